@@ -1,0 +1,37 @@
+"""Reading the `dim` and size arguments of ops."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any
+
+Dims = int | Sequence[int] | None
+Shape = tuple[int, ...]
+
+
+def axis(dim: int, ndim: int) -> int:
+    """`dim` counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
+    count = max(ndim, 1)
+    if not -count <= index(dim) < count:
+        raise IndexError(f"dim {dim} is out of range: expected {-count} to {count - 1}")
+    return index(dim) % count
+
+
+def axes(dim: Dims, ndim: int) -> tuple[int, ...]:
+    """The axes that `dim` names. None and an empty sequence mean all of them."""
+    dims = () if dim is None else dim if isinstance(dim, Sequence) else (dim,)
+    found = tuple(axis(one, ndim) for one in dims)
+    if len(set(found)) < len(found):
+        raise ValueError(f"dim={dim} names an axis twice")
+    return found if found and ndim else tuple(range(ndim))
+
+
+def integers(arguments: Sequence[Any]) -> tuple[int, ...]:
+    """Accept both `f(2, 3)` and `f((2, 3))`."""
+    if len(arguments) == 1 and isinstance(arguments[0], Sequence):
+        arguments = arguments[0]
+    return tuple(map(index, arguments))
+
+
+def along(dim: int, key: Any) -> tuple[Any, ...]:
+    """The index that applies `key` to axis `dim` and takes the other axes whole."""
+    return (*[slice(None)] * dim, key, ...)

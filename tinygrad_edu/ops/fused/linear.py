@@ -1,0 +1,42 @@
+"""The affine map that most of a model's time goes to."""
+
+from typing import Any
+
+from ..dtypes import Array
+from ..op import Op, Operand, ShapeError
+from .kernels import as_rows, column_sums
+
+
+class Linear(Op):
+    """y = x Wᵀ + b, so x's gradient is grad W, W's is gradᵀ x, and b's is Σ grad."""
+
+    promotes = "to_float"
+
+    def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
+        return x @ weight.T if bias is None else x @ weight.T + bias
+
+    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        out = as_rows(x) @ weight.T  # one tall product is faster than one for each batch row
+        if bias is not None:
+            out += bias
+        return out.reshape(*x.shape[:-1], len(weight))
+
+    def backward(self, grad: Array, out: Array, x: Array, weight: Array, bias: Any) -> Any:
+        rows = as_rows(grad)
+        return (
+            lambda: (rows @ weight).reshape(x.shape),
+            lambda: rows.T @ as_rows(x),
+            lambda: column_sums(rows),
+        )
+
+
+def linear(input: Operand, weight: Operand, bias: Operand = None) -> Operand:
+    """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
+    if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:
+        raise ShapeError(
+            f"linear: an input of shape {input.shape} and a weight of shape {weight.shape}: "
+            "expected (..., in_features) and (out_features, in_features)"
+        )
+    if bias is not None and bias.shape != weight.shape[:1]:
+        raise ShapeError(f"linear: expected a bias of shape {weight.shape[:1]}, not {bias.shape}")
+    return Linear()(input, weight, bias)

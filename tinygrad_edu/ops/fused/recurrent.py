@@ -1,0 +1,234 @@
+"""RNN, LSTM and GRU over a whole sequence, with backpropagation through time written out.
+
+Each op takes x (time, batch, features), the weights and biases (w_ih, w_hh, b_ih, b_hh) and the
+initial state (batch, hidden), and returns the state at every step (time, batch, hidden).
+
+Inside, arrays are (time, features, batch). Each gate is then one contiguous block, and BLAS
+multiplies W @ h about twice as fast as h @ Wᵀ when the batch is small.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..activations import relu, sigmoid, tanh
+from ..dtypes import Array
+from ..op import Op, Operand, Saved
+from ..shape import stack
+from ..slicing import chunk, unbind
+from .kernels import as_rows, row_sums, sigmoid_of_negated
+from .linear import linear
+
+
+def rnn_step(from_input: Operand, from_state: Operand, nonlinearity: str) -> Operand:
+    """The next h, given W_ih x + b_ih and W_hh h + b_hh."""
+    return (tanh if nonlinearity == "tanh" else relu)(from_input + from_state)
+
+
+def lstm_step(from_input: Operand, from_state: Operand, c: Operand) -> tuple[Operand, Operand]:
+    """The next h and c. Gates decide what the cell takes in, forgets and shows."""
+    i, f, g, o = chunk(from_input + from_state, 4, -1)
+    c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+    return sigmoid(o) * tanh(c), c
+
+
+def gru_step(from_input: Operand, from_state: Operand, h: Operand) -> Operand:
+    """The next h. The update gate z blends the old state with a new candidate n."""
+    (input_r, input_z, input_n), (h_r, h_z, h_n) = (
+        chunk(from_input, 3, -1),
+        chunk(from_state, 3, -1),
+    )
+    r, z = sigmoid(input_r + h_r), sigmoid(input_z + h_z)
+    n = tanh(input_n + r * h_n)
+    return (1 - z) * n + z * h
+
+
+class RNN(Op):
+    """hₜ = f(aₜ) with aₜ = W_ih xₜ + W_hh hₜ₋₁ + b, so hₜ₋₁ gets W_hhᵀ (f'(aₜ) · hₜ's gradient)."""
+
+    promotes = "to_float"
+
+    def __init__(self, nonlinearity: str) -> None:
+        self.nonlinearity = nonlinearity
+
+    def reference(self, *inputs: Operand) -> Operand:
+        x, w_ih, w_hh, b_ih, b_hh, h = inputs
+        hs = []
+        for from_input in unbind(linear(x, w_ih, b_ih)):
+            h = rnn_step(from_input, linear(h, w_hh, b_hh), self.nonlinearity)
+            hs.append(h)
+        return stack(hs)
+
+    def forward(self, *inputs: Any) -> Saved:
+        x, w_ih, w_hh, b_ih, b_hh, h0 = inputs
+        sums, hs = _project(x, w_ih, b_ih, b_hh), _history(h0, len(x))
+        for t, a in enumerate(sums):
+            a += w_hh @ hs[t]
+            if self.nonlinearity == "tanh":
+                np.tanh(a, out=hs[t + 1])
+            else:
+                np.maximum(a, 0, out=hs[t + 1])
+        return Saved(_swapped(hs[1:]), hs=hs)
+
+    def backward(self, grad: Array, out: Array, *inputs: Any, hs: Array) -> Any:
+        sums_grad, back = _swapped(grad), inputs[2].T.copy()
+        h_grad = np.zeros_like(hs[0])
+        for a_grad, h in zip(sums_grad[::-1], hs[::-1]):
+            a_grad += h_grad
+            a_grad *= 1 - h * h if self.nonlinearity == "tanh" else h > 0
+            h_grad = back @ a_grad
+        return *_parameter_grads(sums_grad, sums_grad, hs, *inputs[:2]), h_grad.T
+
+
+class LSTM(Op):
+    """cₜ = f cₜ₋₁ + i g and hₜ = o tanh cₜ, so cₜ₋₁ gets f times cₜ's gradient: no matrix between.
+
+    It takes h₀ and c₀, and returns every h and every c.
+    """
+
+    promotes = "to_float"
+
+    def reference(self, *inputs: Operand) -> tuple[Operand, Operand]:
+        x, w_ih, w_hh, b_ih, b_hh, h, c = inputs
+        hs, cs = [], []
+        for from_input in unbind(linear(x, w_ih, b_ih)):
+            h, c = lstm_step(from_input, linear(h, w_hh, b_hh), c)
+            hs.append(h)
+            cs.append(c)
+        return stack(hs), stack(cs)
+
+    def forward(self, *inputs: Any) -> Saved:
+        x, w_ih, w_hh, b_ih, b_hh, h0, c0 = inputs
+        gates = _project(x, w_ih, b_ih, b_hh)
+        hs, cs = _history(h0, len(x)), _history(c0, len(x))
+        tanh_cs = np.empty_like(cs[1:])
+        for t, a in enumerate(gates):
+            a += w_hh @ hs[t]
+            i, f, g, o = _split(a, 4)
+            g *= 2  # tanh g = 2 sigmoid(2g) - 1, so one fast sigmoid serves all four gates
+            sigmoid_of_negated(np.negative(a, out=a))
+            g *= 2
+            g -= 1
+            np.add(f * cs[t], i * g, out=cs[t + 1])
+            np.multiply(o, np.tanh(cs[t + 1], out=tanh_cs[t]), out=hs[t + 1])
+        outputs = _swapped(hs[1:]), cs[1:].swapaxes(1, 2)
+        return Saved(outputs, gates=gates, hs=hs, cs=cs, tanh_cs=tanh_cs)
+
+    def backward(self, grads: Any, out: Any, *inputs: Any, **saved: Array) -> Any:
+        gates, hs, cs, tanh_cs = (saved[name] for name in ("gates", "hs", "cs", "tanh_cs"))
+        gates_grad, back = np.empty_like(gates), inputs[2].T.copy()
+        h_grad, c_grad = np.zeros_like(hs[0]), np.zeros_like(cs[0])
+        for t in reversed(range(len(gates))):
+            i, f, g, o = _split(gates[t], 4)
+            h_grad += grads[0][t].T
+            c_grad += grads[1][t].T
+            c_grad += h_grad * o * (1 - tanh_cs[t] * tanh_cs[t])
+            # First each gate's own slope, then the gradient that reaches that gate.
+            np.multiply(gates[t], 1 - gates[t], out=gates_grad[t])
+            i_grad, f_grad, g_grad, o_grad = _split(gates_grad[t], 4)
+            np.subtract(1, g * g, out=g_grad)
+            i_grad *= c_grad * g
+            f_grad *= c_grad * cs[t]
+            g_grad *= c_grad * i
+            o_grad *= h_grad * tanh_cs[t]
+            c_grad *= f
+            h_grad = back @ gates_grad[t]
+        return *_parameter_grads(gates_grad, gates_grad, hs, *inputs[:2]), h_grad.T, c_grad.T
+
+
+class GRU(Op):
+    """hₜ = (1 - z) n + z hₜ₋₁, so hₜ₋₁ gets z times hₜ's gradient, plus the gates' share."""
+
+    promotes = "to_float"
+
+    def reference(self, *inputs: Operand) -> Operand:
+        x, w_ih, w_hh, b_ih, b_hh, h = inputs
+        hs = []
+        for from_input in unbind(linear(x, w_ih, b_ih)):
+            h = gru_step(from_input, linear(h, w_hh, b_hh), h)
+            hs.append(h)
+        return stack(hs)
+
+    def forward(self, *inputs: Any) -> Saved:
+        x, w_ih, w_hh, b_ih, b_hh, h0 = inputs
+        gates, hs = _project(x, w_ih, b_ih), _history(h0, len(x))
+        resets = np.empty_like(hs[1:])  # r (W_hn h + b_hn), the state's part of the candidate
+        state_bias = 0 if b_hh is None else _columns(b_hh, x.shape[1])
+        for t in range(len(gates)):
+            from_state = w_hh @ hs[t]
+            from_state += state_bias
+            a, b = _split(gates[t], 3), _split(from_state, 3)
+            a[:2] += b[:2]
+            sigmoid_of_negated(np.negative(a[:2], out=a[:2]))
+            r, z, n = a
+            n += np.multiply(r, b[2], out=resets[t])
+            np.tanh(n, out=n)
+            np.add(n, z * (hs[t] - n), out=hs[t + 1])
+        return Saved(_swapped(hs[1:]), gates=gates, hs=hs, resets=resets)
+
+    def backward(self, grad: Array, out: Array, *inputs: Any, **saved: Array) -> Any:
+        gates, hs, resets = (saved[name] for name in ("gates", "hs", "resets"))
+        input_side, state_side = np.empty_like(gates), np.empty_like(gates)
+        h_grad, back = np.zeros_like(hs[0]), inputs[2].T.copy()
+        for t in reversed(range(len(gates))):
+            r, z, n = _split(gates[t], 3)
+            r_grad, z_grad, n_grad = _split(input_side[t], 3)
+            h_grad += grad[t].T
+            to_candidate = h_grad * (1 - z)
+            np.multiply(to_candidate, 1 - n * n, out=n_grad)
+            np.multiply(to_candidate * z, hs[t] - n, out=z_grad)
+            np.multiply(n_grad * resets[t], 1 - r, out=r_grad)
+            state_side[t] = input_side[t]
+            _split(state_side[t], 3)[2] *= r
+            h_grad *= z
+            h_grad += back @ state_side[t]
+        return *_parameter_grads(input_side, state_side, hs, *inputs[:2]), h_grad.T
+
+
+def _swapped(x: Array) -> Array:
+    """A copy with batch and features swapped: to the inner layout, or back from it."""
+    return x.swapaxes(1, 2).copy()
+
+
+def _split(x: Array, count: int) -> Array:
+    return x.reshape(count, len(x) // count, x.shape[1])
+
+
+def _columns(bias: Array, batch: int) -> Array:
+    """A bias repeated for the batch, because broadcasting along a short last axis is slow."""
+    return np.repeat(bias[:, None], batch, axis=1)
+
+
+def _project(x: Array, w_ih: Array, *biases: Array | None) -> Array:
+    """W_ih xₜ + biases for all steps at once, since none depends on the state."""
+    out = w_ih @ x.swapaxes(1, 2)
+    if given := [bias for bias in biases if bias is not None]:
+        out += _columns(np.sum(given, axis=0), x.shape[1])
+    return out
+
+
+def _history(initial: Array, steps: int) -> Array:
+    """Room for a state before and after each step, the first filled in."""
+    states = np.empty((steps + 1, *initial.T.shape), initial.dtype)
+    states[0] = initial.T
+    return states
+
+
+def _parameter_grads(
+    input_side: Array, state_side: Array, hs: Array, x: Array, w_ih: Array
+) -> tuple[Callable[[], Array], ...]:
+    """The gradients of x, the weights and the biases: one product each for all the steps."""
+
+    def side_by_side(steps: Array) -> Array:  # (features, time · batch)
+        return as_rows(steps.swapaxes(0, 1), 2)
+
+    inputs_grad = side_by_side(input_side)
+    states_grad = inputs_grad if state_side is input_side else side_by_side(state_side)
+    return (
+        lambda: (inputs_grad.T @ w_ih).reshape(x.shape),
+        lambda: inputs_grad @ as_rows(x),
+        lambda: states_grad @ side_by_side(hs[:-1]).T,
+        lambda: row_sums(inputs_grad)[:, 0],
+        lambda: row_sums(states_grad)[:, 0],
+    )

@@ -1,0 +1,150 @@
+"""Loss functions. `reduction` is "mean", "sum", or "none" for one loss an element."""
+
+import math
+import warnings
+
+import numpy as np
+
+from . import reductions
+from .activations import Softplus
+from .arithmetic import cast
+from .dtypes import Array
+from .fused.cross_entropy import CrossEntropy
+from .indexing import checked_ids, one_hot
+from .masking import keep
+from .op import Operand, ShapeError
+from .probabilities import log_softmax
+from .shape import movedim, reshape
+
+
+def _reduce(losses: Operand, reduction: str, count: Operand = None) -> Operand:
+    """`count` is what a mean divides by, if not the number of losses. A mean of none is 0."""
+    if reduction == "none":
+        return losses
+    if reduction == "sum":
+        return reductions.sum(losses)
+    if reduction != "mean":
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
+    if count is None:
+        return reductions.mean(losses)
+    return reductions.sum(losses) / (count if count != 0 else 1)
+
+
+def _weighted(weight: Operand, cost: Operand) -> Operand:
+    """weight · cost, where a weight of 0 cancels even an infinite cost."""
+    return weight * keep(cost, (weight != 0) | np.isfinite(cost))
+
+
+def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
+    """(input - target)². Warns if the shapes differ, as broadcasting here is rarely meant."""
+    if input.shape != target.shape:
+        warnings.warn(
+            f"mse_loss: the input's shape {input.shape} and the target's {target.shape} differ, "
+            "so they broadcast against each other; reshape one if that is not what you mean",
+            stacklevel=2,
+        )
+    error = input - target
+    return _reduce(error * error, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Operand,
+    target: Operand,
+    weight: Operand = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Operand = None,
+) -> Operand:
+    """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x)."""
+    if input.shape != target.shape:
+        raise ShapeError(
+            f"binary_cross_entropy_with_logits: the input's shape {input.shape} and the "
+            f"target's {target.shape} must be equal"
+        )
+    target = target if target.dtype.kind == "f" else cast(target, input.dtype)
+    positive = target if pos_weight is None else target * pos_weight
+    losses = _weighted(positive, Softplus()(-input)) + _weighted(1 - target, Softplus()(input))
+    return _reduce(losses if weight is None else losses * weight, reduction)
+
+
+def _as_rows(name: str, scores: Operand, weight: Operand) -> tuple[Operand, tuple[int, ...]]:
+    """(classes,) or (batch, classes, ...) as (rows, classes), and the shape that the rows had."""
+    if scores.ndim == 0:
+        raise ShapeError(f"{name}: the input needs an axis of classes, but it is 0-d")
+    if scores.ndim > 2:
+        scores = movedim(scores, 1, -1)
+    *shape, classes = scores.shape
+    if weight is not None and weight.shape != (classes,):
+        raise ShapeError(f"{name}: {classes} classes, but a weight of shape {weight.shape}")
+    return scores if scores.ndim == 2 else reshape(scores, math.prod(shape), classes), tuple(shape)
+
+
+def _class_ids(
+    name: str, target: Operand, shape: tuple[int, ...], classes: int, ignore_index: int
+) -> tuple[Array, Array]:
+    """Each row's class, and whether the row counts. An ignored row's class is 0."""
+    if target.shape != shape:
+        raise ShapeError(
+            f"{name}: expected a target of shape {shape}, but got {target.shape}. The input's "
+            "classes lie along dim 1, so flatten (batch, time, classes) to (batch * time, classes)"
+        )
+    counted = target != ignore_index
+    ids = checked_ids(f"{name}: target", keep(target, counted), classes)
+    return ids.ravel(), np.ravel(np.asarray(counted))
+
+
+def _finish(
+    losses: Operand, shape: tuple[int, ...], reduction: str, row_weights: Operand
+) -> Operand:
+    if reduction == "none":
+        return reshape(losses, shape)
+    return _reduce(losses, reduction, cast(reductions.sum(row_weights), losses.dtype))
+
+
+def nll_loss(
+    input: Operand,
+    target: Operand,
+    weight: Operand = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Operand:
+    """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
+    rows, shape = _as_rows("nll_loss", input, weight)
+    ids, counted = _class_ids("nll_loss", target, shape, rows.shape[1], ignore_index)
+    row_weights = counted if weight is None else keep(weight[ids], counted)
+    losses = _weighted(row_weights, -rows[np.arange(len(ids)), ids])
+    return _finish(losses, shape, reduction, row_weights)
+
+
+def cross_entropy(
+    input: Operand,
+    target: Operand,
+    weight: Operand = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Operand:
+    """-ln softmax(input)[target], for scores of shape (classes,) or (batch, classes, ...).
+
+    `target` holds class ids, or probabilities in the input's shape, and `weight` one number a
+    class. Rows whose id is `ignore_index` do not count; if none counts, the mean is 0.
+    `label_smoothing` moves that share of the target evenly onto all classes.
+    """
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
+    rows, shape = _as_rows("cross_entropy", input, weight)
+    count, classes = rows.shape
+    if target.shape == input.shape and target.dtype.kind == "f":
+        wanted, _ = _as_rows("cross_entropy", target, weight)
+        row_weights = counted = np.ones(count, bool)
+    else:
+        ids, counted = _class_ids("cross_entropy", target, shape, classes, ignore_index)
+        if weight is None:  # the usual case, which the fused op serves
+            losses = CrossEntropy(label_smoothing)(rows, ids, counted)
+            return _finish(losses, shape, reduction, counted)
+        wanted, row_weights = cast(one_hot(ids, classes), rows.dtype), keep(weight[ids], counted)
+    wanted = keep(wanted * (1 - label_smoothing) + label_smoothing / classes, counted[:, None])
+    costs = _weighted(wanted if weight is None else wanted * weight, -log_softmax(rows, 1))
+    return _finish(reductions.sum(costs, 1), shape, reduction, row_weights)

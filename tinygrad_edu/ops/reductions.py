@@ -1,0 +1,185 @@
+"""Ops that reduce many elements to one. A gradient spreads back over the reduced axes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .arithmetic import abs, cast, clone
+from .axes import Dims, axes, axis
+from .dtypes import Array, float64, int64
+from .elementwise import sqrt
+from .masking import keep, where
+from .op import Discrete, Op, Operand, ShapeError
+from .shape import flatten, permute, reshape
+from .slicing import pad
+
+
+class _Reduction(Op):
+    def __init__(self, dims: tuple[int, ...], keepdim: bool) -> None:
+        self.dims, self.keepdim = dims, keepdim
+
+    def lined_up(self, reduced: Array, x: Array) -> Array:
+        """`reduced` with size-1 axes in place of the reduced ones, so that it broadcasts to x."""
+        return reduced.reshape([1 if dim in self.dims else n for dim, n in enumerate(x.shape)])
+
+
+class Sum(_Reduction):
+    """y = Σ xᵢ, so every dy/dxᵢ = 1."""
+
+    def forward(self, x: Array) -> Array:
+        if x.dtype.kind != "f":
+            return x.sum(self.dims, int64, keepdims=self.keepdim)
+        # Down a column NumPy adds one by one, and a long float32 sum would drift.
+        drifts = _count(x, self.dims) > 4096
+        return x.sum(self.dims, float64 if drifts else x.dtype, keepdims=self.keepdim)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return np.broadcast_to(self.lined_up(grad, x), x.shape)
+
+
+class Amax(_Reduction):
+    """y = max xᵢ. The elements that reach it share the gradient equally."""
+
+    extreme: Any = np.maximum
+
+    def forward(self, x: Array) -> Array:
+        if _count(x, self.dims) == 0:
+            raise ShapeError(f"{self.name}: {x.shape} has no elements along dims {self.dims}")
+        return self.extreme.reduce(x, self.dims, keepdims=self.keepdim)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        winners = (x == self.lined_up(out, x)) | np.isnan(x)
+        ties = cast(np.sum(winners, self.dims, keepdims=True), x.dtype)
+        return keep(self.lined_up(grad, x) / ties, winners)
+
+
+class Amin(Amax):
+    """y = min xᵢ. The elements that reach it share the gradient equally."""
+
+    extreme = np.minimum
+
+
+class Cumsum(Op):
+    """yⱼ = Σ xᵢ over i ≤ j, so xᵢ's gradient is the sum of gradⱼ over j ≥ i."""
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def forward(self, x: Array) -> Array:
+        # The running total is a float64, or it would drift; the result has x's precision.
+        return np.cumsum(x, self.dim, float64 if x.dtype.kind == "f" else int64)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return np.flip(self(np.flip(grad, self.dim)), self.dim)
+
+
+def _count(x: Operand, dims: tuple[int, ...]) -> int:
+    return math.prod(x.shape[dim] for dim in dims)
+
+
+def sum(
+    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Operand:
+    """The sum over `dim`, or of everything. Booleans and integers give int64."""
+    total = Sum(axes(dim, input.ndim), keepdim)(input if dtype is None else cast(input, dtype))
+    return total if dtype is None else cast(total, dtype)
+
+
+def mean(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """The average over `dim`, or of everything."""
+    total = sum(input, dim, keepdim)
+    return total / _count(input, axes(dim, input.ndim))
+
+
+def prod(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """The product over `dim`. Built from multiplications, so zeros need no special case."""
+    dims = axes(dim, input.ndim)
+    others = [i for i in range(input.ndim) if i not in dims]
+    factors = flatten(permute(input, [*others, *dims])[..., None], len(others))
+    factors = clone(factors) if input.dtype.kind == "f" else cast(factors, int64)
+    while (count := factors.shape[-1]) != 1:  # multiply neighbours, halving the count each time
+        factors = pad(factors, (0, count % 2 if count else 2), value=1)
+        factors = factors[..., ::2] * factors[..., 1::2]
+    shape = [1 if i in dims else n for i, n in enumerate(input.shape) if keepdim or i in others]
+    return reshape(factors, shape)
+
+
+def amax(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """The largest value over `dim`. Ties share the gradient equally."""
+    return Amax(axes(dim, input.ndim), keepdim)(input)
+
+
+def amin(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """The smallest value over `dim`. Ties share the gradient equally."""
+    return Amin(axes(dim, input.ndim), keepdim)(input)
+
+
+def cumsum(input: Operand, dim: int) -> Operand:
+    """The running total along `dim`."""
+    dim = axis(dim, input.ndim)
+    return Cumsum(dim)(input) if input.ndim else sum(input)
+
+
+def any(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """Whether some element over `dim` is nonzero."""
+    return Discrete(np.any, axis=axes(dim, input.ndim), keepdims=keepdim)(input)
+
+
+def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+    """Whether every element over `dim` is nonzero."""
+    return Discrete(np.all, axis=axes(dim, input.ndim), keepdims=keepdim)(input)
+
+
+def var(
+    input: Operand,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Operand:
+    """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
+    if isinstance(dim, bool):  # PyTorch also has var(input, unbiased)
+        return var(input, None, dim, keepdim, correction=correction)
+    centred = input - mean(input, dim, keepdim=True)
+    centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
+    count = _count(input, axes(dim, input.ndim))
+    freedom = max(count - (unbiased if correction is None else correction), 0)
+    return sum(centred * centred, dim, keepdim) / freedom
+
+
+def std(
+    input: Operand,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Operand:
+    """The square root of `var`. Where that is 0, so is the gradient."""
+    return _root(var(input, dim, unbiased, keepdim, correction=correction), 2)
+
+
+def norm(
+    input: Operand, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
+) -> Operand:
+    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+    if p in ("fro", 2) or p is None:
+        return _root(sum(input * input, dim, keepdim), 2)
+    if isinstance(p, str):
+        raise ValueError(f"norm: p must be a number or 'fro', but got {p!r}")
+    if math.isinf(p):
+        return (amax if p > 0 else amin)(abs(input), dim, keepdim)
+    if p == 0:
+        return sum(abs(np.sign(input)), dim, keepdim)
+    # Masking the zeros stops their slope, which is infinite for p < 1.
+    return _root(sum(keep(abs(input), input != 0) ** p, dim, keepdim), p)
+
+
+def _root(x: Operand, p: float) -> Operand:
+    """x^(1/p), with gradient 0 at 0. Masking the input too keeps the infinite slope out."""
+    nonzero = x != 0
+    safe = where(nonzero, x, 1)
+    return keep(sqrt(safe) if p == 2 else safe ** (1 / p), nonzero)

@@ -1,0 +1,82 @@
+"""Cutting a tensor into pieces and padding it, composed from indexing and `cat`."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from .axes import along, axis
+from .indexing import Index
+from .op import Operand, ShapeError
+from .shape import cat
+
+_NUMPY_PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _axis_to_cut(name: str, input: Operand, dim: int) -> int:
+    if input.ndim == 0:
+        raise ShapeError(f"{name}: a 0-d tensor has no axis to cut along")
+    return axis(dim, input.ndim)
+
+
+def split(tensor: Operand, split_size: int | Sequence[int], dim: int = 0) -> tuple[Operand, ...]:
+    """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+    dim = _axis_to_cut("split", tensor, dim)
+    length = tensor.shape[dim]
+    if isinstance(split_size, Sequence):
+        fits = sum(split_size) == length and min(split_size, default=0) >= 0
+        edges = list(accumulate(split_size, initial=0))
+    else:
+        fits = split_size > 0 or split_size == length
+        edges = [*range(0, max(length, 1), max(split_size, 1)), length]
+    if not fits:
+        raise ShapeError(f"split: pieces of {split_size} do not add up to the size {length}")
+    return tuple(Index(along(dim, slice(*ends)))(tensor) for ends in pairwise(edges))
+
+
+def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
+    """At most `chunks` views of equal size along `dim`; the last may be shorter."""
+    if chunks < 1:
+        raise ValueError(f"chunk: expected at least 1 chunk, but got {chunks}")
+    length = input.shape[_axis_to_cut("chunk", input, dim)]
+    return split(input, math.ceil(length / chunks) if length else [0] * chunks, dim)
+
+
+def unbind(input: Operand, dim: int = 0) -> tuple[Operand, ...]:
+    """All the slices along `dim`, without that axis."""
+    dim = _axis_to_cut("unbind", input, dim)
+    return tuple(Index(along(dim, i))(input) for i in range(input.shape[dim]))
+
+
+def pad(
+    input: Operand, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Operand:
+    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts.
+
+    `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
+    """
+    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+        raise ShapeError(f"pad: expected at most one pair an axis of {input.shape}, but got {pad}")
+    if mode != "constant" and (mode not in _NUMPY_PAD_MODES or value):
+        raise ValueError(
+            f"pad: got mode={mode!r} and value={value}; expected 'constant', or without a value "
+            f"one of {list(_NUMPY_PAD_MODES)}"
+        )
+    for dim, before, after in zip(reversed(range(input.ndim)), pad[::2], pad[1::2]):
+        length = input.shape[dim]
+        if length + min(before, 0) + min(after, 0) < 0:
+            raise ShapeError(f"pad: ({before}, {after}) cuts more than the size {length}")
+        added = max(before, 0), max(after, 0)
+        if mode == "constant":
+            shapes = [(*input.shape[:dim], n, *input.shape[dim + 1 :]) for n in added]
+            left, right = (np.full(shape, value or 0, input.dtype) for shape in shapes)
+            input = cat([left, input, right], dim)
+        else:
+            sources = np.pad(np.arange(length), added, _NUMPY_PAD_MODES[mode])
+            input = Index(along(dim, sources))(input)
+        if before < 0 or after < 0:
+            kept = slice(max(-before, 0), input.shape[dim] + min(after, 0))
+            input = Index(along(dim, kept))(input)
+    return input
