@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import pytest
+
+import tinygrad_edu as tg
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    tg.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, the oracle. Tests that ask for it skip without the `peers` extra."""
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data, which is kept beside the repository and not in it."""
+    if not DATA.is_dir():
+        pytest.skip(f"no real data in {DATA}")
+    return DATA

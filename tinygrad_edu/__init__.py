@@ -1,0 +1,78 @@
+"""tinygrad-edu: reverse-mode autodiff on NumPy, written to be read.
+
+An op is a few lines of plain NumPy. A Tensor is an array that remembers which op made it.
+"""
+
+from . import autograd, nn, ops, optim
+from .autograd.creation import (
+    arange,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
+from .autograd.tensor import Tensor
+from .ops import *  # noqa: F403
+from .ops.dtypes import bool_ as bool
+from .ops.dtypes import float32, float64, int32, int64
+from .ops.op import IndexedGrad, Op, Saved
+from .ops.random import manual_seed
+
+__version__ = "0.1.0"
+
+float, double, int, long = float32, float64, int32, int64
+
+__all__ = [
+    "IndexedGrad",
+    "Op",
+    "Saved",
+    "Tensor",
+    "arange",
+    "autograd",
+    "bool",
+    "double",
+    "enable_grad",
+    "eye",
+    "float",
+    "float32",
+    "float64",
+    "from_numpy",
+    "full",
+    "full_like",
+    "int",
+    "int32",
+    "int64",
+    "is_grad_enabled",
+    "linspace",
+    "long",
+    "manual_seed",
+    "nn",
+    "no_grad",
+    "ones",
+    "ones_like",
+    "optim",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "tensor",
+    "unfused",
+    "zeros",
+    "zeros_like",
+]
+__all__ += ops.__all__

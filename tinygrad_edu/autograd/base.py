@@ -1,0 +1,123 @@
+"""What a Tensor holds, and the ways to look at it from outside the graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..ops.axes import Shape, axis
+from ..ops.dtypes import NUMBER_DTYPES, Array, DType
+from .graph import Source
+from .mode import mode
+
+
+def check_device(device: Any) -> None:
+    """Accept "cpu" and None, and refuse any other device."""
+    if device is not None and str(device) != "cpu":
+        raise ValueError(f"tinygrad-edu runs on the CPU only: expected 'cpu', but got {device!r}")
+
+
+class TensorBase:
+    """The data of a `Tensor`."""
+
+    _array: Array
+    _source: Source | None = None  # its place in the graph, if it requires a gradient
+    _is_view = False  # whether it shares its memory with the tensor that it was made from
+
+    device = "cpu"
+
+    if TYPE_CHECKING:
+
+        @staticmethod
+        def _wrap(array: Array, source: Source | None = None) -> Any: ...
+
+    @property
+    def _is_recorded(self) -> bool:
+        return self._source is not None and mode.recording
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._array.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._array.ndim
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements, a NumPy dtype."""
+        return self._array.dtype
+
+    def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one axis."""
+        return self.shape if dim is None else self.shape[axis(dim, self.ndim)]
+
+    def dim(self) -> int:
+        """The number of axes."""
+        return self.ndim
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return self._array.size
+
+    def is_floating_point(self) -> bool:
+        """Whether the elements are floats."""
+        return self.dtype.kind == "f"
+
+    def is_contiguous(self) -> bool:
+        """Whether the elements lie in memory row by row, without gaps."""
+        return self._array.flags.c_contiguous
+
+    def numpy(self) -> Array:
+        """The array itself. A write to it goes unseen, and can make a pending gradient wrong."""
+        if mode.in_rule and self._is_recorded:
+            raise TypeError("turning a tensor into plain numbers here would cut it off the graph")
+        return self._array
+
+    def tolist(self) -> Any:
+        """The values as nested lists."""
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The one element, as a Python number."""
+        return self._only_element(self.numpy())
+
+    def _only_element(self, array: Array) -> Any:
+        if array.size != 1:
+            raise ValueError(
+                f"expected a tensor with one element, but got shape {self.shape}: "
+                "reduce it first, with sum(), any() or all() for example"
+            )
+        return array.item()
+
+    def __bool__(self) -> bool:
+        return bool(self._only_element(self._array))
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self._only_element(self._array))
+
+    def __index__(self) -> int:
+        return self._array.__index__()
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._only_element(self._array), spec) if spec or not self.ndim else str(self)
+
+    def __repr__(self) -> str:
+        parts = [np.array2string(self._array, precision=4, separator=", ", prefix="tensor(")]
+        if self._array.size == 0 and self.ndim > 1:
+            parts.append(f"size={self.shape}")
+        if self.dtype not in NUMBER_DTYPES.values():
+            parts.append(f"dtype={self.dtype}")
+        if self._source is not None:
+            node = self._source[0]
+            parts.append(f"grad_fn={node}" if node.op else "requires_grad=True")
+        return f"tensor({', '.join(parts)})"

@@ -1,0 +1,64 @@
+"""Switches that change how ops run. Each thread has its own."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+class _Mode(threading.local):
+    recording = True  # ops on tensors that require a gradient add nodes to the graph
+    unfused = False  # fused ops run their `reference`
+    in_rule = False  # a rule is being recorded, so a value must not escape as a Python number
+
+
+mode = _Mode()
+
+
+class switch:
+    """Set one switch for a `with` block, or for each call of a decorated function."""
+
+    def __init__(self, name: str, value: bool) -> None:
+        self.name, self.value = name, value
+        self.previous: list[bool] = []
+
+    def __enter__(self) -> None:
+        self.previous.append(getattr(mode, self.name))
+        setattr(mode, self.name, self.value)
+
+    def __exit__(self, *exception: object) -> None:
+        setattr(mode, self.name, self.previous.pop())
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with switch(self.name, self.value):
+                return function(*args, **kwargs)
+
+        def iterate(*args: Any, **kwargs: Any) -> Iterator[Any]:
+            # A generator's caller runs between the items, and must see its own mode.
+            advance, items, end = self(next), function(*args, **kwargs), object()
+            while (item := advance(items, end)) is not end:
+                yield item
+
+        return functools.wraps(function)(iterate if inspect.isgeneratorfunction(function) else call)
+
+
+def no_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Record nothing, in a `with no_grad():` block or a decorated function."""
+    return switch("recording", False)(function) if function else switch("recording", False)
+
+
+def enable_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Record again inside `no_grad`."""
+    return switch("recording", True)(function) if function else switch("recording", True)
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread is recording."""
+    return mode.recording
+
+
+def unfused() -> switch:
+    """In a `with unfused():` block, each fused op runs as its textbook formula in primitives."""
+    return switch("unfused", True)

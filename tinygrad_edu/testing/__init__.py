@@ -1,0 +1,1 @@
+"""Gradient checks, for our ops and for yours."""
