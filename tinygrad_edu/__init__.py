@@ -30,6 +30,7 @@ from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int32, int64
 from .ops.op import IndexedGrad, Op, Saved
 from .ops.random import manual_seed
+from .serialization import load, save
 
 __version__ = "0.1.0"
 
@@ -57,6 +58,7 @@ __all__ = [
     "int64",
     "is_grad_enabled",
     "linspace",
+    "load",
     "long",
     "manual_seed",
     "nn",
@@ -70,6 +72,7 @@ __all__ = [
     "randint_like",
     "randn",
     "randn_like",
+    "save",
     "tensor",
     "unfused",
     "zeros",

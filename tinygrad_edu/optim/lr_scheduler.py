@@ -1,0 +1,125 @@
+"""Schedules, which change an optimizer's learning rates as training goes on."""
+
+import copy
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .optimizer import Optimizer
+
+__all__ = ["LRScheduler", "LambdaLR", "warmup_cosine"]
+
+Factor = Callable[[int], float]
+
+
+class LRScheduler:
+    """The base of the schedules, which define `get_lr`. Call `step` after the optimizer's.
+
+    Making one sets the rates for step 0. So to resume a run, make the optimizer and the schedule
+    first, and then load the state of both. `last_epoch` counts steps, whatever its name says.
+    """
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"a schedule needs an Optimizer, but got {type(optimizer).__name__}")
+        for group in optimizer.param_groups:
+            if last_epoch != -1 and "initial_lr" not in group:
+                raise KeyError(
+                    f"last_epoch={last_epoch} resumes a schedule, but the optimizer has no "
+                    "'initial_lr': load its state_dict first"
+                )
+            group.setdefault("initial_lr", group["lr"])
+        self.optimizer, self.last_epoch = optimizer, last_epoch
+        self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
+        self.step()
+
+    def get_lr(self) -> list[float]:
+        """Each group's rate at step `self.last_epoch`."""
+        raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
+
+    def step(self) -> None:
+        """Set the rates for the optimizer's next step."""
+        groups = self.optimizer.param_groups
+        if len(groups) != len(self.base_lrs):
+            raise ValueError(
+                f"the optimizer has {len(groups)} groups, but the schedule was made for "
+                f"{len(self.base_lrs)}: make a new one after add_param_group"
+            )
+        self.last_epoch += 1
+        self._last_lr = self.get_lr()
+        for group, lr in zip(groups, self._last_lr, strict=True):
+            group["lr"] = lr
+
+    def get_last_lr(self) -> list[float]:
+        """The rates that were set last, one for each group."""
+        return list(self._last_lr)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Every attribute but the optimizer."""
+        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take on a copy of a `state_dict()`. The current rates are in the optimizer's own."""
+        if missing := sorted(self.state_dict().keys() - state_dict.keys()):
+            raise ValueError(f"this is not the state of a {type(self).__name__}: no {missing}")
+        if len(state_dict["base_lrs"]) != len(self.base_lrs):
+            raise ValueError(
+                f"the saved schedule is for {len(state_dict['base_lrs'])} groups, "
+                f"but this one is for {len(self.base_lrs)}"
+            )
+        vars(self).update(copy.deepcopy(state_dict))
+
+
+class LambdaLR(LRScheduler):
+    """lr = initial lr · lr_lambda(step), with one function for all groups or a list of one each."""
+
+    def __init__(
+        self, optimizer: Optimizer, lr_lambda: Factor | Sequence[Factor], last_epoch: int = -1
+    ) -> None:
+        count = len(optimizer.param_groups)
+        self.lr_lambdas = [lr_lambda] * count if callable(lr_lambda) else list(lr_lambda)
+        if len(self.lr_lambdas) != count:
+            raise ValueError(f"got {len(self.lr_lambdas)} functions for {count} parameter groups")
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        """Each group's first rate, times its function of the step."""
+        return [lr * factor(self.last_epoch) for lr, factor in zip(self.base_lrs, self.lr_lambdas)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Functions are code and are left out. Of a callable object, the attributes are kept."""
+        kept = [None if inspect.isroutine(f) else dict(vars(f)) for f in self.lr_lambdas]
+        return super().state_dict() | {"lr_lambdas": kept}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take on a `state_dict()`, and keep the functions that this schedule was made with."""
+        factors = self.lr_lambdas
+        super().load_state_dict(state_dict)
+        self.lr_lambdas = factors
+        for factor, attributes in zip(factors, state_dict["lr_lambdas"]):
+            if attributes:
+                vars(factor).update(copy.deepcopy(attributes))
+
+
+def warmup_cosine(warmup_steps: int, total_steps: int, final_factor: float = 0.0) -> Factor:
+    """A function for `LambdaLR`: a straight line up to 1, then half a cosine down.
+
+    Step 0 gets 1 / warmup_steps, so that it is not wasted on a rate of 0. The decay reaches
+    `final_factor` at `total_steps`, warm-up included, and stays there.
+    """
+    if not (warmup_steps >= 0 and total_steps >= 0 and 0 <= final_factor <= 1):
+        raise ValueError(
+            "warmup_cosine: expected step counts of 0 or more and a final_factor in [0, 1], "
+            f"but got {warmup_steps}, {total_steps} and {final_factor}"
+        )
+
+    def factor(step: int) -> float:
+        if step < warmup_steps:
+            return (step + 1) / warmup_steps
+        if step >= total_steps:
+            return final_factor
+        progress = (step - warmup_steps) / (total_steps - warmup_steps)
+        return final_factor + (1 - final_factor) * (1 + math.cos(math.pi * progress)) / 2
+
+    return factor

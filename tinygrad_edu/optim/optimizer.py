@@ -1,0 +1,171 @@
+"""What all optimizers share: groups of parameters, the loop over them, and saving their state."""
+
+import copy
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..autograd.mode import enable_grad
+from ..autograd.tensor import Tensor
+from ..autograd.writes import note_write
+from ..ops.axes import Shape
+from ..ops.dtypes import Array
+
+Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
+State = dict[str, Any]  # what an optimizer remembers about one parameter
+Params = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
+
+
+class Optimizer:
+    """The base of the optimizers. To write your own, call `__init__` and override `step`.
+
+    Args:
+        params: tensors, (name, tensor) pairs, or groups such as `{"params": [w], "lr": 0.1}`.
+        defaults: the options of every group that does not set its own.
+    """
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: defaultdict[Tensor, State] = defaultdict(dict)
+        given = _as_list(params)
+        if not given:
+            raise ValueError("the optimizer got no parameters: pass model.parameters()")
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Optimize these parameters too, with options of their own."""
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError("a parameter group must be a dict with the key 'params'")
+        group = self.defaults | param_group
+        params = [group["params"]] if isinstance(group["params"], Tensor) else group["params"]
+        group["params"] = params = _as_list(params)
+        if params and all(isinstance(pair, tuple) for pair in params):
+            group["param_names"], group["params"] = map(list, zip(*params))
+
+        seen = set(self._parameters())
+        for param in group["params"]:
+            if not isinstance(param, Tensor):
+                raise TypeError(f"only tensors can be optimized, but got {type(param).__name__}")
+            if not param.is_leaf:
+                raise ValueError(
+                    f"only a leaf can be optimized, but this tensor comes from {param.grad_fn}: "
+                    "make it one with detach().requires_grad_()"
+                )
+            if param in seen:
+                raise ValueError(
+                    f"a parameter of shape {param.shape} is listed twice, so each step would "
+                    "update it twice: list a tied weight once, as model.parameters() does"
+                )
+            seen.add(param)
+        self._check_options(group)
+        self.param_groups.append(group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, to which the next backward pass would otherwise add."""
+        for param in self._parameters():
+            param.grad = None if set_to_none or param.grad is None else param.grad.detach().zero_()
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update, in place, each parameter that has a gradient.
+
+        A `closure` that computes the loss and its gradients runs first. Its result is returned.
+        """
+        with enable_grad():
+            loss = None if closure is None else closure()
+        with np.errstate(all="ignore"):  # a run that diverges shows in its loss, as inf or NaN
+            for group in self.param_groups:
+                for param in group["params"]:
+                    if param.grad is not None:
+                        note_write(param._array)
+                        self._update(param._array, param.grad._array, self.state[param], group)
+        return loss
+
+    def state_dict(self) -> dict[str, Any]:
+        """The options and the state, with each parameter as its position. No tensor is copied."""
+        position = {param: index for index, param in enumerate(self._parameters())}
+        return {
+            "state": {i: dict(self.state[p]) for p, i in position.items() if self.state.get(p)},
+            "param_groups": [
+                group | {"params": [position[param] for param in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take on a copy of a `state_dict()`. If it does not fit, raise and change nothing."""
+        if not isinstance(state_dict, dict) or not {"state", "param_groups"} <= state_dict.keys():
+            raise ValueError("expected an optimizer's state_dict, with 'state' and 'param_groups'")
+        saved = copy.deepcopy(state_dict)
+        sizes = [len(group["params"]) for group in self.param_groups]
+        if sizes != (saved_sizes := [len(group["params"]) for group in saved["param_groups"]]):
+            raise ValueError(
+                f"the saved groups hold {saved_sizes} parameters, but this optimizer's hold {sizes}"
+            )
+        groups, state = [], defaultdict[Tensor, State](dict)
+        for ours, group in zip(self.param_groups, saved["param_groups"]):
+            if missing := sorted(self.defaults.keys() - group.keys()):
+                raise ValueError(
+                    f"the saved options lack {missing}: were they saved by {type(self).__name__}?"
+                )
+            self._check_options(group)
+            for param, index in zip(ours["params"], group["params"]):
+                if saved["state"].get(index):
+                    state[param] = self._fitted(saved["state"][index], param, group, index)
+            groups.append(group | {"params": ours["params"]})
+        self.param_groups, self.state = groups, state
+
+    def __repr__(self) -> str:
+        lines = [f"  {group | {'params': len(group['params'])}}," for group in self.param_groups]
+        return "\n".join([f"{type(self).__name__}(", *lines, ")"])
+
+    def _parameters(self) -> Iterable[Tensor]:
+        return itertools.chain.from_iterable(group["params"] for group in self.param_groups)
+
+    def _fitted(self, state: State, param: Tensor, group: Group, index: int) -> State:
+        """A parameter's saved state, checked against its shape and cast to its dtype."""
+        for name, shape in self._state_shapes(param.shape, group).items():
+            found = state[name].shape if isinstance(state.get(name), Tensor) else "no tensor"
+            if found != shape:
+                raise ValueError(
+                    f"parameter {index} needs a saved {name} of shape {shape}, but got {found}: "
+                    "is this the same model, with its parameters in the same order?"
+                )
+        for name, value in state.items():
+            if isinstance(value, Tensor) and value.is_floating_point() and name != "step":
+                state[name] = value.to(param.dtype)
+        return state
+
+    # What each built-in optimizer fills in.
+
+    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
+        """Change one parameter's array in place, and leave its gradient alone."""
+        raise NotImplementedError(f"{type(self).__name__} must define step()")
+
+    def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
+        """The tensors that are kept for a parameter of this shape."""
+        return {}
+
+    def _check_options(self, group: Group) -> None:
+        """Raise if an option is out of its range."""
+
+
+def check_not_negative(group: Group, *names: str) -> None:
+    """Raise unless each of these options is 0 or more."""
+    for name in names:
+        if not group[name] >= 0:  # NaN fails too
+            raise ValueError(f"{name} must be 0 or more, but got {group[name]}")
+
+
+def _as_list(params: Iterable[Any]) -> list[Any]:
+    # A set will not do, because the saved state finds its parameters by their order.
+    if isinstance(params, Tensor | set | dict) or not isinstance(params, Iterable):
+        raise TypeError(
+            "expected parameters in a fixed order, such as model.parameters() or a list, "
+            f"but got a {type(params).__name__}"
+        )
+    return list(params)
