@@ -1,1 +1,19 @@
-"""Models, built from the public API alone."""
+"""Models, built from the public API alone. One file holds one architecture."""
+
+from .decoding import beam_search, sample
+from .gpt import GPT, GPTConfig
+from .recurrent import RecurrentConfig, RecurrentLM
+from .transformer import Transformer, TransformerConfig
+from .worked_example import WorkedRNN
+
+__all__ = [
+    "GPT",
+    "GPTConfig",
+    "RecurrentConfig",
+    "RecurrentLM",
+    "Transformer",
+    "TransformerConfig",
+    "WorkedRNN",
+    "beam_search",
+    "sample",
+]

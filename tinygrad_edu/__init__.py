@@ -3,7 +3,7 @@
 An op is a few lines of plain NumPy. A Tensor is an array that remembers which op made it.
 """
 
-from . import autograd, nn, ops, optim
+from . import allocator, autograd, nn, ops, optim
 from .autograd.creation import (
     arange,
     eye,
@@ -33,6 +33,8 @@ from .ops.random import manual_seed
 from .serialization import load, save
 
 __version__ = "0.1.0"
+
+allocator.keep_large_blocks()
 
 float, double, int, long = float32, float64, int32, int64
 

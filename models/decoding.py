@@ -1,0 +1,156 @@
+"""Writing a sequence a token at a time. Sampling and beam search are two ways to choose."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+
+
+class Predictor(Protocol):
+    """A model part-way through some sequences, one a row. It remembers what it was fed."""
+
+    def feed(self, tokens: Tensor) -> Tensor:
+        """Take new tokens (rows, time), and return scores for the next one (rows, vocabulary)."""
+
+    def select(self, rows: NDArray[np.int64]) -> None:
+        """Go on with these rows only. A row may be named twice."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A continuation of one prompt. It points at the one before it, so beams share their past."""
+
+    prompt: int  # which prompt it continues
+    previous: "Hypothesis | None" = field(default=None, repr=False)
+    token: int = -1
+    length: int = 0
+    log_probability: float = 0.0
+    finished: bool = False
+
+    @property
+    def tokens(self) -> list[int]:
+        """Every token after the prompt, the end token included."""
+        tokens, last = [], self
+        while last.previous is not None:
+            tokens.append(last.token)
+            last = last.previous
+        return tokens[::-1]
+
+
+# Given the live hypotheses and their next tokens' log-probabilities, pick (row, token) pairs.
+Choice = Callable[[list[Hypothesis], NDArray[Any]], Iterable[tuple[int, int]]]
+
+
+@tg.no_grad()
+def _decode(
+    predictor: Predictor, prompts: Tensor, choose: Choice, limits: Sequence[int], end: int | None
+) -> Iterator[Hypothesis]:
+    """The one decoding loop. It yields each hypothesis as it is made."""
+    live, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
+    while live:
+        log_probabilities = tg.log_softmax(predictor.feed(tokens), -1).numpy()
+        if np.isnan(log_probabilities).any():
+            raise FloatingPointError("the model's scores are NaN: its weights are damaged")
+        rows, survivors = [], []
+        for row, token in choose(live, log_probabilities):
+            old = live[row]
+            total = old.log_probability + float(log_probabilities[row, token])
+            finished = token == end or old.length + 1 >= limits[old.prompt]
+            new = Hypothesis(old.prompt, old, token, old.length + 1, total, finished)
+            yield new
+            if not finished:
+                rows.append(row)
+                survivors.append(new)
+        if rows and rows != list(range(len(live))):
+            predictor.select(np.array(rows))
+        live, tokens = survivors, tg.tensor([[new.token] for new in survivors])
+
+
+def sample(
+    predictor: Predictor,
+    prompt: Sequence[int],
+    count: int,
+    *,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float = 1.0,
+    end: int | None = None,
+) -> Iterator[int]:
+    """Draw up to `count` tokens that follow the prompt, and yield each as it comes.
+
+    Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
+    and of those among the fewest whose probabilities add up to `top_p`.
+    """
+    for name, value, expected, fits in (
+        ("the prompt's length", len(prompt), "1 or more", len(prompt) > 0),
+        ("the number of tokens", count, "0 or more", count >= 0),
+        ("the temperature", temperature, "0 or more", 0 <= temperature < math.inf),
+        ("top-k", top_k, "1 or more", top_k is None or top_k > 0),
+        ("top-p", top_p, "above 0 and at most 1", 0 < top_p <= 1),
+    ):
+        if not fits:
+            raise ValueError(f"{name} must be {expected}, but got {value}")
+
+    def draw(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
+        (scores,) = log_probabilities
+        if temperature == 0:
+            return [(0, int(scores.argmax()))]
+        best_first = np.argsort(-scores, stable=True)[:top_k]
+        behind = tg.tensor(scores[best_first] - scores.max(), dtype=tg.float64)
+        chances = tg.softmax(behind / temperature, 0)
+        needed = chances.cumsum(0) - chances < top_p  # those before it do not yet reach top_p
+        return [(0, int(best_first[tg.multinomial(chances * needed, 1).item()]))]
+
+    made = _decode(predictor, tg.tensor([prompt]), draw, [count], end) if count else ()
+    return (hypothesis.token for hypothesis in made)
+
+
+def beam_search(
+    predictor: Predictor,
+    prompts: Tensor,
+    limit: int | Sequence[int],
+    *,
+    end: int,
+    width: int = 4,
+    length_penalty: float = 1.0,
+) -> list[list[Hypothesis]]:
+    """For each row of `prompts`, up to `width` likely continuations, the best first.
+
+    Each step keeps a prompt's likeliest continuations. One that reaches `end`, or the `limit` of
+    tokens (one for all, or one a prompt), is set aside and takes its place in the beam with it.
+    They are ranked by log-probability / length ** length_penalty. Width 1 is greedy decoding.
+    """
+    if width < 1:
+        raise ValueError(f"the beam's width must be 1 or more, but got {width}")
+    if not 0 <= length_penalty <= 10:
+        raise ValueError(f"the length penalty must be from 0 to 10, but got {length_penalty}")
+    finished: list[list[Hypothesis]] = [[] for _ in range(len(prompts))]
+
+    def best(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
+        totals = log_probabilities + np.array([[beam.log_probability] for beam in live], np.float32)
+        chosen = []
+        for prompt, group in groupby(range(len(live)), lambda row: live[row].prompt):
+            rows = list(group)
+            candidates = totals[rows].ravel()
+            places = min(width - len(finished[prompt]), candidates.size)
+            for winner in np.argpartition(candidates, -places)[-places:].tolist():
+                if candidates[winner] > -math.inf:
+                    beam, token = divmod(winner, totals.shape[1])
+                    chosen.append((rows[beam], token))
+        return chosen
+
+    limits = np.broadcast_to(limit, len(prompts)).tolist()
+    for hypothesis in _decode(predictor, prompts, best, limits, end):
+        if hypothesis.finished:
+            finished[hypothesis.prompt].append(hypothesis)
+    return [
+        sorted(beams, key=lambda beam: -beam.log_probability / beam.length**length_penalty)
+        for beams in finished
+    ]

@@ -1,0 +1,1 @@
+"""Putting the models to work: data, the training loop, and run folders."""

@@ -1,0 +1,53 @@
+"""A task's settings, each declared once: its default, its range and its help text."""
+
+import dataclasses
+import math
+from typing import Any
+
+
+def setting(default: Any, help: str, at_least: float = 1, below: float = math.inf) -> Any:
+    """A field of `Settings`. A default that depends on the model is a dict by the model's name."""
+    metadata = {"default": default, "help": help, "range": (at_least, below)}
+    return dataclasses.field(default=None, metadata=metadata)
+
+
+def choice(options: tuple[str, ...], help: str) -> Any:
+    """A field of `Settings` that is one of some names, by default the first."""
+    metadata = {"default": options[0], "help": help, "choices": options}
+    return dataclasses.field(default=None, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    """What a setting is called on the command line."""
+    return "--" + name.replace("_", "-")
+
+
+@dataclasses.dataclass(kw_only=True)
+class Settings:
+    """Fills in the defaults for `model`, the first field, and checks every value."""
+
+    model: str
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            name, value, default = field.name, getattr(self, field.name), field.metadata["default"]
+            if isinstance(default, dict):
+                default = default.get(self.model)
+            if value is None:
+                setattr(self, name, default)
+            elif default is None:
+                raise ValueError(f"{flag(name)} does not apply to --model {self.model}")
+            elif problem := _problem(value, field):
+                raise ValueError(f"{flag(name)} must be {problem}, but got {value!r}")
+
+
+def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:
+    if "choices" in field.metadata:
+        choices = field.metadata["choices"]
+        return None if value in choices else f"one of {', '.join(choices)}"
+    at_least, below = field.metadata["range"]
+    if not isinstance(value, int if field.type is int else int | float):
+        return "a whole number" if field.type is int else "a number"
+    if not at_least <= value < below:
+        return f"at least {at_least}" + (f" and below {below}" if below < math.inf else "")
+    return None

@@ -1,0 +1,130 @@
+"""The one training loop.
+
+A step's batch and its dropout masks depend only on the seed and the step's number. So that
+number is all the random state and data position that a checkpoint needs.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, nn, optim
+
+Batch = TypeVar("Batch")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """AdamW, with a rate that rises for `warmup` steps and then falls along a cosine to 0."""
+
+    steps: int
+    rate: float
+    warmup: int = 100
+    weight_decay: float = 0.1
+    seed: int = 0
+    betas: tuple[float, float] = (0.9, 0.99)
+    max_gradient_norm: float = 1.0
+
+
+class Measurement(NamedTuple):
+    """What a step saw."""
+
+    step: int
+    loss: float
+    rate: float
+    gradient_norm: float
+
+
+class Trainer:
+    """Trains a model on `loss_at(step)`, the loss of that step's batch."""
+
+    def __init__(self, model: nn.Module, loss_at: Callable[[int], Tensor], recipe: Recipe) -> None:
+        self.model, self.loss_at, self.recipe = model, loss_at, recipe
+        self.step = 0  # how many are done
+        self.parameters = list(model.parameters())
+        groups: list[dict[str, Any]] = [  # biases and norms' scales do not decay
+            {"params": [p for p in self.parameters if p.ndim > 1]},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimizer = optim.AdamW(
+            groups, recipe.rate, recipe.betas, weight_decay=recipe.weight_decay
+        )
+        warmup = min(recipe.warmup, recipe.steps // 4)  # a short run must still reach its rate
+        factor = optim.lr_scheduler.warmup_cosine(warmup, recipe.steps)
+        self.schedule = optim.lr_scheduler.LambdaLR(self.optimizer, factor)
+
+    def take_step(self) -> Measurement:
+        """Forward, backward, and one update of the weights."""
+        tg.manual_seed((self.recipe.seed << 32) + self.step + 1)
+        self.model.train()
+        self.optimizer.zero_grad()
+        loss = self.loss_at(self.step)
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
+        self.require_finite("loss", loss.item())
+        self.require_finite("gradient", norm)
+        rate = self.schedule.get_last_lr()[0]
+        self.optimizer.step()
+        self.schedule.step()
+        self.step += 1
+        return Measurement(self.step, loss.item(), rate, norm)
+
+    def steps(self, label: str | None = None) -> Iterator[Measurement]:
+        """Take the remaining steps. With a label, a terminal shows a progress bar."""
+        total, disable = self.recipe.steps, None if label else True
+        with tqdm(desc=label, total=total, initial=self.step, leave=False, disable=disable) as bar:
+            while self.step < total:
+                measurement = self.take_step()
+                bar.set_postfix_str(f"loss {measurement.loss:.3f}", refresh=False)
+                bar.update()
+                yield measurement
+
+    def train(self, label: str | None = None) -> list[Measurement]:
+        """Take all the remaining steps, and leave the model in evaluation mode."""
+        measurements = list(self.steps(label))
+        self.model.eval()
+        return measurements
+
+    def require_finite(self, what: str, value: float) -> None:
+        """Stop before a NaN reaches the weights or a checkpoint."""
+        if not math.isfinite(value):
+            raise FloatingPointError(
+                f"the {what} became {'NaN' if math.isnan(value) else 'infinite'} after "
+                f"{self.step} steps: train with a learning rate below {self.recipe.rate:g}"
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that it takes to go on from here."""
+        states = {name: part.state_dict() for name, part in self._parts().items()}
+        return {"step": self.step, **states}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on from a `state_dict`."""
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.step = state["step"]
+
+    def _parts(self) -> dict[str, Any]:
+        return {"model": self.model, "optimizer": self.optimizer, "schedule": self.schedule}
+
+
+def in_epochs(
+    shuffle: Callable[[np.random.Generator], Sequence[Batch]], seed: int
+) -> tuple[Callable[[int], Batch], int]:
+    """A function from a step to its batch, and the number of steps in an epoch.
+
+    `shuffle` deals all the data into batches, always equally many, and is called once an epoch.
+    """
+
+    @functools.lru_cache(maxsize=1)
+    def batches(epoch: int) -> Sequence[Batch]:
+        return shuffle(np.random.default_rng([seed, epoch]))
+
+    count = len(batches(0))
+    return lambda step: batches(step // count)[step % count], count

@@ -1,0 +1,15 @@
+"""The tokens that every translator reserves, and batches of sentences padded with them."""
+
+from collections.abc import Sequence
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+
+PAD, START, END, UNKNOWN = range(4)
+RESERVED = ("<pad>", "<start>", "<end>", "<unknown>")
+
+
+def padded(sentences: Sequence[Sequence[int]]) -> Tensor:
+    """Sentences as the rows of one tensor (batch, time), the short ones filled up with PAD."""
+    longest = max(map(len, sentences))
+    return tg.tensor([[*ids, *[PAD] * (longest - len(ids))] for ids in sentences])
