@@ -105,7 +105,7 @@ def _read(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
     import safetensors
 
     with path.open("rb") as raw:  # first, since Python's errors tell why a file will not open
-        start = raw.read(4)
+        start = raw.read(9)
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             arrays = {}
@@ -119,7 +119,8 @@ def _read(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
                 arrays[name] = array.astype(float32) if dtype == "F16" else array
             return arrays, file.metadata() or {}
     except safetensors.SafetensorError as error:
-        if start.startswith(PICKLE_STARTS):
+        # A safetensors file has 8 bytes of length, which can look like anything, and then a "{".
+        if start.startswith(PICKLE_STARTS) and start[8:] != b"{":
             raise ValueError(
                 f"{path} looks like a pickle or a zip, as torch.save writes, and loading a pickle "
                 "can run code: save the weights with safetensors.torch.save_file"

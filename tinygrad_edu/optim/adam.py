@@ -142,6 +142,6 @@ def _flush_denormals(moment: Array) -> None:
     """Set to 0 what is below the smallest normal float, 1e-38 in float32.
 
     Where the gradient stays 0, a moment decays into that range and rounding keeps it there for
-    good. Processors take a slow path for such numbers.
+    good. Many processors take a slow path for such numbers.
     """
     moment *= np.abs(moment) >= np.finfo(moment.dtype).smallest_normal

@@ -81,8 +81,11 @@ class Optimizer:
             for group in self.param_groups:
                 for param in group["params"]:
                     if param.grad is not None:
-                        note_write(param._array)
-                        self._update(param._array, param.grad._array, self.state[param], group)
+                        state = self.state[param]
+                        for written in (param, *state.values()):
+                            if isinstance(written, Tensor):
+                                note_write(written._array)
+                        self._update(param._array, param.grad._array, state, group)
         return loss
 
     def state_dict(self) -> dict[str, Any]:
