@@ -1,0 +1,88 @@
+"""Modules that hold a row of other modules, as attributes named "0", "1" and so on."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any, Self
+
+from .module import Module
+
+
+class _Row(Module):
+    def __iter__(self) -> Iterator[Any]:
+        return iter([module for _, module in self._own(Module)])
+
+    def __len__(self) -> int:
+        return len(self._own(Module))
+
+    def __setitem__(self, index: int, module: Module) -> None:
+        self._put(self._name_at(index), module)
+
+    def _name_at(self, index: int) -> str:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"index {index} is out of range for {len(self)} modules")
+        return self._own(Module)[index][0]
+
+    def _put(self, name: str, module: Module) -> None:
+        if not isinstance(module, Module):
+            raise TypeError(f"{type(self).__name__} holds modules, but got {module!r}")
+        if not name or "." in name or not isinstance(getattr(self, name, module), Module):
+            raise KeyError(f"a module needs an unused name without dots, but got {name!r}")
+        setattr(self, name, module)
+
+    def append(self, module: Module) -> Self:
+        """Add a module at the end."""
+        number = len(self)
+        while str(number) in vars(self):  # a slice of a Sequential keeps its old numbers
+            number += 1
+        self._put(str(number), module)
+        return self
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        """Add modules at the end."""
+        for module in modules:
+            self.append(module)
+        return self
+
+
+class Sequential(_Row):
+    """Calls each module on the result of the one before. Give it modules, or one dict of them."""
+
+    def __init__(self, *modules: Any) -> None:
+        super().__init__()
+        named = len(modules) == 1 and isinstance(modules[0], Mapping)
+        for name, module in modules[0].items() if named else enumerate(modules):
+            self._put(str(name), module)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Sequential(dict(self._own(Module)[index]))
+        return getattr(self, self._name_at(index))
+
+    def forward(self, input: Any) -> Any:
+        for module in self:
+            input = module(input)
+        return input
+
+
+class ModuleList(_Row):
+    """A list whose modules count as parts of its owner, which those in a plain list do not."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__()
+        for number, module in enumerate(() if modules is None else modules):
+            self._put(str(number), module)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return ModuleList(list(self)[index])
+        return getattr(self, self._name_at(index))
+
+    def _child_reprs(self) -> list[str]:
+        """Neighbours that look alike are shown once, as "(0-5): 6 x Layer(...)"."""
+        lines, start = [], 0
+        for text, alike in groupby(map(repr, self)):
+            count = len(list(alike))
+            label = f"({start}-{start + count - 1}): {count} x" if count > 1 else f"({start}):"
+            lines.append(f"{label} {text}")
+            start += count
+        return lines

@@ -1,0 +1,121 @@
+"""Initial weights. Each function fills a tensor in place, records nothing, and returns it.
+
+A weight is (out, in, ...). Its fan-in is how many inputs feed one output, and its fan-out how many
+outputs one input feeds.
+"""
+
+import math
+
+import numpy as np
+
+from ..autograd.tensor import Tensor
+from ..ops.op import ShapeError
+from ..ops.random import generator
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "orthogonal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+_LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
+_GAINS = {"sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
+
+
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+    """Uniform draws between a and b."""
+    tensor.detach().uniform_(a, b)
+    return tensor
+
+
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    """Draws from a normal distribution."""
+    tensor.detach().normal_(mean, std)
+    return tensor
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """One value throughout."""
+    tensor.detach().fill_(val)
+    return tensor
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Zeros."""
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Ones."""
+    return constant_(tensor, 1)
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """What makes up for how an activation shrinks a signal. `param` is a leaky ReLU's slope."""
+    slope = 0.01 if param is None else param
+    gains = {**_GAINS, "leaky_relu": math.sqrt(2 / (1 + slope**2)), **dict.fromkeys(_LINEAR, 1)}
+    if nonlinearity not in gains:
+        raise ValueError(f"no gain is known for {nonlinearity!r}: expected one of {list(gains)}")
+    return gains[nonlinearity]
+
+
+def xavier_uniform_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    """Uniform draws of variance gain² · 2 / (fan-in + fan-out), which suits both directions."""
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    """Normal draws of variance gain² · 2 / (fan-in + fan-out)."""
+    return normal_(tensor, 0, _xavier_std(tensor, gain))
+
+
+def kaiming_uniform_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> Tensor:
+    """Uniform draws of variance gain² / fan. Fan-in steadies signals, and fan-out gradients."""
+    return _uniform_with_std(tensor, _kaiming_std(tensor, mode, calculate_gain(nonlinearity, a)))
+
+
+def kaiming_normal_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> Tensor:
+    """Normal draws of variance gain² / fan. `a` is the slope of a leaky ReLU."""
+    return normal_(tensor, 0, _kaiming_std(tensor, mode, calculate_gain(nonlinearity, a)))
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1) -> Tensor:
+    """A random matrix with orthonormal rows or columns, whichever are fewer, times `gain`."""
+    columns, rows = _fans(tensor)["fan_in"], len(tensor)
+    q, r = np.linalg.qr(generator().standard_normal((max(rows, columns), min(rows, columns))))
+    q *= gain * np.sign(np.diag(r))  # QR favours some signs, and this makes all equally likely
+    tensor.detach().copy_((q.T if rows < columns else q).reshape(tensor.shape))
+    return tensor
+
+
+def _fans(tensor: Tensor) -> dict[str, int]:
+    if tensor.ndim < 2:
+        raise ShapeError(f"this initialisation needs 2 or more axes, but got shape {tensor.shape}")
+    outputs, inputs, *window = tensor.shape
+    return {"fan_in": inputs * math.prod(window), "fan_out": outputs * math.prod(window)}
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / max(sum(_fans(tensor).values()), 1))
+
+
+def _kaiming_std(tensor: Tensor, mode: str, gain: float) -> float:
+    if mode not in ("fan_in", "fan_out"):
+        raise ValueError(f"mode must be 'fan_in' or 'fan_out', but got {mode!r}")
+    return gain / math.sqrt(max(_fans(tensor)[mode], 1))
+
+
+def _uniform_with_std(tensor: Tensor, std: float) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)

@@ -1,0 +1,227 @@
+"""`Module`: an object whose attributes are parameters, buffers and other modules."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..autograd.methods import requested_dtype
+from ..autograd.tensor import Tensor
+from ..ops.dtypes import float32, float64, supported
+from .parameter import Parameter
+
+T = TypeVar("T")
+
+
+class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict` did not find, and what it had no place for."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+class Module:
+    """A layer or a model: set its parts as attributes in `__init__`, and write `forward`.
+
+    The parts are ordinary attributes, so reading one costs nothing extra. The methods that list
+    them look through `vars(self)`, which keeps the order in which they were set.
+    """
+
+    training = True
+    _buffers: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
+
+    def __init__(self) -> None:
+        self.training = True
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """What calling the module computes."""
+        raise NotImplementedError(f"{type(self).__name__} has no forward method")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Refuse a replacement that would silently drop a part out of training or saving."""
+        for kind in (Parameter, Module, Tensor) if name in self._buffers else (Parameter, Module):
+            if isinstance(vars(self).get(name), kind) and not isinstance(value, kind | None):
+                raise TypeError(
+                    f"{type(self).__name__}.{name} is a {kind.__name__}, so it takes another or "
+                    f"None, but got {type(value).__name__}"
+                )
+        super().__setattr__(name, value)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is not learned. If `persistent`, it is saved with the parameters."""
+        if not isinstance(tensor, Tensor | None):
+            raise TypeError(
+                f"buffer {name!r} must be a Tensor or None, not {type(tensor).__name__}"
+            )
+        if not name or "." in name or (hasattr(self, name) and name not in self._buffers):
+            raise KeyError(f"a buffer needs an unused name without dots, but got {name!r}")
+        self._buffers = {**self._buffers, name: persistent}
+        setattr(self, name, tensor)
+
+    def _own(self, kind: type[T]) -> list[tuple[str, T]]:
+        return [(name, value) for name, value in vars(self).items() if isinstance(value, kind)]
+
+    def _own_buffers(self) -> list[tuple[str, Tensor]]:
+        return [(name, tensor) for name, tensor in self._own(Tensor) if name in self._buffers]
+
+    def _walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
+        """This module and all below it, by dotted path. A shared one comes once for each path."""
+        yield path, self
+        for name, child in self._own(Module):
+            yield from child._walk(_join(path, name))
+
+    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
+        """This module and all below it, each once, with their dotted names."""
+        return _once(self._walk(prefix))
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The modules that are attributes of this one, each once, with their names."""
+        return _once(self._own(Module))
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter with its dotted name. A tied weight comes once, by its first name."""
+        owners = self._walk(prefix) if recurse else [(prefix, self)]
+        return _once((_join(path, n), p) for path, m in owners for n, p in m._own(Parameter))
+
+    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        """Each buffer once, with its dotted name."""
+        owners = self._walk(prefix) if recurse else [(prefix, self)]
+        return _once((_join(path, n), b) for path, m in owners for n, b in m._own_buffers())
+
+    def modules(self) -> Iterator[Module]:
+        """`named_modules`, without the names."""
+        return (module for _, module in self.named_modules())
+
+    def children(self) -> Iterator[Module]:
+        """`named_children`, without the names."""
+        return (child for _, child in self.named_children())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """`named_parameters`, without the names: what an optimizer takes."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """`named_buffers`, without the names."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training` here and below, which turns dropout on. It does not affect recording."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train: expected True or False, but got {type(mode).__name__}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`."""
+        return self.train(False)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the parameters' gradients, or else fill them with zeros."""
+        for parameter in self.parameters():
+            if parameter.grad is not None:
+                parameter.grad = None if set_to_none else parameter.grad.detach().zero_()
+
+    def to(self, device: Any = None, dtype: DTypeLike | None = None) -> Self:
+        """Cast the float parameters, gradients and buffers. Each stays the object it was."""
+        if (dtype := requested_dtype(device, dtype)) is None:
+            return self
+        if supported(dtype).kind != "f":
+            raise TypeError(f"a module can be float32 or float64, but got {np.dtype(dtype)}")
+        for tensor in (*self.parameters(), *self.buffers()):
+            for part in (tensor, tensor.grad):
+                if part is not None and part.is_floating_point():
+                    part.data = part.data.to(dtype=dtype)
+        return self
+
+    def float(self) -> Self:
+        """`to(float32)`."""
+        return self.to(float32)
+
+    def double(self) -> Self:
+        """`to(float64)`."""
+        return self.to(float64)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Parameters and persistent buffers by dotted name: a tied weight under each of its names.
+
+        The tensors share the module's memory. For a snapshot, `copy.deepcopy` the result.
+        """
+        return {
+            _join(path, name): tensor.detach()
+            for path, module in self._walk()
+            for name, tensor in (*module._own(Parameter), *module._own_buffers())
+            if module._buffers.get(name, True)
+        }
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy tensors or arrays in by name. If any does not fit, raise and change nothing.
+
+        Without `strict`, names that only one side has are returned instead of refused.
+        """
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
+        own = self.state_dict()
+        keys = IncompatibleKeys(
+            [name for name in own if name not in state_dict],
+            [name for name in state_dict if name not in own],
+        )
+        shared = [name for name in own if name in state_dict]
+        faults = [f"{what}: {names}" for what, names in keys._asdict().items() if strict and names]
+        faults += [f"{n} {fault}" for n in shared if (fault := _misfit(state_dict[n], own[n]))]
+        if faults:
+            heading = f"the state dict does not fit {type(self).__name__}, so nothing was loaded:"
+            raise RuntimeError("\n  ".join([heading, *faults]))
+        for name in shared:
+            value = state_dict[name]
+            own[name].copy_(value.detach() if isinstance(value, Tensor) else value)
+        return keys
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows between the brackets."""
+        return ""
+
+    def _child_reprs(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._own(Module)]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr().splitlines(), self._child_reprs()
+        inside = "\n".join(settings + children)
+        if children or len(settings) > 1:
+            inside = f"\n{textwrap.indent(inside, '  ')}\n"
+        return f"{type(self).__name__}({inside})"
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _once(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
+    first: dict[int, tuple[str, T]] = {}
+    for name, value in named:
+        first.setdefault(id(value), (name, value))
+    return iter(first.values())
+
+
+def _misfit(value: Any, place: Tensor) -> str | None:
+    """Why `value` cannot be copied to `place`, if it cannot."""
+    if not isinstance(value, Tensor | np.ndarray) or value.dtype.kind not in "biuf":
+        kind = f"{type(value).__module__}.{type(value).__name__}"
+        return f"must be a Tensor or a NumPy array of numbers, but is a {kind}"
+    if value.shape != place.shape:
+        return f"has shape {value.shape}, but the module's has {place.shape}"
+    if not place._array.flags.writeable:
+        return "is read-only in the module: clone() it there"
+    return None

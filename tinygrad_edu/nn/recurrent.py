@@ -1,0 +1,136 @@
+"""RNN, LSTM and GRU over whole sequences: one fused op for each layer and direction."""
+
+import warnings
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from ..autograd.tensor import Tensor, as_tensor
+from ..ops import cat, stack
+from ..ops.fused import recurrent as fused
+from ..ops.op import ShapeError
+from ..ops.random import check_probability
+from . import functional as F
+from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
+from .padding import NoPadding, Padding
+
+
+class _Layers(Recurrent):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        if num_layers < 1:
+            raise ValueError(f"num_layers must be at least 1, but got {num_layers}")
+        if check_probability(dropout) and num_layers == 1:
+            warnings.warn("dropout acts between layers, so one layer gets none", stacklevel=2)
+        self.num_layers, self.batch_first = num_layers, batch_first
+        self.dropout, self.bidirectional = float(dropout), bidirectional
+        self._directions = ("", "_reverse") if bidirectional else ("",)
+        for layer in range(num_layers):
+            width = hidden_size * len(self._directions) if layer else input_size
+            for direction in self._directions:
+                self._add_weights(f"_l{layer}{direction}", width, device=device, dtype=dtype)
+        self.reset_parameters()
+
+    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+        """The fused op: every step's h, and for an LSTM every step's c."""
+        raise NotImplementedError
+
+    def forward(self, input: Tensor, hx: Any = None, *, lengths: Any = None) -> tuple[Tensor, Any]:
+        """Return the top layer's h at every step, and each layer's final state.
+
+        Args:
+            input: (time, batch, input_size), or with `batch_first` (batch, time, input_size),
+                or (time, input_size) alone. The output is laid out likewise.
+            hx: the initial h, or an LSTM's (h, c), each (layers · directions, batch, hidden_size)
+                as the final state is. Zeros by default.
+            lengths: how many steps of each row are real. The rest are padding: they change
+                nothing, and their outputs are zeros.
+        """
+        self._check_input(input, 2)
+        batched, x = input.ndim == 3, as_tensor(input)
+        x = x.unsqueeze(1) if not batched else x.transpose(0, 1) if self.batch_first else x
+        time, batch, _ = x.shape
+        if time == 0:
+            raise ShapeError(f"{type(self).__name__}: an input of shape {input.shape} has no steps")
+        count = self.num_layers * len(self._directions)
+        if batched:
+            states = self._states(hx, (count, batch, self.hidden_size))
+        else:
+            states = [state[:, None] for state in self._states(hx, (count, self.hidden_size))]
+        padding = NoPadding() if lengths is None else Padding(lengths, time, batch)
+
+        x, states = self._through_layers(x, states, padding)
+
+        if not batched:
+            x, states = x[:, 0], [state[:, 0] for state in states]
+        elif self.batch_first:
+            x = x.transpose(0, 1)
+        return x, tuple(states) if len(states) > 1 else states[0]
+
+    def _through_layers(
+        self, x: Tensor, states: list[Tensor], padding: NoPadding
+    ) -> tuple[Tensor, list[Tensor]]:
+        x = padding.cleared(x)  # a NaN there would reach the weights' gradients
+        finals: list[list[Tensor]] = []
+        for layer in range(self.num_layers):
+            if layer:
+                x = F.dropout(x, self.dropout, self.training)
+            outputs = []
+            for reverse in self._directions:
+                weights = [getattr(self, f"{name}_l{layer}{reverse}") for name in WEIGHT_NAMES]
+                initial = [state[len(finals)] for state in states]
+                steps = self._run(padding.reversed(x) if reverse else x, *weights, *initial)
+                outputs.append(padding.reversed(steps[0]) if reverse else steps[0])
+                finals.append([padding.last(state) for state in steps])
+            x = cat(outputs, -1) if self.bidirectional else outputs[0]
+        return padding.cleared(x), [stack(state) for state in zip(*finals)]
+
+
+class RNN(_Layers):
+    """hₜ = tanh(W_ih xₜ + b_ih + W_hh hₜ₋₁ + b_hh), or the same with ReLU."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        """After `nonlinearity` come the arguments of `LSTM`, from `bias` on."""
+        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+        self.nonlinearity = check_nonlinearity(nonlinearity)
+
+    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+        return (fused.RNN(self.nonlinearity)(*inputs),)
+
+
+class LSTM(_Layers):
+    """Long short-term memory: `LSTMCell` at every step. Its state is a pair (h, c)."""
+
+    _gates, _state_names = 4, ("h", "c")
+
+    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+        return fused.LSTM()(*inputs)
+
+
+class GRU(_Layers):
+    """The gated recurrent unit: `GRUCell` at every step."""
+
+    _gates = 3
+
+    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+        return (fused.GRU()(*inputs),)

@@ -1,0 +1,180 @@
+"""Stacks of Transformer layers, and the encoder-decoder of "Attention Is All You Need"."""
+
+import copy
+import math
+from functools import partial
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from ..autograd.creation import full
+from ..autograd.tensor import Tensor
+from . import functional as F
+from . import init
+from .cache import KVCache
+from .containers import ModuleList
+from .layers import LayerNorm
+from .module import Module
+from .transformer_layers import Block, TransformerDecoderLayer, TransformerEncoderLayer
+
+
+class _Stack(Module):
+    def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
+        super().__init__()
+        if num_layers < 0:
+            raise ValueError(f"num_layers cannot be negative, but got {num_layers}")
+        self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
+        self.num_layers, self.norm = num_layers, norm
+
+    def _through_layers(
+        self, x: Tensor, *args: Tensor, cache: KVCache | None, **kwargs: Any
+    ) -> Tensor:
+        if cache is not None:  # a layer that was written for PyTorch has no such argument
+            kwargs["cache"] = cache
+        for layer in self.layers:
+            x = layer(x, *args, **kwargs)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerEncoder(_Stack):
+    """Copies of one layer, which so all start with the same weights, and then `norm` if given.
+
+    `enable_nested_tensor` and `mask_check` only steer a shortcut of PyTorch's that we do not have.
+    """
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        super().__init__(encoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        src: Tensor,
+        mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool | None = None,
+        *,
+        cache: KVCache | None = None,
+    ) -> Tensor:
+        return self._through_layers(
+            src,
+            src_mask=mask,
+            src_key_padding_mask=src_key_padding_mask,
+            is_causal=bool(is_causal),
+            cache=cache,
+        )
+
+
+class TransformerDecoder(_Stack):
+    """Copies of one layer, which all attend to the same `memory`, and then `norm` if given."""
+
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+        *,
+        cache: KVCache | None = None,
+    ) -> Tensor:
+        return self._through_layers(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=bool(tgt_is_causal),
+            memory_is_causal=memory_is_causal,
+            cache=cache,
+        )
+
+
+class Transformer(Module):
+    """An encoder and a decoder, without embeddings or positions.
+
+    To decode step by step, call `encoder` once, and then `decoder` with a cache.
+    """
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Block = F.relu,
+        custom_encoder: Module | None = None,
+        custom_decoder: Module | None = None,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__()
+        self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
+        shared = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first
+        norm = partial(LayerNorm, d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
+        self.encoder = custom_encoder or TransformerEncoder(
+            TransformerEncoderLayer(*shared, norm_first, bias, device, dtype),
+            num_encoder_layers,
+            norm(),
+        )
+        self.decoder = custom_decoder or TransformerDecoder(
+            TransformerDecoderLayer(*shared, norm_first, bias, device, dtype),
+            num_decoder_layers,
+            norm(),
+        )
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                init.xavier_uniform_(parameter)
+
+    def forward(
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: Tensor | None = None,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        tgt_key_padding_mask: Tensor | None = None,
+        memory_key_padding_mask: Tensor | None = None,
+        src_is_causal: bool | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Tensor:
+        memory = self.encoder(
+            src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
+        )
+        return self.decoder(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
+        )
+
+    @staticmethod
+    def generate_square_subsequent_mask(
+        sz: int, device: str | None = None, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """The causal mask to add to scores: -∞ above the diagonal, and 0 elsewhere."""
+        return full((sz, sz), -math.inf, device=device, dtype=dtype).triu(1)

@@ -1,0 +1,44 @@
+"""Gradient clipping, which keeps one steep batch from throwing the weights far off."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...autograd.creation import tensor
+from ...autograd.tensor import Tensor
+from ...autograd.writes import note_write
+
+
+@np.errstate(all="ignore")
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+) -> Tensor:
+    """Shrink all gradients by one factor, so that as one vector their norm is at most `max_norm`.
+
+    Returns the norm that they had before.
+    """
+    max_norm, order = float(max_norm), float(norm_type)
+    if not (max_norm >= 0 and order > 0):
+        raise ValueError(
+            f"clip_grad_norm_: expected max_norm ≥ 0 and norm_type > 0, not {max_norm} and {order}"
+        )
+    distinct = [parameters] if isinstance(parameters, Tensor) else dict.fromkeys(parameters)
+    grads = [p.grad._array for p in distinct if p.grad is not None and p.grad.numel()]
+    if not grads:
+        return tensor(0.0)
+    if order == 2:  # a dot product reads the gradient once, and makes no array of squares
+        total = math.sqrt(sum(float(np.vdot(grad, grad)) for grad in grads))
+    else:
+        total = float(np.linalg.norm([np.linalg.norm(g.ravel(), order) for g in grads], order))
+    if error_if_nonfinite and not math.isfinite(total):
+        raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total}, so none was clipped")
+    scale = max_norm / (total + 1e-6)
+    if not scale >= 1:  # as in PyTorch, a NaN spreads to every gradient
+        for grad in grads:
+            note_write(grad)
+            grad *= scale
+    return tensor(total, dtype=np.result_type(*{grad.dtype for grad in grads}))
