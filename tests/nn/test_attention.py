@@ -1,0 +1,143 @@
+import threading
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import nn
+
+from .conftest import assert_close, normal
+
+PADDING = np.array([[False] * 5, [False] * 3 + [True] * 2])
+FUTURE = ~np.tri(3, 5, dtype=bool)
+
+
+@pytest.mark.parametrize("layout", ["time first", "batch first", "unbatched"])
+@pytest.mark.parametrize("inputs", ["self", "own values", "cross", "own widths"])
+@pytest.mark.parametrize("bias, need_weights", [(True, False), (False, True)])
+def test_attention_equals_pytorchs(compare, layout, inputs, bias, need_weights):
+    def sequence(time, width):
+        outer = {"time first": (time, 2), "batch first": (2, time), "unbatched": (time,)}
+        return normal(*outer[layout], width)
+
+    x, memory = sequence(3, 8), sequence(5, 8)
+    q, k, v = {
+        "self": (x, x, x),
+        "own values": (x, x, sequence(3, 8)),
+        "cross": (x, memory, memory),
+        "own widths": (x, sequence(5, 6), sequence(5, 7)),
+    }[inputs]
+    options = {"kdim": k.shape[-1], "vdim": v.shape[-1], "batch_first": layout == "batch first"}
+    compare(
+        lambda nn: nn.MultiheadAttention(8, 4, bias=bias, **options), q, k, v, None, need_weights
+    )
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize(
+    "masks",
+    [
+        lambda: {"key_padding_mask": PADDING},
+        lambda: {"attn_mask": FUTURE},
+        lambda: {"attn_mask": FUTURE, "is_causal": True},
+        lambda: {"attn_mask": FUTURE, "key_padding_mask": PADDING},
+        lambda: {"attn_mask": normal(3, 5)},
+        lambda: {"attn_mask": normal(8, 3, 5), "key_padding_mask": normal(2, 5)},
+    ],
+)
+def test_masks_equal_pytorchs(compare, masks, need_weights):
+    options = {"need_weights": need_weights, "average_attn_weights": False, **masks()}
+    inputs = normal(3, 2, 8), normal(5, 2, 8), normal(5, 2, 8)
+    compare(lambda nn: nn.MultiheadAttention(8, 4), *inputs, **options)
+
+
+def test_unbatched_masks_equal_pytorchs(compare):
+    inputs, masks = (normal(3, 8), normal(5, 8), normal(5, 8)), (normal(5), True, normal(4, 3, 5))
+    compare(lambda nn: nn.MultiheadAttention(8, 4), *inputs, *masks, False)
+
+
+@pytest.mark.parametrize("time", [1, 2, 3])
+def test_is_causal_needs_no_mask(time):
+    layer, x = nn.MultiheadAttention(4, 2).double(), tg.tensor(normal(time, 2, 4))
+    mask = nn.Transformer.generate_square_subsequent_mask(time)
+    for a, b in zip(layer(x, x, x, is_causal=True), layer(x, x, x, attn_mask=mask)):
+        assert_close(a, b)
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_a_row_with_every_key_masked_attends_to_nothing(need_weights):
+    layer, x = nn.MultiheadAttention(4, 2, batch_first=True), tg.randn(2, 3, 4, requires_grad=True)
+    nn.init.ones_(layer.out_proj.bias)
+    out, weights = layer(x, x, x, tg.tensor([[False] * 3, [True] * 3]), need_weights)
+    assert (out[1] == 1).all() and (weights is None or not weights[1].any())
+    out.sum().backward()
+    assert all(leaf.grad.isfinite().all() for leaf in (x, *layer.parameters()))
+    assert x.grad[0].any() and not x.grad[1].any()
+
+
+def test_dropout_acts_only_in_training():
+    layer, x = nn.MultiheadAttention(4, 2, dropout=0.5), tg.randn(5, 2, 4)
+    assert layer(x, x, x)[0].tolist() != layer(x, x, x)[0].tolist()
+    assert layer.eval()(x, x, x)[0].tolist() == layer(x, x, x)[0].tolist()
+
+
+@pytest.mark.parametrize("mask", [np.zeros((3, 3)), np.zeros((3, 3), bool)])
+def test_no_mask_widens_float32(mask):
+    x = tg.randn(3, 4)
+    assert nn.MultiheadAttention(4, 2)(x, x, x, attn_mask=mask)[0].dtype == tg.float32
+
+
+def test_recording_sees_inside_the_stock_layers_and_changes_nothing():
+    model = nn.Transformer(8, 4, 1, 1, 16, dropout=0.0).double()
+    src, tgt = tg.tensor(normal(5, 2, 8)), tg.tensor(normal(3, 2, 8))
+    with nn.record_attention() as maps:
+        recorded = model(src, tgt, tgt_is_causal=True)
+    assert_close(recorded, model(src, tgt, tgt_is_causal=True))
+    encoder, decoder = model.encoder.layers[0], model.decoder.layers[0]
+    assert [(module, np.asarray(weights).shape) for module, weights in maps] == [
+        (encoder.self_attn, (2, 4, 5, 5)),
+        (decoder.self_attn, (2, 4, 3, 3)),
+        (decoder.multihead_attn, (2, 4, 3, 5)),
+    ]
+    assert_close(maps[0].weights, encoder.self_attn(src, src, src, average_attn_weights=False)[1])
+    assert not maps[1].weights.triu(1).any()
+
+
+def test_recording_nests_ends_on_an_error_and_keeps_to_its_thread():
+    layer, x = nn.MultiheadAttention(4, 2), tg.randn(3, 4)
+    with nn.record_attention() as outer:
+        with pytest.raises(ValueError), nn.record_attention() as inner:
+            assert layer(x, x, x, need_weights=False)[1] is None
+            layer(x, x, x[1:])
+        worker = threading.Thread(target=layer, args=(x, x, x))
+        worker.start()
+        worker.join()
+        layer(x, x, x)
+    assert (len(outer), len(inner)) == (2, 1) and inner[0].weights.shape == (1, 2, 3, 3)
+
+
+def test_bad_settings():
+    with pytest.raises(ValueError, match="embed_dim 5 does not divide into 2"):
+        nn.MultiheadAttention(5, 2)
+    with pytest.raises(NotImplementedError, match="add_bias_kv"):
+        nn.MultiheadAttention(4, 2, add_bias_kv=True)
+
+
+X = tg.ones(3, 2, 4)
+
+
+@pytest.mark.parametrize(
+    "change, error, message",
+    [
+        ({"key": X[..., :3]}, ValueError, r"key \(3, 2, 3\).* the widths \(4, 4, 4\)"),
+        ({"key": X[0]}, ValueError, "3 axes each, or 2 each"),
+        ({"key": X[:, :1], "value": X[:, :1]}, ValueError, "same batch size"),
+        ({"value": X[:2]}, ValueError, "same length"),
+        ({"attn_mask": tg.zeros(2, 3, 3)}, ValueError, r"\(3, 3\) or \(4, 3, 3\), but got"),
+        ({"key_padding_mask": tg.zeros(3, 2)}, ValueError, r"must have shape \(2, 3\)"),
+        ({"key_padding_mask": tg.zeros(2, 3).long()}, TypeError, "booleans or floats"),
+    ],
+)
+def test_bad_inputs(change, error, message):
+    with pytest.raises(error, match=message):
+        nn.MultiheadAttention(4, 2)(**{"query": X, "key": X, "value": X, **change})
