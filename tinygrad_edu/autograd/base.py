@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..ops.axes import Shape, axis
-from ..ops.dtypes import NUMBER_DTYPES, Array, DType
+from ..ops.dtypes import NUMBER_DTYPES, Array, DType, float32
 from .graph import Source
 from .mode import mode
 
@@ -23,7 +24,8 @@ class TensorBase:
 
     _array: Array
     _source: Source | None = None  # its place in the graph, if it requires a gradient
-    _is_view = False  # whether it shares its memory with the tensor that it was made from
+    _bases: tuple[weakref.ref[TensorBase], ...] = ()  # the tensors that this one is a view of
+    _is_data = False  # whether it is another tensor's `.data`
 
     device = "cpu"
 
@@ -35,6 +37,9 @@ class TensorBase:
     @property
     def _is_recorded(self) -> bool:
         return self._source is not None and mode.recording
+
+    def _mark_as_view_of(self, base: TensorBase) -> None:
+        self._bases = (weakref.ref(base), *(ref for ref in base._bases if ref() is not None))
 
     @property
     def shape(self) -> Shape:
@@ -115,7 +120,7 @@ class TensorBase:
         parts = [np.array2string(self._array, precision=4, separator=", ", prefix="tensor(")]
         if self._array.size == 0 and self.ndim > 1:
             parts.append(f"size={self.shape}")
-        if self.dtype not in NUMBER_DTYPES.values():
+        if self.dtype not in (NUMBER_DTYPES.values() if self._array.size else [float32]):
             parts.append(f"dtype={self.dtype}")
         if self._source is not None:
             node = self._source[0]

@@ -48,7 +48,9 @@ class RecordedRules:
     def _tensor(self, value: Any, source: Source | None) -> Any:
         if not isinstance(value, np.ndarray | np.generic):
             return value
-        return self.wrap(np.asarray(value), source if value.dtype.kind == "f" else None)
+        if value.dtype.kind != "f":  # a copy: in an IndexedGrad, a later write would go unseen
+            return self.wrap(np.array(value), None)
+        return self.wrap(np.asarray(value), source)
 
     def _through_reference(
         self, node: Node, inputs: Sequence[Any], grads: list[Gradient], needed: list[bool]

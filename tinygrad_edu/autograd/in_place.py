@@ -14,12 +14,14 @@ import numpy as np
 
 from .. import ops
 from ..ops.arithmetic import cast
+from ..ops.dtypes import new_array
 from ..ops.indexing import numpy_keys, put
 from ..ops.op import Operand, ShapeError
 from ..ops.random import generator
 from .base import TensorBase
 from .graph import GraphError
 from .methods import OpMethods
+from .mode import no_grad
 from .writes import note_write
 
 
@@ -37,6 +39,8 @@ def _augmented(function: Callable[..., Operand]) -> Callable[..., Any]:
         result = self._fitted(function(self, other))
         if not result._is_recorded:
             return self.copy_(result)
+        if self._is_data:
+            return self._become(result)
         self._refuse_leaf()
         return result  # a recorded h += y means h = h + y
 
@@ -60,7 +64,7 @@ class InPlaceMethods(OpMethods):
     def __setitem__(self, key: Any, value: Operand) -> None:
         keys = numpy_keys(key)
         if not isinstance(value, TensorBase):
-            value = self._wrap(np.asarray(value, self.dtype))
+            value = self._wrap(new_array(value, self.dtype))
         target = self._array[keys[0]] if len(keys) == 2 else self._array
         value = _shaped_for(target[keys[-1]].shape, value)
         if self._is_recorded or value._is_recorded:
@@ -107,16 +111,21 @@ class InPlaceMethods(OpMethods):
 
     def _become(self, result: TensorBase) -> Self:
         self._refuse_leaf()
-        if self._is_view:
+        self._refuse_read_only()
+        if self._is_data:
+            with no_grad():
+                self.copy_(result)
+        elif any(base() is not None for base in self._bases):  # one that is gone misses nothing
             raise GraphError(
                 "this write must be recorded, but it goes through a view, where the original "
                 "tensor would never see it: write x[i, j] = v for x[i][j] = v, or clone() first"
             )
-        self._refuse_read_only()
+        else:
+            self._array = result._array
         assert result._source is not None
         if self._source and (keeper := self._source[0].keepers.pop(self._source[1], None)):
             result._source[0].keepers[result._source[1]] = keeper  # retain_grad follows the tensor
-        self._array, self._source = result._array, result._source
+        self._source = result._source
         return self
 
     def _refuse_leaf(self) -> None:

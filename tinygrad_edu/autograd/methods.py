@@ -57,6 +57,9 @@ class OpMethods(TensorBase):
     def __iter__(self) -> Iterator[Operand]:
         return (self[i] for i in range(len(self)))
 
+    def __contains__(self, value: Operand) -> bool:
+        return bool(ops.any(self == value))
+
     # Arithmetic
     abs = ops.abs
     add = ops.add

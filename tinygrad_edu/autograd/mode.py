@@ -3,8 +3,10 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar, cast, overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Mode(threading.local):
@@ -30,25 +32,37 @@ class switch:
     def __exit__(self, *exception: object) -> None:
         setattr(mode, self.name, self.previous.pop())
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Function) -> Function:
         def call(*args: Any, **kwargs: Any) -> Any:
             with switch(self.name, self.value):
                 return function(*args, **kwargs)
 
-        def iterate(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             # A generator's caller runs between the items, and must see its own mode.
-            advance, items, end = self(next), function(*args, **kwargs), object()
-            while (item := advance(items, end)) is not end:
-                yield item
+            resume, sent = self(function(*args, **kwargs).send), None
+            try:
+                while True:
+                    sent = yield resume(sent)
+            except StopIteration as end:
+                return end.value
 
-        return functools.wraps(function)(iterate if inspect.isgeneratorfunction(function) else call)
+        wrapper = iterate if inspect.isgeneratorfunction(function) else call
+        return cast(Function, functools.wraps(function)(wrapper))
 
 
+@overload
+def no_grad() -> switch: ...
+@overload
+def no_grad(function: Function) -> Function: ...
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
     """Record nothing, in a `with no_grad():` block or a decorated function."""
     return switch("recording", False)(function) if function else switch("recording", False)
 
 
+@overload
+def enable_grad() -> switch: ...
+@overload
+def enable_grad(function: Function) -> Function: ...
 def enable_grad(function: Callable[..., Any] | None = None) -> Any:
     """Record again inside `no_grad`."""
     return switch("recording", True)(function) if function else switch("recording", True)

@@ -14,6 +14,7 @@ import numpy as np
 from ..ops.dtypes import Array
 from .base import TensorBase
 from .numpy_functions import FUNCTIONS, INSPECTORS, UFUNCS
+from .writes import read_only
 
 _signature = functools.cache(inspect.signature)
 
@@ -27,7 +28,7 @@ class NumPyProtocols(TensorBase):
                 "making a NumPy array of a tensor that requires a gradient would cut it off the "
                 "graph: join tensors with stack(), or call .detach() or .numpy() if you mean to"
             )
-        return np.array(_read_only(self._array), dtype=dtype, copy=copy)
+        return np.array(read_only(self._array), dtype=dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs and ufunc in UFUNCS:
@@ -39,7 +40,7 @@ class NumPyProtocols(TensorBase):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         ours = FUNCTIONS.get(function)
-        if ours is None or not _accepts(ours, args, kwargs):
+        if ours is None or "out" in kwargs or not _accepts(ours, args, kwargs):
             return _leave_to_numpy(function.__name__, function, args, kwargs)
         result = ours(*args, **kwargs)
         return self._wrap(result) if isinstance(result, np.ndarray) else result
@@ -51,13 +52,6 @@ def _accepts(function: Callable[..., Any], args: Any, kwargs: Any) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _read_only(array: Array) -> Array:
-    """NumPy gets no way to write to a tensor, because we would not see the write."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _leave_to_numpy(name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -74,6 +68,6 @@ def _leave_to_numpy(name: str, function: Callable[..., Any], args: Any, kwargs: 
                 f"NumPy's {name}{options} is not supported for a tensor that requires a gradient: "
                 "compose it from other ops, write an Op for it, or detach() the tensor"
             )
-        return _read_only(value._array)
+        return read_only(value._array)
 
     return function(*bare(args), **{key: bare(value) for key, value in kwargs.items()})

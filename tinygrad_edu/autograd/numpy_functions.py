@@ -2,18 +2,36 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..ops.arithmetic import Staircase, cast
+from ..ops.arithmetic import Cast, Staircase
 from ..ops.axes import along, axes
-from ..ops.dtypes import new_array
-from ..ops.op import Discrete, Operand
+from ..ops.dtypes import Array, new_array
+from ..ops.op import Discrete, Op, Operand
 
 Function = Callable[..., Operand]
+
+
+class _Curve(Op):
+    """y = f(x) for one of NumPy's functions f, given with its slope dy/dx."""
+
+    promotes = "to_float"
+
+    def __init__(self, function: np.ufunc, slope: Function) -> None:
+        self.function, self.slope = function, slope
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def forward(self, x: Array) -> Array:
+        return self.function(x)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad * self.slope(x)
 
 
 def _logaddexp(x: Operand, y: Operand) -> Operand:
@@ -21,6 +39,13 @@ def _logaddexp(x: Operand, y: Operand) -> Operand:
     return ops.logsumexp(ops.where(first, x, y), 0)  # where() broadcasts and stacks the two
 
 
+_SLOPES: dict[np.ufunc, Function] = {
+    np.expm1: np.exp,
+    np.sinh: np.cosh,
+    np.cosh: np.sinh,
+    np.tan: lambda x: 1 / np.cos(x) ** 2,
+    np.arctan: lambda x: 1 / (1 + x * x),
+}
 _STEPS = np.sign, np.floor, np.ceil, np.trunc, np.rint
 _TESTS = (
     *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
@@ -52,12 +77,8 @@ UFUNCS: dict[np.ufunc, Function] = {
     np.exp2: lambda x: 2.0**x,
     np.log2: lambda x: ops.log(x) / math.log(2),
     np.log10: lambda x: ops.log(x) / math.log(10),
-    np.tan: lambda x: ops.sin(x) / ops.cos(x),
-    # Through tanh, because eˣ - 1 and eˣ - e⁻ˣ would cancel for a tiny x.
-    np.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),
-    np.sinh: lambda x: ops.tanh(x) * np.cosh(x),
-    np.cosh: lambda x: (ops.exp(x) + ops.exp(-x)) / 2,
     np.logaddexp: _logaddexp,
+    **{curve: _Curve(curve, slope) for curve, slope in _SLOPES.items()},
     **{step: Staircase(step) for step in _STEPS},
     **{test: Discrete(test) for test in _TESTS},
 }
@@ -106,8 +127,8 @@ def _concatenate(arrays: Any, axis: int | None = 0) -> Operand:
 
 def _split(ary: Operand, indices_or_sections: Any, axis: int = 0) -> list[Operand]:
     places = np.split(np.arange(ary.shape[axis]), indices_or_sections)
-    edges = np.cumsum([0, *map(len, places)]).tolist()
-    return [ary[along(axis % ary.ndim, slice(*ends))] for ends in pairwise(edges)]
+    cuts = [slice(run[0], run[-1] + 1) if len(run) else slice(0) for run in places]
+    return [ary[along(axis % ary.ndim, cut)] for cut in cuts]
 
 
 def _expand_dims(a: Operand, axis: Any) -> Operand:
@@ -117,18 +138,34 @@ def _expand_dims(a: Operand, axis: Any) -> Operand:
 def _rearranged(function: Function) -> Function:
     """For a function that only moves elements: run it on their positions, then look those up."""
 
+    def plain(setting: Any) -> Any:
+        return np.asarray(setting) if hasattr(setting, "shape") else setting
+
     def rearrange(a: Operand, *args: Any, **kwargs: Any) -> Operand:
-        plain = [np.asarray(x) if hasattr(x, "shape") else x for x in args]
+        settings = {name: plain(setting) for name, setting in kwargs.items()}
         positions = np.arange(math.prod(a.shape)).reshape(a.shape)
-        return ops.flatten(a)[function(positions, *plain, **kwargs)]
+        return ops.flatten(a)[function(positions, *map(plain, args), **settings)]
 
     return rearrange
 
 
 def _diag(v: Operand, k: int = 0) -> Operand:
-    if v.ndim != 1:
+    if v.ndim not in (1, 2):
+        raise ValueError(f"numpy.diag: expected a vector or a matrix, but got shape {v.shape}")
+    if v.ndim == 2:
         return np.diagonal(v, k)
     return ops.cat([np.zeros(1, v.dtype), v])[np.diag(np.arange(1, len(v) + 1), k)]
+
+
+def _round(a: Operand, decimals: int = 0) -> Operand:
+    if a.dtype.kind != "f":
+        return Discrete(np.round, decimals=decimals)(a)
+    return np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def _moveaxis(a: Operand, source: Any, destination: Any) -> Operand:
+    numbered = np.broadcast_to(0, range(a.ndim))  # axis i has size i, so the shape tells the order
+    return ops.permute(a, np.moveaxis(numbered, source, destination).shape)
 
 
 def _filled(a: Operand, fill_value: Operand, dtype: Any = None) -> Operand:
@@ -154,16 +191,16 @@ FUNCTIONS: dict[Any, Function] = {
     np.cumsum: lambda a, axis=None: ops.cumsum(ops.flatten(a) if axis is None else a, axis or 0),
     np.trace: lambda a, offset=0: ops.sum(np.diagonal(a, offset), -1),
     np.dot: _dot,
-    np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
+    np.outer: lambda a, b: ops.einsum("i,j->ij", *map(np.ravel, _arrays([a, b]))),
     np.einsum: lambda equation, *operands, optimize=False: ops.einsum(equation, *_arrays(operands)),
     np.where: lambda condition, x, y: ops.where(np.not_equal(condition, 0), x, y),
     np.clip: lambda a, a_min=None, a_max=None: ops.clamp(a, a_min, a_max),
-    np.round: lambda a, decimals=0: np.rint(a * 10.0**decimals) / 10.0**decimals,
+    np.round: _round,
     np.tril: lambda m, k=0: ops.tril(m, k),
     np.triu: lambda m, k=0: ops.triu(m, k),
     np.diag: _diag,
     np.copy: ops.clone,
-    np.astype: cast,
+    np.astype: lambda x, dtype: Cast(dtype)(x),
     np.reshape: lambda a, shape: ops.reshape(a, shape),
     np.ravel: lambda a: ops.flatten(a),
     np.squeeze: lambda a, axis=None: ops.reshape(
@@ -172,7 +209,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.expand_dims: _expand_dims,
     np.transpose: lambda a, axes=None: a.T if axes is None else ops.permute(a, list(axes)),
     np.swapaxes: lambda a, axis1, axis2: ops.transpose(a, axis1, axis2),
-    np.moveaxis: lambda a, source, destination: ops.movedim(a, source, destination),
+    np.moveaxis: _moveaxis,
     np.broadcast_to: lambda array, shape: ops.expand(array, shape),
     np.flip: lambda m, axis=None: ops.flip(m, range(m.ndim) if axis is None else axis),
     np.concatenate: _concatenate,

@@ -7,16 +7,22 @@ import numpy as np
 
 from ..ops.arithmetic import cast
 from ..ops.axes import Shape
+from ..ops.dtypes import DType
 from ..ops.op import IndexedGrad
 from ..ops.reductions import Sum
 from .graph import Gradient, GraphError, Node
-from .writes import guarded_arrays
+from .writes import guarded_arrays, read_only
 
 
 def apply_to_arrays(node: Node, grads: list[Gradient], needed: list[bool]) -> list[Gradient]:
     """The ordinary case: the rule sees ndarrays, and runs at NumPy's speed."""
-    grads = [np.asarray(grad) for grad in with_zeros(node, grads)]
-    return call_rule(node, grads, needed, *guarded_arrays(node))
+    # Read-only, because one gradient may be on its way to several nodes.
+    grads = [read_only(np.asarray(grad)) for grad in with_zeros(node, grads)]
+    try:
+        return call_rule(node, grads, needed, *guarded_arrays(node))
+    except Exception as error:
+        error.add_note(f"(in the backward rule of {node.name}, which ran at {node.line})")
+        raise
 
 
 def with_zeros(node: Node, grads: list[Gradient]) -> list[Gradient]:
@@ -63,12 +69,16 @@ def _conform(node: Node, position: int, grad: Gradient) -> Gradient:
             "return zeros if it has none, or detach() that input",
         )
     if isinstance(grad, IndexedGrad):
-        return IndexedGrad(grad.at, cast(grad.values, x.dtype))
-    if not hasattr(grad, "shape"):
-        grad = np.asarray(grad)
-    if grad.shape != x.shape:
-        grad = _unbroadcast(node, position, grad, x.shape)
-    return grad if grad.dtype == x.dtype else cast(grad, x.dtype)
+        given, place = np.shape(grad.values), x[grad.at].shape
+        if given != place:
+            raise _wrong(node, f"values of shape {given} for an index that picks shape {place}")
+        return IndexedGrad(grad.at, _in_dtype(grad.values, x.dtype))
+    grad = _in_dtype(grad, x.dtype)
+    return grad if grad.shape == x.shape else _unbroadcast(node, position, grad, x.shape)
+
+
+def _in_dtype(grad: Gradient, dtype: DType) -> Gradient:
+    return cast(grad, dtype) if hasattr(grad, "dtype") else np.asarray(grad, dtype)
 
 
 def _unbroadcast(node: Node, position: int, grad: Gradient, shape: Shape) -> Gradient:

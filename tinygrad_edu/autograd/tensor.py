@@ -11,7 +11,7 @@ import numpy as np
 from ..ops.arithmetic import Cast, cast, clone
 from ..ops.axes import integers
 from ..ops.dtypes import NUMBER_DTYPES, Array, float32, new_array
-from ..ops.op import Op, ShapeError, compute, promote
+from ..ops.op import Op, ShapeError, compute
 from .backward import backpropagate
 from .graph import Gradient, GraphError, Node, Source
 from .higher_order import RecordedRules
@@ -103,13 +103,15 @@ class Tensor(InPlaceMethods, NumPyProtocols):
     def detach(self) -> Tensor:
         """The same memory, outside the graph."""
         alias = self._wrap(self._array)
-        alias._is_view = True
+        alias._mark_as_view_of(self)
         return alias
 
     @property
     def data(self) -> Tensor:
-        """`detach()`. Assigning to it swaps the values and records nothing."""
-        return self.detach()
+        """Like `detach()`, but a write to it always reaches this tensor, and is not recorded."""
+        alias = self.detach()
+        alias._is_data = True
+        return alias
 
     @data.setter
     def data(self, values: Tensor) -> None:
@@ -142,10 +144,11 @@ class Tensor(InPlaceMethods, NumPyProtocols):
                 if tensor is not None and tensor.requires_grad:
                     tensor._accumulate(grad)
 
+    @np.errstate(all="ignore")
     def _accumulate(self, grad: Tensor) -> None:
         if self._grad is None or self._grad.shape != grad.shape:
             self.grad = Cast(self.dtype)(grad)  # a copy, since a rule may have shared the memory
-        elif grad.requires_grad or self._grad.requires_grad:
+        elif mode.recording or self._grad.requires_grad or self._grad.dtype != self.dtype:
             self.grad = cast(self._grad + grad, self.dtype)
         else:
             note_write(self._grad._array)
@@ -201,8 +204,8 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
     """Run an op on tensors. If any requires a gradient, add a node to the graph."""
     if mode.unfused and op.reference is not None:
         return op.reference(*inputs)
-    arrays = promote(op, [x._array if isinstance(x, Tensor) else _constant(x) for x in inputs])
-    output, saved = compute(op, arrays)
+    operands = [x._array if isinstance(x, Tensor) else _constant(x) for x in inputs]
+    arrays, output, saved = compute(op, operands)
 
     node = None
     if mode.recording:
@@ -213,7 +216,9 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
     def result(array: Array, index: int) -> Tensor:
         tensor = Tensor._wrap(array, (node, index) if node and array.dtype.kind == "f" else None)
         memory = owner(array)
-        tensor._is_view = any(x is not None and owner(x) is memory for x in arrays)
+        for x in inputs:
+            if isinstance(x, Tensor) and owner(x._array) is memory:
+                tensor._mark_as_view_of(x)
         return tensor
 
     if isinstance(output, tuple):

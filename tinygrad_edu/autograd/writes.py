@@ -15,8 +15,10 @@ _latest_write = -1
 
 def owner(array: Array) -> Array:
     """The array whose memory this one uses. A view and its original have the same owner."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
+    base: Any = array
+    while (base := getattr(base, "base", None)) is not None:
+        if isinstance(base, np.ndarray):  # a sliding window has a link that is no array
+            array = base
     return array
 
 
@@ -29,6 +31,13 @@ def note_write(array: Array) -> None:
     _written_at[id(memory)] = _latest_write = next(clock)
 
 
+def read_only(array: Array) -> Array:
+    """A view for code whose writes we would not see."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def guarded_arrays(node: Node) -> tuple[Sequence[Any], Any, dict[str, Any]]:
     """The node's inputs, output and intermediates, with a tripwire for each that has changed."""
     if _latest_write < node.time:
@@ -37,12 +46,13 @@ def guarded_arrays(node: Node) -> tuple[Sequence[Any], Any, dict[str, Any]]:
     def guarded(value: Any) -> Any:
         if type(value) in (tuple, list):
             return type(value)(map(guarded, value))
+        if type(value) is dict:
+            return {name: guarded(item) for name, item in value.items()}
         if isinstance(value, np.ndarray) and _written_at.get(id(owner(value)), -1) > node.time:
             return Overwritten(value, node)
         return value
 
-    saved = {name: guarded(value) for name, value in node.saved.items()}
-    return guarded(node.inputs), guarded(node.output), saved
+    return guarded(node.inputs), guarded(node.output), guarded(node.saved)
 
 
 class Overwritten(np.lib.mixins.NDArrayOperatorsMixin):

@@ -30,16 +30,20 @@ def supported(dtype: DTypeLike) -> DType:
     return dtype
 
 
+@np.errstate(all="ignore")  # like PyTorch, turn 1e300 into float32's inf with no warning
 def new_array(data: Any, dtype: DTypeLike | None = None) -> Array:
     """Copy `data` into a new array. Python floats make float32; arrays keep their dtype."""
     array = np.array(data, dtype=dtype, order="C")
     supported(array.dtype)
-    first = data
-    while isinstance(first, list | tuple) and first:
-        first = first[0]
-    if dtype is None and array.dtype == float64 and not hasattr(first, "dtype"):
+    if dtype is None and array.dtype == float64 and not _holds_float64(data):
         return array.astype(float32)
     return array
+
+
+def _holds_float64(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return any(_holds_float64(item) for item in data if type(item) is not float)
+    return hasattr(data, "dtype") and data.dtype == float64
 
 
 def common_dtype(operands: Sequence[Any]) -> DType:

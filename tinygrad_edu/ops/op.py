@@ -84,7 +84,8 @@ class Op:
         for operand in inputs:
             if hasattr(operand, "__tinygrad_op__"):
                 return operand.__tinygrad_op__(self, inputs)
-        return compute(self, promote(self, [_plain(operand) for operand in inputs]))[0]
+        _, output, _ = compute(self, [_plain(operand) for operand in inputs])
+        return output
 
 
 def _plain(operand: Any) -> Any:
@@ -93,7 +94,7 @@ def _plain(operand: Any) -> Any:
     return new_array(operand)
 
 
-def promote(op: Op, operands: Sequence[Any]) -> list[Any]:
+def _promote(op: Op, operands: Sequence[Any]) -> list[Any]:
     """Turn arrays and numbers into arrays of the dtype that `op` is to compute in."""
     numbers = [x for i, x in enumerate(operands) if x is not None and i not in op.unpromoted]
     dtype = common_dtype(numbers)
@@ -110,8 +111,9 @@ def promote(op: Op, operands: Sequence[Any]) -> list[Any]:
 
 
 @np.errstate(all="ignore")  # like PyTorch, answer log(0) with -inf and no warning
-def compute(op: Op, arrays: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
-    """Run `forward`. Return its output, an array or a tuple of them, and its intermediates."""
+def compute(op: Op, operands: Sequence[Any]) -> tuple[list[Any], Any, dict[str, Any]]:
+    """Run `forward`. Return the arrays that it got, its output and its intermediates."""
+    arrays = _promote(op, operands)
     try:
         output = op.forward(*arrays)
     except ValueError as error:
@@ -126,8 +128,8 @@ def compute(op: Op, arrays: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
     if isinstance(output, Saved):
         output, intermediates = output.output, output.intermediates
     if isinstance(output, tuple):
-        return tuple(_finished(op, part, arrays) for part in output), intermediates
-    return _finished(op, output, arrays), intermediates
+        return arrays, tuple(_finished(op, part, arrays) for part in output), intermediates
+    return arrays, _finished(op, output, arrays), intermediates
 
 
 def _finished(op: Op, output: Any, inputs: Sequence[Any]) -> Array:
