@@ -73,7 +73,9 @@ class Pow(Op):
 
     def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
         def base_grad() -> Array:
-            exponent = np.where((x == 0) & (y == 0), 0, y - 1) if np.any(y == 0) else y - 1
+            exponent = y - 1
+            if np.any(y == 0):
+                exponent = np.where((y == 0) & ~np.isfinite(1 / x), 0, exponent)
             return grad * (y * x**exponent)
 
         return base_grad, lambda: grad * out * np.log(np.where((x == 0) & (y >= 0), 1, x))

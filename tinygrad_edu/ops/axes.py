@@ -25,6 +25,11 @@ def axes(dim: Dims, ndim: int) -> tuple[int, ...]:
     return found if found and ndim else tuple(range(ndim))
 
 
+def listed_axes(dim: Dims, ndim: int) -> tuple[int, ...]:
+    """Like `axes`, for the ops to which PyTorch gives an empty sequence another meaning: none."""
+    return () if isinstance(dim, Sequence) and not dim else axes(dim, ndim)
+
+
 def integers(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Accept both `f(2, 3)` and `f((2, 3))`."""
     if len(arguments) == 1 and isinstance(arguments[0], Sequence):

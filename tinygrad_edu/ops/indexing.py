@@ -1,5 +1,6 @@
 """Reading and writing at an index. Reading's gradient is a scatter, and scatter's is a read."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,13 +77,13 @@ class Put(Op):
         return out
 
     def backward(self, grad: Array, out: Array, x: Array, values: Array) -> Any:
-        writer = np.full(x.shape, -1)  # for each place, which value ended up there
-        written = writer[self.key]
-        numbers = np.arange(written.size).reshape(written.shape)
-        writer[self.key] = numbers
+        # The same write, with numbers for values, shows which value ended up in each place.
+        count = math.prod(values.shape)
+        writer = self.forward(np.full(x.shape, -1), np.arange(count).reshape(values.shape))
+        written = writer >= 0
         return (
-            lambda: np.where(writer < 0, grad, 0),
-            lambda: np.where(writer[self.key] == numbers, Index(self.key)(grad), 0),
+            lambda: np.where(written, 0, grad),
+            lambda: Scatter((count,), [writer[written]])(grad[written]).reshape(values.shape),
         )
 
 

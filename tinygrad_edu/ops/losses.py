@@ -18,7 +18,7 @@ from .shape import movedim, reshape
 
 
 def _reduce(losses: Operand, reduction: str, count: Operand = None) -> Operand:
-    """`count` is what a mean divides by, if not the number of losses. A mean of none is 0."""
+    """`count` is what a mean divides by, if not the number of losses. A count of 0 gives 0."""
     if reduction == "none":
         return losses
     if reduction == "sum":
@@ -88,7 +88,7 @@ def _class_ids(
             f"{name}: expected a target of shape {shape}, but got {target.shape}. The input's "
             "classes lie along dim 1, so flatten (batch, time, classes) to (batch * time, classes)"
         )
-    counted = target != ignore_index
+    counted = target != np.full(shape, ignore_index)  # an array, as -100 does not fit a uint8
     ids = checked_ids(f"{name}: target", keep(target, counted), classes)
     return ids.ravel(), np.ravel(np.asarray(counted))
 

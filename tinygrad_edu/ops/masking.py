@@ -81,7 +81,8 @@ def where(condition: Operand, input: Operand, other: Operand) -> Operand:
 
 def masked_fill(input: Operand, mask: Operand, value: Operand) -> Operand:
     """`input` with `value` where `mask` is True."""
-    return cast(where(mask, value, input), input.dtype)
+    value = value if hasattr(value, "dtype") else np.array(value, input.dtype)
+    return where(mask, cast(value, input.dtype), input)
 
 
 def maximum(input: Operand, other: Operand) -> Operand:

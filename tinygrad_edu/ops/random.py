@@ -29,6 +29,9 @@ def generator() -> "np.random.Generator":
 class Dropout(Op):
     """y = x · kept / (1 - p), which leaves the mean as it was. So is the gradient."""
 
+    promotes = "to_float"
+    unpromoted = (1,)
+
     def __init__(self, p: float) -> None:
         self.p = p
 

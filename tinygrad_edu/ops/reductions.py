@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .arithmetic import abs, cast, clone
-from .axes import Dims, axes, axis
-from .dtypes import Array, float64, int64
+from .axes import Dims, axes, axis, listed_axes
+from .dtypes import Array, float32, float64, int64
 from .elementwise import sqrt
 from .masking import keep, where
 from .op import Discrete, Op, Operand, ShapeError
@@ -124,12 +124,12 @@ def cumsum(input: Operand, dim: int) -> Operand:
 
 def any(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """Whether some element over `dim` is nonzero."""
-    return Discrete(np.any, axis=axes(dim, input.ndim), keepdims=keepdim)(input)
+    return Discrete(np.any, axis=listed_axes(dim, input.ndim), keepdims=keepdim)(input)
 
 
 def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """Whether every element over `dim` is nonzero."""
-    return Discrete(np.all, axis=axes(dim, input.ndim), keepdims=keepdim)(input)
+    return Discrete(np.all, axis=listed_axes(dim, input.ndim), keepdims=keepdim)(input)
 
 
 def var(
@@ -143,11 +143,12 @@ def var(
     """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
     if isinstance(dim, bool):  # PyTorch also has var(input, unbiased)
         return var(input, None, dim, keepdim, correction=correction)
-    centred = input - mean(input, dim, keepdim=True)
+    wide = cast(input, float64)  # as in PyTorch: squares overflow float32 long before the result
+    centred = wide - mean(wide, dim, keepdim=True)
     centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
     count = _count(input, axes(dim, input.ndim))
     freedom = max(count - (unbiased if correction is None else correction), 0)
-    return sum(centred * centred, dim, keepdim) / freedom
+    return _as_float_like(input, sum(centred * centred, dim, keepdim) / freedom)
 
 
 def std(
@@ -159,7 +160,12 @@ def std(
     correction: float | None = None,
 ) -> Operand:
     """The square root of `var`. Where that is 0, so is the gradient."""
-    return _root(var(input, dim, unbiased, keepdim, correction=correction), 2)
+    variance = var(cast(input, float64), dim, unbiased, keepdim, correction=correction)
+    return _as_float_like(input, _root(variance, 2))
+
+
+def _as_float_like(input: Operand, result: Operand) -> Operand:
+    return cast(result, input.dtype if input.dtype.kind == "f" else float32)
 
 
 def norm(

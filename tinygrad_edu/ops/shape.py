@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .axes import Dims, Shape, along, axes, axis, integers
+from .axes import Dims, Shape, along, axis, integers, listed_axes
 from .dtypes import Array
 from .op import Op, Operand, ShapeError
 
@@ -96,9 +96,9 @@ class Cat(Op):
         return tuple(grad[along(self.dim, slice(*ends))] for ends in pairwise(edges))
 
 
-def reshape(input: Operand, *shape: Any) -> Operand:
+def reshape(input: Operand, shape: Any, *more: int) -> Operand:
     """The same elements in a new shape, sharing memory if possible. One size may be -1."""
-    return Reshape(integers(shape))(input)
+    return Reshape(integers((shape, *more)))(input)
 
 
 def view(input: Operand, *shape: Any) -> Operand:
@@ -116,7 +116,7 @@ def flatten(input: Operand, start_dim: int = 0, end_dim: int = -1) -> Operand:
 
 def squeeze(input: Operand, dim: Dims = None) -> Operand:
     """Drop the axes of size 1, or just those among `dim`."""
-    dims = axes(dim, input.ndim)
+    dims = listed_axes(dim, input.ndim)
     return reshape(input, [n for i, n in enumerate(input.shape) if n != 1 or i not in dims])
 
 
@@ -126,11 +126,12 @@ def unsqueeze(input: Operand, dim: int) -> Operand:
     return reshape(input, *input.shape[:dim], 1, *input.shape[dim:])
 
 
-def permute(input: Operand, *dims: Any) -> Operand:
+def permute(input: Operand, dims: Any, *more: int) -> Operand:
     """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
-    order = tuple(axis(dim, input.ndim) for dim in integers(dims))
+    dims = integers((dims, *more))
+    order = tuple(axis(dim, input.ndim) for dim in dims)
     if sorted(order) != list(range(input.ndim)):
-        raise ShapeError(f"permute: {integers(dims)} must name each axis of {input.shape} once")
+        raise ShapeError(f"permute: {dims} must name each axis of {input.shape} once")
     return Permute(order)(input)
 
 
@@ -152,31 +153,31 @@ def movedim(input: Operand, source: int, destination: int) -> Operand:
 def expand(input: Operand, *sizes: Any) -> Operand:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
     wanted = integers(sizes)
-    old = (1,) * (len(wanted) - input.ndim) + input.shape
-    if len(wanted) < input.ndim or any(
-        new < -1 or (new not in (-1, size) and size != 1) for size, new in zip(old, wanted)
-    ):
+    added = len(wanted) - input.ndim
+    if added < 0 or -1 in wanted[:added]:
+        raise ShapeError(f"expand: {input.shape} to {wanted}: give a size for each axis")
+    old = (1,) * added + input.shape
+    if any(new < -1 or (new not in (-1, size) and size != 1) for size, new in zip(old, wanted)):
         raise ShapeError(f"expand: {input.shape} to {wanted}: only sizes of 1 can change")
     return Expand(tuple(size if new == -1 else new for size, new in zip(old, wanted)))(input)
 
 
-def flip(input: Operand, *dims: Any) -> Operand:
+def flip(input: Operand, dims: Any, *more: int) -> Operand:
     """A copy with the given axes reversed."""
-    named = integers(dims)
-    return Flip(axes(named, input.ndim) if named else ())(input)
+    return Flip(listed_axes(integers((dims, *more)), input.ndim))(input)
 
 
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
-    parts = [part for part in tensors if part.shape != (0,)] or list(tensors)
-    if not parts or any(part.ndim == 0 for part in parts):
+    shapes = [part.shape for part in tensors]
+    if not shapes or () in shapes:
         raise ShapeError("cat: expected one or more tensors with axes; use stack for 0-d ones")
-    first = parts[0].shape
+    first = next((shape for shape in shapes if shape != (0,)), (0,))
     dim = axis(dim, len(first))
+    before, after = first[:dim], first[dim + 1 :]
+    parts = [reshape(x, *before, 0, *after) if x.shape == (0,) else x for x in tensors]
     for shape in (part.shape for part in parts):
-        if len(shape) != len(first) or any(
-            a != b and i != dim for i, (a, b) in enumerate(zip(shape, first))
-        ):
+        if len(shape) != len(first) or (shape[:dim], shape[dim + 1 :]) != (before, after):
             raise ShapeError(f"cat: {first} and {shape} may differ only along dim {dim}")
     return Cat(dim)(*parts)
 

@@ -64,6 +64,8 @@ def pad(
             f"pad: got mode={mode!r} and value={value}; expected 'constant', or without a value "
             f"one of {list(_NUMPY_PAD_MODES)}"
         )
+    if mode == "circular" and min(pad, default=0) < 0:
+        raise ValueError(f"pad: mode 'circular' cannot cut, but got {pad}: slice the input first")
     for dim, before, after in zip(reversed(range(input.ndim)), pad[::2], pad[1::2]):
         length = input.shape[dim]
         if length + min(before, 0) + min(after, 0) < 0:

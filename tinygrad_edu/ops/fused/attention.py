@@ -19,8 +19,8 @@ class Attention(Op):
 
     v's gradient is Pᵀ grad. S's is P (grad vᵀ - Σ grad · y), and q and k get theirs from S as in
     any matrix product. The inputs are q (..., queries, width), k and v (..., keys, width), a mask
-    of floats to add or None, and the dropout mask or None. With a `causal_offset` of n, query i
-    sees the keys up to i + n.
+    of floats (..., keys) to add or None, and the dropout mask or None. With a `causal_offset` of
+    n, query i sees the keys up to i + n.
     """
 
     promotes = "to_float"

@@ -1,0 +1,206 @@
+"""For each built-in op, a strategy: a function from a `Draw` to the op and its inputs.
+
+A new op needs a line in `STRATEGIES`, and every property is then checked for it.
+"""
+
+import numpy as np
+
+from tinygrad_edu.ops import (
+    activations,
+    arithmetic,
+    elementwise,
+    indexing,
+    linalg,
+    masking,
+    probabilities,
+    random,
+    reductions,
+    shape,
+)
+from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
+from tinygrad_edu.ops.op import Discrete
+
+
+def unary(cls, d):
+    return cls(), [d.floats()]
+
+
+def positive(cls, d):
+    return cls(), [d.positive()]
+
+
+def binary(cls, d):
+    return cls(), d.broadcasting(2)
+
+
+def power(cls, d):
+    x, y = d.broadcasting(2)
+    if d.flag():  # a negative base needs a whole exponent
+        return cls(), [x, d.ids(y.shape, 4, -2)]
+    return cls(), [np.asarray(abs(x)), y]
+
+
+def reduction(cls, d, least=0):
+    x = d.floats(d.shape(least=least))
+    return cls(d.dims(x), d.flag()), [x]
+
+
+def over_dims(cls, d):
+    x = d.floats()
+    return cls(d.dims(x)), [x]
+
+
+def cumsum(cls, d):
+    x = d.floats(d.shape(1))
+    return cls(d.dim(x) % x.ndim), [x]
+
+
+def reshape(cls, d):
+    x = d.floats()
+    return cls(d.pick(x.shape[::-1], (-1,), (1, x.size), (*x.shape, 1))), [x]
+
+
+def permute(cls, d):
+    x = d.floats(d.shape(d.pick(3, 0)))  # only from rank 3 on can an order differ from its inverse
+    return cls(d.order(x.ndim)), [x]
+
+
+def expand(cls, d):
+    wide = d.shape()
+    return cls(wide), [d.floats(d.narrowed(wide))]
+
+
+def cat(cls, d):
+    before, after = d.shape(0, 1), d.shape(0, 1)
+    return cls(len(before)), [d.floats((*before, d.size(), *after)) for _ in range(d.size(1))]
+
+
+def index(cls, d):
+    x = d.floats()
+    return cls(d.key(x.shape)), [x]
+
+
+def scatter(cls, d):
+    total = d.floats()
+    keys = [d.key(total.shape) for _ in range(d.integer(1, 2))]
+    return cls(total.shape, keys), [d.floats(total[key].shape) for key in keys]
+
+
+def put(cls, d):
+    x = d.floats()
+    key = d.key(x.shape)
+    return cls(key), [x, d.floats(d.narrowed(x[key].shape))]
+
+
+def keep(cls, d):
+    x, y = d.broadcasting(2)
+    return cls(), [x, d.mask(y.shape)]
+
+
+def where(cls, d):
+    condition, x, y = d.broadcasting(3)
+    return cls(), [d.mask(condition.shape), x, y]
+
+
+def dropout(cls, d):
+    x = d.floats()
+    return cls(d.pick(0.25, 0.5, 0, 1)), [x, d.mask(x.shape)]
+
+
+def matmul(cls, d):
+    batch, rows, inner, columns = d.shape(0, 2), d.size(), d.size(), d.size()
+    shapes = (*d.narrowed(batch), rows, inner), (*d.narrowed(batch), inner, columns)
+    return cls(), [d.floats(one) for one in shapes]
+
+
+def affine(cls, d):
+    x, width = d.floats(d.shape(1)), d.size()
+    return cls(), [x, d.floats((width, x.shape[-1])), d.pick(d.floats((width,)), None)]
+
+
+def normalisation(cls, d):
+    last = d.shape(1, 2)
+    weight, bias = (d.pick(d.floats(last), None) for _ in range(2))
+    return cls(len(last), d.pick(1e-5, 0.5)), [d.floats(d.shape(0, 1) + last), weight, bias]
+
+
+def classification(cls, d):
+    rows, classes = d.size(), d.size() + 1
+    inputs = [d.floats((rows, classes)), d.ids(rows, classes), d.mask(rows)]
+    return cls(d.pick(0.0, 0.2, 1.0)), inputs
+
+
+def attending(cls, d):
+    batch, queries, keys, width = d.shape(0, 1), d.size(), d.size(), d.size(1)
+    q, k, v = (
+        d.floats((*d.narrowed(batch), *last))
+        for last in [(queries, width), (keys, width), (keys, d.size(1))]
+    )
+    scores = (q @ k.swapaxes(-1, -2)).shape
+    mask = d.floats((*d.narrowed(scores[:-1]), keys))
+    mask = d.pick(mask, np.where(d.mask(mask.shape), mask, -np.inf), None)
+    p = d.pick(0.25, 0)
+    op = cls(d.pick(0.7, 1.0), d.pick(None, 0, 1, -1), p)
+    return op, [q, k, v, mask, d.mask(scores) if p else None]
+
+
+def sequence(op, d, gates, states=1):
+    time, batch, features, hidden = d.size(1), d.pick(2, 1, 0), d.integer(1, 2), d.pick(2, 1)
+    shapes = [(time, batch, features), (gates * hidden, features), (gates * hidden, hidden)]
+    biases = [d.pick(d.floats((gates * hidden,)), None) for _ in range(2)]
+    return op, [*map(d.floats, shapes), *biases, *map(d.floats, [(batch, hidden)] * states)]
+
+
+STRATEGIES = {
+    Discrete: lambda cls, d: (cls(d.pick(np.less, np.equal, np.logical_or)), d.broadcasting(2)),
+    arithmetic.Add: binary,
+    arithmetic.Sub: binary,
+    arithmetic.Mul: binary,
+    arithmetic.Div: binary,
+    arithmetic.Pow: power,
+    arithmetic.Neg: unary,
+    arithmetic.Abs: unary,
+    arithmetic.Staircase: lambda cls, d: (cls(d.pick(np.sign, np.floor)), [d.floats()]),
+    arithmetic.Cast: lambda cls, d: (cls(np.float64), [d.floats()]),
+    elementwise.Exp: unary,
+    elementwise.Log: positive,
+    elementwise.Log1p: lambda cls, d: (cls(), [np.asarray(d.positive() - 1)]),
+    elementwise.Sqrt: positive,
+    elementwise.Sin: unary,
+    elementwise.Cos: unary,
+    elementwise.Erf: unary,
+    activations.Tanh: unary,
+    activations.Sigmoid: unary,
+    activations.Relu: unary,
+    activations.Softplus: unary,
+    masking.Keep: keep,
+    masking.Where: where,
+    masking.Maximum: binary,
+    masking.Minimum: binary,
+    shape.Reshape: reshape,
+    shape.View: reshape,
+    shape.Permute: permute,
+    shape.Expand: expand,
+    shape.Flip: over_dims,
+    shape.Cat: cat,
+    indexing.Index: index,
+    indexing.Scatter: scatter,
+    indexing.Put: put,
+    reductions.Sum: reduction,
+    reductions.Amax: lambda cls, d: reduction(cls, d, least=1),
+    reductions.Amin: lambda cls, d: reduction(cls, d, least=1),
+    reductions.Cumsum: cumsum,
+    probabilities.Softmax: over_dims,
+    probabilities.LogSoftmax: over_dims,
+    probabilities.Logsumexp: reduction,
+    random.Dropout: dropout,
+    linalg.Matmul: matmul,
+    linear.Linear: affine,
+    gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
+    layer_norm.LayerNorm: normalisation,
+    cross_entropy.CrossEntropy: classification,
+    attention.Attention: attending,
+    recurrent.RNN: lambda cls, d: sequence(cls(d.pick("tanh", "relu")), d, gates=1),
+    recurrent.LSTM: lambda cls, d: sequence(cls(), d, gates=4, states=2),
+    recurrent.GRU: lambda cls, d: sequence(cls(), d, gates=3),
+}
