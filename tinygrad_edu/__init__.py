@@ -24,6 +24,7 @@ from .autograd.creation import (
     zeros_like,
 )
 from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
+from .autograd.profiler import profile
 from .autograd.tensor import Tensor
 from .ops import *  # noqa: F403
 from .ops.dtypes import bool_ as bool
@@ -68,6 +69,7 @@ __all__ = [
     "ones",
     "ones_like",
     "optim",
+    "profile",
     "rand",
     "rand_like",
     "randint",

@@ -1,4 +1,4 @@
-"""The engine. Read `graph.py`, then `backward.py`, then `record` in `tensor.py`."""
+"""The engine. Read `graph.py`, then `backward.py`, then `__tinygrad_op__` in `tensor.py`."""
 
 from .functional import grad
 

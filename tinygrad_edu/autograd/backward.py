@@ -1,16 +1,19 @@
 """The backward pass: the chain rule, applied to the graph from its outputs to its leaves."""
 
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from ..ops.axes import Shape
+from ..ops.dtypes import Array
 from ..ops.indexing import Scatter
 from ..ops.op import IndexedGrad
 from .graph import Gradient, GraphError, Node, Source
 
 # Given a node, its outputs' gradients and which inputs need one, return the inputs' gradients.
-Rule = Callable[[Node, list[Gradient], list[bool]], Sequence[Gradient]]
+Rule = Callable[[Node, list[Gradient], Sequence[Any]], Sequence[Gradient]]
 
 
 @np.errstate(all="ignore")
@@ -28,7 +31,7 @@ def backpropagate(
     on_path = set(order)
     pending = PendingGradients()
     for source, seed in seeds:
-        pending.add(source, seed, seed.shape)
+        pending.add(source, seed, seed)
 
     found = {}
     for node in order:
@@ -37,13 +40,15 @@ def backpropagate(
         for index in range(node.output_count):
             grad = pending.take((node, index))
             if grad is not None:
-                for hook in tuple(node.hooks.get(index, ())):
+                for hook in tuple(node.hooks[index]) if index in node.hooks else ():
                     grad = hook(grad)
                 if index in node.keepers if wanted is None else (node, index) in wanted:
                     found[node, index] = grad
             grads.append(grad)
 
-        needed = [parent is not None and parent[0] in on_path for parent in node.parents]
+        needed: Sequence[Any] = node.parents  # None stands for an input that needs no gradient
+        if wanted is not None:
+            needed = [parent is not None and parent[0] in on_path for parent in node.parents]
         if not any(needed):
             continue
         if node.output is None:
@@ -53,8 +58,9 @@ def backpropagate(
                 "over from an earlier step, as an RNN's state is, detach() it."
             )
         for parent, x, grad in zip(node.parents, node.inputs, apply_rule(node, grads, needed)):
-            if parent is not None and grad is not None:
-                pending.add(parent, grad, x.shape)
+            if grad is not None:
+                assert parent is not None
+                pending.add(parent, grad, x)
         if not retain_graph:
             node.free()
     return found
@@ -73,7 +79,7 @@ def backward_order(roots: Sequence[Node], wanted: Collection[Source] | None) -> 
             if parent is not None and parent[0] not in reached and parent[0].time >= oldest:
                 reached.add(parent[0])
                 stack.append(parent[0])
-    order = sorted(reached, key=lambda node: node.time)
+    order = sorted(reached, key=attrgetter("time"))
     if wanted is not None:
         for node in order:
             if any(parent is not None and parent[0] in targets for parent in node.parents):
@@ -89,18 +95,19 @@ class PendingGradients:
         self.sums: dict[Source, Gradient] = {}
         self.pieces: dict[Source, tuple[Shape, list[IndexedGrad]]] = {}
 
-    def add(self, source: Source, grad: Gradient, shape: Shape) -> None:
+    def add(self, source: Source, grad: Gradient, x: Array) -> None:
         if isinstance(grad, IndexedGrad):
-            self.pieces.setdefault(source, (shape, []))[1].append(grad)
+            self.pieces.setdefault(source, (x.shape, []))[1].append(grad)
         elif source in self.sums:
             self.sums[source] = self.sums[source] + grad  # not +=: a rule may have shared it
         else:
             self.sums[source] = grad
 
     def take(self, source: Source) -> Gradient | None:
-        if source in self.pieces:
+        if self.pieces and source in self.pieces:
             # One buffer for all the pieces keeps a loop over x[t] linear, not quadratic.
             shape, pieces = self.pieces.pop(source)
             keys, values = zip(*pieces)
-            self.add(source, Scatter(shape, keys)(*values), shape)
+            whole = Scatter(shape, keys)(*values)
+            self.add(source, whole, whole)
         return self.sums.pop(source, None)

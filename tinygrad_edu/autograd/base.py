@@ -39,7 +39,7 @@ class TensorBase:
         return self._source is not None and mode.recording
 
     def _mark_as_view_of(self, base: TensorBase) -> None:
-        self._bases = (weakref.ref(base), *(ref for ref in base._bases if ref() is not None))
+        self._bases = (weakref.ref(base), *[ref for ref in base._bases if ref() is not None])
 
     @property
     def shape(self) -> Shape:

@@ -63,7 +63,7 @@ class Node:
         self.hooks: dict[int, list[Callable[[Gradient], Gradient]]] = {}
         self.keepers: dict[int, weakref.ref[Any]] = {}
 
-        frame = sys._getframe(1)
+        frame = sys._getframe(2)
         while frame.f_code.co_filename.startswith(_LIBRARY) and frame.f_back:
             frame = frame.f_back
         self.code: CodeType = frame.f_code

@@ -20,7 +20,7 @@ class RecordedRules:
     def __init__(self, wrap: Callable[[Any, Source | None], Any]) -> None:
         self.wrap = wrap  # makes a Tensor; passed in, because Tensor is built on this file
 
-    def __call__(self, node: Node, grads: list[Gradient], needed: list[bool]) -> list[Gradient]:
+    def __call__(self, node: Node, grads: list[Gradient], needed: Sequence[Any]) -> list[Gradient]:
         assert node.op is not None
         arrays, output, saved = guarded_arrays(node)
         inputs = [self._tensor(x, parent) for x, parent in zip(arrays, node.parents)]
@@ -53,7 +53,7 @@ class RecordedRules:
         return self.wrap(np.asarray(value), source)
 
     def _through_reference(
-        self, node: Node, inputs: Sequence[Any], grads: list[Gradient], needed: list[bool]
+        self, node: Node, inputs: Sequence[Any], grads: list[Gradient], needed: Sequence[Any]
     ) -> list[Gradient]:
         """A fused rule works in place and cannot be recorded, so differentiate the reference."""
         assert node.op is not None

@@ -12,20 +12,24 @@ from .. import ops
 from ..ops import dtypes
 from ..ops.arithmetic import Add, Div, Mul, Pow, Sub, cast
 from ..ops.indexing import getitem
-from ..ops.op import Discrete, Operand
+from ..ops.op import Discrete, Op, Operand
 from .base import TensorBase, check_device
 
 
-def _operator(function: Callable[..., Operand]) -> Callable[[Any, Operand], Operand]:
+def _operator(function: Callable[..., Operand], reflected: bool = False) -> Any:
     def method(self: Any, other: Operand) -> Operand:
-        return NotImplemented if other is None or isinstance(other, str) else function(self, other)
+        if other is None or type(other) is str:
+            return NotImplemented
+        inputs = (other, self) if reflected else (self, other)
+        return self.__tinygrad_op__(function, inputs) if is_op else function(*inputs)
 
+    is_op = isinstance(function, Op)  # an op would only look for a tensor to hand itself to
     return method
 
 
 def _both_ways(function: Callable[..., Operand]) -> tuple[Any, Any]:
     """The methods for `tensor ∘ other` and for `other ∘ tensor`."""
-    return _operator(function), _operator(lambda self, other: function(other, self))
+    return _operator(function), _operator(function, reflected=True)
 
 
 class OpMethods(TensorBase):

@@ -13,6 +13,7 @@ class _Mode(threading.local):
     recording = True  # ops on tensors that require a gradient add nodes to the graph
     unfused = False  # fused ops run their `reference`
     in_rule = False  # a rule is being recorded, so a value must not escape as a Python number
+    observers: tuple[Any, ...] = ()  # each `Observer` whose block is open, the innermost last
 
 
 mode = _Mode()
@@ -21,9 +22,9 @@ mode = _Mode()
 class switch:
     """Set one switch for a `with` block, or for each call of a decorated function."""
 
-    def __init__(self, name: str, value: bool) -> None:
+    def __init__(self, name: str, value: Any) -> None:
         self.name, self.value = name, value
-        self.previous: list[bool] = []
+        self.previous: list[Any] = []
 
     def __enter__(self) -> None:
         self.previous.append(getattr(mode, self.name))

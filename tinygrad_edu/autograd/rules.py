@@ -14,12 +14,16 @@ from .graph import Gradient, GraphError, Node
 from .writes import guarded_arrays, read_only
 
 
-def apply_to_arrays(node: Node, grads: list[Gradient], needed: list[bool]) -> list[Gradient]:
+def apply_to_arrays(node: Node, grads: list[Gradient], needed: Sequence[Any]) -> list[Gradient]:
     """The ordinary case: the rule sees ndarrays, and runs at NumPy's speed."""
     # Read-only, because one gradient may be on its way to several nodes.
-    grads = [read_only(np.asarray(grad)) for grad in with_zeros(node, grads)]
+    if len(grads) == 1 and grads[0] is not None:
+        grads = [read_only(np.asarray(grads[0]))]
+    else:
+        grads = [read_only(np.asarray(grad)) for grad in with_zeros(node, grads)]
+    inputs, output, saved = guarded_arrays(node)
     try:
-        return call_rule(node, grads, needed, *guarded_arrays(node))
+        return call_rule(node, grads, needed, inputs, output, saved)
     except Exception as error:
         error.add_note(f"(in the backward rule of {node.name}, which ran at {node.line})")
         raise
@@ -41,7 +45,7 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
 def call_rule(
     node: Node,
     grads: list[Gradient],
-    needed: list[bool],
+    needed: Sequence[Any],
     inputs: Sequence[Any],
     output: Any,
     saved: dict[str, Any],
@@ -50,14 +54,20 @@ def call_rule(
     assert node.op is not None
     grad = tuple(grads) if isinstance(output, tuple) else grads[0]
     returned = node.op.backward(grad, output, *inputs, **saved)
-    if isinstance(returned, IndexedGrad) or not isinstance(returned, tuple | list):
+    if not isinstance(returned, (tuple, list)) or isinstance(returned, IndexedGrad):
         returned = (returned,)
     if len(returned) != len(inputs):
         raise _wrong(node, f"{len(returned)} gradients for {len(inputs)} inputs: expected one each")
-    return [
-        _conform(node, position, grad() if callable(grad) else grad) if needed[position] else None
-        for position, grad in enumerate(returned)
-    ]
+    results = []
+    for position, x in enumerate(node.inputs):
+        grad = None
+        if needed[position]:
+            grad = returned[position]
+            grad = grad() if callable(grad) else grad
+            if type(grad) is not np.ndarray or grad.shape != x.shape or grad.dtype != x.dtype:
+                grad = _conform(node, position, grad)
+        results.append(grad)
+    return results
 
 
 def _conform(node: Node, position: int, grad: Gradient) -> Gradient:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
@@ -12,7 +14,7 @@ from ..ops.arithmetic import Cast, cast, clone
 from ..ops.axes import integers
 from ..ops.dtypes import NUMBER_DTYPES, Array, float32, new_array
 from ..ops.op import Op, ShapeError, compute
-from .backward import backpropagate
+from .backward import Rule, backpropagate
 from .graph import Gradient, GraphError, Node, Source
 from .higher_order import RecordedRules
 from .in_place import InPlaceMethods
@@ -46,7 +48,29 @@ class Tensor(InPlaceMethods, NumPyProtocols):
         return tensor
 
     def __tinygrad_op__(self, op: Op, inputs: Sequence[Any]) -> Any:
-        return record(op, inputs)
+        """Run an op on tensors. If any requires a gradient, add a node to the graph."""
+        if op.reference is not None and mode.unfused:
+            return op.reference(*inputs)
+        if observers := mode.observers:
+            with switch("observers", observers[:-1]):
+                return observers[-1].forward(op, inputs)
+
+        operands, parents = [], []
+        for x in inputs:
+            is_tensor = isinstance(x, Tensor)
+            operands.append(x._array if is_tensor else _constant(x))
+            parents.append(x._source if is_tensor else None)
+        arrays, output, saved = compute(op, operands)
+
+        node = None
+        if any(parents) and mode.recording:
+            for i, parent in enumerate(parents):
+                if parent and arrays[i] is not operands[i]:  # promoted, which is a step of its own
+                    parents[i] = Node(Cast(arrays[i].dtype), [parent], [operands[i]], arrays[i]), 0
+            node = Node(op, parents, arrays, output, saved)
+        if isinstance(output, tuple):
+            return tuple([_result(array, node, i, inputs) for i, array in enumerate(output)])
+        return _result(output, node, 0, inputs)
 
     @property
     def requires_grad(self) -> bool:
@@ -137,17 +161,17 @@ class Tensor(InPlaceMethods, NumPyProtocols):
             create_graph: record the pass, so that its results can be differentiated in turn.
         """
         found = differentiate([self], [gradient], None, retain_graph, create_graph)
-        with switch("recording", create_graph):
+        with switch("recording", create_graph), np.errstate(all="ignore"):
             while found:
                 (node, index), grad = found.popitem()
                 tensor = node.keepers[index]()
                 if tensor is not None and tensor.requires_grad:
                     tensor._accumulate(grad)
 
-    @np.errstate(all="ignore")
     def _accumulate(self, grad: Tensor) -> None:
         if self._grad is None or self._grad.shape != grad.shape:
-            self.grad = Cast(self.dtype)(grad)  # a copy, since a rule may have shared the memory
+            fits = grad.dtype == self.dtype and not mode.recording
+            self.grad = grad if fits and _has_own_memory(grad) else Cast(self.dtype)(grad)
         elif mode.recording or self._grad.requires_grad or self._grad.dtype != self.dtype:
             self.grad = cast(self._grad + grad, self.dtype)
         else:
@@ -200,30 +224,16 @@ class Handle(NamedTuple):
     remove: Callable[[], None]
 
 
-def record(op: Op, inputs: Sequence[Any]) -> Any:
-    """Run an op on tensors. If any requires a gradient, add a node to the graph."""
-    if mode.unfused and op.reference is not None:
-        return op.reference(*inputs)
-    operands = [x._array if isinstance(x, Tensor) else _constant(x) for x in inputs]
-    arrays, output, saved = compute(op, operands)
-
-    node = None
-    if mode.recording:
-        parents = [_parent(x, array) for x, array in zip(inputs, arrays)]
-        if any(parents):
-            node = Node(op, parents, arrays, output, saved)
-
-    def result(array: Array, index: int) -> Tensor:
-        tensor = Tensor._wrap(array, (node, index) if node and array.dtype.kind == "f" else None)
-        memory = owner(array)
-        for x in inputs:
-            if isinstance(x, Tensor) and owner(x._array) is memory:
-                tensor._mark_as_view_of(x)
-        return tensor
-
-    if isinstance(output, tuple):
-        return tuple(result(array, index) for index, array in enumerate(output))
-    return result(output, 0)
+def _result(array: Array, node: Node | None, index: int, inputs: Sequence[Any]) -> Tensor:
+    tensor = object.__new__(Tensor)
+    tensor._array = array
+    tensor._source = (node, index) if node and array.dtype.kind == "f" else None
+    for x in inputs:
+        if isinstance(x, Tensor) and (
+            x._array is array or (array.base is not None and owner(x._array) is owner(array))
+        ):
+            tensor._mark_as_view_of(x)
+    return tensor
 
 
 def _constant(operand: Any) -> Any:
@@ -233,12 +243,10 @@ def _constant(operand: Any) -> Any:
     return operand.item() if isinstance(operand, np.number | np.bool_) else new_array(operand)
 
 
-def _parent(operand: Any, promoted: Array) -> Source | None:
-    if not isinstance(operand, Tensor) or operand._source is None:
-        return None
-    if promoted.dtype == operand._array.dtype:
-        return operand._source
-    return Node(Cast(promoted.dtype), [operand._source], [operand._array], promoted), 0
+def _has_own_memory(grad: Tensor) -> bool:
+    """A rule may have shared a gradient. If nothing else refers to it, it needs no copy."""
+    plain = grad._array.base is None and grad._array.flags.carray
+    return plain and sys.getrefcount(grad._array) == 2  # the attribute, and this argument
 
 
 def as_tensor(value: Any) -> Tensor:
@@ -254,6 +262,9 @@ def differentiate(
     create_graph: bool,
 ) -> dict[Source, Tensor]:
     """`backpropagate`, from tensors to tensors."""
+    rule: Rule = RecordedRules(Tensor._wrap) if create_graph else apply_to_arrays
+    for observer in mode.observers:
+        rule = functools.partial(observer.backward, rule)
     with switch("recording", create_graph):
         seeds = []
         for output, gradient in zip(outputs, gradients, strict=True):
@@ -263,7 +274,7 @@ def differentiate(
             seeds,
             None if inputs is None else set(inputs),
             create_graph if retain_graph is None else retain_graph,
-            RecordedRules(Tensor._wrap) if create_graph else apply_to_arrays,
+            rule,
         )
     return {source: as_tensor(grad) for source, grad in found.items()}
 

@@ -1,12 +1,13 @@
 """`Op`: a function on arrays, beside the rule for its gradient."""
 
+import contextvars
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from .dtypes import NUMBER_DTYPES, Array, DType, common_dtype, float32, new_array
+from .dtypes import NUMBER_DTYPES, Array, DType, common_dtype, float32, float64, new_array
 
 # A Tensor, or else an array or a number. This package does not know the Tensor class.
 Operand = Any
@@ -84,6 +85,8 @@ class Op:
         for operand in inputs:
             if hasattr(operand, "__tinygrad_op__"):
                 return operand.__tinygrad_op__(self, inputs)
+        if not inputs:
+            raise TypeError(f"{self.name} needs at least one input")
         _, output, _ = compute(self, [_plain(operand) for operand in inputs])
         return output
 
@@ -94,8 +97,20 @@ def _plain(operand: Any) -> Any:
     return new_array(operand)
 
 
-def _promote(op: Op, operands: Sequence[Any]) -> list[Any]:
+def _promote(op: Op, operands: list[Any]) -> list[Any]:
     """Turn arrays and numbers into arrays of the dtype that `op` is to compute in."""
+    # A short cut for the usual case: one kind of float throughout, and perhaps Python floats.
+    dtype, arrays = getattr(operands[0], "dtype", None), []
+    if dtype is float32 or dtype is float64:
+        for operand in operands:
+            if type(operand) is float:
+                operand = np.array(operand, dtype)
+            elif operand is not None and getattr(operand, "dtype", None) is not dtype:
+                break
+            arrays.append(operand)
+        else:
+            return arrays
+
     numbers = [x for i, x in enumerate(operands) if x is not None and i not in op.unpromoted]
     dtype = common_dtype(numbers)
     if op.promotes == "to_float" and dtype.kind != "f":
@@ -110,9 +125,18 @@ def _promote(op: Op, operands: Sequence[Any]) -> list[Any]:
     return arrays
 
 
-@np.errstate(all="ignore")  # like PyTorch, answer log(0) with -inf and no warning
-def compute(op: Op, operands: Sequence[Any]) -> tuple[list[Any], Any, dict[str, Any]]:
+# Like PyTorch, we answer log(0) with -inf and no warning. NumPy keeps that setting in a context
+# variable, and to run in a context that has it costs a tenth of entering np.errstate every time.
+with np.errstate(all="ignore"):
+    _QUIET = contextvars.copy_context()
+
+
+def compute(op: Op, operands: list[Any]) -> tuple[list[Any], Any, dict[str, Any]]:
     """Run `forward`. Return the arrays that it got, its output and its intermediates."""
+    return _QUIET.copy().run(_compute, op, operands)
+
+
+def _compute(op: Op, operands: list[Any]) -> tuple[list[Any], Any, dict[str, Any]]:
     arrays = _promote(op, operands)
     try:
         output = op.forward(*arrays)
@@ -124,6 +148,8 @@ def compute(op: Op, operands: Sequence[Any]) -> tuple[list[Any], Any, dict[str, 
             f"{op.name}: shapes {shapes} do not broadcast: "
             "counting from the last axis, sizes must be equal or 1"
         ) from error
+    if type(output) is np.ndarray and output.dtype is getattr(arrays[0], "dtype", None):
+        return arrays, output, {}  # the usual case, with nothing to unpack or mend
     intermediates = {}
     if isinstance(output, Saved):
         output, intermediates = output.output, output.intermediates
