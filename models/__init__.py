@@ -3,6 +3,7 @@
 from .decoding import beam_search, sample
 from .gpt import GPT, GPTConfig
 from .recurrent import RecurrentConfig, RecurrentLM
+from .recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from .transformer import Transformer, TransformerConfig
 from .worked_example import WorkedRNN
 
@@ -11,6 +12,8 @@ __all__ = [
     "GPTConfig",
     "RecurrentConfig",
     "RecurrentLM",
+    "RecurrentTranslator",
+    "RecurrentTranslatorConfig",
     "Transformer",
     "TransformerConfig",
     "WorkedRNN",

@@ -3,33 +3,44 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import tinygrad_edu as tg
 
-from . import demo, language_model
+from . import demo, evaluate, language_model, translator
 from .parsing import Parser
 
 
-def parser() -> Parser:
-    """Every command and its flags."""
+def parsers() -> tuple[Parser, dict[str, Parser]]:
+    """The program's own parser, and each command's by name."""
     top = Parser(
         prog="tinygrad-edu", description="Train and run models on a small autodiff engine."
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, language_model):
+    for module in (demo, language_model, translator, evaluate):
         module.add_commands(commands)
-    return top
+    return top, commands.choices
+
+
+def _options(arguments: Sequence[str]) -> dict[str, Any]:
+    top, commands = parsers()
+    if arguments and arguments[0] in commands:  # lets flags stand between the other arguments
+        return vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
+    return vars(top.parse_args(arguments))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives one line and a non-zero exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some characters
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = vars(parser().parse_args(arguments))
+    options = _options(sys.argv[1:] if arguments is None else arguments)
     try:
-        options.pop("command")(**options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.pop("command")(**options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -40,6 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"tinygrad-edu: error: {_one_line(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"tinygrad-edu: warning: {message}", file=sys.stderr)
 
 
 def _one_line(error: Exception) -> str:

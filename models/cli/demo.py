@@ -58,7 +58,7 @@ def _translation() -> None:
     tg.manual_seed(0)
     config = TransformerConfig(len(characters), len(words), 64, 2, feedforward=128, dropout=0.0)
     model = Transformer(config)
-    batch_at, epoch = in_epochs(lambda random: batches_by_length(examples, 32, random), seed=0)
+    batch_at, epoch = in_epochs(lambda random: batches_by_length(examples, 512, random), seed=0)
     recipe = Recipe(steps=15 * epoch, rate=3e-3, warmup=50)
     trainer = Trainer(model, lambda step: teacher_forced_loss(model, batch_at(step)), recipe)
     losses = [measurement.loss for measurement in trainer.train("Transformer")]

@@ -1,1 +1,14 @@
 """Putting the models to work: data, the training loop, and run folders."""
+
+from .language_model import LanguageModel, train_language_model
+from .training import Recipe, Trainer
+from .translator import Translator, train_translator
+
+__all__ = [
+    "LanguageModel",
+    "Recipe",
+    "Trainer",
+    "Translator",
+    "train_language_model",
+    "train_translator",
+]

@@ -47,7 +47,7 @@ class Run:
             raise FileNotFoundError(f"{folder} is not a run folder: there is no {SETTINGS} in it")
         with run.reading(SETTINGS) as path:
             run.description = json.loads(path.read_text("utf-8-sig"))
-            version, found = int(run.description["format_version"]), run.description["task"]
+            version, found = int(run.description["format_version"]), run.description.get("task")
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{folder} has format version {version}, but this tinygrad-edu reads only up to "
@@ -97,12 +97,13 @@ class Run:
                 old = self.description["data"]
                 changed = [name for name in data if old[name] != fingerprints[name]]
             if changed:
-                raise ValueError(f"cannot resume {self.folder}: the {changed[0]} has changed")
+                what = " and ".join(changed)
+                raise ValueError(f"cannot resume {self.folder}: not the same {what} as before")
+            self._discard(self.checkpoints()[:-1])  # a crash may have left an older one
             return
         self.description |= {"settings": dataclasses.asdict(settings), "data": fingerprints}
         self.folder.mkdir(parents=True, exist_ok=True)
-        for checkpoint in self.checkpoints():
-            self._discard(checkpoint)
+        self._discard(self.checkpoints())
         self._write(SETTINGS, json.dumps(self.description, indent=2))
         self._write(TOKENIZER, tokenizer)
 
@@ -144,17 +145,16 @@ class Run:
 
     def save(self, step: int, weights: dict[str, Any], training: dict[str, Any]) -> None:
         """Write a checkpoint. The one before it goes only once the new one is complete."""
-        older = self.checkpoints()
         with self._scratch() as scratch:
             tg.save(weights, scratch / WEIGHTS)
             tg.save(training, scratch / TRAINING)
             scratch.rename(self.folder / f"checkpoint-{step}")
-        for checkpoint in older:
-            self._discard(checkpoint)
+        self._discard(self.checkpoints()[:-1])
 
-    def _discard(self, checkpoint: str) -> None:
-        with self._scratch() as scratch:  # renamed first, so that no half of it is ever found
-            (self.folder / checkpoint).rename(scratch / checkpoint)
+    def _discard(self, checkpoints: list[str]) -> None:
+        with self._scratch() as scratch:  # renamed first, so that no half of one is ever found
+            for checkpoint in checkpoints:
+                (self.folder / checkpoint).rename(scratch / checkpoint)
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:

@@ -9,24 +9,36 @@ from tinygrad_edu import Tensor
 from tinygrad_edu.nn import functional as F
 
 from ..decoding import beam_search
+from ..recurrent_translator import RecurrentTranslator
 from ..tokens import END, PAD, START, padded
 from ..transformer import Transformer
 
 Sentence = Sequence[int]
 Example = tuple[Sentence, Sentence]  # a source and its target
-EncoderDecoder = Transformer
+EncoderDecoder = Transformer | RecurrentTranslator
 
+MAX_BEAM = 32
 _TOKENS_TO_DECODE_AT_ONCE = 4096  # source tokens times the beam's width; this bounds the memory
 
 
 def batches_by_length(
-    examples: Sequence[Example], batch_size: int, random: np.random.Generator
+    examples: Sequence[Example], batch_tokens: int, random: np.random.Generator
 ) -> list[list[Example]]:
-    """Shuffled batches of examples of like length, so that little work goes into padding."""
+    """Shuffled batches of examples of like length, so that little work goes into padding.
+
+    Each has at most `batch_tokens` on its two sides together, padding included, or one example.
+    """
     shuffled = [examples[index] for index in random.permutation(len(examples))]
-    shuffled.sort(key=lambda example: (len(example[1]), len(example[0])))
-    starts = random.permutation(range(0, len(shuffled), batch_size))
-    return [shuffled[start : start + batch_size] for start in starts]
+    batches: list[list[Example]] = []
+    longest_source = 0
+    for source, target in sorted(shuffled, key=lambda example: (len(example[1]), len(example[0]))):
+        longest_source = max(longest_source, len(source))
+        row = longest_source + len(target) + 2  # with an END on each side
+        if not batches or (len(batches[-1]) + 1) * row > batch_tokens:
+            batches.append([])
+            longest_source = len(source)
+        batches[-1].append((source, target))
+    return [batches[index] for index in random.permutation(len(batches))]
 
 
 def teacher_forced_loss(
@@ -41,10 +53,20 @@ def teacher_forced_loss(
     )
 
 
+@tg.no_grad()
+def mean_loss(model: EncoderDecoder, batches: Sequence[Sequence[Example]]) -> float:
+    """The loss in nats a target token, over all the batches."""
+    losses = [teacher_forced_loss(model, batch).item() for batch in batches]
+    tokens = [sum(len(target) + 1 for _, target in batch) for batch in batches]
+    return float(np.average(losses, weights=tokens))
+
+
 def translate_ids(
     model: EncoderDecoder, sources: Sequence[Sentence], beam: int, length_penalty: float = 1.0
 ) -> list[list[int]]:
     """The best target for each source, in order."""
+    if not 1 <= beam <= MAX_BEAM:
+        raise ValueError(f"the beam's width must be from 1 to {MAX_BEAM}, but got {beam}")
     waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
     targets: list[list[int]] = [[] for _ in sources]
     done = 0

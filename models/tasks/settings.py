@@ -45,6 +45,8 @@ def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:
     if "choices" in field.metadata:
         choices = field.metadata["choices"]
         return None if value in choices else f"one of {', '.join(choices)}"
+    if field.type is str:
+        return None if isinstance(value, str) else "text"
     at_least, below = field.metadata["range"]
     if not isinstance(value, int if field.type is int else int | float):
         return "a whole number" if field.type is int else "a number"

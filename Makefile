@@ -1,0 +1,29 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/has-core
+	$(BIN)/tinygrad-edu demo
+
+# The ops come first, with a line each; then everything else.
+test: .venv/has-dev
+	$(BIN)/pytest -v tests/ops/test_every_op.py
+	$(BIN)/pytest -q --ignore tests/ops/test_every_op.py
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/has-core: setup.cfg
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# has-dev, has-peers: the extra of that name.
+.venv/has-%: .venv/has-core
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

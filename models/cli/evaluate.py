@@ -1,0 +1,44 @@
+"""The command `evaluate`."""
+
+from typing import Any
+
+from ..tasks.language_model import LanguageModel, read_corpus
+from ..tasks.pairs import read_pairs
+from ..tasks.runs import Run
+from ..tasks.translator import TASK, Translator
+from .parsing import add_command, add_encoding
+from .translator import add_search_flags, add_table_flags
+
+
+def evaluate(
+    folder: str,
+    file: str,
+    source_column: str | None,
+    target_column: str | None,
+    beam: int,
+    length_penalty: float,
+    **layout: Any,
+) -> None:
+    """Score a translator by BLEU and chrF, or a language model by its loss."""
+    if Run.open(folder).description["task"] != TASK:
+        loss = LanguageModel.load(folder).loss(read_corpus(file, layout["encoding"]), file)
+        print(f"loss {loss:.4f}")
+        return
+    translator = Translator.load(folder)
+    source, target = translator.settings.columns
+    pairs = read_pairs(file, (source_column or source, target_column or target), **layout)
+    print(*translator.score(pairs, beam, length_penalty), sep="\n")
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the command's flags."""
+    command = add_command(commands, evaluate, "runs/zh-en cmn-test.txt")
+    command.add_argument("folder", metavar="DIR", help="a run folder")
+    command.add_argument("file", metavar="FILE", help="sentence pairs, or a language model's text")
+    add_encoding(command)
+    for side in ("source", "target"):
+        command.add_argument(
+            f"--{side}-column", help="a number or a name (default: as in training)"
+        )
+    add_table_flags(command)
+    add_search_flags(command)

@@ -1,0 +1,67 @@
+"""The commands `train-translator` and `translate`."""
+
+import sys
+from typing import Any
+
+from ..tasks import translator
+from ..tasks.text import read_stream
+from .parsing import Parser, add_command, add_encoding, add_training_flags
+
+
+def train_translator(**options: Any) -> None:
+    """Train a translator on a file of sentence pairs."""
+    _, loss = translator.train_translator(progress=True, **options)
+    print(f"best dev loss {loss:.4f}")
+
+
+def translate(folder: str, sentences: list[str], encoding: str, **search: Any) -> None:
+    """Translate sentences, or else the lines of standard input: one line out for each line in."""
+    loaded = translator.Translator.load(folder)
+    if not sentences and sys.stdin.isatty():  # someone is typing, and waits for each answer
+        for line in sys.stdin:
+            print(loaded.translate(line, **search))
+        return
+    if not sentences and (text := read_stream(sys.stdin.buffer, "standard input", encoding)):
+        sentences = text.removesuffix("\n").split("\n")
+    for translation in loaded.translate(sentences, **search):
+        print(translation)
+
+
+def add_table_flags(command: Parser) -> None:
+    """How a file of pairs is laid out."""
+    add = command.add_argument
+    add("--skip-rows", type=int, default=0, metavar="N", help="leave out N title or header lines")
+    add("--delimiter", choices=[",", ";", "\t"], metavar="CHAR", help="a comma, semicolon or tab")
+
+
+def add_search_flags(command: Parser) -> None:
+    """How a translation is searched for."""
+    add = command.add_argument
+    add(
+        "--beam",
+        type=int,
+        default=4,
+        metavar="N",
+        help="the beam's width; 1 is greedy (default: 4)",
+    )
+    add(
+        "--length-penalty", type=float, default=1.0, metavar="X", help="more is longer (default: 1)"
+    )
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the commands' flags."""
+    example = "cmn.txt --source-column 2 --target-column 1 --out runs/zh-en"
+    command = add_command(commands, train_translator, example)
+    command.add_argument("file", metavar="FILE", help="tab-separated, or a spreadsheet's .csv")
+    command.add_argument(
+        "--dev", metavar="FILE", help="pairs to validate on (default: a part of FILE)"
+    )
+    add_table_flags(command)
+    add_training_flags(command, translator.TranslatorSettings)
+
+    command = add_command(commands, translate, "runs/zh-en < sentences.txt")
+    command.add_argument("folder", metavar="DIR", help="a run folder from train-translator")
+    command.add_argument("sentences", metavar="SENTENCE", nargs="*", default=[])
+    add_search_flags(command)
+    add_encoding(command)

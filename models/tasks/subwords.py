@@ -1,0 +1,59 @@
+"""Subwords: frequent words get one token, and rare ones are spelled from pieces."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from tinygrad_edu.extras import import_extra
+
+from ..tokens import RESERVED, UNKNOWN
+
+
+class Subwords:
+    """One language's byte-pair encoding, by way of the `tokenizers` package."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        tokenizer.encode_special_tokens = True  # so that "<end>" in a sentence stays text
+
+    @classmethod
+    def learn(cls, sentences: Iterable[str], size: int) -> Self:
+        """Start from all the characters, and merge the commonest neighbours up to `size` tokens."""
+        library = import_extra("tokenizers", "text")
+        tokenizer = library.Tokenizer(library.models.BPE(unk_token=RESERVED[UNKNOWN]))
+        tokenizer.normalizer = library.normalizers.NFC()
+        # A space becomes a mark on the next word, so that decoding restores the text exactly.
+        spaces = library.pre_tokenizers.Metaspace(prepend_scheme="never")
+        punctuation = library.pre_tokenizers.Punctuation()
+        tokenizer.pre_tokenizer = library.pre_tokenizers.Sequence([spaces, punctuation])
+        tokenizer.decoder = library.decoders.Metaspace(prepend_scheme="never")
+        trainer = library.trainers.BpeTrainer(
+            vocab_size=size, min_frequency=2, special_tokens=list(RESERVED), show_progress=False
+        )
+        tokenizer.train_from_iterator(sentences, trainer)
+        return cls(tokenizer)
+
+    def __len__(self) -> int:
+        return self.tokenizer.get_vocab_size()
+
+    def encode(self, sentences: Sequence[str]) -> list[list[int]]:
+        """Each sentence's ids. A character that training never saw is UNKNOWN."""
+        return [self.tokenizer.encode(text).ids for text in sentences]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The sentence that the ids spell."""
+        return self.tokenizer.decode(ids).strip()
+
+    def unknown(self, text: str) -> str:
+        """The characters of the text that training never saw."""
+        encoding = self.tokenizer.encode(text)
+        spans = (span for span, token in zip(encoding.offsets, encoding.ids) if token == UNKNOWN)
+        return "".join(text[start:stop] for start, stop in spans)
+
+    def to_json(self) -> str:
+        """The form in which a run folder keeps it."""
+        return self.tokenizer.to_str()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The opposite of `to_json`."""
+        return cls(import_extra("tokenizers", "text").Tokenizer.from_buffer(text.encode()))

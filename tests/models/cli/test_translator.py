@@ -1,0 +1,107 @@
+import csv
+import re
+import sys
+
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu.models.tasks import Translator, grammar, seq2seq, train_translator
+from tinygrad_edu.models.tasks.subwords import Subwords
+
+HELD_OUT = grammar.split()[1][:30]
+TINY = ["--width", 8, "--layers", 1, "--epochs", 1]
+
+
+@pytest.fixture(scope="module", params=["transformer", "lstm"])
+def run(request, pairs_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    sizes = {"width": 48, "layers": 1, "batch_tokens": 300, "epochs": 12, "dropout": 0}
+    train_translator(pairs_file, out, model=request.param, rate=1e-2, **sizes)
+    return out
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_it_translates_sentences_that_it_never_saw(run, beam):
+    found = Translator.load(run).translate([chinese for chinese, _ in HELD_OUT], beam=beam)
+    assert sum(ours == english for ours, (_, english) in zip(found, HELD_OUT)) >= 24
+
+
+def test_one_line_out_for_each_line_in(command, run, monkeypatch):
+    lines = ["", HELD_OUT[2][0], "  ", HELD_OUT[0][0], HELD_OUT[2][0], HELD_OUT[1][0] + " ", ""]
+    alone = [Translator.load(run).translate(line) for line in lines]
+    assert [bool(line) for line in alone] == [False, True, False, True, True, True, False]
+    expected = "".join(line + "\n" for line in alone)
+    windows = "".join(line + "\r\n" for line in lines)
+    assert command("translate", run, "--beam", 4, *lines).out == expected
+    assert command("translate", run, stdin=windows.encode("utf-8-sig")).out == expected
+    monkeypatch.setattr(seq2seq, "_TOKENS_TO_DECODE_AT_ONCE", 1)
+    gbk = command("translate", run, "--encoding", "gbk", stdin=windows.encode("gbk"))
+    assert gbk.out == expected
+    assert command("translate", run) == (0, "", "")
+
+
+@pytest.mark.filterwarnings("default")
+def test_unknown_characters_get_a_warning_that_names_the_line(command, run):
+    status, out, err = command("translate", run, "我在看书", "我在看龘")
+    assert status == 0 and len(out.splitlines()) == 2
+    assert re.fullmatch(r"tinygrad-edu: warning: .*never saw.*: line 2 '龘'\n", err)
+
+
+def test_bad_requests_give_one_line(refused, run):
+    assert "line 2 has 501 characters" in refused("translate", run, "我", "书" * 501)
+    assert "--encoding" in refused("translate", run, stdin="我在看书".encode("gbk"))
+    assert "from 1 to 32" in refused("translate", run, "我", "--beam", 10**9)
+    assert "holds a translator" in refused("generate", run)
+
+
+def test_evaluate_reports_what_sacrebleu_does(command, run, tmp_path):
+    sacrebleu = pytest.importorskip("sacrebleu")
+    references = [english.replace("a book", "the book") for _, english in HELD_OUT]
+    rows = "".join(f"{english}\t{zh}\n" for (zh, _), english in zip(HELD_OUT, references))
+    (tmp_path / "test.txt").write_text(rows, "utf-8")
+    columns = ["--source-column", 2, "--target-column", 1]
+    bleu, chrf = command("evaluate", run, tmp_path / "test.txt", *columns).out.splitlines()
+    found = Translator.load(run).translate([chinese for chinese, _ in HELD_OUT])
+    assert bleu.startswith(f"BLEU {sacrebleu.corpus_bleu(found, [references]).score:.1f}  nrefs:1|")
+    assert chrf.startswith(f"chrF {sacrebleu.corpus_chrf(found, [references]).score:.1f}  nrefs:1|")
+
+
+@pytest.mark.filterwarnings("ignore:the model never saw")
+def test_the_other_direction_keeps_its_columns_and_scores_chinese(command, pairs_file, tmp_path):
+    columns = ["--source-column", 2, "--target-column", 1]
+    status, _, err = command("train-translator", pairs_file, "--out", tmp_path, *columns, *TINY)
+    assert status == 0 and "(epoch 1 of 1)" in err and err.count(" -> ") == 3
+    assert "tok:zh" in command("evaluate", tmp_path, pairs_file, "--beam", 1).out
+
+
+def test_the_best_weights_are_kept_not_the_last(pairs_file, tmp_path):
+    (tmp_path / "dev.txt").write_text("我在看书\tTV TV noodles at I\n", "utf-8")
+    sizes = {"width": 16, "layers": 1, "batch_tokens": 500, "epochs": 4, "rate": 1e-2}
+    _, loss = train_translator(pairs_file, tmp_path / "run", dev=tmp_path / "dev.txt", **sizes)
+    with open(tmp_path / "run" / "metrics.csv") as file:
+        losses = [float(row["dev_loss"]) for row in csv.DictReader(file) if row["dev_loss"]]
+    assert len(losses) == 4 and loss == pytest.approx(min(losses)) and loss < losses[-1]
+
+
+def test_a_spreadsheet_trains_the_same_model(command, pairs_file, tmp_path):
+    with open(tmp_path / "sheet.csv", "w", encoding="utf-16", newline="") as file:
+        rows = [line.split("\t")[::-1] for line in pairs_file.read_text("utf-8").splitlines()]
+        csv.writer(file, delimiter=";").writerows([["My words"], [], ["English", "中文"], *rows])
+    layout = ["--source-column", "中文", "--target-column", "english", "--encoding", "utf-16"]
+    command("train-translator", pairs_file, "--out", tmp_path / "a", *TINY)
+    command("train-translator", tmp_path / "sheet.csv", "--out", tmp_path / "b", *TINY, *layout)
+    clean, saved = (next(tmp_path.glob(f"{name}/*/weights.safetensors")) for name in "ab")
+    assert clean.read_bytes() == saved.read_bytes() and tg.load(clean)
+
+
+@pytest.mark.parametrize("text", ['"Hi," he said. <end> <pad> (3.5%)', "你好，世界！", "don't"])
+def test_subwords_give_the_text_back(text):
+    pytest.importorskip("tokenizers")
+    subwords = Subwords.from_json(Subwords.learn([text] * 2, 100).to_json())
+    (ids,) = subwords.encode([text])
+    assert subwords.decode(ids) == text and min(ids) > 3
+
+
+def test_a_missing_extra_says_what_to_install(refused, pairs_file, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    assert 'pip install ".[text]"' in refused("train-translator", pairs_file, "--out", tmp_path)
