@@ -4,6 +4,7 @@ An op is a few lines of plain NumPy. A Tensor is an array that remembers which o
 """
 
 from . import allocator, autograd, nn, ops, optim
+from .autograd.anomaly import *  # noqa: F403
 from .autograd.creation import (
     arange,
     eye,
@@ -26,6 +27,7 @@ from .autograd.creation import (
 from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
 from .autograd.profiler import profile
 from .autograd.tensor import Tensor
+from .autograd.transforms import *  # noqa: F403
 from .ops import *  # noqa: F403
 from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int32, int64

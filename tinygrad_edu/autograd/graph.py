@@ -9,6 +9,7 @@ from types import CodeType
 from typing import Any
 
 from ..ops.op import Op
+from .mode import mode
 
 Source = tuple["Node", int]  # where a value came from: a node, and which of its outputs
 Gradient = Any  # an array; or a Tensor, when the backward pass is itself being recorded
@@ -36,6 +37,7 @@ class Node:
         "inputs",
         "instruction",
         "keepers",
+        "modules",
         "op",
         "output",
         "output_count",
@@ -63,6 +65,8 @@ class Node:
         self.hooks: dict[int, list[Callable[[Gradient], Gradient]]] = {}
         self.keepers: dict[int, weakref.ref[Any]] = {}
 
+        # Where it ran, for messages and pictures.
+        self.modules = mode.modules
         frame = sys._getframe(2)
         while frame.f_code.co_filename.startswith(_LIBRARY) and frame.f_back:
             frame = frame.f_back

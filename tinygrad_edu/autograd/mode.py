@@ -13,6 +13,7 @@ class _Mode(threading.local):
     recording = True  # ops on tensors that require a gradient add nodes to the graph
     unfused = False  # fused ops run their `reference`
     in_rule = False  # a rule is being recorded, so a value must not escape as a Python number
+    modules: tuple[Any, ...] = ()  # weak references to the modules now running, outermost first
     observers: tuple[Any, ...] = ()  # each `Observer` whose block is open, the innermost last
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..autograd.methods import requested_dtype
+from ..autograd.mode import mode
 from ..autograd.tensor import Tensor
 from ..ops.dtypes import float32, float64, supported
 from .parameter import Parameter
@@ -42,7 +44,12 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
+        outer = mode.modules
+        mode.modules = (*outer, weakref.ref(self))  # so that a picture can group ops by module
+        try:
+            return self.forward(*args, **kwargs)
+        finally:
+            mode.modules = outer
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Refuse a replacement that would silently drop a part out of training or saving."""
