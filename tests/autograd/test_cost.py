@@ -1,5 +1,6 @@
 """Work and memory are linear in the size of the graph."""
 
+import gc
 import sys
 import tracemalloc
 import weakref
@@ -18,11 +19,13 @@ def lines_run(function):
         return trace
 
     previous = sys.gettrace()
+    gc.disable()  # a collection would run other libraries' callbacks in between
     sys.settrace(trace)
     try:
         function()
     finally:
         sys.settrace(previous)
+        gc.enable()
     return count
 
 

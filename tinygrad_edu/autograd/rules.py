@@ -64,7 +64,7 @@ def call_rule(
         if needed[position]:
             grad = returned[position]
             grad = grad() if callable(grad) else grad
-            if type(grad) is not np.ndarray or grad.shape != x.shape or grad.dtype != x.dtype:
+            if type(grad) is not np.ndarray or grad.shape != x.shape or grad.dtype is not x.dtype:
                 grad = _conform(node, position, grad)
         results.append(grad)
     return results

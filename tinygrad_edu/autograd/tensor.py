@@ -228,9 +228,10 @@ def _result(array: Array, node: Node | None, index: int, inputs: Sequence[Any]) 
     tensor = object.__new__(Tensor)
     tensor._array = array
     tensor._source = (node, index) if node and array.dtype.kind == "f" else None
+    memory = None if array.base is None else owner(array)
     for x in inputs:
         if isinstance(x, Tensor) and (
-            x._array is array or (array.base is not None and owner(x._array) is owner(array))
+            x._array is array or (memory is not None and owner(x._array) is memory)
         ):
             tensor._mark_as_view_of(x)
     return tensor

@@ -15,12 +15,11 @@ _latest_write = -1
 
 def owner(array: Array) -> Array:
     """The array whose memory this one uses. A view and its original have the same owner."""
-    if array.base is None:
-        return array
-    base: Any = array
-    while (base := getattr(base, "base", None)) is not None:
+    base: Any = array.base
+    while base is not None:
         if isinstance(base, np.ndarray):  # a sliding window has a link that is no array
             array = base
+        base = getattr(base, "base", None)
     return array
 
 

@@ -19,10 +19,10 @@ LOG_ODDS = (
 )
 
 
-def odd_polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
+def odd_polynomial(coefficients: tuple[float, ...], x: Array, out: Array | None = None) -> Array:
     """x · P(x²) by Horner's rule, in one buffer."""
     square = x * x
-    total = square * coefficients[0]
+    total = np.multiply(square, coefficients[0], out=out)
     for coefficient in coefficients[1:-1]:
         total += coefficient
         total *= square

@@ -13,6 +13,8 @@ from ..random import Dropout, dropout_mask
 from ..shape import expand
 from .kernels import row_sums
 
+TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
+
 
 class Attention(Op):
     """y = P v, where P = softmax(S) and S = scale · q kᵀ + mask.
@@ -35,7 +37,7 @@ class Attention(Op):
         if mask is not None:
             scores = scores + mask
         if self.causal_offset is not None:
-            scores = masked_fill(scores, self._future(scores), -math.inf)
+            scores = masked_fill(scores, _future(scores, self.causal_offset), -math.inf)
         weights = softmax(scores, -1)
         return weights if kept is None else self.dropout(weights, kept)
 
@@ -44,46 +46,76 @@ class Attention(Op):
     ) -> Operand:
         return self.weights(q, k, mask, kept) @ v
 
-    def _future(self, scores: Operand) -> Array:
-        queries, keys = scores.shape[-2:]
-        return np.arange(keys) > np.arange(queries)[:, None] + (self.causal_offset or 0)
+    def _tiles(self, queries: int, keys: int, mask: Any) -> list[tuple[slice, slice]]:
+        """Some queries, and the keys that they may see. The last queries come first, with all."""
+        if self.causal_offset is None or mask is not None or queries < 2 * TILE:
+            return [(slice(0, queries), slice(keys))]
+        *starts, last = range(0, queries, TILE)
+        early = [(slice(i, i + TILE), slice(i + TILE + self.causal_offset)) for i in starts]
+        return [(slice(last, queries), slice(keys)), *early]
 
     def forward(self, q: Array, k: Array, v: Array, mask: Any, kept: Any) -> Saved:
-        weights = (q * self.scale) @ k.swapaxes(-1, -2)
-        if mask is not None:
-            weights += mask
-        if self.causal_offset is not None:
-            np.copyto(weights, -np.inf, where=self._future(weights))
-        weights -= peak(weights, -1)
-        np.exp(weights, out=weights)
-        weights /= np.maximum(row_sums(weights), 1)
-        used = weights if kept is None else self.dropout.forward(weights, kept)
-        return Saved(used @ v, weights=weights)
+        # In q's memory layout, so that joining the heads afterwards copies nothing.
+        out = np.empty_like(q, shape=(*_batch_shape(q, k, v), q.shape[-2], v.shape[-1]))
+        saved = {}
+        for rows, seen in self._tiles(q.shape[-2], k.shape[-2], mask):
+            scores = (q[..., rows, :] * self.scale) @ k[..., seen, :].mT
+            if mask is not None:
+                scores += mask
+            if self.causal_offset is not None:
+                future = _future(scores, self.causal_offset + rows.start)
+                np.minimum(scores, np.where(future, -np.inf, np.inf).astype(q.dtype), out=scores)
+            exps, totals = _softmax_parts(scores)
+            used = exps if kept is None else self.dropout.forward(exps, kept[..., rows, seen])
+            # Dividing after the product touches fewer numbers.
+            np.divide(used @ v[..., seen, :], totals, out=out[..., rows, :])
+            saved |= {f"exps_{rows.start}": exps, f"totals_{rows.start}": totals}
+        return Saved(out, **saved)
 
-    def backward(
-        self,
-        grad: Array,
-        out: Array,
-        q: Array,
-        k: Array,
-        v: Array,
-        mask: Any,
-        kept: Any,
-        weights: Array,
-    ) -> Any:
-        used = weights if kept is None else self.dropout.forward(weights, kept)
-        scores_grad = grad @ v.swapaxes(-1, -2)
-        if kept is not None:
-            scores_grad = self.dropout.forward(scores_grad, kept)
-        scores_grad -= np.vecdot(grad, out)[..., None]
-        scores_grad *= weights
-        return (
-            lambda: scores_grad @ k * self.scale,
-            lambda: scores_grad.swapaxes(-1, -2) @ q * self.scale,
-            lambda: used.swapaxes(-1, -2) @ grad,
-            scores_grad,
-            None,
+    def backward(self, grad: Array, out: Array, *inputs: Any, **saved: Array) -> Any:
+        q, k, v, mask, kept = inputs
+        q_grad, k_grad, v_grad = (
+            np.empty_like(x, shape=out.shape[:-2] + x.shape[-2:]) for x in (q, k, v)
         )
+        for turn, (rows, seen) in enumerate(self._tiles(q.shape[-2], k.shape[-2], mask)):
+            exps, totals = saved[f"exps_{rows.start}"], saved[f"totals_{rows.start}"]
+            tile_grad = grad[..., rows, :] / totals  # so that exps can stand for P from here on
+            used, scores_grad = exps, tile_grad @ v[..., seen, :].mT
+            if kept is not None:
+                used = self.dropout.forward(exps, kept[..., rows, seen])
+                scores_grad = self.dropout.forward(scores_grad, kept[..., rows, seen])
+            scores_grad -= np.vecdot(tile_grad, out[..., rows, :])[..., None]
+            scores_grad *= exps
+            np.matmul(scores_grad, k[..., seen, :], out=q_grad[..., rows, :])
+            if turn == 0:
+                np.matmul(scores_grad.mT, q[..., rows, :], out=k_grad)
+                np.matmul(used.mT, tile_grad, out=v_grad)
+            else:
+                k_grad[..., seen, :] += scores_grad.mT @ q[..., rows, :]
+                v_grad[..., seen, :] += used.mT @ tile_grad
+        q_grad *= self.scale
+        k_grad *= self.scale
+        return q_grad, k_grad, v_grad, scores_grad, None
+
+
+def _future(scores: Operand, offset: int) -> Array:
+    queries, keys = scores.shape[-2:]
+    return ~np.tri(queries, keys, offset, dtype=bool)
+
+
+def _softmax_parts(scores: Array) -> tuple[Array, Array]:
+    """Softmax's numerators and denominators. Finding each row's peak is slow, and seldom needed."""
+    exps = np.exp(scores)
+    totals = row_sums(exps)
+    if not (np.abs(np.log(totals)) < 20).all():
+        np.exp(scores - peak(scores, -1), out=exps)
+        totals = np.maximum(row_sums(exps), 1)
+    return exps, totals
+
+
+def _batch_shape(*arrays: Operand) -> tuple[int, ...]:
+    shapes = {x.shape[:-2] for x in arrays}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 
 def attend(
@@ -113,14 +145,16 @@ def attend(
 
 
 def _weights_shape(q: Operand, k: Operand, v: Operand, mask: Operand) -> tuple[int, ...]:
-    given = f"attention: query {q.shape}, key {k.shape}, value {v.shape}"
+    def refuse(problem: str) -> ShapeError:
+        return ShapeError(f"attention: query {q.shape}, key {k.shape}, value {v.shape}: {problem}")
+
     if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
-        raise ShapeError(f"{given}: expected (..., queries, d), (..., keys, d) and (..., keys, e)")
+        raise refuse("expected (..., queries, d), (..., keys, d) and (..., keys, e)")
     try:
-        shape = (*np.broadcast_shapes(q.shape[:-2], k.shape[:-2]), q.shape[-2], k.shape[-2])
-        np.broadcast_shapes(shape[:-2], v.shape[:-2])
+        _batch_shape(q, k, v)
     except ValueError:
-        raise ShapeError(f"{given}: the batch shapes do not broadcast") from None
+        raise refuse("the batch shapes do not broadcast") from None
+    shape = (*_batch_shape(q, k), q.shape[-2], k.shape[-2])
     if mask is None:
         return shape
     if mask.dtype.kind not in "bf":
@@ -128,7 +162,7 @@ def _weights_shape(q: Operand, k: Operand, v: Operand, mask: Operand) -> tuple[i
     if mask.ndim > len(shape) or any(
         m not in (1, n) for m, n in zip(mask.shape[::-1], shape[::-1])
     ):
-        raise ShapeError(f"{given}: a mask of shape {mask.shape} does not broadcast to {shape}")
+        raise refuse(f"a mask of shape {mask.shape} does not broadcast to {shape}")
     return shape
 
 

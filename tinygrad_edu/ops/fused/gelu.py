@@ -39,7 +39,7 @@ class Gelu(Op):
             if self.approximate == "none" and x.dtype == float64:  # beyond the polynomial's reach
                 cdf_part[:] = (1 + normal.erf(x_part / math.sqrt(2))) / 2
             else:
-                cdf_part[:] = normal.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part)
+                normal.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
                 sigmoid_of_negated(cdf_part)
             np.multiply(x_part, cdf_part, out=out_part)
         return Saved(out.reshape(x.shape), cdf=cdf)

@@ -69,10 +69,10 @@ class RNN(Op):
                 np.tanh(a, out=hs[t + 1])
             else:
                 np.maximum(a, 0, out=hs[t + 1])
-        return Saved(_swapped(hs[1:]), hs=hs)
+        return Saved(_outer(hs[1:], x), hs=hs)
 
     def backward(self, grad: Array, out: Array, *inputs: Any, hs: Array) -> Any:
-        sums_grad, back = _swapped(grad), inputs[2].T.copy()
+        sums_grad, back = _inner(grad), inputs[2].T.copy()
         h_grad = np.zeros_like(hs[0])
         for a_grad, h in zip(sums_grad[::-1], hs[::-1]):
             a_grad += h_grad
@@ -100,32 +100,38 @@ class LSTM(Op):
 
     def forward(self, *inputs: Any) -> Saved:
         x, w_ih, w_hh, b_ih, b_hh, h0, c0 = inputs
-        gates = _project(x, w_ih, b_ih, b_hh)
+        # tanh g = 2 sigmoid(2g) - 1, so one sigmoid serves all four gates. Its minus and g's
+        # factor 2 go into the weights once, instead of into the sums at every step.
+        factors = np.repeat(np.array([-1, -1, -2, -1], x.dtype), h0.shape[1])
+        biases = [bias * factors for bias in (b_ih, b_hh) if bias is not None]
+        gates, w_hh = _project(x, w_ih * factors[:, None], *biases), w_hh * factors[:, None]
         hs, cs = _history(h0, len(x)), _history(c0, len(x))
         tanh_cs = np.empty_like(cs[1:])
         for t, a in enumerate(gates):
             a += w_hh @ hs[t]
+            sigmoid_of_negated(a)
             i, f, g, o = _split(a, 4)
-            g *= 2  # tanh g = 2 sigmoid(2g) - 1, so one fast sigmoid serves all four gates
-            sigmoid_of_negated(np.negative(a, out=a))
             g *= 2
             g -= 1
             np.add(f * cs[t], i * g, out=cs[t + 1])
             np.multiply(o, np.tanh(cs[t + 1], out=tanh_cs[t]), out=hs[t + 1])
-        outputs = _swapped(hs[1:]), cs[1:].swapaxes(1, 2)
+        outputs = _outer(hs[1:], x), cs[1:].swapaxes(1, 2)
         return Saved(outputs, gates=gates, hs=hs, cs=cs, tanh_cs=tanh_cs)
 
     def backward(self, grads: Any, out: Any, *inputs: Any, **saved: Array) -> Any:
         gates, hs, cs, tanh_cs = (saved[name] for name in ("gates", "hs", "cs", "tanh_cs"))
         gates_grad, back = np.empty_like(gates), inputs[2].T.copy()
         h_grad, c_grad = np.zeros_like(hs[0]), np.zeros_like(cs[0])
+        hs_grad, cs_grad = _inner(grads[0]), _inner(grads[1]) if grads[1].any() else None
         for t in reversed(range(len(gates))):
             i, f, g, o = _split(gates[t], 4)
-            h_grad += grads[0][t].T
-            c_grad += grads[1][t].T
-            c_grad += h_grad * o * (1 - tanh_cs[t] * tanh_cs[t])
+            h_grad += hs_grad[t]
+            if cs_grad is not None:  # most models use only the hs
+                c_grad += cs_grad[t]
+            c_grad += h_grad * (o - hs[t + 1] * tanh_cs[t])  # o (1 - tanh² c)
             # First each gate's own slope, then the gradient that reaches that gate.
-            np.multiply(gates[t], 1 - gates[t], out=gates_grad[t])
+            np.subtract(1, gates[t], out=gates_grad[t])
+            gates_grad[t] *= gates[t]
             i_grad, f_grad, g_grad, o_grad = _split(gates_grad[t], 4)
             np.subtract(1, g * g, out=g_grad)
             i_grad *= c_grad * g
@@ -165,16 +171,16 @@ class GRU(Op):
             n += np.multiply(r, b[2], out=resets[t])
             np.tanh(n, out=n)
             np.add(n, z * (hs[t] - n), out=hs[t + 1])
-        return Saved(_swapped(hs[1:]), gates=gates, hs=hs, resets=resets)
+        return Saved(_outer(hs[1:], x), gates=gates, hs=hs, resets=resets)
 
     def backward(self, grad: Array, out: Array, *inputs: Any, **saved: Array) -> Any:
         gates, hs, resets = (saved[name] for name in ("gates", "hs", "resets"))
-        input_side, state_side = np.empty_like(gates), np.empty_like(gates)
+        input_side, state_side, hs_grad = np.empty_like(gates), np.empty_like(gates), _inner(grad)
         h_grad, back = np.zeros_like(hs[0]), inputs[2].T.copy()
         for t in reversed(range(len(gates))):
             r, z, n = _split(gates[t], 3)
             r_grad, z_grad, n_grad = _split(input_side[t], 3)
-            h_grad += grad[t].T
+            h_grad += hs_grad[t]
             to_candidate = h_grad * (1 - z)
             np.multiply(to_candidate, 1 - n * n, out=n_grad)
             np.multiply(to_candidate * z, hs[t] - n, out=z_grad)
@@ -186,9 +192,17 @@ class GRU(Op):
         return *_parameter_grads(input_side, state_side, hs, *inputs[:2]), h_grad.T
 
 
-def _swapped(x: Array) -> Array:
-    """A copy with batch and features swapped: to the inner layout, or back from it."""
-    return x.swapaxes(1, 2).copy()
+def _inner(steps: Array) -> Array:
+    """A copy in the inner layout. Gathering each step first makes the transposing twice as fast."""
+    return np.ascontiguousarray(steps).swapaxes(1, 2).copy()
+
+
+def _outer(hs: Array, x: Array) -> Array:
+    """A copy that lies in memory as x does, so that a batch-first model needs no second one."""
+    out = np.empty_like(x, shape=(*x.shape[:2], hs.shape[1]))
+    for t, h in enumerate(hs):
+        out[t] = h.T
+    return out
 
 
 def _split(x: Array, count: int) -> Array:
