@@ -1,0 +1,1 @@
+"""Whole training steps, timed beside PyTorch, JAX and HIPS autograd. Run `make bench`."""

@@ -1,0 +1,67 @@
+"""What is timed: the shapes, the weights and the data, which every library gets alike."""
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A row of the table. `target` is the most that our time may be, as a share of PyTorch's."""
+
+    title: str
+    model: str  # a class in models.py
+    sizes: dict[str, Any] = field(default_factory=dict)
+    target: float | None = None
+    in_mean: bool = True
+
+
+def _other(title: str, model: str, target: float | None = None, **sizes: Any) -> Workload:
+    return Workload(title, model, sizes, target, in_mean=False)
+
+
+_LARGE = {"layers": 6, "heads": 6, "width": 384, "length": 256, "batch": 8}
+WORKLOADS = {
+    "mlp": Workload("MLP 784-512-512-10, batch 128", "MLP", {}, 0.8),
+    "rnn": Workload("RNN language model", "Recurrent", {"cell": "RNN"}, 0.5),
+    "gru": Workload("GRU language model", "Recurrent", {"cell": "GRU"}, 0.8),
+    "lstm": Workload("LSTM language model", "Recurrent", {"cell": "LSTM"}, 1.4),
+    "gpt": Workload("GPT, tanh GELU", "GPT", {}, 0.7),
+    "gpt-exact": Workload("GPT, exact GELU", "GPT", {"gelu": "none"}, 0.85),
+    "gpt-large": Workload("GPT, 6 layers, width 384, context 256", "GPT", _LARGE, 0.8),
+    "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder", {}, 0.7),
+    "generate": Workload("generating 63 tokens with a cache", "Generation", {}, 0.7),
+    "chain": Workload("a chain of 1,000 tiny ops", "Chain", {}, 1.0),
+    # Other shapes, to see that nothing is tuned to the rows above alone.
+    "mlp-wide": _other("MLP 300-1000-1000-10, batch 500", "MLP", inputs=300, width=1000, batch=500),
+    "gru-deep": _other(
+        "GRU, 2 layers of 100, batch 50, length 35",
+        "Recurrent",
+        **{"cell": "GRU", "layers": 2, "width": 100, "batch": 50, "length": 35},
+    ),
+    "encoder": _other("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
+}
+
+
+def _random(name: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(name.encode()))
+
+
+def floats(name: str, *shape: int) -> NDArray[np.float32]:
+    """Normal draws that depend on the name alone."""
+    return _random(name).standard_normal(shape, np.float32)
+
+
+def ids(name: str, below: int, *shape: int) -> NDArray[np.int64]:
+    """Uniform draws that depend on the name alone."""
+    return _random(name).integers(below, size=shape)
+
+
+def weight(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """A parameter's first value. A vector that is no bias is a norm's scale."""
+    if len(shape) > 1:
+        return floats(name, *shape) / np.float32(np.prod(shape[1:]) ** 0.5)
+    return floats(name, *shape) / 10 + np.float32("bias" not in name)
