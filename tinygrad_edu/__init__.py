@@ -27,7 +27,7 @@ from .autograd.creation import (
 from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
 from .autograd.profiler import profile
 from .autograd.tensor import Tensor
-from .autograd.transforms import *  # noqa: F403
+from .autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .ops import *  # noqa: F403
 from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int32, int64
@@ -58,10 +58,15 @@ __all__ = [
     "from_numpy",
     "full",
     "full_like",
+    "grad",
+    "hessian",
+    "hvp",
     "int",
     "int32",
     "int64",
     "is_grad_enabled",
+    "jacobian",
+    "jvp",
     "linspace",
     "load",
     "long",
@@ -81,6 +86,8 @@ __all__ = [
     "save",
     "tensor",
     "unfused",
+    "value_and_grad",
+    "vjp",
     "zeros",
     "zeros_like",
 ]

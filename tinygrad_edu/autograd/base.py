@@ -79,7 +79,10 @@ class TensorBase:
     def numpy(self) -> Array:
         """The array itself. A write to it goes unseen, and can make a pending gradient wrong."""
         if mode.in_rule and self._is_recorded:
-            raise TypeError("turning a tensor into plain numbers here would cut it off the graph")
+            raise TypeError(
+                "turning a tensor into plain numbers here would cut it off the graph: "
+                "write np.sin(x) for math.sin(x), or detach() it if it is to count as a constant"
+            )
         return self._array
 
     def tolist(self) -> Any:
