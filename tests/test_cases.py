@@ -252,6 +252,23 @@ def test_the_gradient_at_a_hard_point(name, create_graph):
     assert_close(x.grad, expected)
 
 
+@each("watched", ["forward", "backward", "recorded backward"])
+@each(("name", "infinite_at_0"), [("log", tg.log), ("div", lambda x: 1 / x)])
+def test_the_branch_not_taken_is_named_with_its_cure(name, infinite_at_0, watched):
+    def loss():
+        x = T([0.0, 2.0])
+        return tg.where(x > 0, infinite_at_0(x), 0.0).sum()
+
+    unwatched = loss()
+    with pytest.raises(FloatingPointError) as caught, tg.detect_anomaly():
+        (loss() if watched == "forward" else unwatched).backward(create_graph="rec" in watched)
+    headline, source, *rest = str(caught.value).split("\n")
+    assert headline.startswith(f"{name} at {__file__}:")
+    assert headline.endswith(f"{'inf' if watched == 'forward' else 'nan'} at [0] (1 of 2 values)")
+    assert ("infinite_at_0(x), 0.0)" if name == "log" else "1 / x") in source
+    assert ": 0 there" in "".join(rest) and "mask the input too" in "".join(rest)
+
+
 def test_the_normaliser_is_biased_and_has_eps_under_the_root():
     x, expected = tg.tensor([[2.0, 6.0], [0.0, 0.002]]), [[-1, 1], [-0.30151, 0.30151]]
     assert_close(F.layer_norm(x, (2,)), expected)

@@ -4,7 +4,7 @@ An op is a few lines of plain NumPy. A Tensor is an array that remembers which o
 """
 
 from . import allocator, autograd, nn, ops, optim
-from .autograd.anomaly import *  # noqa: F403
+from .autograd.anomaly import detect_anomaly
 from .autograd.creation import (
     arange,
     eye,
@@ -49,6 +49,7 @@ __all__ = [
     "arange",
     "autograd",
     "bool",
+    "detect_anomaly",
     "double",
     "enable_grad",
     "eye",
