@@ -1,0 +1,116 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tinygrad_edu as tg
+from tinygrad_edu import nn
+from tinygrad_edu.study import plots, sheet
+
+pytest.importorskip("matplotlib")
+HEADER = "step,loss,rate,gradient_norm,dev_loss\n"
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_losses_of_a_real_run():
+    folder = Path(__file__).parents[1] / "fixtures" / "translator-v1"
+    table = np.genfromtxt(folder / "metrics.csv", delimiter=",", skip_header=1)
+    training, dev = plots.plot_losses(folder).axes[0].lines
+    assert_allclose(training.get_xydata(), table[:, :2])
+    assert_allclose(dev.get_xydata(), table[~np.isnan(table[:, 4])][:, [0, 4]])
+
+
+def test_a_long_run_is_smoothed_and_a_half_written_line_left_out(tmp_path):
+    rows = "".join(f"{step},{step % 2},0,0,\n" for step in range(1, 101))
+    (tmp_path / "metrics.csv").write_text(HEADER + rows + "101,9")
+    raw, smooth = plots.plot_losses(tmp_path).axes[0].lines
+    assert len(raw.get_ydata()) == 100 and set(smooth.get_ydata()) == {0.5}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "not a run folder"), (HEADER, "no steps yet"), ("a,b\n1,2\n", "needs numbers under")],
+)
+def test_a_folder_without_losses(tmp_path, content, message):
+    if content:
+        (tmp_path / "metrics.csv").write_text(content)
+    with pytest.raises((FileNotFoundError, ValueError), match=message):
+        plots.plot_losses(tmp_path)
+
+
+def test_gradients_by_layer(tmp_path):
+    model = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 2), nn.RNN(2, 2, 2))
+    with pytest.raises(ValueError, match="after backward"):
+        plots.plot_gradients_by_layer(model)
+    for parameter in model.parameters():
+        parameter.grad = tg.full_like(parameter, 1e-30)  # its square is no float32
+    model[1].bias.grad[0] = np.nan
+    (axes,) = plots.plot_gradients_by_layer(model, tmp_path / "layers.png").axes
+    assert texts(axes.get_yticklabels()) == ["0", "1", "2_l0", "2_l1"]
+    assert_allclose(axes.lines[0].get_xdata(), np.sqrt([8, np.nan, 12, 12]) * 1e-30, rtol=1e-6)
+    assert texts(axes.texts) == ["nan"]
+    assert (tmp_path / "layers.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_gradients_by_time_in_each_layout():
+    grad = tg.randn(5, 2, 3)
+    grad[0] = 0
+    expected = [np.nan, *np.linalg.norm(grad.numpy()[1:], axis=(1, 2))]
+    (first,) = plots.plot_gradients_by_time({"_a": grad, "$b$": list(grad)}).axes
+    (second,) = plots.plot_gradients_by_time({"c": grad.transpose(0, 1)}, batch_first=True).axes
+    assert_allclose(
+        [line.get_ydata() for line in [*first.lines, *second.lines]], [expected] * 3, 1e-6
+    )
+    assert texts(first.get_legend().get_texts()) == ["_a", "$b$"] and first.get_yscale() == "log"
+    with pytest.raises(ValueError, match="'RNN' is None.*retain_grad"):
+        plots.plot_gradients_by_time({"RNN": None})
+
+
+def test_attention_by_head_with_tokens_that_stay_text(tmp_path):
+    x = tg.randn(3, 4)
+    with nn.record_attention() as maps:
+        nn.MultiheadAttention(4, 2)(x[:2], x, x)
+    weights, keys = maps[0].weights[0], ["$\\oops{$", "<b>", "\n"]  # as mathtext, an error
+    figure = plots.plot_attention(weights, keys[:2], keys, tmp_path / "maps.png")
+    assert_allclose([axes.images[0].get_array() for axes in figure.axes[:2]], weights.numpy())
+    assert texts(figure.axes[0].get_yticklabels()) == keys[:2]
+    assert texts(figure.axes[1].get_xticklabels()) == [*keys[:2], "\\n"]
+    assert figure.canvas.manager is None  # pyplot does not hold on to it
+    with pytest.raises(ValueError, match=r"3 queries, 2 keys\), but got \[\(2, 2, 3\)\]"):
+        plots.plot_attention(weights, keys, keys[:2])
+
+
+def test_a_long_sentence_labels_every_nth_token():
+    axes = plots.plot_attention(np.ones((1, 1, 1000)), ["a"], range(1000)).axes[0]
+    assert texts(axes.get_xticklabels()) == [str(n) for n in range(0, 1000, 25)]
+    assert list(axes.get_xticks()) == list(range(0, 1000, 25))
+
+
+def test_chinese_is_drawn_in_a_font_that_has_it(tmp_path):
+    if not any(ord("书") in sheet._characters(font) for font in sheet._installed_fonts()):
+        pytest.skip("no Chinese font is installed")
+    # matplotlib warns of each glyph that it cannot draw, and warnings are errors.
+    figure = plots.plot_attention(
+        {"层": np.eye(2)[None]}, ["看书", "a"], ["看书", "a"], tmp_path / "a.png"
+    )
+    assert texts(figure.axes[0].get_yticklabels()) == ["看书", "a"]
+    assert texts(figure.axes[0].get_xticklabels()) == ["看\n书", "a"]
+
+
+def test_without_such_a_font_one_line_says_which_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheet, "_installed_fonts", list)
+    with pytest.warns(UserWarning, match="'我书'.*Noto Sans CJK") as caught:
+        figure = plots.plot_attention(np.ones((2, 1, 1)), ["我"], ["书"], tmp_path / "a.png")
+    assert len(caught) == 1 and caught[0].filename == __file__
+    assert texts(figure.axes[0].get_yticklabels()) == ["\\u6211"]
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    with pytest.raises(ImportError, match=r"\[viz\]"):
+        plots.plot_gradients_by_time({"a": np.ones(2)})

@@ -1,0 +1,86 @@
+"""A matplotlib figure on which the user's words stay text, in a font that has their characters."""
+
+import functools
+import os
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from ..extras import import_extra
+
+PathName = str | os.PathLike[str]
+Figure = Any  # a matplotlib.figure.Figure; matplotlib is an extra
+
+
+class Sheet:
+    """A grid of axes, made without pyplot, so that nothing is left open and no setting changes."""
+
+    def __init__(self, width: float, height: float, rows: int = 1, columns: int = 1) -> None:
+        figure = import_extra("matplotlib.figure", "viz").Figure
+        self.figure = figure(figsize=(width, height), layout="constrained")
+        self.axes = self.figure.subplots(rows, columns, squeeze=False)
+        self.missing: dict[str, None] = {}  # the characters that no font has, in order
+
+    def write(self, text: Any, label: object) -> str:
+        """Put a label into a matplotlib Text. What cannot be drawn is shown by its code."""
+        label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label))
+        fonts = import_extra("matplotlib.font_manager", "viz")
+        font, lacking = _best_font(label, fonts.findfont(text.get_fontproperties()))
+        self.missing |= dict.fromkeys(lacking)
+        label = "".join(ascii(c)[1:-1] if c in lacking else c for c in label)
+        text.get_fontproperties().set_file(font)
+        text.set(text=label, parse_math=False, usetex=False)
+        return label
+
+    def ticks(self, axis: Any, labels: Sequence[object], every: int = 1) -> None:
+        """Label the places 0, 1, 2, ... of an axis."""
+        axis.set_ticks(range(0, len(labels), every))
+        texts = [tick.label1 for tick in axis.get_major_ticks()]
+        shown = [self.write(text, label) for text, label in zip(texts, labels[::every])]
+        for place, label in enumerate(shown if axis.axis_name == "x" else ()):
+            if all(unicodedata.east_asian_width(c) in ("W", "F") for c in label):
+                shown[place] = "\n".join(label)  # Chinese reads downwards, each character upright
+            else:
+                texts[place].set_rotation(90)
+        axis.set_ticklabels(shown)
+
+    def finish(self, path: PathName | None) -> Figure:
+        """The figure, saved if there is a path."""
+        if self.missing:
+            warnings.warn(
+                f"no installed font can draw {''.join(self.missing)[:10]!r}, so codes stand in: "
+                "for Chinese, install Noto Sans CJK (on Debian: apt install fonts-noto-cjk)",
+                stacklevel=3,
+            )
+        if path is not None:
+            self.figure.savefig(path)
+        return self.figure
+
+
+def _best_font(label: str, usual: str) -> tuple[str, list[str]]:
+    """The font file that lacks the fewest of the label's characters, and those that it lacks."""
+    fonts = import_extra("matplotlib.font_manager", "viz")
+    best, lacking = usual, [c for c in label if not fonts.get_font(usual).get_char_index(ord(c))]
+    for path in _installed_fonts() if lacking else ():
+        if len(fewer := [c for c in label if ord(c) not in _characters(path)]) < len(lacking):
+            best, lacking = path, fewer
+        if not lacking:
+            break
+    return best, lacking
+
+
+@functools.cache
+def _installed_fonts() -> list[str]:
+    # From the disk: matplotlib's own list is a cache, which misses a font installed later.
+    paths = import_extra("matplotlib.font_manager", "viz").findSystemFonts()
+    usable = (path for path in paths if "LastResort" not in path)  # it has a box for everything
+    return sorted(usable, key=lambda path: ("Bold" in path, "Serif" in path, path))
+
+
+@functools.cache
+def _characters(path: str) -> frozenset[int]:
+    try:
+        return frozenset(import_extra("matplotlib.ft2font", "viz").FT2Font(path).get_charmap())
+    except (OSError, RuntimeError):  # a damaged font, or one of bitmaps
+        return frozenset()
