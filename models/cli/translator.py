@@ -3,7 +3,10 @@
 import sys
 from typing import Any
 
+from tinygrad_edu.study import plot_attention
+
 from ..tasks import translator
+from ..tasks.alignment import align
 from ..tasks.text import read_stream
 from .parsing import Parser, add_command, add_encoding, add_training_flags
 
@@ -14,15 +17,24 @@ def train_translator(**options: Any) -> None:
     print(f"best dev loss {loss:.4f}")
 
 
-def translate(folder: str, sentences: list[str], encoding: str, **search: Any) -> None:
+def translate(
+    folder: str, sentences: list[str], encoding: str, attention: str | None, **search: Any
+) -> None:
     """Translate sentences, or else the lines of standard input: one line out for each line in."""
     loaded = translator.Translator.load(folder)
-    if not sentences and sys.stdin.isatty():  # someone is typing, and waits for each answer
-        for line in sys.stdin:
+    if not sentences and attention is None and sys.stdin.isatty():
+        for line in sys.stdin:  # someone is typing, and waits for each answer
             print(loaded.translate(line, **search))
         return
     if not sentences and (text := read_stream(sys.stdin.buffer, "standard input", encoding)):
         sentences = text.removesuffix("\n").split("\n")
+    if attention is not None:
+        if len(sentences) != 1:
+            raise ValueError(f"--attention draws one sentence, but got {len(sentences)}")
+        found = align(loaded, sentences[0], **search)
+        plot_attention(found.maps, found.target, found.source, attention)
+        print(found.translation)
+        return
     for translation in loaded.translate(sentences, **search):
         print(translation)
 
@@ -63,5 +75,8 @@ def add_commands(commands: Any) -> None:
     command = add_command(commands, translate, "runs/zh-en < sentences.txt")
     command.add_argument("folder", metavar="DIR", help="a run folder from train-translator")
     command.add_argument("sentences", metavar="SENTENCE", nargs="*", default=[])
+    command.add_argument(
+        "--attention", metavar="FILE.png", help="draw where each head looks, for one sentence"
+    )
     add_search_flags(command)
     add_encoding(command)

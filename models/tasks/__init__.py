@@ -1,5 +1,6 @@
 """Putting the models to work: data, the training loop, and run folders."""
 
+from .alignment import align
 from .language_model import LanguageModel, train_language_model
 from .training import Recipe, Trainer
 from .translator import Translator, train_translator
@@ -9,6 +10,7 @@ __all__ = [
     "Recipe",
     "Trainer",
     "Translator",
+    "align",
     "train_language_model",
     "train_translator",
 ]

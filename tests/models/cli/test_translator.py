@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.models.tasks import Translator, grammar, seq2seq, train_translator
+from tinygrad_edu import nn
+from tinygrad_edu.models.tasks import Translator, align, grammar, seq2seq, train_translator
 from tinygrad_edu.models.tasks.subwords import Subwords
 
 HELD_OUT = grammar.split()[1][:30]
@@ -52,6 +53,31 @@ def test_bad_requests_give_one_line(refused, run):
     assert "--encoding" in refused("translate", run, stdin="我在看书".encode("gbk"))
     assert "from 1 to 32" in refused("translate", run, "我", "--beam", 10**9)
     assert "holds a translator" in refused("generate", run)
+
+
+@pytest.mark.filterwarnings("ignore:no installed font")
+def test_attention_is_drawn_for_one_sentence(command, refused, run, tmp_path):
+    pytest.importorskip("matplotlib")
+    picture, flags = tmp_path / "maps.png", ["translate", run, "--attention"]
+    assert "one sentence, but got 2" in refused(*flags, picture, "我", "你")
+    assert "blank" in refused(*flags, picture, " ")
+    assert not picture.exists()
+    result = command(*flags, picture, stdin="我在看书\n".encode())
+    assert result == command("translate", run, "我在看书")
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_attention_maps_are_those_of_the_steps_that_chose_the_tokens(run):
+    translator = Translator.load(run)
+    with nn.record_attention() as calls:
+        translation = translator.translate("我在看书", beam=1)
+    found = align(translator, "我在看书", beam=1)
+    assert found.translation == translation == " ".join(found.target[:-1])
+    assert "".join(found.source) == "我在看书<end>" and found.target[-1] == "<end>"
+    steps = [weights[0] for module, weights in calls if module is calls[-1].module]
+    (weights,) = found.maps.values()
+    assert weights.shape == (4, len(found.target), len(found.source))
+    assert weights.numpy() == pytest.approx(tg.cat(steps, 1).numpy(), abs=1e-5)
 
 
 def test_evaluate_reports_what_sacrebleu_does(command, run, tmp_path):

@@ -1,0 +1,51 @@
+"""Which source tokens a translator looks at as it writes each target token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, nn
+
+from ..tokens import END, RESERVED, START, padded
+from .pairs import sentence
+from .seq2seq import translate_ids
+from .subwords import Subwords
+from .translator import Translator
+
+
+class Alignment(NamedTuple):
+    """A translation, the tokens of both sides, and the decoder's attention to the source."""
+
+    translation: str
+    source: list[str]
+    target: list[str]
+    maps: dict[str, Tensor]  # by layer, each (heads, target tokens, source tokens)
+
+
+@tg.no_grad()
+def align(
+    translator: Translator, text: str, beam: int = 4, length_penalty: float = 1.0
+) -> Alignment:
+    """Translate one sentence. A map's row shows the step that chose that row's token."""
+    text, model = sentence(text, "the sentence"), translator.model
+    if not text:
+        raise ValueError("the sentence is blank, so there is no attention to show")
+    translator._warn_of_unknown({1: text})
+    (source,) = translator.source.encode([text])
+    (target,) = translate_ids(model, [source], beam, length_penalty)
+
+    # The search mixes many beams. One more pass, fed the winner, gives the winner's maps alone.
+    with nn.record_attention() as calls:
+        model(padded([[*source, END]]), padded([[START, *target]]))
+    own = {module for name, module in model.named_modules() if name.endswith("self_attn")}
+    across = [weights[0] for module, weights in calls if module not in own]
+    return Alignment(
+        translator.target.decode(target),
+        _tokens(translator.source, [*source, END]),
+        _tokens(translator.target, [*target, END]),
+        {f"layer {number}": weights for number, weights in enumerate(across, 1)},
+    )
+
+
+def _tokens(subwords: Subwords, ids: Sequence[int]) -> list[str]:
+    return [RESERVED[token] if token < len(RESERVED) else subwords.decode([token]) for token in ids]
