@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -17,6 +17,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Run the docs' code, and keep the pictures that it draws.
+pictures: .venv/has-dev
+	$(BIN)/pytest -q tests/test_docs.py --redraw
 
 .venv/has-core: setup.cfg
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,12 @@ import tinygrad_edu as tg
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--redraw", action="store_true", help="renew the pictures that docs' code draws"
+    )
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     tg.manual_seed(0)

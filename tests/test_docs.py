@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 # A block of Python, and the block of text right below it, if any, which is its output.
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
+PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
 NUMBER = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
 
 
@@ -26,7 +28,7 @@ def words_and_numbers(text):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name
 )
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, pytestconfig):
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for example in EXAMPLE.finditer(text):
@@ -43,6 +45,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             (words, numbers), expected = words_and_numbers(printed), words_and_numbers(example[2])
             assert words == expected[0], f"it printed:\n{printed}"
             assert numbers == pytest.approx(expected[1], rel=1e-3, abs=1e-4), printed
+    for picture in PICTURE.findall(text) if pytestconfig.getoption("redraw") else ():
+        if (drawn := tmp_path / Path(picture).name).exists():
+            shutil.copyfile(drawn, page.parent / picture)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
