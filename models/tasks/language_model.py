@@ -110,8 +110,9 @@ def _new_model(settings: LanguageModelSettings, vocabulary_size: int) -> GPT | R
 
 
 def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
-    """A file's text. Editors disagree about newlines at the very end, so those do not count."""
-    text = read_text(path, encoding).rstrip("\n")
+    """A file's text. Spaces that end a line, and newlines that end the file, do not count."""
+    lines = read_text(path, encoding).split("\n")
+    text = "\n".join(line.rstrip(" \t") for line in lines).rstrip("\n")
     if not text.strip():
         raise ValueError(f"{path} is empty: expected some text")
     return text

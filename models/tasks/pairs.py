@@ -3,6 +3,8 @@
 import csv
 import io
 import random
+import re
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -51,9 +53,10 @@ def read_pairs(
     text = "\n" * skip_rows + "".join(
         io.StringIO(read_text(path, encoding)).readlines()[skip_rows:]
     )
-    if delimiter is None:
-        delimiter = _csv_delimiter(text, path) if str(path).lower().endswith(".csv") else "\t"
-    rows = _rows(text, delimiter, path)
+    is_csv = str(path).lower().endswith(".csv")
+    delimiter = delimiter or (_csv_delimiter(text, path) if is_csv else "\t")
+    quoted = is_csv or delimiter != "\t"
+    rows = _rows(text, delimiter, quoted, path)
     if not rows:
         raise ValueError(f"{path} is empty: expected a sentence and its translation in each row")
     places, rows = _find_columns(rows, columns, path)
@@ -70,12 +73,25 @@ def read_pairs(
                 "and --delimiter"
             )
         pairs.append(Pair(source, target, line))
+    if not quoted:
+        _warn_of_quoted_cells(pairs, path)
     return pairs
 
 
-def _rows(text: str, delimiter: str, path: PathName) -> list[Row]:
-    """The rows that are not blank. Between tabs a quotation mark is text like any other."""
-    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+def _warn_of_quoted_cells(pairs: list[Pair], path: PathName) -> None:
+    """A spreadsheet may quote cells between tabs too. Then no quotation mark stands alone."""
+    marked = [(pair.line, text) for pair in pairs for text in pair[:2] if '"' in text]
+    if marked and all(re.fullmatch(r'"([^"]|"")*"', text) for _, text in marked):
+        warnings.warn(
+            f"{path}, line {marked[0][0]} looks quoted by a spreadsheet, but in a tab-separated "
+            "file quotation marks count as text: if they are not, save it as .csv",
+            stacklevel=3,
+        )
+
+
+def _rows(text: str, delimiter: str, quoted: bool, path: PathName) -> list[Row]:
+    """The rows that are not blank. Unless cells are `quoted`, a quotation mark is plain text."""
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
     reader = csv.reader(
         lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
@@ -101,10 +117,11 @@ def _csv_delimiter(text: str, path: PathName) -> str:
         widths = Counter(map(len, csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter)))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    commas, semicolons = regular_rows(","), regular_rows(";")
-    if commas == semicolons > 0:
-        raise ValueError(f"{path} could be separated by commas or semicolons: give --delimiter")
-    return ";" if semicolons > commas else ","
+    counts = {delimiter: regular_rows(delimiter) for delimiter in ",;\t"}
+    best, second = sorted(counts, key=lambda delimiter: -counts[delimiter])[:2]
+    if counts[best] == counts[second] > 0:
+        raise ValueError(f"{path} could be separated by {best!r} or {second!r}: give --delimiter")
+    return best
 
 
 def _find_columns(

@@ -70,6 +70,7 @@ def test_a_seed_repeats_a_sample(command, run):
         (lambda text: text.replace("\n", "\r\n").encode(), []),
         (lambda text: text.replace("\n", "\r").encode(), []),
         (lambda text: text.rstrip().encode(), []),
+        (lambda text: text.replace("\n", " \t\n").encode() + b"  ", []),
         (lambda text: text.encode() + b"\n\n", []),
         (lambda text: text.encode("utf-16"), ["--encoding", "utf-16"]),
         (lambda text: text.encode("gbk"), ["--encoding", "gbk"]),

@@ -29,8 +29,9 @@ def read(tmp_path):
         ("a.tsv", TABS, "\t"),
         ("a.csv", COMMAS, ","),
         ("A.CSV", SEMICOLONS, ";"),
+        ("a.csv", SEMICOLONS.replace('";', '"\t'), "\t"),
     ],
-    ids=["txt", "tsv", "commas", "semicolons"],
+    ids=["txt", "tsv", "commas", "semicolons", "csv with tabs"],
 )
 @pytest.mark.parametrize(
     ("save", "options"),
@@ -59,8 +60,14 @@ def test_a_line_break_in_a_cell_is_a_space_and_later_lines_keep_their_numbers(re
         read("a.csv", '"one\ntwo",a\nthree\n')
 
 
+def test_cells_that_a_spreadsheet_quoted_between_tabs_stay_text_with_a_warning(read):
+    with pytest.warns(UserWarning, match="line 2 looks quoted by a spreadsheet"):
+        assert read("a.txt", 'a\tb\n"Say ""hi""."\tc\n')[1] == ('"Say ""hi""."', "c")
+    assert read("a.txt", '"Why?" "Because."\tc\n') == [('"Why?" "Because."', "c")]
+
+
 def test_a_delimiter_settles_an_ambiguous_file(read):
-    with pytest.raises(ValueError, match="commas or semicolons: give --delimiter"):
+    with pytest.raises(ValueError, match="',' or ';': give --delimiter"):
         read("a.csv", "a, b;c\nd, e;f\n")
     assert read("a.csv", "a, b;c\n", delimiter=";") == [("a, b", "c")]
 
