@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pictures
+.PHONY: demo test bench lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -11,6 +11,11 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(BIN)/pytest -v tests/ops/test_every_op.py
 	$(BIN)/pytest -q --ignore tests/ops/test_every_op.py
+
+# Run it on an idle machine, with no OPENBLAS variables set.
+bench: .venv/has-dev .venv/has-peers
+	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.scaling
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
