@@ -57,7 +57,7 @@ class Attention(Op):
     def forward(self, q: Array, k: Array, v: Array, mask: Any, kept: Any) -> Saved:
         # In q's memory layout, so that joining the heads afterwards copies nothing.
         out = np.empty_like(q, shape=(*_batch_shape(q, k, v), q.shape[-2], v.shape[-1]))
-        saved = {}
+        saved: dict[str, Array] = {}
         for rows, seen in self._tiles(q.shape[-2], k.shape[-2], mask):
             scores = (q[..., rows, :] * self.scale) @ k[..., seen, :].mT
             if mask is not None:
