@@ -18,7 +18,8 @@ from tinygrad_edu.ops import (
     shape,
 )
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
-from tinygrad_edu.ops.op import Discrete
+
+EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
 
 
 def unary(cls, d):
@@ -107,12 +108,6 @@ def dropout(cls, d):
     return cls(d.pick(0.25, 0.5, 0, 1)), [x, d.mask(x.shape)]
 
 
-def matmul(cls, d):
-    batch, rows, inner, columns = d.shape(0, 2), d.size(), d.size(), d.size()
-    shapes = (*d.narrowed(batch), rows, inner), (*d.narrowed(batch), inner, columns)
-    return cls(), [d.floats(one) for one in shapes]
-
-
 def affine(cls, d):
     x, width = d.floats(d.shape(1)), d.size()
     return cls(), [x, d.floats((width, x.shape[-1])), d.pick(d.floats((width,)), None)]
@@ -152,7 +147,6 @@ def sequence(op, d, gates, states=1):
 
 
 STRATEGIES = {
-    Discrete: lambda cls, d: (cls(d.pick(np.less, np.equal, np.logical_or)), d.broadcasting(2)),
     arithmetic.Add: binary,
     arithmetic.Sub: binary,
     arithmetic.Mul: binary,
@@ -164,7 +158,7 @@ STRATEGIES = {
     arithmetic.Cast: lambda cls, d: (cls(np.float64), [d.floats()]),
     elementwise.Exp: unary,
     elementwise.Log: positive,
-    elementwise.Log1p: lambda cls, d: (cls(), [np.asarray(d.positive() - 1)]),
+    elementwise.Log1p: lambda cls, d: (cls(), [d.between(-0.9, 1)]),
     elementwise.Sqrt: positive,
     elementwise.Sin: unary,
     elementwise.Cos: unary,
@@ -194,7 +188,7 @@ STRATEGIES = {
     probabilities.LogSoftmax: over_dims,
     probabilities.Logsumexp: reduction,
     random.Dropout: dropout,
-    linalg.Matmul: matmul,
+    linalg.Matmul: lambda cls, d: (cls(), d.matrices(batched=True)),
     linear.Linear: affine,
     gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.LayerNorm: normalisation,

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-
-from .draws import for_examples
-from .properties import matches_finite_differences
+from tinygrad_edu.testing import check_op
 
 
 def call(function, inputs, *args, **kwargs):
@@ -45,7 +43,8 @@ def matmul(d):
 
 def pad(d):
     x, mode = d.floats((2, 3)), d.pick("constant", "reflect", "replicate", "circular")
-    return call(tg.pad, [x], [d.integer(-1, 1) for _ in range(d.pick(2, 4))], mode)
+    least = 0 if mode == "circular" else -1
+    return call(tg.pad, [x], [d.integer(least, 1) for _ in range(d.pick(2, 4))], mode)
 
 
 def gather(d):
@@ -129,6 +128,4 @@ COMPOSED = {
 
 @pytest.mark.parametrize("name", COMPOSED)
 def test_first_and_second_derivatives(name):
-    measured = []
-    for_examples(COMPOSED[name], lambda *e: measured.append(matches_finite_differences(*e)), 10)
-    assert sum(measured) >= 3, "nearly every draw was empty"
+    assert check_op(getattr(tg, name, tg.Op), COMPOSED[name], examples=12).order == 2

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.testing import gradcheck
-from tinygrad_edu.testing.gradients import Inconclusive
+from tinygrad_edu.testing import Inconclusive, gradcheck
 
 X = np.array([[0.5, -1.5], [2.0, 0.75]])
 
@@ -114,8 +113,8 @@ def test_a_failure_names_the_input_the_element_and_both_values():
     wrong = cube(WRONG["for negative values only"])
     with pytest.raises(AssertionError) as failure:
         gradcheck(lambda n, x, y: (x * n, wrong(y)), [2, X, X])
-    pattern = r"input 2, element \(0, 1\) = -1.5: ours is (\S+), but the numerical one is (\S+)\. "
-    ours, numerical = map(float, re.search(pattern, str(failure.value)).groups())
+    pattern = r"input 2, element \(0, 1\) = -1.5: ours is (\S+), but the numerical one is (\S+)\.$"
+    ours, numerical = map(float, re.search(pattern, str(failure.value), re.M).groups())
     assert ours == pytest.approx(-numerical)
 
 
@@ -139,6 +138,8 @@ def test_a_part_that_leaves_the_graph_is_caught():
         (lambda x: x * tg.rand(2), [X], "two results"),
         (lambda x: cube(WRONG["sign"])(x) + 1e15, [X], "cannot be measured"),
         (tg.sqrt, [0.0], "cannot be measured"),
+        (tg.relu, [0.0], "has a kink"),
+        (tg.sign, [0.0], "has a kink"),
     ],
 )
 def test_it_does_not_pass_without_evidence(f, inputs, message):

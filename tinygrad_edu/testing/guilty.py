@@ -1,0 +1,69 @@
+"""`find_wrong_gradient`: when a whole model's gradient is wrong, find the op to blame."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..autograd.graph import GraphError, Node
+from ..autograd.mode import enable_grad
+from ..autograd.tensor import Tensor, as_tensor
+from ..ops.arithmetic import Cast
+from ..ops.dtypes import float64, new_array
+from .gradients import compare_to_order
+from .properties import nodes_behind
+from .trial import Inconclusive, Trial, array_of, as_inputs, float_outputs, is_float
+
+
+def find_wrong_gradient(f: Callable[..., Any], inputs: Any = ()) -> list[str]:
+    """Run `f(*inputs)` once, then check each op's rule alone, on the values that it really got.
+
+    `f` may be a model, or a function that uses one: parameters need not be among the inputs, and
+    no `.grad` is touched. The list has an entry for each guilty op, which names it, the line
+    where it first went wrong, and how. An op that could never be measured gets a warning.
+    """
+    with enable_grad():
+        nodes = nodes_behind(float_outputs(f(*map(_leaf, as_inputs(inputs)))))
+    if not nodes:
+        raise Inconclusive(
+            "find_wrong_gradient: f recorded no op: return a Tensor that requires a gradient"
+        )
+    guilty: dict[type, str] = {}
+    unmeasured: dict[type, str] = {}
+    measured: set[type] = {Cast}  # to or from float32, which is too coarse to measure
+    for node in nodes:
+        if node.output is None:
+            raise GraphError("find_wrong_gradient: f freed its graph: leave out the backward()")
+        kind, where = type(node.op), f"{node.name} at {node.line}"
+        if kind in guilty:
+            continue
+        try:
+            _check_node(node)
+            measured.add(kind)
+        except Inconclusive as reason:
+            unmeasured.setdefault(kind, f"{where} could not be checked: {reason}")
+        except AssertionError as fault:
+            guilty[kind] = f"{where}: {fault}"
+        except Exception as error:
+            guilty[kind] = f"{where}: it raised {error!r}"
+    for kind, message in unmeasured.items():
+        if kind not in measured and kind not in guilty:
+            warnings.warn(message, stacklevel=2)
+    return list(guilty.values())
+
+
+def _leaf(x: Any) -> Any:
+    if not is_float(x):
+        return as_tensor(new_array(x)) if isinstance(x, np.ndarray) else x
+    values = new_array(x.numpy() if isinstance(x, Tensor) else x)
+    return as_tensor(values).requires_grad_()
+
+
+@enable_grad
+@np.errstate(all="ignore")
+def _check_node(node: Node) -> None:
+    assert node.op is not None
+    inputs = [array_of(x).astype(float64) if is_float(x) else x for x in node.inputs]
+    if not compare_to_order(Trial.of(node.op, inputs, among=node.parents), order=1):
+        raise Inconclusive("its values were empty, not finite, or all at kinks")
