@@ -48,4 +48,5 @@ def align(
 
 
 def _tokens(subwords: Subwords, ids: Sequence[int]) -> list[str]:
-    return [RESERVED[token] if token < len(RESERVED) else subwords.decode([token]) for token in ids]
+    # A token that is only a space decodes to nothing.
+    return [RESERVED[i] if i < len(RESERVED) else subwords.decode([i]) or " " for i in ids]

@@ -85,6 +85,20 @@ def test_attention_by_head_with_tokens_that_stay_text(tmp_path):
         plots.plot_attention(weights, keys, keys[:2])
 
 
+def test_long_and_blank_tokens_can_be_read(tmp_path):
+    tokens = ["antidisestablishmentarianism" * 2, " "]
+    figure = plots.plot_attention(np.eye(2)[None], tokens, tokens, tmp_path / "maps.png")
+    assert texts(figure.axes[0].get_yticklabels()) == [tokens[0], "␣"]
+    assert min(figure.axes[0].get_window_extent().size) > figure.dpi  # an inch is left for the map
+
+
+def test_similar_norms_get_labels_that_do_not_collide(tmp_path):
+    model = nn.Sequential(nn.Linear(1, 1, bias=False), nn.Linear(1, 1, bias=False))
+    model[0].weight.grad, model[1].weight.grad = tg.full((1, 1), 1.5), tg.full((1, 1), 25.0)
+    (axes,) = plots.plot_gradients_by_layer(model, tmp_path / "layers.png").axes
+    assert axes.get_xlim() == (1, 100) and not axes.get_xticklabels(minor=True)
+
+
 def test_a_long_sentence_labels_every_nth_token():
     axes = plots.plot_attention(np.ones((1, 1, 1000)), ["a"], range(1000)).axes[0]
     assert texts(axes.get_xticklabels()) == [str(n) for n in range(0, 1000, 25)]

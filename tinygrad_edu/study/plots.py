@@ -75,6 +75,9 @@ def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figu
         if not 0 < norm < math.inf:
             where = axes.get_yaxis_transform()
             axes.text(0.01, row, f"{norm:g}", color="C3", va="center", transform=where)
+    low, high = np.log10(axes.get_xlim())
+    axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))  # whole decades: 3×10⁰ crowds 4×10⁰
+    axes.tick_params(which="minor", labelbottom=False)
     sheet.ticks(axes.yaxis, list(layers))
     axes.grid(alpha=0.3)
     return sheet.finish(path)
@@ -127,7 +130,10 @@ def plot_attention(
         )
     heads = max(shape[0] for shape in shapes)
     width, height = (max(0.2 * min(len(side), MAX_LABELS), 1.3) for side in (keys, queries))
-    sheet = Sheet(heads * width + 2, len(rows) * (height + 0.3) + 0.9, len(rows), heads)
+    left, below = (0.14 * max(len(str(token)) for token in side) for side in (queries, keys))
+    sheet = Sheet(
+        heads * width + left + 1.2, len(rows) * (height + 0.3) + below + 0.3, len(rows), heads
+    )
     for row, (name, weights) in enumerate(rows.items()):
         for head, axes in enumerate(sheet.axes[row]):
             if head >= len(weights):

@@ -25,6 +25,7 @@ class Sheet:
     def write(self, text: Any, label: object) -> str:
         """Put a label into a matplotlib Text. What cannot be drawn is shown by its code."""
         label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label))
+        label = "␣" * len(label) if label.isspace() else label
         fonts = import_extra("matplotlib.font_manager", "viz")
         font, lacking = _best_font(label, fonts.findfont(text.get_fontproperties()))
         self.missing |= dict.fromkeys(lacking)

@@ -78,6 +78,7 @@ def test_attention_maps_are_those_of_the_steps_that_chose_the_tokens(run):
     (weights,) = found.maps.values()
     assert weights.shape == (4, len(found.target), len(found.source))
     assert weights.numpy() == pytest.approx(tg.cat(steps, 1).numpy(), abs=1e-5)
+    assert align(translator, "我在看书吗").target[-3:] == [" ", "?", "<end>"]
 
 
 def test_evaluate_reports_what_sacrebleu_does(command, run, tmp_path):
