@@ -189,6 +189,7 @@ STRATEGIES = {
     probabilities.Logsumexp: reduction,
     random.Dropout: dropout,
     linalg.Matmul: lambda cls, d: (cls(), d.matrices(batched=True)),
+    linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
     linear.Linear: affine,
     gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.LayerNorm: normalisation,

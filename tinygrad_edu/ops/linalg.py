@@ -26,9 +26,23 @@ class Matmul(Op):
         return lambda: grad @ np.swapaxes(b, -1, -2), lambda: np.swapaxes(a, -1, -2) @ grad
 
 
+class Matvec(Op):
+    """y = A x, so A's gradient is the outer product grad xᵀ, and x's is Aᵀ grad."""
+
+    promotes = "all"
+
+    def forward(self, a: Array, x: Array) -> Array:
+        return a @ x
+
+    def backward(self, grad: Array, out: Array, a: Array, x: Array) -> Any:
+        return lambda: grad[:, None] * x, lambda: a.T @ grad
+
+
 def matmul(input: Operand, other: Operand) -> Operand:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
     _check_matmul(np.shape(input), np.shape(other))
+    if other.ndim == 1 and input.ndim == 2:  # one step to study, where the next case makes three
+        return Matvec()(input, other)
     if other.ndim == 1:
         return squeeze(matmul(input, unsqueeze(other, 1)), -1)
     if input.ndim == 1:
