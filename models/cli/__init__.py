@@ -9,7 +9,7 @@ from typing import Any
 
 import tinygrad_edu as tg
 
-from . import demo, evaluate, language_model, translator
+from . import demo, evaluate, explain, language_model, translator
 from .parsing import Parser
 
 
@@ -20,7 +20,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, language_model, translator, evaluate):
+    for module in (demo, explain, language_model, translator, evaluate):
         module.add_commands(commands)
     return top, commands.choices
 

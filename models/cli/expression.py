@@ -1,0 +1,123 @@
+"""Arithmetic typed at the shell. It is parsed and walked, never handed to Python to run."""
+
+import ast
+import operator
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+
+LONGEST = 300  # characters in an expression, which also bounds how deeply it nests
+MOST_ELEMENTS = 1000  # in any result, since broadcasting could multiply sizes without end
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.USub: operator.neg,
+    ast.UAdd: lambda x: x,
+}
+_UNARY = (
+    "abs cos erf exp gelu log log1p neg relu rsqrt sigmoid sign silu sin softplus sqrt tanh "
+    "max mean min norm prod std sum var"
+)
+_BINARY = "add div matmul maximum minimum mse_loss mul pow sub"
+_ALONG_LAST_AXIS = "cumsum log_softmax logsumexp softmax"
+ARGUMENT_COUNTS = dict.fromkeys(f"{_UNARY} {_ALONG_LAST_AXIS}".split(), 1)
+ARGUMENT_COUNTS |= dict.fromkeys(_BINARY.split(), 2)
+
+
+def parse(text: str, longest: int = LONGEST) -> ast.expr:
+    """The syntax tree of one expression."""
+    if len(text) > longest:
+        raise ValueError(f"expected at most {longest:,} characters, but got {len(text):,}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.strip(), mode="eval").body
+    except SyntaxError as error:
+        raise ValueError(f"cannot read {text[:60]!r}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise ValueError(f"cannot read {text[:60]!r}: it is nested too deeply") from None
+
+
+def numbers(tree: ast.expr) -> Any:
+    """A number, or nested lists of numbers."""
+    match tree:
+        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+            if not value < 1e308:
+                raise ValueError("expected numbers below 1e308")
+            return float(value)
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=ast.Constant() as size):
+            return _OPERATORS[type(sign)](numbers(size))
+        case ast.List(elts=[_, *_] as items):
+            rows = [numbers(item) for item in items]
+            if len({np.shape(row) for row in rows}) > 1:
+                raise ValueError("the rows of a list must have the same length")
+            return rows
+    raise ValueError("expected a number, or a list of numbers such as [1, 2]")
+
+
+class Evaluation:
+    """Computes `text`. It keeps the `result`, and in `parts` each piece with its own text."""
+
+    def __init__(self, text: str, variables: Mapping[str, Tensor]) -> None:
+        self.text, self.variables = text.strip(), variables
+        self.parts: list[tuple[Tensor, str]] = []
+        self.used: set[str] = set()
+        self.result = self._value(parse(text))
+
+    def _value(self, tree: ast.expr) -> Tensor:
+        match tree:
+            case ast.Name(id=name):
+                if name not in self.variables:
+                    raise ValueError(f"{name} has no value: add one, such as {name}=1")
+                self.used.add(name)
+                return self.variables[name]
+            case (
+                ast.Constant(value=int() | float())
+                | ast.UnaryOp(op=ast.USub(), operand=ast.Constant())
+                | ast.List()
+            ):
+                return tg.tensor(numbers(tree), dtype=tg.float64)
+            case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
+                return self._apply(tree, _OPERATORS[type(op)], [operand])
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return self._apply(tree, _OPERATORS[type(op)], [left, right])
+            case ast.BinOp(op=ast.BitXor()):
+                raise ValueError("write a power with **, as in x**2, not with ^")
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+                return self._apply(tree, _function(name, len(arguments)), arguments)
+        raise ValueError(
+            f"cannot compute {self._text_of(tree)}: "
+            "expected numbers, variables, + - * / ** @ and ops such as tanh(x)"
+        )
+
+    def _apply(
+        self, tree: ast.expr, function: Callable[..., Tensor], arguments: list[ast.expr]
+    ) -> Tensor:
+        inputs = list(map(self._value, arguments))
+        result = function(*inputs)
+        if result.numel() > MOST_ELEMENTS:
+            raise ValueError(f"{self._text_of(tree)} has more than {MOST_ELEMENTS:,} elements")
+        self.parts.append((result, self._text_of(tree)))
+        return result
+
+    def _text_of(self, tree: ast.expr) -> str:
+        return " ".join(str(ast.get_source_segment(self.text, tree)).split())
+
+
+def _function(name: str, count: int) -> Callable[..., Tensor]:
+    if name not in ARGUMENT_COUNTS:
+        raise ValueError(f"unknown op {name}: expected one of {', '.join(sorted(ARGUMENT_COUNTS))}")
+    if count != ARGUMENT_COUNTS[name]:
+        expected = "one argument" if ARGUMENT_COUNTS[name] == 1 else "two arguments"
+        raise ValueError(f"{name} takes {expected} here, but got {count}")
+    function = getattr(tg, name)
+    return (lambda x: function(x, -1)) if name in _ALONG_LAST_AXIS.split() else function

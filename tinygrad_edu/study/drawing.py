@@ -1,0 +1,120 @@
+"""The graph as a Graphviz picture."""
+
+import html
+import shutil
+import subprocess
+import warnings
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from ..autograd.tensor import Tensor
+from .boxes import Box, boxes_and_arrows
+from .folding import LIMIT, is_parameter
+from .names import callers_variables
+from .notation import in_brief
+from .trace import Trace
+
+_FORMATS = (".svg", ".png", ".pdf", ".dot")
+_LOOKS = {
+    "op": 'style="rounded,filled" fillcolor=white',
+    "folded": 'style="rounded,filled" fillcolor=white peripheries=2',
+    "leaf": 'style=filled fillcolor="#e3f4e8"',
+    "constant": "style=dashed",
+    "cut": 'style="rounded,dotted"',
+}
+_HEADER = """digraph {
+graph [fontname=Helvetica fontsize=11 ranksep=0.3 nodesep=0.25 labelloc=t nslimit=5 mclimit=0.5]
+node [shape=box fontname=Helvetica fontsize=11 color="#7b8494" height=0.3 margin="0.1,0.05"]
+edge [color="#7b8494" arrowsize=0.7]"""
+
+
+def draw(
+    loss: Tensor,
+    path: str | PathLike[str] | None = None,
+    *,
+    names: Mapping[str, Any] | None = None,
+    limit: int = LIMIT,
+) -> "Drawing":
+    """The graph of `loss` with its gradients, grouped by module. The rest is as for `explain`.
+
+    `path` may end in .svg, .png, .pdf or .dot. Without Graphviz's `dot` program, the DOT text is
+    written beside it, with a warning.
+    """
+    if path is not None and Path(path).suffix.lower() not in _FORMATS:
+        raise ValueError(f"draw: expected a path ending in {', '.join(_FORMATS)}, but got {path}")
+    drawing = Drawing.of(Trace(loss, names or {}, callers_variables(), limit))
+    if path is not None:
+        drawing._save(Path(path))
+    return drawing
+
+
+class Drawing(str):
+    """DOT text, which a notebook shows as a picture if `dot` is installed."""
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        return cls(_dot(trace))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_svg_(self) -> str | None:
+        return self._render("svg").decode() if shutil.which("dot") else None
+
+    def _render(self, format: str) -> bytes:
+        done = subprocess.run(["dot", f"-T{format}"], input=self.encode(), capture_output=True)
+        if done.returncode:
+            raise RuntimeError(f"draw: dot failed: {done.stderr.decode(errors='replace')}")
+        return done.stdout
+
+    def _save(self, path: Path) -> None:
+        format = path.suffix[1:].lower()
+        if format != "dot" and not shutil.which("dot"):
+            format, path = "dot", path.with_name(f"{path.name}.dot")
+            message = f"draw: install Graphviz for a picture. The DOT text is in {path}"
+            warnings.warn(message, stacklevel=3)
+        path.write_bytes(self.encode() if format == "dot" else self._render(format))
+
+
+def _dot(trace: Trace) -> str:
+    boxes, arrows = boxes_and_arrows(trace)
+    lines = [_HEADER]
+    if trace.notes:
+        lines.append(f"label=<{'<br/>'.join(map(_escaped, trace.notes))}>")
+    clusters: dict[tuple[str, ...], int] = {}
+    for i, box in enumerate(boxes):
+        # A cluster that is opened again under the same name takes more nodes.
+        modules, opening = _modules(box), ""
+        for depth, module in enumerate(modules, 1):
+            opening += f"subgraph cluster{clusters.setdefault(modules[:depth], len(clusters))} {{"
+            opening += f'label=<{_escaped(module)}> labeljust=l style="rounded,filled" '
+            opening += 'color="#b9c6dc" fillcolor="#4a7bd012" '
+        closing = "}" * len(modules)
+        lines.append(f"{opening}n{i} [label=<{_label(box)}> {_LOOKS[box.kind]}]{closing}")
+    lines += [f"n{start} -> n{end}" for start, end, _ in arrows]
+    return "\n".join([*lines, "}\n"])
+
+
+def _modules(box: Box) -> tuple[str, ...]:
+    """A weight, or a constant that the user has not named, stands with its first reader."""
+    value = box.values[0]
+    step = box.step
+    if step is None and value.uses and (is_parameter(value.source) or not value.is_named):
+        step = value.uses[-1].step
+    return () if step is None else step.modules[: -1 if step.is_folded else None]
+
+
+def _label(box: Box) -> str:
+    lines = [f"<b>{_escaped(box.title)}</b>"] if box.title.strip() else []
+    for value in box.values[:3]:
+        lines.append(f'<font color="#1d5fc2">{in_brief(value.array)}</font>')
+        if value.grad is not None:
+            lines.append(f'<font color="#b8480a">grad {in_brief(value.grad, norm=True)}</font>')
+    return "<br/>".join(lines)
+
+
+def _escaped(text: str) -> str:
+    """Graphviz reads markup in a label, and replaces \\N and the like."""
+    return html.escape(text).replace("\\", "\\\\") or " "

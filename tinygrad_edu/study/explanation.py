@@ -1,0 +1,246 @@
+"""The backward pass in words."""
+
+import html
+import math
+import sys
+import textwrap
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..autograd.tensor import Tensor
+from ..ops.indexing import Scatter
+from ..ops.op import IndexedGrad
+from .folding import LIMIT
+from .names import callers_variables, printable
+from .notation import SMALL, beside, call, in_brief, in_full, number, rule, rule_as_code, subscript
+from .trace import Step, Trace, Use, Value
+
+MOST_SHARES = 8  # listed in one sum
+WIDTH = 96
+_NO_MATH = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset what stands between $s
+_SPELLED = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
+
+
+class Row(NamedTuple):
+    """A few words in the margin, and what stands beside them."""
+
+    margin: str
+    text: str
+    kind: str = "prose"  # or "code", "value" or "gradient", whose spaces and lines matter
+
+
+class Section(NamedTuple):
+    """A heading and its rows."""
+
+    title: str
+    rows: list[Row]
+
+
+def explain(
+    loss: Tensor, *, names: Mapping[str, Any] | None = None, limit: int = LIMIT
+) -> "Explanation":
+    """Tell how the gradient of `loss` is found, op by op. Print the result, or show it in a cell.
+
+    It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
+
+    Args:
+        names: such as `{"h": h}`. Other tensors are called after their module or their variable.
+        limit: the most steps to show. A larger graph is folded by module or cut, with a note.
+    """
+    return Explanation.of(Trace(loss, names or {}, callers_variables(), limit))
+
+
+class Explanation(str):
+    """A text, which a notebook shows as a table."""
+
+    _sections: list[Section]
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        calls = {call(step): in_brief(step.outputs[0].array) for step in reversed(trace.steps)}
+        width = max((len(text) for text in calls if len(text) < WIDTH // 2), default=0)
+        forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
+        sections = [
+            *([Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []),
+            Section("Forward", forward),
+            Section("Backward", [Row("", introduction(trace))]),
+            *(backward_step(trace, step) for step in trace.steps),
+            totals(trace),
+        ]
+        text = cls("\n\n".join(map(_as_text, sections)))
+        text._sections = sections
+        return text
+
+    def __str__(self) -> str:
+        """The text, with the symbols spelled out that standard output could not print."""
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return self.translate({ord(symbol): _spelled(symbol, encoding) for symbol in set(self)})
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f'<table class="{_NO_MATH}">{"".join(map(_as_html, self._sections))}</table>'
+
+
+def introduction(trace: Trace) -> str:
+    """The whole method, in three sentences."""
+    top = trace.loss.name
+    return (
+        f"The gradient ∂{top}/∂t says how fast {top} changes when a tensor t does. The pass starts "
+        f"from ∂{top}/∂{top} = 1 and visits the ops from last to first, so that each gradient is "
+        "complete before it is passed on. An op multiplies the gradient that comes in by its own "
+        "derivative (the chain rule), and sends each input its share."
+    )
+
+
+def forward_rows(step: Step) -> list[Row]:
+    """Where the op ran, its rule, and the values that it read and made."""
+    read = {use.value.name: use.array for use in step.inputs if use.value.name}
+    made = {value.name: value.array for value in step.outputs}
+    return [*_what_ran(step), *value_rows("inputs", read), *value_rows("result", made)]
+
+
+def _what_ran(step: Step) -> list[Row]:
+    if step.is_folded:
+        counts = Counter(node.name for node in step.group.nodes).most_common()
+        return [Row("folded", printable(", ".join(f"{count:,} {op}" for op, count in counts)))]
+    rows = [Row("source", f"{step.place}  {step.code}".strip(), "code")]
+    rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
+    rows += _rows("rule", rule(step), "prose") or [Row("rule", rule_as_code(step), "code")]
+    if step.node.op and step.node.op.reference:
+        rows.append(Row("fused", "Compute the loss inside tg.unfused() to see its primitive ops."))
+    return rows
+
+
+def value_rows(margin: str, arrays: Mapping[str, Any]) -> list[Row]:
+    """A row for each named array."""
+    return _rows(margin, [beside(f"{name} = ", in_full(x)) for name, x in arrays.items()], "value")
+
+
+def backward_step(trace: Trace, step: Step) -> Section:
+    """The op as it ran forward, the gradient that comes in, and the shares that go out."""
+    rows = forward_rows(step)
+    for value in step.outputs:
+        rows += _gradient(trace, value, "comes in")
+    sent = [row for use in step.inputs if use.share is not None for row in _sent(trace, use)]
+    rows += [row._replace(margin="" if i else "sends") for i, row in enumerate(sent)]
+    return Section(f"Step {step.number}: {call(step)}", rows)
+
+
+def totals(trace: Trace) -> Section:
+    """Each leaf's gradient."""
+    rows = []
+    for leaf in trace.leaves:
+        rows += _gradient(trace, leaf, "total")
+        tensor = leaf.source and leaf.source[0].keepers.get(0, lambda: None)()
+        if tensor is not None and tensor.grad is not None and tensor.grad._array.any():
+            rows.append(Row("", f"{leaf.name}.grad is not zero: this will add to what it holds."))
+    return Section("Totals: what backward() adds to each leaf's .grad", rows)
+
+
+def _gradient(trace: Trace, value: Value, margin: str) -> list[Row]:
+    """A complete gradient, and the shares that it is the sum of."""
+    left = f"∂{trace.loss.name}/∂{value.name} = "
+    if value.grad is None:
+        return [Row(margin, f"{left}0, since nothing used it", "gradient")]
+    text = beside(left, in_full(value.grad))
+    if value.use_count == len(value.uses) == 1:
+        text += f"  from step {value.uses[0].step.number}"
+    rows = [Row(margin, text, "gradient")]
+    if value.use_count > 1:
+        times = "twice" if value.use_count == 2 else f"{value.use_count:,} times"
+        rows.append(Row("", f"{value.name} was used {times}, so that is the sum of its shares:"))
+        for use in value.uses[:MOST_SHARES]:
+            sign = " " if use is value.uses[0] else "+"
+            share = beside(f"{sign} from step {use.step.number}: ", _share(use))
+            rows.append(Row("", share, "gradient"))
+        if more := value.use_count - len(value.uses[:MOST_SHARES]):
+            rows.append(Row("", f"+ {more:,} not shown", "gradient"))
+    if value.source and value.source[0].hooks.get(value.source[1]):
+        rows.append(Row("", f"This is the gradient after your hook on {value.name}."))
+    return rows
+
+
+def _sent(trace: Trace, use: Use) -> list[Row]:
+    """What one input gets, and how."""
+    name, out = use.value.name, use.step.outputs[0]
+    left = f"to {name}: "
+    if isinstance(use.share, IndexedGrad):
+        return [Row("", beside(left, _share(use)), "gradient")]
+    wide, shape = np.shape(use.returned), use.share.shape
+    if math.prod(wide) != math.prod(shape):
+        padded = (1,) * (len(wide) - len(shape)) + shape
+        axes = [str(axis) for axis, size in enumerate(wide) if size != padded[axis]]
+        over = f"axis {axes[0]}" if len(axes) == 1 else f"axes {', '.join(axes)}"
+        was = f"shape {shape}" if shape else "one number"
+        why = f"{name} was broadcast from {was} to {wide}, so the engine sums over {over}:"
+        return [
+            Row("", beside(left, in_full(use.returned)), "gradient"),
+            Row("", why),
+            Row("", beside(left, _share(use)), "gradient"),
+        ]
+    if len(use.step.outputs) == 1 and np.ndim(out.grad) == len(shape) == 0:
+        # Between single numbers the chain rule is one product, so write it out.
+        slope = float(use.share) / float(out.grad) if out.grad else math.nan
+        if math.isfinite(slope):
+            if sum(other.value is use.value for other in use.step.inputs) == 1:  # unlike x * x
+                left += f"∂{trace.loss.name}/∂{out.name} × ∂{out.name}/∂{name} = "
+            left += f"{number(out.grad)} × {number(slope)} = "
+    return [Row("", beside(left, _share(use)), "gradient")]
+
+
+def _share(use: Use) -> str:
+    if not isinstance(use.share, IndexedGrad):
+        return in_full(use.share)
+    key, values = use.share
+    if math.prod(use.array.shape) > SMALL:
+        return f"{in_full(values)} at {subscript(key)}, and 0 elsewhere"
+    return in_full(Scatter(use.array.shape, [key])(values))
+
+
+def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:
+    return [Row("" if i else margin, text, kind) for i, text in enumerate(texts)]
+
+
+def _as_text(section: Section) -> str:
+    indent = 10 if any(row.margin for row in section.rows) else 0
+    lines = [section.title]
+    for margin, text, kind in section.rows:
+        if kind == "prose":
+            text = textwrap.fill(text, WIDTH - indent)
+        elif kind != "code" and "\n" not in text:  # a long vector; a matrix keeps its columns
+            text = textwrap.fill(
+                text,
+                WIDTH - indent,
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        lines.append(beside(f"  {margin:{indent}}", text))
+    return "\n".join(lines)
+
+
+def _spelled(symbol: str, encoding: str) -> str:
+    if symbol.encode(encoding, "ignore"):
+        return symbol
+    mark = {"<super>": "^", "<sub>": "_"}.get(unicodedata.decomposition(symbol).split(" ")[0], "")
+    plain = _SPELLED.get(symbol) or mark + unicodedata.normalize("NFKC", symbol).replace("−", "-")
+    return plain.encode(encoding, "namereplace").decode(encoding)
+
+
+def _as_html(section: Section) -> str:
+    # Styles stand inline, since notebooks drop style sheets. These colours suit light and dark.
+    cell = "text-align:left;vertical-align:top;padding:1px 8px"
+    code = "font-family:monospace;white-space:pre-wrap"
+    styles = {"prose": "max-width:48em", "gradient": f"{code};color:#d9590b"}
+    rows = [f'<th colspan="2" style="{cell};padding-top:1em">{html.escape(section.title)}</th>']
+    rows += [
+        f'<td style="{cell};opacity:.7">{margin}</td>'
+        f'<td style="{cell};{styles.get(kind, code)}">{html.escape(text)}</td>'
+        for margin, text, kind in section.rows
+    ]
+    return "".join(f'<tr style="background:none">{row}</tr>' for row in rows)

@@ -1,0 +1,107 @@
+"""What to call a graph's tensors and modules. Tensors carry no names, so we look around."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ..autograd.graph import Node, Source
+from ..autograd.tensor import Tensor
+from ..nn import Module
+
+LONGEST = 160  # characters of a name or a source line
+MOST_ITEMS = 1000  # in a list or dict that is searched for tensors
+
+
+def callers_variables() -> dict[str, Any]:
+    """The variables of whoever called our caller, local ones first. A notebook's `_` is none."""
+    frame = sys._getframe(2)
+    found = {**frame.f_locals, **frame.f_globals, **frame.f_locals}
+    variables = {name: value for name, value in found.items() if re.match(r"[^\W_]", name)}
+    for name, value in tuple(variables.items()):  # h[0], weights['U']; a notebook's Out is no name
+        if type(value) in (list, tuple, dict) and len(value) <= MOST_ITEMS and name != "Out":
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if isinstance(item, Tensor | Module):
+                    variables[f"{name}[{key!r}]"] = item
+    return variables
+
+
+def printable(text: str) -> str:
+    """The user's text, on one line of bounded length."""
+    text = text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class Names:
+    """A tensor has the name `given`, or else its name in its module, or else its variable's."""
+
+    def __init__(
+        self, nodes: list[Node], given: Mapping[str, Any], variables: Mapping[str, Any]
+    ) -> None:
+        if not isinstance(given, Mapping) or not all(
+            isinstance(name, str) and isinstance(value, Tensor | Module)
+            for name, value in given.items()
+        ):
+            raise TypeError('names maps each name to a Tensor or a Module, as in names={"h": h}')
+        self._taken: set[str] = set()
+        self._counts: Counter[str] = Counter()
+        self._paths: dict[int, str] = {}
+        parameters = self._name_modules(nodes, [*given.items(), *variables.items()])
+
+        # A tensor is known by its place in the graph, and a constant by its array.
+        present: set[Source | int] = {id(x) for node in nodes for x in node.inputs}
+        present |= {(node, index) for node in nodes for index in range(node.output_count)}
+        self._tensors: dict[Source | int, str] = {}
+        for name, tensor in (*given.items(), *parameters, *variables.items()):
+            if isinstance(tensor, Tensor):
+                key = tensor._source or id(tensor._array)
+                if key in present and key not in self._tensors:
+                    self._tensors[key] = self.unique(name)
+
+    def _name_modules(
+        self, nodes: list[Node], known: list[tuple[str, Any]]
+    ) -> list[tuple[str, Tensor]]:
+        """Find each module's path from the outermost ones, and return their named parameters."""
+        leaves = {id(ref()) for node in nodes if not node.op for ref in node.keepers.values()}
+        modules = {id(ref()): ref() for node in reversed(nodes) for ref in node.modules}
+        modules.pop(id(None), None)  # those that are gone by now
+        titles = {id(module): name for name, module in reversed(known)}
+        for _, module in known:  # one may lend its weights without being called
+            if isinstance(module, Module) and leaves & set(map(id, module.parameters())):
+                modules[id(module)] = module
+        inner = {id(child) for module in modules.values() for child in [*module.modules()][1:]}
+        roots = [module for key, module in modules.items() if key not in inner]
+        several = sum(next(root.parameters(), None) is not None for root in roots) > 1
+
+        parameters = []
+        for root in roots:
+            title = self._paths[id(root)] = self.unique(titles.get(id(root), type(root).__name__))
+            prefix = title if several else ""
+            for path, module in root.named_modules(prefix=prefix):
+                self._paths.setdefault(id(module), printable(path))
+            parameters += [*root.named_parameters(prefix), *root.named_buffers(prefix)]
+        return parameters
+
+    def of(self, source: Source | None, array: Any) -> str:
+        """The tensor's name, or "" if it has none."""
+        return self._tensors.get(source or id(array), "")
+
+    def modules(self, node: Node) -> tuple[str, ...]:
+        """The paths of the modules that the node ran in, outermost first; "" if one is gone."""
+        return tuple(self._paths.get(id(ref()), "") for ref in node.modules)
+
+    def unique(self, name: str) -> str:
+        """`name`, with a number if another tensor has it already."""
+        name = printable(name)
+        if name in self._taken:
+            return self.numbered(f"{name}#")
+        self._taken.add(name)
+        return name
+
+    def numbered(self, stem: str) -> str:
+        """The next of v1, v2, v3 … that is free."""
+        while True:
+            self._counts[stem] += 1
+            if (name := f"{stem}{self._counts[stem]}") not in self._taken:
+                return self.unique(name)

@@ -1,0 +1,174 @@
+"""How arrays, calls and rules are written."""
+
+import inspect
+import math
+import re
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from ..autograd.writes import Overwritten
+from ..ops import arithmetic, linalg
+from ..ops.indexing import Index
+from ..ops.op import Op
+from .names import printable
+from .trace import Step, Value
+
+SMALL = 16  # a tensor with more elements shows its shape and norm
+_SYMBOLS = {"weight": "w", "bias": "b"}  # what formulas call these inputs
+_OPERATORS: dict[type[Op], str] = {
+    arithmetic.Add: "{} + {}",
+    arithmetic.Sub: "{} - {}",
+    arithmetic.Mul: "{} * {}",
+    arithmetic.Div: "{} / {}",
+    arithmetic.Pow: "{} ** {}",
+    arithmetic.Neg: "-{}",
+    linalg.Matmul: "{} @ {}",
+    linalg.Matvec: "{} @ {}",
+}
+
+
+def number(x: Any) -> str:
+    """Four significant digits. An index or a mask is exact."""
+    return f"{x + 0.0:.4g}" if np.asarray(x).dtype.kind == "f" else str(x)  # -0 + 0 is 0
+
+
+def _norm(array: Any) -> str:
+    values = np.asarray(array, np.float64).ravel()
+    largest = np.abs(values).max(initial=0.0)  # to scale by, as squares may overflow or vanish
+    with np.errstate(all="ignore"):
+        return number(
+            largest * np.linalg.norm(values / largest) if 0 < largest < np.inf else largest
+        )
+
+
+def in_full(array: Any) -> str:
+    """A small array's values, in aligned columns; a large one's shape and norm."""
+    if isinstance(array, Overwritten):
+        return f"(shape {array.shape}, changed in place since)"
+    array = np.asarray(array)
+    if not 0 < array.size <= SMALL:
+        return f"(shape {array.shape}, norm {_norm(array)})"
+    return _written(array, max(len(number(x)) for x in array.flat) if array.ndim > 1 else 0)
+
+
+def _written(array: Any, width: int) -> str:
+    if array.ndim == 0:
+        return number(array[()]).rjust(width)
+    return beside(
+        "[", (",\n" if array.ndim > 1 else ", ").join(_written(x, width) for x in array) + "]"
+    )
+
+
+def in_brief(array: Any, *, norm: bool = False) -> str:
+    """For a box or a list: up to three numbers in a row, or else the shape or the norm."""
+    fits = 0 < math.prod(array.shape) <= 3 and math.prod(array.shape[:-1]) == 1
+    if fits and not isinstance(array, Overwritten):
+        return in_full(array)
+    return f"norm {_norm(array)}" if norm else f"shape {array.shape}"
+
+
+def beside(left: str, right: str) -> str:
+    """`left`, then `right`, whose further lines stay in their columns."""
+    return left + right.replace("\n", "\n" + " " * len(left))
+
+
+def listed(words: list[str]) -> str:
+    """a, b and c."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def label(value: Value) -> str:
+    """A value's name. A bare number stands for itself."""
+    return value.name or printable(in_full(value.array))
+
+
+def subscript(key: Any) -> str:
+    """An index, as it is written between brackets."""
+
+    def written(item: Any) -> str:
+        if isinstance(item, slice):
+            ends = ["" if n is None else str(n) for n in (item.start, item.stop, item.step)]
+            return ":".join(ends).removesuffix(":")
+        if item is not ... and np.ndim(item):
+            return str(np.asarray(item).tolist()) if np.size(item) <= 8 else "indices"
+        return "..." if item is ... else str(item)
+
+    text = ", ".join(map(written, key if isinstance(key, tuple) else (key,)))
+    return f"[{text.removesuffix(', ...')}]"
+
+
+def results(step: Step) -> str:
+    """The names of what the step made."""
+    return printable(", ".join(value.name for value in step.outputs))
+
+
+def doer(step: Step) -> str:
+    """The name of the op, or of the folded module."""
+    return printable((step.modules[-1] or "module") if step.is_folded else step.node.name)
+
+
+def call(step: Step) -> str:
+    """The step as a line of code: `v2 = softmax(v1, dim=0)`."""
+    op = step.node.op
+    assert op is not None
+    arguments = [label(use.value) for use in step.inputs if not step.group.hides(use.value.source)]
+    if step.hidden_inputs:
+        arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
+    if step.is_folded:
+        pass
+    elif isinstance(op, Index):
+        return f"{results(step)} = {arguments[0]}{subscript(op.key)}"
+    elif type(op) in _OPERATORS:
+        arguments = [f"({text})" if text.startswith("-") else text for text in arguments]
+        return f"{results(step)} = {_OPERATORS[type(op)].format(*arguments)}"
+    else:
+        arguments += _settings(op)
+    return f"{results(step)} = {doer(step)}({', '.join(arguments)})"
+
+
+def _settings(op: Op) -> list[str]:
+    """Those of the op's attributes that are plain and in effect."""
+    settings = []
+    for name, setting in vars(op).items():
+        parts = setting if isinstance(setting, tuple | list) else [setting]
+        if setting is not False and all(isinstance(part, int | float | str) for part in parts):
+            text = number(setting) if isinstance(setting, float) else repr(setting)
+            settings.append(printable(f"{name}={text}"))
+    return settings
+
+
+def rule(step: Step) -> list[str]:
+    """The first two paragraphs of the op's docstring, and which tensors its letters stand for."""
+    op = step.node.op
+    assert op is not None
+    docstring = inspect.cleandoc(type(op).__doc__ or "")
+    paragraphs = [" ".join(text.split()) for text in docstring.split("\n\n")[:2] if text]
+    if not paragraphs:
+        return []
+
+    formula, meanings = paragraphs[0], []
+    if len(step.outputs) == 1 and (result := re.match(r"([a-zA-Z])[ᵢⱼ]? (=|is|holds) ", formula)):
+        meanings.append((result[1], step.outputs[0].name))
+    parameters = inspect.getfullargspec(op.forward).args[1:]
+    for use in step.inputs:
+        for name in parameters[use.position : use.position + 1]:  # none for *inputs
+            word = rf"(?<![a-z'])({name}|{_SYMBOLS.get(name, name)})(?![a-z])"
+            if found := re.search(word, formula, re.IGNORECASE | re.ASCII):
+                meanings.append((found[1], label(use.value)))
+    if meanings := [(symbol, name) for symbol, name in meanings if symbol != name]:
+        (symbol, name), *rest = meanings
+        clauses = [f"{symbol} stands for {name}", *(" for ".join(pair) for pair in rest)]
+        paragraphs.append(f"Here {listed(clauses)}.")
+    return paragraphs
+
+
+def rule_as_code(step: Step) -> str:
+    """For an op without a docstring: its `backward`, as the user wrote it."""
+    assert step.node.op is not None
+    try:
+        lines = textwrap.dedent(inspect.getsource(step.node.op.backward)).splitlines()
+    except (OSError, TypeError):  # typed at a prompt, which keeps no source
+        return f"see {doer(step)}.backward"
+    return "\n".join(map(printable, lines if len(lines) <= 12 else [*lines[:11], "    …"]))
