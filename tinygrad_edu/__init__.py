@@ -3,7 +3,9 @@
 An op is a few lines of plain NumPy. A Tensor is an array that remembers which op made it.
 """
 
-from . import allocator, autograd, nn, ops, optim
+from typing import Any as _Any
+
+from . import allocator, autograd, linalg, nn, ops, optim
 from .autograd.anomaly import detect_anomaly
 from .autograd.creation import (
     arange,
@@ -25,14 +27,21 @@ from .autograd.creation import (
     zeros_like,
 )
 from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
+from .autograd.more import devices as _devices
+from .autograd.more import functions as _functions
+from .autograd.more.devices import *  # noqa: F403
+from .autograd.more.functions import *  # noqa: F403
+from .autograd.more.lacking import LACKING as _LACKING
 from .autograd.profiler import profile
 from .autograd.tensor import Tensor
 from .autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .ops import *  # noqa: F403
+from .ops.device import device
 from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int32, int64
+from .ops.more import *  # noqa: F403
 from .ops.op import IndexedGrad, Op, Saved
-from .ops.random import manual_seed
+from .ops.random import Generator, manual_seed
 from .serialization import load, save
 
 __version__ = "0.1.0"
@@ -42,6 +51,7 @@ allocator.keep_large_blocks()
 float, double, int, long = float32, float64, int32, int64
 
 __all__ = [
+    "Generator",
     "IndexedGrad",
     "Op",
     "Saved",
@@ -50,6 +60,7 @@ __all__ = [
     "autograd",
     "bool",
     "detect_anomaly",
+    "device",
     "double",
     "enable_grad",
     "eye",
@@ -68,6 +79,7 @@ __all__ = [
     "is_grad_enabled",
     "jacobian",
     "jvp",
+    "linalg",
     "linspace",
     "load",
     "long",
@@ -93,3 +105,12 @@ __all__ = [
     "zeros_like",
 ]
 __all__ += ops.__all__
+__all__ += ops.more.__all__
+__all__ += _devices.__all__
+__all__ += _functions.__all__
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _LACKING:
+        raise AttributeError(f"{name}: {_LACKING[name]}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

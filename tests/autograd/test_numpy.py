@@ -54,6 +54,8 @@ BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert
 for ufunc in UFUNCS:
     if ufunc in BITWISE:
         CALLS[ufunc] = [", ".join(["x > 1", "v < 1"][: ufunc.nin])]
+    elif ufunc in (np.arcsin, np.arccos, np.arctanh):
+        CALLS[ufunc] = ["x - 1", "v[0] - 1"]
     elif ufunc is np.matmul:
         CALLS[ufunc] = ["x, m.T", "np.ones(3), x"]
     else:

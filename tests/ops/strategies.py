@@ -18,6 +18,7 @@ from tinygrad_edu.ops import (
     shape,
 )
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
+from tinygrad_edu.ops.more import rounding
 
 EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
 
@@ -39,6 +40,12 @@ def power(cls, d):
     if d.flag():  # a negative base needs a whole exponent
         return cls(), [x, d.ids(y.shape, 4, -2)]
     return cls(), [np.asarray(abs(x)), y]
+
+
+def division(cls, d):
+    x, y = d.broadcasting(2)
+    x, y = d.ids(x.shape, 9, -9) + 0.3, np.sign(y) * 1.5  # x / y is never near a step
+    return cls(d.pick("floor", "trunc")), [np.asarray(x), np.asarray(y)]
 
 
 def reduction(cls, d, least=0):
@@ -156,6 +163,8 @@ STRATEGIES = {
     arithmetic.Abs: unary,
     arithmetic.Staircase: lambda cls, d: (cls(d.pick(np.sign, np.floor)), [d.floats()]),
     arithmetic.Cast: lambda cls, d: (cls(np.float64), [d.floats()]),
+    rounding.Quotient: division,
+    rounding.Remainder: division,
     elementwise.Exp: unary,
     elementwise.Log: positive,
     elementwise.Log1p: lambda cls, d: (cls(), [d.between(-0.9, 1)]),

@@ -72,7 +72,7 @@ ERRORS = {
         F.embedding(v, x) | must be an integer, but got float32: convert with .long()
         F.cross_entropy(x, z(2)) | target must be an integer, but got float32
         attention(x, x, x, z(2, 2).long()) | booleans or floats, but got int64
-        x.softmax(None) | needs a dim
+        x[None].softmax(None) | needs a dim
         F.embedding(T([0]), x, padding_idx=0) | padding_idx
     """,
     ValueError: """

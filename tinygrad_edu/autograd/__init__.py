@@ -1,5 +1,7 @@
 """The engine. Read `graph.py`, then `backward.py`, then `__tinygrad_op__` in `tensor.py`."""
 
+from .anomaly import detect_anomaly
 from .functional import grad
+from .more.function import Function, Variable
 
-__all__ = ["grad"]
+__all__ = ["Function", "Variable", "detect_anomaly", "grad"]

@@ -8,15 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..ops.axes import Shape, axis
+from ..ops.device import device
 from ..ops.dtypes import NUMBER_DTYPES, Array, DType, float32
 from .graph import Source
 from .mode import mode
-
-
-def check_device(device: Any) -> None:
-    """Accept "cpu" and None, and refuse any other device."""
-    if device is not None and str(device) != "cpu":
-        raise ValueError(f"tinygrad-edu runs on the CPU only: expected 'cpu', but got {device!r}")
 
 
 class TensorBase:
@@ -27,7 +22,7 @@ class TensorBase:
     _bases: tuple[weakref.ref[TensorBase], ...] = ()  # the tensors that this one is a view of
     _is_data = False  # whether it is another tensor's `.data`
 
-    device = "cpu"
+    device = device("cpu")
 
     if TYPE_CHECKING:
 

@@ -6,10 +6,10 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..ops import random
 from ..ops.axes import integers
+from ..ops.device import check_device
 from ..ops.dtypes import Array, float32, int64, new_array, supported
-from ..ops.random import generator
-from .base import check_device
 from .tensor import Tensor
 
 
@@ -60,14 +60,14 @@ def full(size: Sequence[int], fill_value: Any, **options: Unpack[Options]) -> Te
     return _leaf(np.full(integers([size]), new_array(value, options.get("dtype"))), options)
 
 
-def zeros(*size: Any, **options: Unpack[Options]) -> Tensor:
+def zeros(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
     """Zeros of the given shape."""
-    return _leaf(np.zeros(integers(size), _dtype(options)), options)
+    return _leaf(np.zeros(integers(sizes or size), _dtype(options)), options)
 
 
-def ones(*size: Any, **options: Unpack[Options]) -> Tensor:
+def ones(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
     """Ones of the given shape."""
-    return _leaf(np.ones(integers(size), _dtype(options)), options)
+    return _leaf(np.ones(integers(sizes or size), _dtype(options)), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
@@ -92,23 +92,43 @@ def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -
     return _leaf(np.linspace(float(start), float(end), steps).astype(_dtype(options)), options)
 
 
-def rand(*size: Any, **options: Unpack[Options]) -> Tensor:
+def rand(
+    *sizes: Any,
+    size: Any = (),
+    generator: random.Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
     """Uniform draws from [0, 1)."""
-    return _leaf(generator().random(integers(size), _dtype(options)), options)
+    return _leaf(
+        random.generator(generator).random(integers(sizes or size), _dtype(options)), options
+    )
 
 
-def randn(*size: Any, **options: Unpack[Options]) -> Tensor:
+def randn(
+    *sizes: Any,
+    size: Any = (),
+    generator: random.Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
     """Draws from the standard normal distribution."""
-    return _leaf(generator().standard_normal(integers(size), _dtype(options)), options)
+    draws = random.generator(generator).standard_normal(integers(sizes or size), _dtype(options))
+    return _leaf(draws, options)
 
 
-def randint(low: int = 0, high: Any = None, size: Any = None, **options: Unpack[Options]) -> Tensor:
+def randint(
+    low: int = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: random.Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
     """Uniform integers in [low, high): `randint(high, size)` or `randint(low, high, size)`."""
     if size is None:
         high, size = None, high
     if not isinstance(size, Sequence):
         raise TypeError(f"randint: the size must be a tuple, but got {size}")
-    draws = generator().integers(low, high, integers([size]))
+    draws = random.generator(generator).integers(low, high, integers([size]))
     return _leaf(draws.astype(_dtype(options, int64)), options)
 
 

@@ -1,12 +1,13 @@
 """Gradients as return values, where `backward` would add them to `.grad`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..ops.arithmetic import Cast
 from .graph import GraphError
 from .mode import switch
-from .tensor import Tensor, differentiate
+from .tensor import Tensor, as_tensor, differentiate
+from .trees import map_tree
 
 
 def grad(
@@ -15,7 +16,7 @@ def grad(
     grad_outputs: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of the outputs' sum with respect to each input. No `.grad` is touched.
@@ -23,6 +24,8 @@ def grad(
     `grad_outputs`, `retain_graph` and `create_graph` are as in `Tensor.backward`. An input that
     the outputs do not depend on is an error; with `allow_unused`, its gradient is None.
     """
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported: call backward() to fill .grad")
     outputs, inputs = _tensors("outputs", outputs), _tensors("inputs", inputs)
     if grad_outputs is None:
         grad_outputs = [None] * len(outputs)
@@ -43,6 +46,28 @@ def grad(
             Cast(x.dtype)(found[source]) if source in found else None
             for x, source in zip(inputs, sources)
         )
+
+
+def jacobian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
+) -> Any:
+    """`tg.jacobian` in PyTorch's form, at one tensor or a tuple. `vectorize` has no effect."""
+    from . import transforms  # here, because it is built on `grad`
+
+    several = isinstance(inputs, tuple)
+    with switch("recording", create_graph):
+        matrix = transforms.jacobian(func, range(len(inputs)) if several else 0)
+        return map_tree(as_tensor, matrix(*inputs) if several else matrix(inputs))
+
+
+def hessian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
+) -> Any:
+    """The second derivatives of a function that returns one number, given as to `jacobian`."""
+    from . import transforms
+
+    gradient = transforms.grad(func, range(len(inputs)) if isinstance(inputs, tuple) else 0)
+    return jacobian(gradient, inputs, create_graph)
 
 
 def _tensors(name: str, given: Tensor | Iterable[Tensor]) -> list[Tensor]:

@@ -71,4 +71,6 @@ class RecordedRules:
 
 
 def _may_have_gradient(value: Any) -> bool:
-    return not isinstance(value, int) and getattr(value, "dtype", np.dtype(float)).kind == "f"
+    if isinstance(value, int) or not getattr(value, "requires_grad", True):
+        return False
+    return getattr(value, "dtype", np.dtype(float)).kind == "f"

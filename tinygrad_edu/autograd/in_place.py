@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from .. import ops
+from ..ops import random
 from ..ops.arithmetic import cast
 from ..ops.dtypes import new_array
 from ..ops.indexing import numpy_keys, put
 from ..ops.op import Operand, ShapeError
-from ..ops.random import generator
 from .base import TensorBase
 from .graph import GraphError
 from .methods import OpMethods
@@ -25,7 +25,7 @@ from .mode import no_grad
 from .writes import note_write
 
 
-def _in_place(function: Callable[..., Operand]) -> Callable[..., Any]:
+def _in_place(function: Any) -> Callable[..., Any]:
     def method(self: InPlaceMethods, *args: Any, **kwargs: Any) -> Any:
         result = self._fitted(function(self, *args, **kwargs))
         return self._become(result) if result._is_recorded else self.copy_(result)
@@ -91,13 +91,17 @@ class InPlaceMethods(OpMethods):
         """Set every element to 0."""
         return self.copy_(0)
 
-    def normal_(self, mean: float = 0.0, std: float = 1.0) -> Self:
+    def normal_(
+        self, mean: float = 0.0, std: float = 1.0, *, generator: random.Generator | None = None
+    ) -> Self:
         """Fill with draws from a normal distribution."""
-        return self.copy_(generator().normal(mean, std, self.shape))
+        return self.copy_(random.generator(generator).normal(mean, std, self.shape))
 
-    def uniform_(self, a: float = 0.0, b: float = 1.0) -> Self:
+    def uniform_(
+        self, a: float = 0.0, b: float = 1.0, *, generator: random.Generator | None = None
+    ) -> Self:
         """Fill with uniform draws between a and b."""
-        return self.copy_(generator().uniform(a, b, self.shape))
+        return self.copy_(random.generator(generator).uniform(a, b, self.shape))
 
     def _fitted(self, result: Operand) -> Operand:
         """The result of an in-place op, which must keep this tensor's shape and dtype."""

@@ -11,9 +11,10 @@ from numpy.typing import DTypeLike
 from .. import ops
 from ..ops import dtypes
 from ..ops.arithmetic import Add, Div, Mul, Pow, Sub, cast
+from ..ops.device import check_device
 from ..ops.indexing import getitem
 from ..ops.op import Discrete, Op, Operand
-from .base import TensorBase, check_device
+from .base import TensorBase
 
 
 def _operator(function: Callable[..., Operand], reflected: bool = False) -> Any:
@@ -166,8 +167,10 @@ class OpMethods(TensorBase):
         """This tensor if it is contiguous, or else a copy that is."""
         return self if self.is_contiguous() else ops.clone(self)
 
-    def to(self, device: Any = None, dtype: DTypeLike | None = None) -> Operand:
-        """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`."""
+    def to(
+        self, device: Any = None, dtype: DTypeLike | None = None, non_blocking: Any = False
+    ) -> Operand:
+        """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
         dtype = requested_dtype(device, dtype)
         return self if dtype is None else cast(self, dtype)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..ops import more
 from ..ops.arithmetic import Cast, Staircase
 from ..ops.axes import along, axes
 from ..ops.dtypes import Array, new_array
@@ -45,6 +46,11 @@ _SLOPES: dict[np.ufunc, Function] = {
     np.cosh: np.sinh,
     np.tan: lambda x: 1 / np.cos(x) ** 2,
     np.arctan: lambda x: 1 / (1 + x * x),
+    np.arcsin: lambda x: 1 / np.sqrt(1 - x * x),
+    np.arccos: lambda x: -1 / np.sqrt(1 - x * x),
+    np.arctanh: lambda x: 1 / (1 - x * x),
+    np.log2: lambda x: 1 / (x * math.log(2)),
+    np.log10: lambda x: 1 / (x * math.log(10)),
 }
 _STEPS = np.sign, np.floor, np.ceil, np.trunc, np.rint
 _TESTS = (
@@ -75,8 +81,9 @@ UFUNCS: dict[np.ufunc, Function] = {
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / x,
     np.exp2: lambda x: 2.0**x,
-    np.log2: lambda x: ops.log(x) / math.log(2),
-    np.log10: lambda x: ops.log(x) / math.log(10),
+    np.floor_divide: more.floor_divide,
+    np.remainder: more.remainder,
+    np.fmod: more.fmod,
     np.logaddexp: _logaddexp,
     **{curve: _Curve(curve, slope) for curve, slope in _SLOPES.items()},
     **{step: Staircase(step) for step in _STEPS},

@@ -17,14 +17,14 @@ from ..ops.op import Op, ShapeError, compute
 from .backward import Rule, backpropagate
 from .graph import Gradient, GraphError, Node, Source
 from .higher_order import RecordedRules
-from .in_place import InPlaceMethods
 from .mode import mode, switch
+from .more.methods import MoreMethods
 from .numpy_bridge import NumPyProtocols
 from .rules import apply_to_arrays
 from .writes import note_write, owner
 
 
-class Tensor(InPlaceMethods, NumPyProtocols):
+class Tensor(MoreMethods, NumPyProtocols):
     """An array, and where in the graph it came from. Make one with `tensor(data)`.
 
     As in PyTorch, `Tensor(data)` always holds float32, and `Tensor(2, 3)` takes sizes.

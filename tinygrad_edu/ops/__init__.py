@@ -4,7 +4,7 @@ An op called on arrays computes; called on a Tensor, it hands itself over to be 
 """
 
 from .activations import relu, sigmoid, silu, softplus, tanh
-from .arithmetic import abs, add, clone, div, mul, neg, pow, sign, sub
+from .arithmetic import abs, add, clone, mul, neg, pow, sign, sub
 from .comparisons import (
     eq,
     ge,
@@ -29,6 +29,7 @@ from .indexing import embedding, gather, one_hot
 from .linalg import einsum, matmul
 from .losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss, nll_loss
 from .masking import clamp, masked_fill, maximum, minimum, tril, triu, where
+from .more.rounding import div
 from .probabilities import log_softmax, logsumexp, softmax
 from .random import dropout, multinomial
 from .reductions import all, amax, amin, any, cumsum, mean, norm, prod, std, sum, var

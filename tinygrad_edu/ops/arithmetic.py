@@ -148,11 +148,6 @@ def mul(input: Operand, other: Operand) -> Operand:
     return Mul()(input, other)
 
 
-def div(input: Operand, other: Operand) -> Operand:
-    """input / other. Integers give float32."""
-    return Div()(input, other)
-
-
 def pow(input: Operand, exponent: Operand) -> Operand:
     """input to the power `exponent`."""
     return Pow()(input, exponent)

@@ -1,11 +1,14 @@
 """Reading the `dim` and size arguments of ops."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from operator import index
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 Dims = int | Sequence[int] | None
 Shape = tuple[int, ...]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def axis(dim: int, ndim: int) -> int:
@@ -40,3 +43,17 @@ def integers(arguments: Sequence[Any]) -> tuple[int, ...]:
 def along(dim: int, key: Any) -> tuple[Any, ...]:
     """The index that applies `key` to axis `dim` and takes the other axes whole."""
     return (*[slice(None)] * dim, key, ...)
+
+
+def numpy_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """As PyTorch does, accept NumPy's `axis` for `dim`, and its `keepdims` for `keepdim`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Result:
+        if "axis" in kwargs and "dim" not in kwargs:
+            kwargs["dim"] = kwargs.pop("axis")
+        if "keepdims" in kwargs and "keepdim" not in kwargs:
+            kwargs["keepdim"] = kwargs.pop("keepdims")
+        return function(*args, **kwargs)
+
+    return call

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .axes import Shape, axis
+from .axes import Shape, axis, numpy_keywords
 from .dtypes import Array, int64
 from .op import Discrete, IndexedGrad, Op, Operand, ShapeError
 
@@ -153,22 +153,27 @@ def checked_ids(what: str, ids: Operand, size: int) -> Array:
     return array
 
 
+@numpy_keywords
 def gather(input: Operand, dim: int, index: Operand) -> Operand:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
+    input = input if input.ndim else input.reshape(1)
+    return Index(key_along("gather", input, dim, index))(input)
+
+
+def key_along(name: str, input: Operand, dim: int, index: Operand) -> Key:
+    """The places that `gather` reads."""
     dim = axis(dim, input.ndim)
-    if input.ndim == 0:
-        return gather(input.reshape(1), 0, index)
-    picks = np.atleast_1d(checked_ids("gather: index", index, input.shape[dim]))
+    picks = np.atleast_1d(checked_ids(f"{name}: index", index, input.shape[dim]))
     if picks.ndim != input.ndim or any(
         n > size and i != dim for i, (n, size) in enumerate(zip(picks.shape, input.shape))
     ):
         raise ShapeError(
-            f"gather: an index of shape {index.shape} for an input of shape {input.shape}: it "
+            f"{name}: an index of shape {index.shape} for an input of shape {input.shape}: it "
             f"needs as many axes, and may be larger only along dim {dim}"
         )
     key: list[Array] = list(np.indices(picks.shape, sparse=True))
     key[dim] = picks if index.ndim else picks[0]
-    return Index(tuple(key))(input)
+    return tuple(key)
 
 
 def embedding(input: Operand, weight: Operand) -> Operand:

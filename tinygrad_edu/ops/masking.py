@@ -6,7 +6,7 @@ import numpy as np
 
 from .arithmetic import cast
 from .dtypes import Array
-from .op import Op, Operand, ShapeError
+from .op import Discrete, Op, Operand, ShapeError
 
 
 class Keep(Op):
@@ -71,11 +71,15 @@ def keep(input: Operand, mask: Operand) -> Operand:
     return Keep()(input, mask)
 
 
-def where(condition: Operand, input: Operand, other: Operand) -> Operand:
-    """`input` where `condition` is True, else `other`.
+def where(condition: Operand, input: Operand = None, other: Operand = None) -> Operand:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
 
     Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
     """
+    if input is None and other is None:
+        return Discrete(np.nonzero)(condition if condition.ndim else condition[None])
+    if input is None or other is None:
+        raise TypeError("where: give the values for both cases, or for neither")
     return Where()(condition, input, other)
 
 

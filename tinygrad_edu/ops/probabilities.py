@@ -5,8 +5,10 @@ A row of nothing but -∞, as when every key is masked, has probabilities of 0 a
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .axes import Dims, axes
+from .arithmetic import cast
+from .axes import Dims, axes, numpy_keywords
 from .dtypes import Array
 from .op import Op, Operand
 from .reductions import _Reduction
@@ -69,22 +71,25 @@ class Logsumexp(_Reduction):
         return self.lined_up(grad, x) * Softmax(self.dims)(x)
 
 
-def _one_axis(dim: int, ndim: int) -> tuple[int, ...]:
-    if dim is None:
+def _one_axis(dim: int | None, ndim: int) -> tuple[int, ...]:
+    if dim is None and ndim > 2:  # where PyTorch guesses an axis that is seldom the one meant
         raise TypeError("softmax needs a dim: usually dim=-1, the last axis")
-    return axes(dim, ndim)
+    return axes(-1 if dim is None else dim, ndim)
 
 
-def softmax(input: Operand, dim: int) -> Operand:
+@numpy_keywords
+def softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
     """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
-    return Softmax(_one_axis(dim, input.ndim))(input)
+    return Softmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
-def log_softmax(input: Operand, dim: int) -> Operand:
+@numpy_keywords
+def log_softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
     """ln softmax, accurate even where the probability is too small for a float."""
-    return LogSoftmax(_one_axis(dim, input.ndim))(input)
+    return LogSoftmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
+@numpy_keywords
 def logsumexp(input: Operand, dim: Dims, keepdim: bool = False) -> Operand:
     """ln Σ exp(input) over `dim`, without overflow."""
     return Logsumexp(axes(dim, input.ndim), keepdim)(input)

@@ -1,11 +1,12 @@
 """The library's own random stream, and the ops that draw from it."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .axes import Shape
+from .device import check_device
 from .dtypes import Array, float64, int64
 from .op import Discrete, Op, Operand, ShapeError
 
@@ -18,12 +19,30 @@ def manual_seed(seed: int) -> None:
     _generator = np.random.default_rng(int(seed) % 2**64)
 
 
-def generator() -> "np.random.Generator":
-    """The stream behind every random tensor, initial weight and dropout mask."""
+class Generator:
+    """A random stream of its own, for a `generator=` argument."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        check_device(device)
+        self.manual_seed(0)  # as in PyTorch, every new one starts in the same place
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart this stream."""
+        self.stream = np.random.default_rng(int(seed) % 2**64)
+        return self
+
+
+def generator(own: Generator | None = None) -> "np.random.Generator":
+    """The stream behind every random tensor, initial weight and dropout mask; or else `own`'s."""
     global _generator
+    if own is not None:
+        return own.stream
     if _generator is None:
         _generator = np.random.default_rng()
     return _generator
+
+
+_stream_of = generator  # for where an argument has taken that name
 
 
 class Dropout(Op):
@@ -66,7 +85,13 @@ def dropout(input: Operand, p: float = 0.5, training: bool = True) -> Operand:
     return Dropout(p)(input, dropout_mask(input.shape, p))
 
 
-def multinomial(input: Operand, num_samples: int, replacement: bool = False) -> Operand:
+def multinomial(
+    input: Operand,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Operand:
     """Draw indices from each row of weights, which need not sum to 1."""
     if input.ndim not in (1, 2) or num_samples < 1:
         raise ShapeError(
@@ -81,9 +106,8 @@ def multinomial(input: Operand, num_samples: int, replacement: bool = False) -> 
         needed = 1 if replacement else num_samples
         if np.any(np.count_nonzero(rows, axis=1) < needed):
             raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
-        draws = [
-            generator().choice(len(row), num_samples, replacement, row / row.sum()) for row in rows
-        ]
+        stream = _stream_of(generator)
+        draws = [stream.choice(len(row), num_samples, replacement, row / row.sum()) for row in rows]
         return np.array(draws, int64).reshape(*weights.shape[:-1], num_samples)
 
     return Discrete(multinomial)(input)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .arithmetic import abs, cast, clone
-from .axes import Dims, axes, axis, listed_axes
+from .axes import Dims, axes, axis, listed_axes, numpy_keywords
 from .dtypes import Array, float32, float64, int64
 from .elementwise import sqrt
 from .masking import keep, where
@@ -79,6 +79,7 @@ def _count(x: Operand, dims: tuple[int, ...]) -> int:
     return math.prod(x.shape[dim] for dim in dims)
 
 
+@numpy_keywords
 def sum(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Operand:
@@ -87,12 +88,16 @@ def sum(
     return total if dtype is None else cast(total, dtype)
 
 
-def mean(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+@numpy_keywords
+def mean(
+    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Operand:
     """The average over `dim`, or of everything."""
-    total = sum(input, dim, keepdim)
+    total = sum(input, dim, keepdim, dtype=dtype)
     return total / _count(input, axes(dim, input.ndim))
 
 
+@numpy_keywords
 def prod(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
     dims = axes(dim, input.ndim)
@@ -106,32 +111,38 @@ def prod(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     return reshape(factors, shape)
 
 
+@numpy_keywords
 def amax(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """The largest value over `dim`. Ties share the gradient equally."""
     return Amax(axes(dim, input.ndim), keepdim)(input)
 
 
+@numpy_keywords
 def amin(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """The smallest value over `dim`. Ties share the gradient equally."""
     return Amin(axes(dim, input.ndim), keepdim)(input)
 
 
+@numpy_keywords
 def cumsum(input: Operand, dim: int) -> Operand:
     """The running total along `dim`."""
     dim = axis(dim, input.ndim)
     return Cumsum(dim)(input) if input.ndim else sum(input)
 
 
+@numpy_keywords
 def any(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """Whether some element over `dim` is nonzero."""
     return Discrete(np.any, axis=listed_axes(dim, input.ndim), keepdims=keepdim)(input)
 
 
+@numpy_keywords
 def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     """Whether every element over `dim` is nonzero."""
     return Discrete(np.all, axis=listed_axes(dim, input.ndim), keepdims=keepdim)(input)
 
 
+@numpy_keywords
 def var(
     input: Operand,
     dim: Dims = None,
@@ -151,6 +162,7 @@ def var(
     return _as_float_like(input, sum(centred * centred, dim, keepdim) / freedom)
 
 
+@numpy_keywords
 def std(
     input: Operand,
     dim: Dims = None,
@@ -168,6 +180,7 @@ def _as_float_like(input: Operand, result: Operand) -> Operand:
     return cast(result, input.dtype if input.dtype.kind == "f" else float32)
 
 
+@numpy_keywords
 def norm(
     input: Operand, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
 ) -> Operand:

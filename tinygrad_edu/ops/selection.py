@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .axes import along, axis
+from .axes import along, axis, numpy_keywords
 from .dtypes import Array
 from .indexing import gather
 from .masking import maximum, minimum
@@ -28,11 +28,13 @@ def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Oper
     return Discrete(find, axis=dim if input.ndim else None, keepdims=keepdim)(input)
 
 
+@numpy_keywords
 def argmax(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
     """The index of the first largest element along `dim`, or in the flattened input."""
     return _position(np.argmax, input, dim, keepdim)
 
 
+@numpy_keywords
 def argmin(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
     """The index of the first smallest element along `dim`, or in the flattened input."""
     return _position(np.argmin, input, dim, keepdim)
@@ -50,6 +52,7 @@ def _is_tensor(argument: Any) -> bool:
     return hasattr(argument, "shape") and not isinstance(argument, np.integer)
 
 
+@numpy_keywords
 def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     """The largest element, where ties share the gradient; given a tensor, `maximum`.
 
@@ -60,6 +63,7 @@ def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     return maximum(input, dim) if _is_tensor(dim) else _select(argmax, input, dim, keepdim)
 
 
+@numpy_keywords
 def min(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     """The smallest element, in the three forms of `max`."""
     if dim is None:
@@ -67,6 +71,7 @@ def min(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     return minimum(input, dim) if _is_tensor(dim) else _select(argmin, input, dim, keepdim)
 
 
+@numpy_keywords
 def topk(
     input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selected:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .axes import Dims, Shape, along, axis, integers, listed_axes
+from .axes import Dims, Shape, along, axis, integers, listed_axes, numpy_keywords
 from .dtypes import Array
 from .op import Op, Operand, ShapeError
 
@@ -114,12 +114,14 @@ def flatten(input: Operand, start_dim: int = 0, end_dim: int = -1) -> Operand:
     return reshape(input, *shape[:start], math.prod(shape[start:stop]), *shape[stop:])
 
 
+@numpy_keywords
 def squeeze(input: Operand, dim: Dims = None) -> Operand:
     """Drop the axes of size 1, or just those among `dim`."""
     dims = listed_axes(dim, input.ndim)
     return reshape(input, [n for i, n in enumerate(input.shape) if n != 1 or i not in dims])
 
 
+@numpy_keywords
 def unsqueeze(input: Operand, dim: int) -> Operand:
     """Insert an axis of size 1 at `dim`."""
     dim = axis(dim, input.ndim + 1)
@@ -167,6 +169,7 @@ def flip(input: Operand, dims: Any, *more: int) -> Operand:
     return Flip(listed_axes(integers((dims, *more)), input.ndim))(input)
 
 
+@numpy_keywords
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
     shapes = [part.shape for part in tensors]
@@ -182,6 +185,7 @@ def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     return Cat(dim)(*parts)
 
 
+@numpy_keywords
 def stack(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     """Join tensors of one shape along a new axis."""
     shapes = list(dict.fromkeys(part.shape for part in tensors))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .axes import along, axis
+from .axes import along, axis, numpy_keywords
 from .indexing import Index
 from .op import Operand, ShapeError
 from .shape import cat
@@ -36,6 +36,7 @@ def split(tensor: Operand, split_size: int | Sequence[int], dim: int = 0) -> tup
     return tuple(Index(along(dim, slice(*ends)))(tensor) for ends in pairwise(edges))
 
 
+@numpy_keywords
 def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be shorter."""
     if chunks < 1:
@@ -44,6 +45,7 @@ def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
     return split(input, math.ceil(length / chunks) if length else [0] * chunks, dim)
 
 
+@numpy_keywords
 def unbind(input: Operand, dim: int = 0) -> tuple[Operand, ...]:
     """All the slices along `dim`, without that axis."""
     dim = _axis_to_cut("unbind", input, dim)
