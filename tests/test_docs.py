@@ -25,7 +25,7 @@ def words_and_numbers(text):
     return "".join(NUMBER.sub("#", text).split()), [float(x) for x in NUMBER.findall(text)]
 
 
-@pytest.mark.filterwarnings("ignore:no installed font")
+@pytest.mark.filterwarnings("ignore:no installed font", "ignore:.*install Graphviz")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name
 )
