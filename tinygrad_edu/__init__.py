@@ -29,9 +29,11 @@ from .autograd.creation import (
 from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
 from .autograd.more import devices as _devices
 from .autograd.more import functions as _functions
+from .autograd.more import modes as _modes
 from .autograd.more.devices import *  # noqa: F403
 from .autograd.more.functions import *  # noqa: F403
 from .autograd.more.lacking import LACKING as _LACKING
+from .autograd.more.modes import *  # noqa: F403
 from .autograd.profiler import profile
 from .autograd.tensor import Tensor
 from .autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
@@ -108,6 +110,7 @@ __all__ += ops.__all__
 __all__ += ops.more.__all__
 __all__ += _devices.__all__
 __all__ += _functions.__all__
+__all__ += _modes.__all__
 
 
 def __getattr__(name: str) -> _Any:

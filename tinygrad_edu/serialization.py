@@ -16,6 +16,7 @@ import numpy as np
 
 from .autograd.creation import from_numpy
 from .autograd.tensor import Tensor
+from .ops.device import check_device
 from .ops.dtypes import Array, float32
 
 METADATA_KEY = "tinygrad_edu"
@@ -37,11 +38,15 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     _write_atomically(Path(path), safetensors.numpy.save(arrays, {METADATA_KEY: structure}))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(
+    path: str | os.PathLike[str], map_location: Any = None, *, weights_only: bool = True
+) -> Any:
     """Read what `save` wrote. Any other safetensors file gives a dict of its tensors.
 
     The tensors require no gradient and share no memory. float16 is widened to float32.
+    `map_location` can only be the CPU, and whatever `weights_only` says, no code is ever loaded.
     """
+    check_device(map_location)
     arrays, metadata = _read(Path(path))
     if METADATA_KEY not in metadata:
         return {name: from_numpy(array) for name, array in arrays.items()}

@@ -58,6 +58,28 @@ def test_grad_modes_switch_as_in_pytorch(torch):
     assert list(states(tg)) == list(states(torch))
 
 
+def test_anomaly_detection_can_be_left_on():
+    x = tg.tensor(-1.0)
+    tg.use_deterministic_algorithms(True)
+    try:
+        with tg.profile():
+            tg.autograd.set_detect_anomaly(True)
+        with tg.autograd.set_detect_anomaly(False):
+            assert x.log().isnan()
+        with pytest.raises(FloatingPointError, match="log"):
+            x.log()
+    finally:
+        tg.autograd.set_detect_anomaly(False)
+    assert x.log().isnan()
+
+
+def test_load_takes_pytorchs_arguments(tmp_path):
+    tg.save(tg.ones(2), tmp_path / "x.pt")
+    assert tg.load(tmp_path / "x.pt", tg.device("cpu"), weights_only=False).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="CPU only"):
+        tg.load(tmp_path / "x.pt", map_location="cuda")
+
+
 DRAWS = {  # each with its mean and standard deviation
     "tg.rand(size=(n,), generator=g)": (0.5, 12**-0.5),
     "tg.randn(n, generator=g)": (0, 1),

@@ -39,6 +39,7 @@ OF_ONE_TENSOR = expressions("""
     x.diagonal(1, -1, 0); x.sort(stable=True); x.sort(dim=0, descending=True, stable=True)
     x.argsort(stable=True); x.detach().unique(); x.detach().unique(True, True, True); x.nonzero()
     x.detach().unique(return_counts=True); x.nonzero(as_tuple=True); tg.where(x > 0)
+    x.detach().median(0)[0] if x.numel() else x; x.median() if x.numel() else x
     x.count_nonzero(); x.count_nonzero(-1); x.masked_select(x > 0); tg.isin(x, tg.tensor([0, 1]))
     x.type(tg.float64); x.type(tg.FloatTensor); x.type_as(tg.ones(1).double()); x.abs().byte()
     x.cpu(); x.to('cpu', non_blocking=True); x.to(tg.ones(1).double()); x.view_as(x[None])
@@ -108,6 +109,10 @@ WITH_SETTINGS = expressions("""
     tg.tensor([tg.finfo(v.dtype).min, tg.finfo(v.dtype).max, tg.finfo(v.dtype).tiny], dtype=v.dtype)
     tg.tensor(isinstance(v.dtype, tg.dtype)); tg.randperm(5).sort()[0]; tg.normal(v_, 0.0)
     tg.normal(2, 0, (2, 3)); tg.bernoulli(M.double()); v_.bernoulli_(1); I.random_(4, 5)
+    tg.Tensor(a.shape).zero_(); tg.LongTensor(a.size()).zero_(); tg.Tensor((2, 3)); I.new([1.5])
+    a.new(2, 1).zero_(); a.new_ones(size=(2,)); tg.tensor(a.shape.numel())
+    tg.tensor([I[:1], I[1:2]]); tg.FloatTensor([[a_[:1, :1]]]); tg.tensor(range(I[:1]))
+    m.median(1); q.median(-1, keepdim=True); n.median(0); v_.log().median(0)[0]; v_.log().median()
     a.scatter(0, I[None], m_); I.random_(1); tg.autograd.Variable(v) * v
 """)
 
@@ -124,7 +129,7 @@ def test_every_name_is_compared():
     text = " ".join(OF_ONE_TENSOR + OF_TWO_TENSORS + WITH_SETTINGS)
     methods = [name for name in vars(MoreMethods) if not name.startswith("_")]
     names = {*tg.ops.more.__all__, *functions.__all__, *methods}
-    elsewhere = {"inference_mode", "set_grad_enabled", "bfloat16", "cuda", "half", "to_sparse"}
+    elsewhere = {"bfloat16", "cuda", "half", "to_sparse"}
     assert names - set(re.findall(r"\.(\w+)", text)) == elsewhere
     for name in set(tg.ops.more.__all__) & set(methods):
         assert getattr(tg.Tensor, name) is getattr(tg, name)

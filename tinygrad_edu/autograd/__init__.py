@@ -3,5 +3,6 @@
 from .anomaly import detect_anomaly
 from .functional import grad
 from .more.function import Function, Variable
+from .more.modes import set_detect_anomaly
 
-__all__ = ["Function", "Variable", "detect_anomaly", "grad"]
+__all__ = ["Function", "Variable", "detect_anomaly", "grad", "set_detect_anomaly"]

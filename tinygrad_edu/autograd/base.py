@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ops.axes import Shape, axis
+from ..ops.axes import axis, integers
 from ..ops.device import device
-from ..ops.dtypes import NUMBER_DTYPES, Array, DType, float32
+from ..ops.dtypes import NUMBER_DTYPES, Array, DType, float32, new_array
 from .graph import Source
 from .mode import mode
+
+
+class Size(tuple[int, ...]):
+    """A shape. It is a tuple that `Tensor(...)` reads as sizes, where others are values."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this shape."""
+        return math.prod(self)
 
 
 class TensorBase:
@@ -37,9 +48,9 @@ class TensorBase:
         self._bases = (weakref.ref(base), *[ref for ref in base._bases if ref() is not None])
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> Size:
         """The size of each axis."""
-        return self._array.shape
+        return Size(self._array.shape)
 
     @property
     def ndim(self) -> int:
@@ -106,7 +117,7 @@ class TensorBase:
         return int(self._only_element(self._array))
 
     def __index__(self) -> int:
-        return self._array.__index__()
+        return self._array.squeeze().__index__()
 
     def __len__(self) -> int:
         return len(self._array)
@@ -124,3 +135,22 @@ class TensorBase:
             node = self._source[0]
             parts.append(f"grad_fn={node}" if node.op else "requires_grad=True")
         return f"tensor({', '.join(parts)})"
+
+
+def copied_values(data: Any, dtype: Any) -> Array:
+    """What `tensor(data)` holds. In a list, a tensor with one element counts as a number."""
+    if isinstance(data, TensorBase):
+        return new_array(data.numpy(), dtype)
+    array, first = new_array(data, dtype), data
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, TensorBase) and first.numel() == 1:
+        return array.reshape(array.shape[: array.ndim - first.ndim])
+    return array
+
+
+def sizes_or_values(arguments: tuple[Any, ...], dtype: Any) -> Array:
+    """What `Tensor(*arguments)` holds: zeros if they are sizes, or else a copy of the one given."""
+    if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | Size):
+        return copied_values(arguments[0], dtype)
+    return np.zeros(integers(arguments) if arguments else 0, dtype)

@@ -10,6 +10,7 @@ from ..ops import random
 from ..ops.axes import integers
 from ..ops.device import check_device
 from ..ops.dtypes import Array, float32, int64, new_array, supported
+from .base import copied_values
 from .tensor import Tensor
 
 
@@ -39,8 +40,7 @@ def _like(input: Tensor, options: Options) -> Options:
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of `data`, outside any graph. Python floats make float32; arrays keep their dtype."""
-    values = data.numpy() if isinstance(data, Tensor) else data
-    return _leaf(new_array(values, options.get("dtype")), options)
+    return _leaf(copied_values(data, options.get("dtype")), options)
 
 
 def from_numpy(array: Array) -> Tensor:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..ops.arithmetic import Cast, cast, clone
-from ..ops.axes import integers
 from ..ops.dtypes import NUMBER_DTYPES, Array, float32, new_array
 from ..ops.op import Op, ShapeError, compute
 from .backward import Rule, backpropagate
+from .base import sizes_or_values
 from .graph import Gradient, GraphError, Node, Source
 from .higher_order import RecordedRules
 from .mode import mode, switch
@@ -34,11 +34,7 @@ class Tensor(MoreMethods, NumPyProtocols):
     _leaf: Source | None = None  # outlives requires_grad_(False), and with it the hooks
 
     def __init__(self, *data: Any, requires_grad: bool = False) -> None:
-        if all(type(size) is int for size in data):
-            self._array = np.zeros(integers(data) or 0, float32)
-        else:
-            (values,) = data
-            self._array = new_array(values, float32)
+        self._array = sizes_or_values(data, float32)
         self.requires_grad = requires_grad
 
     @staticmethod

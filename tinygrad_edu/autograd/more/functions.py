@@ -1,6 +1,6 @@
-"""More ways to make a tensor and to set the grad mode, and PyTorch's names for dtypes."""
+"""More ways to make a tensor, and PyTorch's names for dtypes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import e, inf, nan, pi
 from typing import Any, Unpack
 
@@ -12,19 +12,18 @@ from ...ops import random
 from ...ops.arithmetic import cast
 from ...ops.device import check_device
 from ...ops.dtypes import bool_, float32, float64, int32, int64, supported
+from ..base import Size, sizes_or_values
 from ..creation import Options, from_numpy, linspace, randn, tensor, zeros, zeros_like
-from ..mode import Function, switch
 from ..tensor import Tensor
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
     "as_tensor", "bernoulli", "dtype", "e", "empty", "empty_like", "finfo", "get_default_dtype",
-    "iinfo", "inf", "inference_mode", "int8", "int16", "is_floating_point", "is_tensor", "logspace",
-    "nan", "normal", "numel", "pi", "randperm", "set_grad_enabled", "uint8",
+    "iinfo", "inf", "int8", "int16", "is_floating_point", "is_tensor", "logspace",
+    "nan", "normal", "numel", "pi", "randperm", "uint8",
 ]  # fmt: skip
 
 int8, int16, uint8 = np.dtype(np.int8), np.dtype(np.int16), np.dtype(np.uint8)
-Size: Any = tuple
 empty, empty_like = zeros, zeros_like
 bernoulli, is_floating_point, numel = Tensor.bernoulli, Tensor.is_floating_point, Tensor.numel
 
@@ -35,10 +34,7 @@ class _TensorType(type):
     dtype: np.dtype[Any]
 
     def __call__(cls, *data: Any) -> Tensor:
-        if all(isinstance(size, int | np.integer) for size in data):
-            return zeros(data or 0, dtype=cls.dtype)
-        (values,) = data
-        return tensor(values, dtype=cls.dtype)
+        return from_numpy(sizes_or_values(data, cls.dtype))
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, Tensor) and value.dtype == cls.dtype
@@ -111,24 +107,3 @@ def normal(
     shape = np.broadcast_shapes(np.shape(mean), np.shape(std)) if size is None else size
     like = next((x for x in (mean, std) if isinstance(x, Tensor)), zeros(0))
     return like.new_tensor(mean + std * randn(shape, generator=generator, dtype=float64), **options)
-
-
-def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
-    """The same as `no_grad`. With `False`, the same as `enable_grad`."""
-    return switch("recording", False)(mode) if callable(mode) else switch("recording", not mode)
-
-
-class set_grad_enabled(switch):
-    """Turn recording on or off: from now on, for a `with` block, or for a decorated function."""
-
-    def __init__(self, mode: bool) -> None:
-        super().__init__("recording", bool(mode))
-        super().__enter__()
-
-    def __enter__(self) -> None:
-        if not self.previous:  # else the constructor has just done it
-            super().__enter__()
-
-    def __call__(self, function: Function) -> Function:
-        self.__exit__()
-        return super().__call__(function)

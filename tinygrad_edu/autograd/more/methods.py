@@ -11,8 +11,8 @@ from ...ops import more, random
 from ...ops.arithmetic import cast
 from ...ops.axes import integers
 from ...ops.device import check_device
-from ...ops.dtypes import new_array
 from ...ops.op import Operand, ShapeError
+from ..base import copied_values, sizes_or_values
 from ..in_place import InPlaceMethods, _augmented, _in_place
 from ..methods import _both_ways
 from .lacking import LACKING
@@ -67,7 +67,7 @@ class MoreMethods(InPlaceMethods):
     repeat, repeat_interleave, tile = more.shape.repeat, more.repeat_interleave, more.tile
 
     # Sorting, counting and indexing
-    argsort, sort, unique = more.argsort, more.sort, more.unique
+    argsort, median, sort, unique = more.argsort, more.median, more.sort, more.unique
     bincount, count_nonzero, nonzero = more.bincount, more.count_nonzero, more.nonzero
     index_add, index_select, masked_select = more.index_add, more.index_select, more.masked_select
     scatter, scatter_add = more.scatter, more.scatter_add
@@ -125,26 +125,29 @@ class MoreMethods(InPlaceMethods):
         """`expand`, to the shape of `other`."""
         return ops.expand(self, other.shape)
 
+    def new(self, *data: Any) -> Operand:
+        """Like `Tensor(*data)`, in this tensor's dtype."""
+        return self._wrap(sizes_or_values(data, self.dtype))
+
     def new_tensor(
         self, data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
     ) -> Operand:
         """`tensor(data)`, by default in this tensor's dtype."""
         check_device(device)
-        values = data.numpy() if isinstance(data, MoreMethods) else data
-        array = new_array(values, self.dtype if dtype is None else dtype)
+        array = copied_values(data, self.dtype if dtype is None else dtype)
         return self._wrap(array).requires_grad_(requires_grad)
 
     def new_full(self, size: Sequence[int], fill_value: Any, **options: Any) -> Operand:
         """`full`, by default in this tensor's dtype."""
         return self.new_tensor(np.broadcast_to(fill_value, integers([size])), **options)
 
-    def new_zeros(self, *size: Any, **options: Any) -> Operand:
+    def new_zeros(self, *sizes: Any, size: Any = (), **options: Any) -> Operand:
         """`zeros`, by default in this tensor's dtype."""
-        return self.new_full(integers(size), 0, **options)
+        return self.new_full(integers(sizes or size), 0, **options)
 
-    def new_ones(self, *size: Any, **options: Any) -> Operand:
+    def new_ones(self, *sizes: Any, size: Any = (), **options: Any) -> Operand:
         """`ones`, by default in this tensor's dtype."""
-        return self.new_full(integers(size), 1, **options)
+        return self.new_full(integers(sizes or size), 1, **options)
 
     new_empty = new_zeros
 

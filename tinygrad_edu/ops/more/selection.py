@@ -8,16 +8,16 @@ import numpy as np
 from ..arithmetic import cast
 from ..axes import Dims, along, axis, numpy_keywords
 from ..dtypes import Array, new_array
-from ..indexing import Put, Scatter, checked_ids, key_along
+from ..indexing import Put, Scatter, checked_ids, gather, key_along
 from ..masking import where
 from ..op import Discrete, Operand, ShapeError
-from ..reductions import sum
-from ..selection import Selected, topk
-from ..shape import expand, flatten
+from ..reductions import amax, sum
+from ..selection import Selected, argmax, topk
+from ..shape import expand, flatten, squeeze
 
 __all__ = [
     "argsort", "bincount", "count_nonzero", "index_add", "index_select", "isin", "masked_select",
-    "nonzero", "scatter", "scatter_add", "searchsorted", "sort", "unique",
+    "median", "nonzero", "scatter", "scatter_add", "searchsorted", "sort", "unique",
 ]  # fmt: skip
 
 
@@ -33,6 +33,19 @@ def argsort(
 ) -> Operand:
     """The indices that `sort` gives."""
     return sort(input, dim, descending).indices
+
+
+@numpy_keywords
+def median(input: Operand, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    if dim is None:
+        return amax(input[~(input > median(flatten(input), 0).values)])
+    first_nan = argmax(input, dim, keepdim=True)  # if there is one
+    order, dim = argsort(input, dim), axis(dim, input.ndim)
+    middle = order[along(dim, [(input.shape[dim] - 1) // 2])] if input.ndim else order
+    indices = where(np.isnan(gather(input, dim, first_nan)), first_nan, middle)
+    found = gather(input, dim, indices), indices
+    return Selected(*(x if keepdim else squeeze(x, dim) for x in found))
 
 
 def searchsorted(sorted_sequence: Operand, input: Operand, *, right: bool = False) -> Operand:
