@@ -1,8 +1,10 @@
 """Learning-rate schedules."""
 
+import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tinygrad_edu.optim import lr_scheduler
 from tinygrad_edu.optim.lr_scheduler import LambdaLR, LRScheduler, warmup_cosine
 
 
@@ -96,3 +98,62 @@ def test_mistakes_are_named():
     schedule.optimizer.add_param_group({"params": tg.ones(1)})
     with pytest.raises(ValueError, match="make a new one"):
         schedule.step()
+
+
+SCORES = [5, 4, 4, 3.99, 4.2, 4, 3, 3, 3, 3, 6, 6, 6, 6, -1, -1, -1.001, -1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("StepLR", {"step_size": 3, "gamma": 0.5}),
+        ("MultiStepLR", {"milestones": [0, 4, 4, 13]}),
+        ("ExponentialLR", {"gamma": 0.9}),
+        ("CosineAnnealingLR", {"T_max": 20}),
+        ("CosineAnnealingLR", {"T_max": 6, "eta_min": 0.1}),
+        ("ReduceLROnPlateau", {"patience": 1, "factor": 0.001}),
+        ("ReduceLROnPlateau", {"patience": 0, "threshold": 0.01, "cooldown": 2, "min_lr": 0.005}),
+        ("ReduceLROnPlateau", {"mode": "max", "patience": 2, "factor": 0.5}),
+    ],
+    ids=str,
+)
+def test_follows_pytorch_for_20_steps_across_a_save(torch, tmp_path, name, options):
+    ours = getattr(lr_scheduler, name)(two_groups(), **options)
+    theirs = getattr(torch.optim.lr_scheduler, name)(two_groups(torch), **options)
+    for step, score in enumerate(SCORES):
+        if step % 4 == 3:
+            tg.save((ours.optimizer.state_dict(), ours.state_dict()), tmp_path / "state")
+            ours = getattr(lr_scheduler, name)(two_groups(), **options)
+            for part, state in zip((ours.optimizer, ours), tg.load(tmp_path / "state")):
+                part.load_state_dict(state)
+        assert ours.get_last_lr() == [group["lr"] for group in ours.optimizer.param_groups]
+        assert ours.get_last_lr() == pytest.approx(theirs.get_last_lr(), rel=1e-9, abs=1e-15)
+        for schedule in (ours, theirs):
+            schedule.optimizer.step()
+            schedule.step(*[score] * (name == "ReduceLROnPlateau"))
+    assert ours.last_epoch == theirs.last_epoch
+
+
+def test_schedules_chain_and_resume_from_last_epoch_as_pytorchs(torch):
+    found = []
+    for library in (tg, torch):
+        kinds, optimizer = library.optim.lr_scheduler, two_groups(library)
+        seen = []
+        for last_epoch in (-1, 5):
+            cosine = kinds.CosineAnnealingLR(optimizer, 15, last_epoch=last_epoch)
+            decay = kinds.ExponentialLR(optimizer, 0.9, last_epoch=last_epoch)
+            steps = kinds.StepLR(optimizer, 2, last_epoch=last_epoch)
+            for _ in range(5):
+                for part in (optimizer, cosine, decay, steps):
+                    part.step()
+                seen.append(steps.get_last_lr())
+        found.append(seen)
+    np.testing.assert_allclose(*found, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"), [("StepLR", 0), ("CosineAnnealingLR", 0), ("ReduceLROnPlateau", "low")]
+)
+def test_a_senseless_setting_is_refused(name, argument):
+    with pytest.raises(ValueError, match=str(argument)):
+        getattr(lr_scheduler, name)(two_groups(), argument)

@@ -20,6 +20,13 @@ CASES = [
     ("Adam", {"lr": 0.1, "betas": (0.9, 0.6), "amsgrad": True}),
     ("Adam", {"lr": 0.1, "weight_decay": 0.2, "maximize": True}),
     ("Adam", {"lr": 0.1, "weight_decay": 0.2, "decoupled_weight_decay": True}),
+    ("RMSprop", {}),
+    ("RMSprop", {"alpha": 0.8, "eps": 0.1, "weight_decay": 0.2, "momentum": 0.7}),
+    ("RMSprop", {"alpha": 0.9, "centered": True, "momentum": 0.5, "maximize": True}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr_decay": 0.1, "weight_decay": 0.2, "initial_accumulator_value": 0.5}),
+    ("Adadelta", {}),
+    ("Adadelta", {"rho": 0.7, "eps": 0.01, "weight_decay": 0.2, "maximize": True}),
     ("AdamW", {}),
     ("AdamW", {"lr": 0.1, "betas": (0.9, 0.6), "weight_decay": 0.3, "amsgrad": True}),
 ]
@@ -76,10 +83,11 @@ def test_follows_pytorch_for_20_steps(torch, name, options):
         assert_close(*([x.numpy() for x in s.values()] for s in (state, their["state"][index])))
     for our_group, their_group in zip(our["param_groups"], their["param_groups"], strict=True):
         assert our_group.items() <= their_group.items()
-        assert their_group.keys() - our_group.keys() <= {"capturable", "differentiable"}
+        kernels = {"capturable", "differentiable", "foreach", "fused"}
+        assert their_group.keys() - our_group.keys() <= kernels
 
 
-@pytest.mark.parametrize(("name", "options"), [CASES[4], CASES[5], CASES[-1]], ids=str)
+@pytest.mark.parametrize(("name", "options"), [CASES[4], CASES[5], CASES[12], CASES[-1]], ids=str)
 def test_follows_pytorch_in_float32(torch, name, options):
     ours, theirs = (Run(library, name, options, "float32") for library in (tg, torch))
     assert_close(ours.advance(range(40)), theirs.advance(range(40)), 2e-5)
@@ -120,7 +128,7 @@ def test_writes_through_a_strided_view_and_leaves_the_gradient_alone(name, optio
     assert grad.tolist() == grad_before
 
 
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW"])
+@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta"])
 def test_numpy_options_do_not_widen_the_arithmetic(name):
     plain = {"lr": 0.1, "weight_decay": 0.3}
     wide = {key: np.float64(value) for key, value in plain.items()}

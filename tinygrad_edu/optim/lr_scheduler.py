@@ -3,12 +3,22 @@
 import copy
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .optimizer import Optimizer
 
-__all__ = ["LRScheduler", "LambdaLR", "warmup_cosine"]
+__all__ = [
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "MultiStepLR",
+    "ReduceLROnPlateau",
+    "StepLR",
+    "warmup_cosine",
+]
 
 Factor = Callable[[int], float]
 
@@ -32,7 +42,7 @@ class LRScheduler:
             group.setdefault("initial_lr", group["lr"])
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
-        self.step()
+        LRScheduler.step(self)
 
     def get_lr(self) -> list[float]:
         """Each group's rate at step `self.last_epoch`."""
@@ -100,6 +110,122 @@ class LambdaLR(LRScheduler):
         for factor, attributes in zip(factors, state_dict["lr_lambdas"]):
             if attributes:
                 vars(factor).update(copy.deepcopy(attributes))
+
+
+class ExponentialLR(LRScheduler):
+    """Multiplies the rates by `gamma` at every step."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def _decays(self) -> int:
+        """How many times `gamma` applies at this step."""
+        return int(hasattr(self, "_last_lr"))  # not while the schedule is being made
+
+    def get_lr(self) -> list[float]:
+        """From the rates as they now are, so that several schedules can share an optimizer."""
+        return [group["lr"] * self.gamma ** self._decays() for group in self.optimizer.param_groups]
+
+
+class StepLR(ExponentialLR):
+    """Multiplies the rates by `gamma` once in `step_size` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        if not step_size > 0:
+            raise ValueError(f"step_size must be above 0, but got {step_size}")
+        self.step_size = step_size
+        super().__init__(optimizer, gamma, last_epoch)
+
+    def _decays(self) -> int:
+        return int(self.last_epoch > 0 and self.last_epoch % self.step_size == 0)
+
+
+class MultiStepLR(ExponentialLR):
+    """Multiplies the rates by `gamma` at each of the steps in `milestones`."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        self.milestones = dict(Counter(milestones))  # how often each is listed
+        super().__init__(optimizer, gamma, last_epoch)
+
+    def _decays(self) -> int:
+        return self.milestones.get(self.last_epoch, 0)
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Half a cosine down to `eta_min` in `T_max` steps, and then up again."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        if not T_max > 0:
+            raise ValueError(f"T_max must be above 0, but got {T_max}")
+        self.T_max, self.eta_min = T_max, eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        """From the rates as they now are, so that several schedules can share an optimizer."""
+        rates, floor = [group["lr"] for group in self.optimizer.param_groups], self.eta_min
+        if not hasattr(self, "_last_lr"):  # the schedule is being made
+            return rates
+        steps = self.last_epoch - 1, self.last_epoch
+        before, now = ((1 + math.cos(math.pi * step / self.T_max)) / 2 for step in steps)
+        if before == 0:
+            return [lr + (base - floor) * now for lr, base in zip(rates, self.base_lrs)]
+        return [floor + (lr - floor) * now / before for lr in rates]
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rates by `factor` when a score has not improved for over `patience` steps.
+
+    To improve, it must beat the best so far by the share `threshold`, downwards or with
+    `mode="max"` upwards.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        *,
+        cooldown: int = 0,
+        min_lr: float = 0,
+    ) -> None:
+        if mode not in ("min", "max") or not factor < 1:
+            raise ValueError(f"expected 'min' or 'max' and a factor below 1, not {mode}, {factor}")
+        self.mode, self.factor, self.patience, self.threshold = mode, factor, patience, threshold
+        self.cooldown, self.min_lr = cooldown, min_lr
+        self.best = math.inf if mode == "min" else -math.inf
+        self.num_bad_epochs = self.cooldown_counter = 0
+        super().__init__(optimizer)
+
+    def step(self, metrics: Any) -> None:  # type: ignore[override]
+        """Take note of the latest score, such as the validation loss."""
+        score, sign = float(metrics), 1 if self.mode == "max" else -1
+        improved = sign * score > sign * self.best * (1 + sign * self.threshold)
+        self.best = score if improved else self.best
+        self.num_bad_epochs = 0 if improved or self.cooldown_counter else self.num_bad_epochs + 1
+        self.cooldown_counter = max(self.cooldown_counter - 1, 0)
+        super().step()
+        if self.num_bad_epochs > self.patience:
+            self.num_bad_epochs, self.cooldown_counter = 0, self.cooldown
+
+    def get_lr(self) -> list[float]:
+        """As in PyTorch, a cut of 1e-8 or less is not made."""
+        rates = [group["lr"] for group in self.optimizer.param_groups]
+        factor = self.factor if self.num_bad_epochs > self.patience else 1
+        lowered = [max(lr * factor, self.min_lr) for lr in rates]
+        return [low if lr - low > 1e-8 else lr for lr, low in zip(rates, lowered)]
 
 
 def warmup_cosine(warmup_steps: int, total_steps: int, final_factor: float = 0.0) -> Factor:

@@ -1,0 +1,133 @@
+"""Adam's forerunners, which divide each weight's step by the size of its earlier gradients.
+
+In all three, g = grad + weight_decay · w, and `maximize` negates grad.
+"""
+
+import numpy as np
+
+from ..autograd.creation import full, tensor
+from ..ops.axes import Shape
+from ..ops.dtypes import Array
+from .optimizer import Group, Optimizer, Params, State, check_not_negative
+
+
+class _Adaptive(Optimizer):
+    def _sums(self, group: Group) -> list[str]:
+        """The names of the running sums that each weight has."""
+        raise NotImplementedError
+
+    def _direction(self, g: Array, state: State, group: Group) -> Array:
+        """The step, before it is multiplied by `lr`."""
+        raise NotImplementedError
+
+    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
+        # Python's floats, because a NumPy float64 among the options would widen the arithmetic.
+        group = group | {name: float(group[name]) for name in self.defaults}
+        if not state:
+            start, state["step"] = group.get("initial_accumulator_value", 0.0), tensor(0.0)
+            state |= {n: full(weight.shape, start, dtype=weight.dtype) for n in self._sums(group)}
+        g = -grad if group["maximize"] else grad
+        g = g + group["weight_decay"] * weight if group["weight_decay"] else g
+        weight -= group["lr"] * self._direction(g, state, group)
+        state["step"].numpy()[...] += 1
+
+    def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
+        return {"step": ()} | dict.fromkeys(self._sums(group), shape)
+
+    def _check_options(self, group: Group) -> None:
+        check_not_negative(group, *self.defaults)
+
+
+def _running(state: State, name: str, kept: float, added: Array) -> Array:
+    total = state[name].numpy()
+    total *= kept
+    total += added
+    return total
+
+
+class Adagrad(_Adaptive):
+    """w = w - lr · g / (√Σg² + eps), where lr is divided by 1 + lr_decay · earlier steps."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"lr": lr, "lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
+        defaults |= {"initial_accumulator_value": initial_accumulator_value, "maximize": maximize}
+        super().__init__(params, defaults)
+
+    def _sums(self, group: Group) -> list[str]:
+        return ["sum"]
+
+    def _direction(self, g: Array, state: State, group: Group) -> Array:
+        size = np.sqrt(_running(state, "sum", 1, g * g)) + group["eps"]
+        return g / size / (1 + group["lr_decay"] * state["step"].item())
+
+
+class RMSprop(_Adaptive):
+    """w = w - lr · g / (√v + eps), where v = alpha · v + (1 - alpha) · g² forgets old gradients.
+
+    `centered` takes the square of g's running mean off v. `momentum` is as in SGD.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
+        defaults |= {"momentum": momentum, "centered": centered, "maximize": maximize}
+        super().__init__(params, defaults)
+
+    def _sums(self, group: Group) -> list[str]:
+        optional = {"momentum_buffer": group["momentum"], "grad_avg": group["centered"]}
+        return ["square_avg", *(name for name, used in optional.items() if used)]
+
+    def _direction(self, g: Array, state: State, group: Group) -> Array:
+        alpha, momentum = group["alpha"], group["momentum"]
+        v = _running(state, "square_avg", alpha, (1 - alpha) * g * g)
+        if group["centered"]:
+            v = v - _running(state, "grad_avg", alpha, (1 - alpha) * g) ** 2
+        step = g / (np.sqrt(v) + group["eps"])
+        return _running(state, "momentum_buffer", momentum, step) if momentum else step
+
+
+class Adadelta(_Adaptive):
+    """RMSprop, with `rho` for alpha, whose step is also multiplied by the size of recent steps."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        defaults = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, defaults | {"maximize": maximize})
+
+    def _sums(self, group: Group) -> list[str]:
+        return ["square_avg", "acc_delta"]
+
+    def _direction(self, g: Array, state: State, group: Group) -> Array:
+        rho, eps = group["rho"], group["eps"]
+        v = _running(state, "square_avg", rho, (1 - rho) * g * g)
+        step = g * np.sqrt((state["acc_delta"].numpy() + eps) / (v + eps))
+        _running(state, "acc_delta", rho, (1 - rho) * step * step)
+        return step

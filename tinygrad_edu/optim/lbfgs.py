@@ -1,0 +1,97 @@
+"""L-BFGS: Newton's method, with the curvature guessed from the last few steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..autograd.creation import tensor
+from ..autograd.mode import enable_grad
+from ..ops.dtypes import Array
+from .optimizer import Group, Optimizer, Params, State, check_not_negative
+
+
+class LBFGS(Optimizer):
+    """Up to `max_iter` moves in each `step(closure)`, for a loss that is the same at each call.
+
+    A step ends early after `max_eval` losses, or once the gradient or the progress is within its
+    tolerance. Moves have the fixed rate `lr`: there is no line search.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1,
+        max_iter: int = 20,
+        max_eval: int | None = None,
+        tolerance_grad: float = 1e-7,
+        tolerance_change: float = 1e-9,
+        history_size: int = 100,
+        line_search_fn: str | None = None,
+    ) -> None:
+        if line_search_fn is not None:
+            raise NotImplementedError("LBFGS has no line search: leave out line_search_fn")
+        defaults = {"lr": lr, "max_iter": max_iter, "history_size": history_size}
+        defaults |= {"tolerance_grad": tolerance_grad, "tolerance_change": tolerance_change}
+        evaluations = max_iter * 5 // 4 if max_eval is None else max_eval
+        super().__init__(params, defaults | {"max_eval": evaluations})
+
+    @np.errstate(all="ignore")
+    def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
+        """`closure` zeroes the gradients, computes the loss and them, and returns the loss."""
+        (group,) = self.param_groups
+        params, tolerance = group["params"], group["tolerance_change"]
+        state, losses = self.state[params[0]], []
+        while True:
+            with enable_grad():
+                losses.append(closure())
+            grads = [np.zeros_like(p.numpy()) if p.grad is None else p.grad.numpy() for p in params]
+            grad = np.concatenate(grads, axis=None)
+            if abs(grad).max() <= group["tolerance_grad"] or (
+                len(losses) > 1
+                and (
+                    len(losses) >= group["max_eval"]
+                    or abs(state["move"].numpy()).max() <= tolerance
+                    or abs(losses[-1].item() - losses[-2].item()) < tolerance
+                )
+            ):
+                break
+            rate = group["lr"] * (1 if state else min(1, 1 / abs(grad).sum()))
+            direction = _direction(grad, state, group["history_size"])
+            state |= {"grad": tensor(grad), "move": tensor(direction) * rate}
+            if grad @ direction > -tolerance:  # not downhill
+                break
+            for param, part in zip(params, state["move"].split([p.numel() for p in params])):
+                param.detach().add_(part.reshape(param.shape))
+            if len(losses) >= group["max_iter"]:
+                break
+        return losses[0]
+
+    def _check_options(self, group: Group) -> None:
+        check_not_negative(group, *self.defaults)
+        if min(group["max_iter"], group["history_size"]) < 1:
+            raise ValueError("LBFGS: max_iter and history_size must be 1 or more")
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Only once: all parameters move together, as one vector."""
+        if self.param_groups:
+            raise ValueError("LBFGS takes only one group of parameters")
+        super().add_param_group(param_group)
+
+
+def _direction(grad: Array, state: State, history_size: int) -> Array:
+    """-H⁻¹ grad, for a Hessian H that maps each remembered move s to its change of gradient y."""
+    if state:
+        s, y = state["move"], tensor(grad) - state["grad"]
+        if s.numpy() @ y.numpy() > 1e-10:  # only an upward curve keeps the direction downhill
+            state["history"] = [*state.get("history", []), (s, y)][-history_size:]
+    history = [(s.numpy(), y.numpy()) for s, y in state.get("history", [])]
+    direction, shares = -grad, []
+    for s, y in reversed(history):
+        shares.append(s @ direction / (s @ y))
+        direction -= shares[-1] * y
+    for s, y in history[-1:]:  # what the history does not explain curves as the last move did
+        direction *= s @ y / (y @ y)
+    for (s, y), share in zip(history, reversed(shares)):
+        direction += (share - y @ direction / (s @ y)) * s
+    return direction
