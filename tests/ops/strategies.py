@@ -16,6 +16,7 @@ from tinygrad_edu.ops import (
     random,
     reductions,
     shape,
+    windows,
 )
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
 from tinygrad_edu.ops.more import rounding
@@ -153,6 +154,25 @@ def sequence(op, d, gates, states=1):
     return op, [*map(d.floats, shapes), *biases, *map(d.floats, [(batch, hidden)] * states)]
 
 
+def sliding(d):
+    """Any windows at all: they may overlap, skip pixels, or lie wholly in the padding."""
+    return tuple(
+        windows.Sliding(d.integer(2, 4), *(d.pick(2, 1) for _ in range(4)), d.integer(0, 2))
+        for _ in range(d.pick(2, 1))
+    )
+
+
+def unfold(cls, d):
+    axes = sliding(d)
+    x = d.floats((d.size(), *(axis.length for axis in axes), d.pick(1, 2)))
+    return cls(axes, d.pick(0, 1.5)), [x]
+
+
+def fold(cls, d):
+    op, inputs = unfold(windows.Unfold, d)
+    return cls(op.axes), [d.floats(op(*inputs).shape)]
+
+
 STRATEGIES = {
     arithmetic.Add: binary,
     arithmetic.Sub: binary,
@@ -199,6 +219,9 @@ STRATEGIES = {
     random.Dropout: dropout,
     linalg.Matmul: lambda cls, d: (cls(), d.matrices(batched=True)),
     linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
+    windows.Unfold: unfold,
+    windows.Fold: fold,
+    windows.MaxTap: lambda cls, d: (cls(), [d.floats((d.size(), d.size(1), *d.shape(0, 1)))]),
     linear.Linear: affine,
     gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.LayerNorm: normalisation,
