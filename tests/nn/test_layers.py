@@ -64,8 +64,10 @@ def test_a_loss_equals_pytorchs(torch, compare, name, weights, options, reductio
 @pytest.mark.parametrize("method", ["__init__", "forward"])
 def test_positional_arguments_have_pytorchs_order_and_defaults(torch, method):
     def positional(cls):
-        found = inspect.signature(getattr(cls, method)).parameters.values()
-        return [(p.name, p.default) for p in found if p.kind is p.POSITIONAL_OR_KEYWORD]
+        own = method == "__init__" and hasattr(cls, "__signature__")
+        found = inspect.signature(cls if own else getattr(cls, method)).parameters.values()
+        found = [p for p in found if p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "self"]
+        return [(p.name, p.default) for p in found]
 
     hidden_by_pytorch = {"RNN", "LSTM", "GRU"} if method == "__init__" else set()
     others = {"KVCache", "Parameter", "Softmax", "LogSoftmax", *hidden_by_pytorch}

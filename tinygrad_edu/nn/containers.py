@@ -8,11 +8,13 @@ from .module import Module
 
 
 class _Row(Module):
+    _kind: type[Any] = Module  # what it holds
+
     def __iter__(self) -> Iterator[Any]:
-        return iter([module for _, module in self._own(Module)])
+        return iter([module for _, module in self._own(self._kind)])
 
     def __len__(self) -> int:
-        return len(self._own(Module))
+        return len(self._own(self._kind))
 
     def __setitem__(self, index: int, module: Module) -> None:
         self._put(self._name_at(index), module)
@@ -20,14 +22,12 @@ class _Row(Module):
     def _name_at(self, index: int) -> str:
         if not -len(self) <= index < len(self):
             raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        return self._own(Module)[index][0]
+        return self._own(self._kind)[index][0]
 
     def _put(self, name: str, module: Module) -> None:
         if not isinstance(module, Module):
             raise TypeError(f"{type(self).__name__} holds modules, but got {module!r}")
-        if not name or "." in name or not isinstance(getattr(self, name, module), Module):
-            raise KeyError(f"a module needs an unused name without dots, but got {name!r}")
-        setattr(self, name, module)
+        self.add_module(name, module)
 
     def append(self, module: Module) -> Self:
         """Add a module at the end."""

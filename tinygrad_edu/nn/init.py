@@ -20,6 +20,7 @@ __all__ = [
     "normal_",
     "ones_",
     "orthogonal_",
+    "trunc_normal_",
     "uniform_",
     "xavier_normal_",
     "xavier_uniform_",
@@ -39,6 +40,21 @@ def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     """Draws from a normal distribution."""
     tensor.detach().normal_(mean, std)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+) -> Tensor:
+    """Normal draws that lie between a and b, which are values, and not multiples of `std`."""
+    share = (math.erf((b - mean) / std / 2**0.5) - math.erf((a - mean) / std / 2**0.5)) / 2
+    if not share >= 0.001:
+        raise ValueError(f"trunc_normal_: under 0.1% of N({mean}, {std}²) lies in [{a}, {b}]")
+    values, redo = np.empty(tensor.numel()), np.arange(tensor.numel())
+    while redo.size:
+        values[redo] = draws = generator().normal(mean, std, redo.size)
+        redo = redo[(draws < a) | (draws > b)]
+    tensor.detach().copy_(values.reshape(tensor.shape))
     return tensor
 
 

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 from numpy.typing import DTypeLike
 
 from ..autograd.tensor import Tensor
 from ..ops.axes import integers
+from ..ops.op import ShapeError
 from ..ops.random import check_probability
 from . import functional as F
 from . import init
 from .module import Module
-from .parameter import blank
+from .more.embedding import padding_row
+from .parameter import Parameter, blank
 
 
 class Linear(Module):
@@ -47,30 +50,46 @@ class Linear(Module):
 
 
 class Embedding(Module):
-    """A table with a learned row for each id."""
+    """A table with a learned row for each id. The row `padding_idx` starts at 0, and stays."""
 
     def __init__(
         self,
         num_embeddings: int,
         embedding_dim: int,
+        padding_idx: int | None = None,
         *,
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__()
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = padding_row(padding_idx, num_embeddings)
         self.weight = blank(num_embeddings, embedding_dim, device=device, dtype=dtype)
         self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
+    ) -> Self:
+        """A layer on the memory of a given table, which with `freeze` it does not learn."""
+        if embeddings.ndim != 2:
+            raise ShapeError(f"expected a table of shape (ids, width), not {embeddings.shape}")
+        layer = cls(len(embeddings), 0, padding_idx)  # no columns, so nothing is drawn
+        layer.embedding_dim, layer.weight = embeddings.shape[1], Parameter(embeddings, not freeze)
+        return layer
 
     def reset_parameters(self) -> None:
         """Draw the rows from the standard normal distribution."""
         init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight[self.padding_idx])
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.embedding(input, self.weight)
+        return F.embedding(input, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
-        return f"{self.num_embeddings}, {self.embedding_dim}"
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
 
 
 class LayerNorm(Module):
@@ -112,12 +131,12 @@ class LayerNorm(Module):
 class Dropout(Module):
     """Zeroes each element with probability p while training, and does nothing after `eval()`."""
 
-    def __init__(self, p: float = 0.5) -> None:
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
-        self.p = check_probability(p)
+        self.p, self.inplace = check_probability(p), inplace
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.training)
+        return F.dropout(input, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
-        return f"p={self.p}"
+        return f"p={self.p}, inplace={self.inplace}"

@@ -14,6 +14,7 @@ from ..autograd.methods import requested_dtype
 from ..autograd.mode import mode
 from ..autograd.tensor import Tensor
 from ..ops.dtypes import float32, float64, supported
+from .more.methods import Conveniences
 from .parameter import Parameter
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-class Module:
+class Module(Conveniences):
     """A layer or a model: set its parts as attributes in `__init__`, and write `forward`.
 
     The parts are ordinary attributes, so reading one costs nothing extra. The methods that list
@@ -47,6 +48,8 @@ class Module:
         outer = mode.modules
         mode.modules = (*outer, weakref.ref(self))  # so that a picture can group ops by module
         try:
+            if self._hooks:
+                return self._forward_with_hooks(*args, **kwargs)
             return self.forward(*args, **kwargs)
         finally:
             mode.modules = outer

@@ -13,6 +13,7 @@ from ..ops.random import check_probability
 from . import functional as F
 from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
 from .padding import NoPadding, Padding
+from .utils.rnn import PackedSequence, pad_packed_sequence
 
 
 class _Layers(Recurrent):
@@ -43,21 +44,30 @@ class _Layers(Recurrent):
                 self._add_weights(f"_l{layer}{direction}", width, device=device, dtype=dtype)
         self.reset_parameters()
 
+    def flatten_parameters(self) -> None:
+        """Nothing to do: PyTorch lays the weights out for a GPU here."""
+
     def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
         """The fused op: every step's h, and for an LSTM every step's c."""
         raise NotImplementedError
 
-    def forward(self, input: Tensor, hx: Any = None, *, lengths: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, input: Any, hx: Any = None, *, lengths: Any = None) -> tuple[Any, Any]:
         """Return the top layer's h at every step, and each layer's final state.
 
         Args:
             input: (time, batch, input_size), or with `batch_first` (batch, time, input_size),
-                or (time, input_size) alone. The output is laid out likewise.
+                or (time, input_size) alone, or a `PackedSequence`. The output is laid out likewise.
             hx: the initial h, or an LSTM's (h, c), each (layers · directions, batch, hidden_size)
                 as the final state is. Zeros by default.
             lengths: how many steps of each row are real. The rest are padding: they change
                 nothing, and their outputs are zeros.
         """
+        if isinstance(input, PackedSequence):
+            if lengths is not None:
+                raise ValueError("a PackedSequence has its own lengths, so leave out lengths=")
+            padded, lengths = pad_packed_sequence(input, self.batch_first)
+            output, state = _Layers.forward(self, padded, hx, lengths=lengths)
+            return input._filled_from(output, self.batch_first), state
         self._check_input(input, 2)
         batched, x = input.ndim == 3, as_tensor(input)
         x = x.unsqueeze(1) if not batched else x.transpose(0, 1) if self.batch_first else x

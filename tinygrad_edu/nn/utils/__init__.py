@@ -1,5 +1,13 @@
-"""Tools that work on a model's parameters."""
+"""Tools that work on a model's parameters, and on batches of sequences."""
 
-from .clip_grad import clip_grad_norm_
+from . import rnn
+from .clip_grad import clip_grad_norm_, clip_grad_value_
+from .vectors import parameters_to_vector, vector_to_parameters
 
-__all__ = ["clip_grad_norm_"]
+__all__ = [
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "parameters_to_vector",
+    "rnn",
+    "vector_to_parameters",
+]

@@ -42,3 +42,12 @@ def clip_grad_norm_(
             note_write(grad)
             grad *= scale
     return tensor(total, dtype=np.result_type(*{grad.dtype for grad in grads}))
+
+
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+    """Limit each element of each gradient to ±`clip_value`."""
+    if not clip_value >= 0:
+        raise ValueError(f"clip_grad_value_: expected clip_value ≥ 0, not {clip_value}")
+    for parameter in [parameters] if isinstance(parameters, Tensor) else parameters:
+        if parameter.grad is not None:
+            parameter.grad.detach().clamp_(-clip_value, clip_value)

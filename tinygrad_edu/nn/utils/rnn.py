@@ -1,0 +1,99 @@
+"""Batches of sequences of unequal length, padded or packed."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ... import ops
+from ...autograd.creation import tensor
+from ...autograd.tensor import Tensor
+from ..padding import Padding
+
+__all__ = [
+    "PackedSequence",
+    "pack_padded_sequence",
+    "pack_sequence",
+    "pad_packed_sequence",
+    "pad_sequence",
+]
+
+
+class PackedSequence(NamedTuple):
+    """The real steps alone: all sequences' first, then all second ones, longest sequence first.
+
+    A recurrent layer pads it again and runs with `lengths=`, so packing saves no time here.
+    """
+
+    data: Tensor  # (sum of the lengths, ...)
+    batch_sizes: Tensor  # for each step, how many sequences have it
+    sorted_indices: Tensor | None = None  # the batch's rows, longest first
+    unsorted_indices: Tensor | None = None
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """The same, with `data.to(...)`."""
+        return self._replace(data=self.data.to(*args, **kwargs))
+
+    def _places(self) -> tuple[Any, Any]:
+        """For each row of `data`, its step and its sequence."""
+        sizes = self.batch_sizes.numpy()
+        steps, ranks = np.nonzero(np.arange(sizes[0]) < sizes[:, None])
+        return steps, ranks if self.sorted_indices is None else self.sorted_indices.numpy()[ranks]
+
+    def _filled_from(self, padded: Tensor, batch_first: bool) -> Self:
+        """The same layout, holding the real steps of `padded`."""
+        steps, rows = self._places()
+        outer, inner = (rows, steps) if batch_first else (steps, rows)
+        return self._replace(data=padded.flatten(0, 1)[outer * padded.shape[1] + inner])
+
+
+def pad_sequence(
+    sequences: Sequence[Tensor],
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    padding_side: str = "right",
+) -> Tensor:
+    """Stack sequences (length, ...) as (longest, batch, ...), filling up the shorter ones."""
+    if padding_side not in ("left", "right"):
+        raise ValueError(f"padding_side must be 'left' or 'right', but got {padding_side!r}")
+    longest, rows = max(map(len, sequences), default=0), []
+    for x in sequences:
+        filler = np.full((longest - len(x), *x.shape[1:]), padding_value, x.dtype)
+        rows.append(ops.cat([x, filler] if padding_side == "right" else [filler, x]))
+    return ops.stack(rows, 0 if batch_first else 1)
+
+
+def pack_padded_sequence(
+    input: Tensor, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
+) -> PackedSequence:
+    """Drop the padding of (time, batch, ...), where row b has `lengths[b]` real steps."""
+    padding = Padding(lengths, *(input.shape[1::-1] if batch_first else input.shape[:2]))
+    if enforce_sorted and np.any(np.diff(padding.ends) > 0):
+        raise RuntimeError("lengths must be sorted, longest first: or pass enforce_sorted=False")
+    order = np.argsort(-padding.ends, stable=True)
+    indices = () if enforce_sorted else (tensor(order), tensor(np.argsort(order)))
+    batch_sizes = tensor(np.trim_zeros(padding.real.sum(1)))
+    return PackedSequence(input, batch_sizes, *indices)._filled_from(input, batch_first)
+
+
+def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of sequences (length, ...)."""
+    lengths = [len(x) for x in sequences]
+    return pack_padded_sequence(pad_sequence(sequences), lengths, False, enforce_sorted)
+
+
+def pad_packed_sequence(
+    sequence: PackedSequence,
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    total_length: int | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Undo the packing: (time, batch, ...) in the rows' first order, and their lengths."""
+    data, longest = sequence.data, len(sequence.batch_sizes)
+    if total_length is not None and total_length < longest:
+        raise ValueError(f"total_length is {total_length}, but a sequence has {longest} steps")
+    steps, rows = sequence._places()
+    sources = np.full((total_length or longest, rows.max() + 1), len(data))  # the filler's row
+    sources[steps, rows] = np.arange(len(data))
+    filled = ops.cat([data, np.full((1, *data.shape[1:]), padding_value, data.dtype)])
+    return filled[sources.T if batch_first else sources], tensor(np.bincount(rows))
