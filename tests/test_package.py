@@ -30,3 +30,14 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
     )
     assert result.stderr == ""
     assert set(result.stdout.split()) - {"numpy"} == {"tinygrad_edu"}
+
+
+def test_submodules_load_when_they_are_first_used():
+    script = """
+import sys, tinygrad_edu as tg
+for name in ("distributions", "func", "models", "study", "testing", "utils"):
+    assert f"tinygrad_edu.{name}" not in sys.modules, name
+tg.utils.data.DataLoader, tg.distributions.Normal, tg.func.functional_call, tg.nn.utils.rnn
+assert not hasattr(tg, "nothing")
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

@@ -3,6 +3,7 @@
 An op is a few lines of plain NumPy. A Tensor is an array that remembers which op made it.
 """
 
+import importlib as _importlib
 from typing import Any as _Any
 
 from . import allocator, autograd, linalg, nn, ops, optim
@@ -114,6 +115,9 @@ __all__ += _modes.__all__
 
 
 def __getattr__(name: str) -> _Any:
+    """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
+    if name in ("distributions", "func", "models", "study", "testing", "utils"):
+        return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

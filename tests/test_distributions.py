@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu.distributions import Bernoulli, Categorical, Normal, kl_divergence
+
+from .ops import oracle
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "D.Normal(x, y[0].exp()).log_prob(y)",
+        "D.Normal(0, 2).log_prob(y)",
+        "D.Normal(x, 2).entropy()",
+        "D.Normal(x, y.exp()).variance",
+        "D.kl_divergence(D.Normal(x, y.exp()), D.Normal(1.0, x[0].exp()))",
+        "D.Categorical(x.exp()).log_prob(tg.tensor([2, 0]))",
+        "D.Categorical(logits=x).log_prob(tg.tensor([[2.0], [0.0], [1.0]]))",
+        "D.Categorical(logits=x[0]).log_prob(tg.tensor(1))",
+        "D.Categorical(x.relu() + tg.tensor([1, 0, 0])).entropy()",
+        "D.Categorical(logits=x.detach() + tg.tensor([0, -inf, 0])).entropy()",
+        "D.Categorical(logits=x).probs",
+        "D.kl_divergence(D.Categorical(logits=x), D.Categorical(y[0].exp()))",
+        "D.kl_divergence(D.Categorical(tg.tensor([0.0, 1, 1])), D.Categorical(logits=x))",
+        "D.kl_divergence(D.Categorical(logits=x.detach()), D.Categorical(tg.tensor([0.0, 1, 1])))",
+        "D.Bernoulli(x.sigmoid()).log_prob((y > 0).float())",
+        "D.Bernoulli(logits=x[0]).log_prob((y > 0).float())",
+        "D.Bernoulli(logits=x).entropy()",
+        "D.Bernoulli(0.3).entropy()",
+    ],
+)
+def test_equals_pytorchs(torch, call):
+    arrays = {name: tg.randn(2, 3).numpy() for name in "xy"}
+    assert oracle.compare(torch, call.replace("D.", "tg.distributions."), arrays)
+
+
+def test_a_masked_class_leaves_the_entropys_gradient_finite():
+    masked, plain = (tg.tensor(x, requires_grad=True) for x in ([1, 2, -np.inf], [1.0, 2.0]))
+    for logits in (masked, plain):
+        (Categorical(logits=logits).entropy() * 5).backward()
+    assert masked.grad.tolist() == pytest.approx([*plain.grad.tolist(), 0])
+
+
+def test_normal_samples_and_their_gradients():
+    loc, scale = tg.tensor([0.0, 5.0], requires_grad=True), tg.tensor(2.0, requires_grad=True)
+    assert not Normal(loc, scale).sample().requires_grad
+    draws = Normal(loc, scale).rsample((10_000,))
+    assert draws.mean(0).tolist() == pytest.approx([0, 5], abs=0.06)
+    assert draws.std(0).tolist() == pytest.approx([2, 2], abs=0.06)
+    (draws**2).mean(0).sum().backward()  # of loc² + scale², twice
+    assert [*loc.grad.tolist(), scale.grad.item()] == pytest.approx([0, 10, 8], abs=0.3)
+
+
+def test_discrete_samples_have_the_right_frequencies():
+    probs = tg.tensor([[0.2, 0.0, 0.8], [0.5, 0.4, 0.1]])
+    ids, flips = Categorical(probs).sample((10_000,)), Bernoulli(probs).sample((10_000,))
+    assert (ids.dtype, flips.dtype) == (tg.int64, tg.float32)
+    for found in (tg.one_hot(ids, 3).float().mean(0), flips.mean(0)):
+        np.testing.assert_allclose(found.numpy(), probs.numpy(), rtol=0.1)
+    assert Categorical(probs[0]).sample().shape == ()
+
+
+@pytest.mark.parametrize(
+    "act, error, message",
+    [
+        (lambda: Normal(0, 0), ValueError, "scale above 0"),
+        (lambda: Categorical(), ValueError, "either probs or logits"),
+        (lambda: Categorical(tg.tensor([2.0, -1.0])), ValueError, "negative"),
+        (lambda: Categorical(logits=tg.tensor([np.nan, 0.0])), ValueError, "NaN"),
+        (lambda: Categorical(tg.ones(2)).log_prob(tg.tensor(-1)), IndexError, "-1 is out of range"),
+        (lambda: Categorical(tg.ones(2)).rsample(), NotImplementedError, "no rsample"),
+        (lambda: Bernoulli(1.5), ValueError, "between 0 and 1"),
+        (lambda: kl_divergence(Normal(0, 1), Bernoulli(1)), NotImplementedError, "Bernoulli"),
+    ],
+)
+def test_mistakes_are_named(act, error, message):
+    with pytest.raises(error, match=message):
+        act()

@@ -1,0 +1,154 @@
+"""Probability distributions, whose `log_prob` and `entropy` have gradients in their parameters."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import ops
+from .autograd.creation import randn, tensor
+from .autograd.mode import no_grad
+from .autograd.tensor import Tensor
+from .nn import functional as F
+from .ops.axes import Shape
+from .ops.indexing import checked_ids
+from .ops.masking import keep
+from .ops.random import generator
+
+__all__ = ["Bernoulli", "Categorical", "Distribution", "Normal", "kl_divergence"]
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+class Distribution:
+    """A batch of independent distributions. A sample has the shape sample_shape + batch_shape."""
+
+    batch_shape: Shape
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """A sample through which gradients reach the parameters. A discrete one has none."""
+        raise NotImplementedError(f"{type(self).__name__} has no rsample: use sample and log_prob")
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """A sample, outside the graph."""
+        with no_grad():
+            return self.rsample(sample_shape)
+
+
+class Normal(Distribution):
+    """The bell curve of mean `loc` and standard deviation `scale`."""
+
+    def __init__(self, loc: Any, scale: Any) -> None:
+        dtype = next((x.dtype for x in (loc, scale) if isinstance(x, Tensor)), "float32")
+        loc, scale = (x if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in (loc, scale))
+        _require(
+            (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is no NaN"
+        )
+        self.batch_shape = np.broadcast_shapes(loc.shape, scale.shape)
+        self.loc = self.mean = loc.expand(self.batch_shape)
+        self.scale = self.stddev = scale.expand(self.batch_shape)
+
+    @property
+    def variance(self) -> Tensor:
+        """scale²."""
+        return self.scale**2
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """loc + scale · noise, where the noise does not depend on either."""
+        return self.loc + self.scale * randn(*sample_shape, *self.batch_shape, dtype=self.loc.dtype)
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The logarithm of the density at `value`."""
+        return ((value - self.loc) / self.scale) ** 2 / -2 - self.scale.log() - _LOG_ROOT_TWO_PI
+
+    def entropy(self) -> Tensor:
+        """The mean of -log_prob."""
+        return self.scale.log() + (0.5 + _LOG_ROOT_TWO_PI)
+
+
+class Categorical(Distribution):
+    """One of the classes along the last axis, given their `probs` or their `logits`."""
+
+    def __init__(self, probs: Any = None, logits: Any = None) -> None:
+        _require((probs is None) != (logits is None), "give either probs or logits")
+        if logits is None:
+            self.probs = probs / probs.sum(-1, keepdim=True)
+            self.logits = _off_the_ends(self.probs).log()
+        else:
+            self.probs, self.logits = logits.softmax(-1), logits.log_softmax(-1)
+        valid = (self.probs >= 0).all(-1) & (self.probs > 0).any(-1)
+        _require(valid, "probabilities cannot be negative, NaN or all 0: is one a logit?")
+        self.batch_shape = self.probs.shape[:-1]
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Class ids: the first to arrive, when each waits a random time over its probability."""
+        waits = generator().standard_exponential((*sample_shape, *self.probs.shape))
+        return (self.probs.detach() / waits).argmax(-1)
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The logarithm of the probability of the class ids `value`."""
+        ids = np.asarray(value)
+        ids = ids.astype(int) if ids.dtype.kind == "f" and np.all(ids % 1 == 0) else ids
+        ids = checked_ids("log_prob: class", ids, self.logits.shape[-1])
+        return self.logits[(*np.indices(self.batch_shape, sparse=True), ids)]
+
+    def entropy(self) -> Tensor:
+        """The mean of -log_prob."""
+        return -_expected(self.probs, self.logits)
+
+
+class Bernoulli(Distribution):
+    """1 with the probability `probs`, or sigmoid(`logits`), and otherwise 0."""
+
+    def __init__(self, probs: Any = None, logits: Any = None) -> None:
+        _require((probs is None) != (logits is None), "give either probs or logits")
+        given = probs if logits is None else logits
+        given = given if isinstance(given, Tensor) else tensor(given, dtype="float32")
+        if logits is None:
+            inside = _off_the_ends(given)
+            self.probs, self.logits = given, inside.log() - (-inside).log1p()
+        else:
+            self.probs, self.logits = given.sigmoid(), given
+        _require((self.probs >= 0) & (self.probs <= 1), "probabilities must be between 0 and 1")
+        self.batch_shape = given.shape
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Ones and zeros, as floats."""
+        draws = generator().random((*sample_shape, *self.batch_shape))
+        return (self.probs > draws).to(self.probs.dtype)
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The logarithm of the probability of the ones and zeros `value`."""
+        _require((value == 0) | (value == 1), "log_prob: a Bernoulli value must be 0 or 1")
+        return F.logsigmoid(ops.where(value == 1, self.logits, -self.logits))
+
+    def entropy(self) -> Tensor:
+        """The mean of -log_prob."""
+        return F.binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
+
+
+def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
+    """The mean under p of p.log_prob - q.log_prob, for two Normals or two Categoricals."""
+    if isinstance(p, Normal) and isinstance(q, Normal):
+        ratio = p.scale / q.scale
+        return (ratio**2 + ((p.loc - q.loc) / q.scale) ** 2 - 1) / 2 - ratio.log()
+    if isinstance(p, Categorical) and isinstance(q, Categorical):
+        return _expected(p.probs, ops.where(q.probs == 0, math.inf, p.logits - q.logits))
+    raise NotImplementedError(f"no kl_divergence of {type(p).__name__} from {type(q).__name__}")
+
+
+def _expected(probs: Tensor, values: Tensor) -> Tensor:
+    """Σ probs · values, where what cannot happen adds nothing, even if its value is infinite."""
+    return (probs * keep(values, (probs > 0) | values.isfinite())).sum(-1)
+
+
+def _off_the_ends(probs: Tensor) -> Tensor:
+    """Kept a rounding error away from 0 and 1, as in PyTorch, so that logarithms are finite."""
+    eps = float(np.finfo(probs.dtype).eps)
+    return probs.clamp(eps, 1 - eps)
+
+
+def _require(holds: Any, message: str) -> None:
+    if not np.all(holds):
+        raise ValueError(message)
