@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint pictures
+.PHONY: demo test test-pretrained bench lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -11,6 +11,10 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(BIN)/pytest -v tests/ops/test_every_op.py
 	$(BIN)/pytest -q --ignore tests/ops/test_every_op.py
+
+# Whisper and GPT-2 with their published weights, beside transformers. The first run downloads them.
+test-pretrained: .venv/has-dev .venv/has-peers
+	$(BIN)/pytest -q -m pretrained
 
 # Run it on an idle machine, with no OPENBLAS variables set.
 bench: .venv/has-dev .venv/has-peers

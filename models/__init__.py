@@ -5,6 +5,7 @@ from .gpt import GPT, GPTConfig
 from .recurrent import RecurrentConfig, RecurrentLM
 from .recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from .transformer import Transformer, TransformerConfig
+from .whisper import StackConfig, Whisper, WhisperConfig
 from .worked_example import WorkedRNN
 
 __all__ = [
@@ -14,8 +15,11 @@ __all__ = [
     "RecurrentLM",
     "RecurrentTranslator",
     "RecurrentTranslatorConfig",
+    "StackConfig",
     "Transformer",
     "TransformerConfig",
+    "Whisper",
+    "WhisperConfig",
     "WorkedRNN",
     "beam_search",
     "sample",

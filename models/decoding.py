@@ -88,6 +88,20 @@ def sample(
     Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
     and of those among the fewest whose probabilities add up to `top_p`.
     """
+    made = draw(predictor, prompt, count, temperature, top_k, top_p, end)
+    return (hypothesis.token for hypothesis in made)
+
+
+def draw(
+    predictor: Predictor,
+    prompt: Sequence[int],
+    count: int,
+    temperature: float,
+    top_k: int | None = None,
+    top_p: float = 1.0,
+    end: int | None = None,
+) -> Iterator[Hypothesis]:
+    """`sample`, for a caller who also wants to know how likely the text so far is."""
     for name, value, expected, fits in (
         ("the prompt's length", len(prompt), "1 or more", len(prompt) > 0),
         ("the number of tokens", count, "0 or more", count >= 0),
@@ -98,7 +112,7 @@ def sample(
         if not fits:
             raise ValueError(f"{name} must be {expected}, but got {value}")
 
-    def draw(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
+    def choose(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
         (scores,) = log_probabilities
         if temperature == 0:
             return [(0, int(scores.argmax()))]
@@ -108,8 +122,7 @@ def sample(
         needed = chances.cumsum(0) - chances < top_p  # those before it do not yet reach top_p
         return [(0, int(best_first[tg.multinomial(chances * needed, 1).item()]))]
 
-    made = _decode(predictor, tg.tensor([prompt]), draw, [count], end) if count else ()
-    return (hypothesis.token for hypothesis in made)
+    return _decode(predictor, tg.tensor([prompt]), choose, [count], end) if count else iter(())
 
 
 def beam_search(

@@ -9,8 +9,8 @@ from typing import Any
 
 import tinygrad_edu as tg
 
-from . import demo, evaluate, explain, language_model, translator
-from .parsing import Parser
+from . import demo, evaluate, explain, language_model, speech, translator
+from .parsing import USER_ERRORS, Parser, report
 
 
 def parsers() -> tuple[Parser, dict[str, Parser]]:
@@ -20,7 +20,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, explain, language_model, translator, evaluate):
+    for module in (demo, explain, language_model, translator, evaluate, speech):
         module.add_commands(commands)
     return top, commands.choices
 
@@ -47,19 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print(f"tinygrad-edu: {str(interrupt) or 'interrupted'}", file=sys.stderr)
         return 130
-    except (OSError, ValueError, FloatingPointError, MemoryError, ImportError) as error:
-        print(f"tinygrad-edu: error: {_one_line(error)}", file=sys.stderr)
+    except (*USER_ERRORS, ImportError) as error:
+        report(error)
         return 1
     return 0
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"tinygrad-edu: warning: {message}", file=sys.stderr)
-
-
-def _one_line(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError):
-        return f"out of memory: choose smaller sizes. {error}"
-    return " ".join(str(error).splitlines())

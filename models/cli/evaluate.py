@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..tasks.language_model import LanguageModel, read_corpus
+from ..tasks.language_model import LanguageModel, is_published, read_corpus
 from ..tasks.pairs import read_pairs
 from ..tasks.runs import Run
 from ..tasks.translator import TASK, Translator
@@ -20,7 +20,7 @@ def evaluate(
     **layout: Any,
 ) -> None:
     """Score a translator by BLEU and chrF, or a language model by its loss."""
-    if Run.open(folder).description["task"] != TASK:
+    if is_published(folder) or Run.open(folder).description["task"] != TASK:
         loss = LanguageModel.load(folder).loss(read_corpus(file, layout["encoding"]), file)
         print(f"loss {loss:.4f}")
         return
@@ -33,7 +33,7 @@ def evaluate(
 def add_commands(commands: Any) -> None:
     """Declare the command's flags."""
     command = add_command(commands, evaluate, "runs/zh-en cmn-test.txt")
-    command.add_argument("folder", metavar="DIR", help="a run folder")
+    command.add_argument("folder", metavar="MODEL", help="a run folder, or a published GPT-2")
     command.add_argument("file", metavar="FILE", help="sentence pairs, or a language model's text")
     add_encoding(command)
     for side in ("source", "target"):

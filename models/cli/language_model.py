@@ -10,16 +10,16 @@ from .parsing import add_command, add_training_flags
 
 
 def train_lm(**options: Any) -> None:
-    """Train a language model on the characters of a text file."""
+    """Train a language model on the characters of a text file, or fine-tune GPT-2 on it."""
     learner, loss = train_language_model(progress=True, **options)
     print(f"validation loss {loss:.4f}\n")
     tg.manual_seed(learner.settings.seed)
-    _show("", learner.generate(tokens=300, temperature=0.8))
+    _show("", learner.generate(tokens=60 if learner.settings.from_ else 300, temperature=0.8))
 
 
-def generate(folder: str, prompt: str, seed: int | None, **options: Any) -> None:
-    """Continue a prompt with a trained language model."""
-    learner = LanguageModel.load(folder)
+def generate(model: str, prompt: str, seed: int | None, **options: Any) -> None:
+    """Continue a prompt with a language model of your own, or with GPT-2."""
+    learner = LanguageModel.load(model)
     if seed is not None:
         tg.manual_seed(seed)
     _show(prompt, learner.generate(prompt, **options))
@@ -40,7 +40,7 @@ def add_commands(commands: Any) -> None:
 
     command = add_command(commands, generate, 'runs/book --prompt "Once upon" --temperature 0.8')
     add = command.add_argument
-    add("folder", metavar="DIR", help="a run folder from train-lm")
+    add("model", metavar="MODEL", help="a run folder, or a GPT-2 such as distilbert/distilgpt2")
     add("--prompt", default="", metavar="TEXT", help="the text to continue")
     add("--tokens", type=int, default=500, metavar="N", help="how many to add (default: 500)")
     add("--temperature", type=float, default=1.0, metavar="T", help="0 is greedy (default: 1)")

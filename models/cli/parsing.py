@@ -1,11 +1,15 @@
-"""What the commands' flags have in common."""
+"""What the commands have in common: flags, and errors in one line."""
 
 import argparse
 import dataclasses
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..tasks.settings import Settings, flag
+
+USER_ERRORS = (OSError, ValueError, FloatingPointError, MemoryError)
+_METAVARS = {int: "N", float: "X", str: "NAME"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -13,6 +17,19 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def report(error: Exception) -> None:
+    """Tell the user what went wrong."""
+    print(f"tinygrad-edu: error: {_one_line(error)}", file=sys.stderr)
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory: choose smaller sizes. {error}"
+    return " ".join(str(error).splitlines())
 
 
 def add_command(commands: Any, function: Callable[..., None], example: str) -> Parser:
@@ -48,9 +65,10 @@ def add_training_flags(command: Parser, settings: type[Settings]) -> None:
         assert isinstance(field.type, type)
         group.add_argument(
             flag(field.name),
+            dest=field.name,
             type=field.type,
             choices=field.metadata.get("choices"),
-            metavar={int: "N", float: "X"}.get(field.type),
+            metavar=None if "choices" in field.metadata else _METAVARS[field.type],
             help=f"{field.metadata['help']} (default: {_described(field.metadata['default'])})",
         )
 

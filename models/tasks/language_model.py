@@ -1,19 +1,26 @@
-"""Language models that learn a text file, a character at a time."""
+"""Language models that learn a text file: from nothing by characters, or starting from GPT-2."""
 
 import dataclasses
+import functools
 import math
+import sys
+import warnings
 from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor
+from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from ..decoding import sample
 from ..gpt import GPT, GPTConfig
+from ..pretrained import PublishedTokenizer, load_gpt2
+from ..pretrained.files import CONFIG
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from .checkpointing import train_in_run
 from .runs import SETTINGS, TOKENIZER, Run
@@ -25,55 +32,96 @@ TASK = "language model"
 Ids = NDArray[np.int32]
 
 
-def _by_model(recurrent: Any, transformer: Any) -> dict[str, Any]:
-    return {**dict.fromkeys(CELLS, recurrent), "transformer": transformer}
+def _by_model(recurrent: Any, transformer: Any, gpt2: Any = None) -> dict[str, Any]:
+    defaults = {**dict.fromkeys(CELLS, recurrent), "transformer": transformer}
+    return defaults if gpt2 is None else {**defaults, "gpt2": gpt2}
 
 
 @dataclasses.dataclass(kw_only=True)
 class LanguageModelSettings(Settings):
     """The flags of `train-lm`."""
 
-    model: str = choice(("lstm", "gru", "rnn", "transformer"), "the architecture")
-    steps: int = setting(2000, "how many times the weights are updated")
-    context: int = setting(64, "how many characters the model sees at once")
-    batch_size: int = setting(_by_model(32, 12), "how many stretches of text make a step")
+    model: str = choice(("lstm", "gru", "rnn", "transformer", "gpt2"), "the architecture")
+    from_: str = setting(
+        {"gpt2": "distilbert/distilgpt2"}, "fine-tune this GPT-2, a hub name or a folder"
+    )
+    steps: int = setting(_by_model(2000, 2000, 200), "how many times the weights are updated")
+    context: int = setting(_by_model(64, 64, 128), "how many tokens the model sees at once")
+    batch_size: int = setting(_by_model(32, 12, 4), "how many stretches of text make a step")
     layers: int = setting(_by_model(1, 4), "the number of layers")
     width: int = setting(_by_model(256, 128), "the size of the hidden state")
     embedding: int = setting(dict.fromkeys(CELLS, 64), "the size of a character's embedding")
     heads: int = setting({"transformer": 4}, "the number of attention heads")
     dropout: float = setting(0.0, "the share of units dropped in training", 0, below=1)
     rate: float = setting(
-        {"lstm": 1e-2, "gru": 1e-2, "rnn": 5e-3, "transformer": 4e-3}, "the peak learning rate", 0
+        {"lstm": 1e-2, "gru": 1e-2, "rnn": 5e-3, "transformer": 4e-3, "gpt2": 1e-4},
+        "the peak learning rate",
+        0,
     )
     warmup: int = setting(100, "the steps over which the rate rises", 0)
     weight_decay: float = setting(0.1, "AdamW's decay of the matrices", 0)
     seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
 
+    def __post_init__(self) -> None:
+        if self.from_ is not None:
+            self.model = self.model or "gpt2"
+        super().__post_init__()
+
 
 class LanguageModel:
     """A model together with its tokenizer: text in, text out."""
 
-    def __init__(self, settings: LanguageModelSettings, tokenizer: Characters) -> None:
-        self.settings, self.tokenizer = settings, tokenizer
-        self.model = _new_model(settings, len(tokenizer))
+    def __init__(
+        self,
+        settings: LanguageModelSettings,
+        tokenizer: Characters | PublishedTokenizer,
+        model: GPT | RecurrentLM,
+    ) -> None:
+        self.settings, self.tokenizer, self.model = settings, tokenizer, model
 
     @classmethod
-    def load(cls, folder: PathName) -> Self:
-        """The model that a run folder holds."""
-        run = Run.open(folder, TASK)
-        with run.reading(TOKENIZER) as path:
-            tokenizer = Characters.from_json(path.read_text("utf-8-sig"))
-        with run.reading(SETTINGS):
-            loaded = cls(run.settings(LanguageModelSettings), tokenizer)
+    def load(cls, source: PathName) -> Self:
+        """The model that a run folder holds, or a published GPT-2 from the hub or a folder."""
+        if is_published(source):
+            model = load_gpt2(source)
+            settings = LanguageModelSettings(from_=str(source))
+            settings.context = min(settings.context, model.config.context)
+            return cls(settings, PublishedTokenizer.load(source), model)
+        run = Run.open(source, TASK)
+        loaded = cls._untrained(run)
         run.load_weights(loaded.model)
         return loaded
 
+    @classmethod
+    def _untrained(cls, run: Run) -> Self:
+        """The run's model, before its weights are loaded."""
+        settings = run.settings(LanguageModelSettings)
+        if settings.model == "gpt2":
+            with run.reading(SETTINGS):
+                end = int(run.description["gpt2"]["end"])
+                model = nn.utils.skip_init(GPT, GPTConfig(**run.description["gpt2"]["config"]))
+            with run.reading(TOKENIZER) as path:
+                return cls(settings, PublishedTokenizer(path.read_text("utf-8-sig"), end), model)
+        with run.reading(TOKENIZER) as path:
+            tokenizer = Characters.from_json(path.read_text("utf-8-sig"))
+        with run.reading(SETTINGS):
+            return cls(settings, tokenizer, _new_model(settings, len(tokenizer)))
+
     def generate(self, prompt: str = "", tokens: int = 500, **sampling: Any) -> Iterator[str]:
-        """The text that follows the prompt, a piece at a time. `sampling` goes to `sample`."""
-        alphabet = self.tokenizer.alphabet
-        prompt = prompt or ("\n" if "\n" in alphabet else alphabet[0])
-        ids = self.tokenizer.encode(prompt, "the prompt").tolist()
-        return self.tokenizer.stream(sample(self.model.predictor(), ids, tokens, **sampling))
+        """The text that follows the prompt, a piece at a time. `sampling` goes to `sample`.
+
+        A GPT-2 stops sooner if it ends the text, or if its context is full.
+        """
+        ids, end = self.tokenizer.encode(prompt, "the prompt").tolist(), None
+        if isinstance(self.tokenizer, Characters):
+            ids = ids or [max(self.tokenizer.alphabet.find("\n"), 0)]
+        else:
+            assert isinstance(self.model, GPT)
+            end = self.tokenizer.end
+            ids = ids or [end]  # in GPT-2's training, the end of one text began the next
+            tokens = _as_many_as_fit(tokens, len(ids), self.model.config.context)
+        drawn = sample(self.model.predictor(), ids, tokens, **sampling)
+        return self.tokenizer.stream(takewhile(lambda token: token != end, drawn))
 
     def loss(self, text: str, name: str = "the text") -> float:
         """The mean loss, in nats, over every token of the text but the first."""
@@ -101,6 +149,22 @@ class LanguageModel:
         return float(np.average(losses, weights=[len(rows) * length for rows, length in batches]))
 
 
+def is_published(source: PathName) -> bool:
+    """Whether this names a published model rather than a run folder."""
+    return not Path(source).is_dir() or Path(source, CONFIG).exists()
+
+
+def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:
+    if prompt > context:
+        raise ValueError(
+            f"the prompt has {prompt} tokens, but the model's context holds {context}: shorten it"
+        )
+    room = context - prompt + 1  # the last token is drawn, but never read
+    if tokens > room:
+        warnings.warn(f"the context of {context} leaves room for {room} new tokens", stacklevel=3)
+    return min(tokens, room)
+
+
 def _new_model(settings: LanguageModelSettings, vocabulary_size: int) -> GPT | RecurrentLM:
     shared: dict[str, Any] = {"width": settings.width, "layers": settings.layers}
     shared |= {"vocabulary_size": vocabulary_size, "dropout": settings.dropout}
@@ -118,6 +182,22 @@ def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
     return text
 
 
+def _learner(run: Run, settings: LanguageModelSettings, text: str) -> LanguageModel:
+    """What training starts from. A resumed run then gets its weights from the checkpoint."""
+    if settings.model != "gpt2":
+        characters = Characters(text)
+        return LanguageModel(settings, characters, _new_model(settings, len(characters)))
+    if run.resumed:
+        return LanguageModel._untrained(run)
+    model = load_gpt2(settings.from_, settings.dropout)
+    tokenizer = PublishedTokenizer.load(settings.from_)
+    if settings.context > model.config.context:
+        raise ValueError(f"--context must be at most {model.config.context} for {settings.from_}")
+    # With this the run folder needs nothing more from the hub.
+    run.description["gpt2"] = {"config": dataclasses.asdict(model.config), "end": tokenizer.end}
+    return LanguageModel(settings, tokenizer, model)
+
+
 def train_language_model(
     file: PathName,
     out: PathName,
@@ -130,19 +210,23 @@ def train_language_model(
 ) -> tuple[LanguageModel, float]:
     """Train on the first nine tenths of a file. Return the model, and its loss on the last tenth.
 
-    The keywords are the flags of `train-lm`. A resumed run needs no settings: it has its own.
+    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run needs no
+    settings: it has its own.
     """
     run = Run.for_training(out, TASK, resume, overwrite)
+    if isinstance(given.get("from_"), Path):
+        given["from_"] = str(given["from_"])
     settings = run.settings(LanguageModelSettings, **given)
     text, context = read_corpus(file, encoding), settings.context
-    if len(text) < (needed := 3 * context + 10):
-        raise ValueError(
-            f"{file} is too short: it has {len(text)} characters, and a context of {context} "
-            f"needs {needed}. Give more text, or a smaller --context"
-        )
     tg.manual_seed(settings.seed)
-    learner = LanguageModel(settings, Characters(text))
-    ids, split = learner.tokenizer.encode(text), len(text) * 9 // 10
+    learner = _learner(run, settings, text)
+    ids = learner.tokenizer.encode(text, str(file))
+    if len(ids) < (needed := 3 * context + 10):
+        raise ValueError(
+            f"{file} is too short: it has {len(ids)} {'tokens' if settings.from_ else 'characters'}"
+            f", and a context of {context} needs {needed}. Give more text, or a smaller --context"
+        )
+    split = len(ids) * 9 // 10
     training, validation = ids[:split], ids[split - 1 :]
 
     def shuffle(random: np.random.Generator) -> list[NDArray[np.int64]]:
@@ -159,12 +243,9 @@ def train_language_model(
         ),
     )
     run.begin(settings, {"text": text}, learner.tokenizer.to_json())
-    train_in_run(
-        run,
-        trainer,
-        lambda: learner._mean_loss(validation, max_batches=8),  # a quick estimate on the way
-        max(settings.steps // 10, 1),
-        keep_best=False,
-        progress=progress,
-    )
+    estimate = functools.partial(learner._mean_loss, validation, max_batches=8)  # a quick one
+    if progress and settings.from_ and not run.resumed:
+        print(f"before training: dev loss {estimate():.3f}", file=sys.stderr)
+    every = max(settings.steps // 10, 1)
+    train_in_run(run, trainer, estimate, every, keep_best=False, progress=progress)
     return learner, learner._mean_loss(validation)

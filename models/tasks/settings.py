@@ -19,7 +19,7 @@ def choice(options: tuple[str, ...], help: str) -> Any:
 
 def flag(name: str) -> str:
     """What a setting is called on the command line."""
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")  # from_ is --from
 
 
 @dataclasses.dataclass(kw_only=True)

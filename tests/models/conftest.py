@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.models import published
 from tinygrad_edu.models.cli import main
 from tinygrad_edu.models.tasks import grammar
 
@@ -56,3 +57,19 @@ def pairs_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("pairs") / "pairs.txt"
     path.write_text("".join(f"{zh}\t{en}\n" for zh, en in grammar.split()[0][:400]), "utf-8")
     return path
+
+
+@pytest.fixture
+def gpt2_folder(tmp_path_factory):
+    return published.write_gpt2(tmp_path_factory.mktemp("gpt2"))
+
+
+@pytest.fixture
+def whisper_folder(tmp_path_factory):
+    return published.write_whisper(tmp_path_factory.mktemp("whisper"))
+
+
+@pytest.fixture(scope="session")
+def transformers(torch):
+    """The oracle for published models. Tests that ask for it skip without the `peers` extra."""
+    return pytest.importorskip("transformers")

@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _Mode(threading.local):
     recording = True  # ops on tensors that require a gradient add nodes to the graph
     unfused = False  # fused ops run their `reference`
+    initialising = True  # `nn.init` draws random weights, as it does except in `skip_init`
     in_rule = False  # a rule is being recorded, so a value must not escape as a Python number
     modules: tuple[Any, ...] = ()  # weak references to the modules now running, outermost first
     observers: tuple[Any, ...] = ()  # each `Observer` whose block is open, the innermost last

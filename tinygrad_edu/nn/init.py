@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from ..autograd.mode import mode
 from ..autograd.tensor import Tensor
 from ..ops.op import ShapeError
 from ..ops.random import generator
@@ -33,13 +34,15 @@ _GAINS = {"sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
     """Uniform draws between a and b."""
-    tensor.detach().uniform_(a, b)
+    if mode.initialising:
+        tensor.detach().uniform_(a, b)
     return tensor
 
 
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     """Draws from a normal distribution."""
-    tensor.detach().normal_(mean, std)
+    if mode.initialising:
+        tensor.detach().normal_(mean, std)
     return tensor
 
 

@@ -1,0 +1,70 @@
+"""GPT-2's published weights, in our `GPT`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, nn
+
+from ..gpt import GPT, GPTConfig
+from .files import CONFIG, WEIGHTS, ModelFiles, require_architecture, size
+from .weights import drop_tied, renamed
+
+_FIXED = {
+    "activation_function": "gelu_new",  # the tanh form
+    "add_cross_attention": False,
+    "layer_norm_epsilon": 1e-5,
+    "scale_attn_by_inverse_layer_idx": False,
+    "scale_attn_weights": True,
+    "tie_word_embeddings": True,
+}
+_RENAMES = {
+    r"^transformer\.": "",
+    r"^wte": "embedding",
+    r"^wpe": "positions",
+    r"^ln_f": "blocks.norm",
+    r"^h\.": "blocks.layers.",
+    r"ln_": "norm",
+    r"attn\.c_attn\.": "self_attn.in_proj_",
+    r"attn\.c_proj": "self_attn.out_proj",
+    r"mlp\.c_fc": "linear1",
+    r"mlp\.c_proj": "linear2",
+}
+_CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")  # older files hold these constants
+
+
+def load_gpt2(source: str | os.PathLike[str], dropout: float = 0.0) -> GPT:
+    """A GPT-2 from the hub or from a folder, in evaluation mode."""
+    files = ModelFiles(source)
+    with files.json(CONFIG) as config:
+        model = nn.utils.skip_init(GPT, _our_config(config, dropout))
+    with files.reading(WEIGHTS) as path:
+        model.load_state_dict(our_weights(tg.load(path)))
+    return model.eval()
+
+
+def _our_config(config: dict[str, Any], dropout: float) -> GPTConfig:
+    require_architecture(config, "gpt2", _FIXED)
+    if config.get("n_inner") not in (None, 4 * size(config, "n_embd")):
+        raise ValueError(f"n_inner is {config['n_inner']}, but only 4 × n_embd is supported")
+    return GPTConfig(
+        vocabulary_size=size(config, "vocab_size"),
+        context=size(config, "n_positions"),
+        width=size(config, "n_embd"),
+        layers=size(config, "n_layer"),
+        heads=size(config, "n_head"),
+        dropout=dropout,
+        bias=True,
+    )
+
+
+def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A state dict for `GPT`. GPT-2 keeps a linear layer's matrix as (in, out), and we don't."""
+    weights = {
+        name: weight.T if name.startswith("blocks.") and weight.ndim == 2 else weight
+        for name, weight in renamed(published, _RENAMES).items()
+        if not name.endswith(_CAUSAL_MASKS)
+    }
+    drop_tied(weights, "lm_head.weight")
+    return weights

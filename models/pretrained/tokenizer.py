@@ -1,0 +1,68 @@
+"""The tokenizer that comes with a published model."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_edu.extras import import_extra
+
+from .files import CONFIG, TOKENIZER, ModelFiles, size
+
+# The library takes over 100 bytes for each character, so a long text goes in pieces. They are cut
+# where a word ends and a space follows, which no token straddles.
+_PIECE = re.compile(r".{1,50000}.*?(?:(?<=\S)(?=[ \n])|\Z)", re.DOTALL)
+
+
+class PublishedTokenizer:
+    """Byte-pair encoding of UTF-8 bytes, so no text is unknown. The id `end` ends a text."""
+
+    def __init__(self, definition: str, end: int) -> None:
+        library = import_extra("tokenizers", "pretrained")
+        self._definition, self.end = definition, end
+        self._tokenizer = library.Tokenizer.from_buffer(definition.encode())
+        self._tokenizer.no_truncation()  # a file keeps whatever its last user had set
+        self._tokenizer.no_padding()
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> Self:
+        """The tokenizer of a model on the hub or in a folder."""
+        files = ModelFiles(source)
+        with files.json(CONFIG) as config:
+            end, known = int(config["eos_token_id"]), size(config, "vocab_size")
+        with files.reading(TOKENIZER) as path:
+            loaded = cls(path.read_text("utf-8-sig"), end)
+            if (count := loaded._tokenizer.get_vocab_size()) > known:
+                raise ValueError(f"it has {count} tokens, but the model has only {known}")
+        return loaded
+
+    def encode(self, text: str, name: str = "the text") -> NDArray[np.int32]:
+        """The text's ids. `name` says what the text is, in case it is not valid."""
+        if broken := re.search("[\ud800-\udfff]", text):
+            raise ValueError(f"{name} is not valid Unicode: it has {broken[0]!r}")
+        pieces = (piece[0] for piece in _PIECE.finditer(text))
+        ids = (self._tokenizer.encode(piece, add_special_tokens=False).ids for piece in pieces)
+        return np.fromiter(chain.from_iterable(ids), np.int32)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text that the ids spell."""
+        return self._tokenizer.decode(list(ids), skip_special_tokens=False)
+
+    def stream(self, ids: Iterable[int]) -> Iterator[str]:
+        """The same a piece at a time. A character whose bytes span tokens waits for its last."""
+        waiting = []
+        for token in ids:
+            waiting.append(token)
+            if not (text := self.decode(waiting)).endswith("\N{REPLACEMENT CHARACTER}"):
+                waiting.clear()
+                yield text
+        if waiting:
+            yield self.decode(waiting)
+
+    def to_json(self) -> str:
+        """The form in which a run folder keeps it."""
+        return self._definition

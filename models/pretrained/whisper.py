@@ -1,0 +1,67 @@
+"""Whisper's published weights, in our `Whisper`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, nn
+
+from ..whisper import StackConfig, Whisper, WhisperConfig
+from .files import CONFIG, WEIGHTS, ModelFiles, require_architecture, size
+from .weights import drop_tied, renamed
+
+_FIXED = {"activation_function": "gelu", "scale_embedding": False, "tie_word_embeddings": True}
+_RENAMES = {
+    r"^model\.": "",
+    r"^encoder\.conv": "conv",
+    r"^encoder\.embed_positions": "sound_positions",
+    r"^decoder\.embed_positions": "positions",
+    r"^decoder\.embed_tokens": "embedding",
+    r"\.layer_norm": ".norm",
+    r"self_attn_layer_norm": "norm1",
+    r"encoder_attn_layer_norm": "norm2",
+    r"^(encoder.*)final_layer_norm": r"\1norm2",
+    r"^(decoder.*)final_layer_norm": r"\1norm3",
+    r"encoder_attn": "multihead_attn",
+    r"\.fc": ".linear",
+}
+
+
+def load_whisper(source: str | os.PathLike[str]) -> Whisper:
+    """A Whisper from the hub or from a folder, in evaluation mode."""
+    files = ModelFiles(source)
+    with files.json(CONFIG) as config:
+        model = nn.utils.skip_init(Whisper, _our_config(config))
+    with files.reading(WEIGHTS) as path:
+        model.load_state_dict(our_weights(tg.load(path)))
+    return model.eval()
+
+
+def _our_config(config: dict[str, Any]) -> WhisperConfig:
+    require_architecture(config, "whisper", _FIXED)
+
+    def stack(side: str, context: str) -> StackConfig:
+        names = context, f"{side}_layers", f"{side}_attention_heads", f"{side}_ffn_dim"
+        return StackConfig(*(size(config, name) for name in names))
+
+    return WhisperConfig(
+        vocabulary_size=size(config, "vocab_size"),
+        mel_bands=size(config, "num_mel_bins"),
+        width=size(config, "d_model"),
+        encoder=stack("encoder", "max_source_positions"),
+        decoder=stack("decoder", "max_target_positions"),
+    )
+
+
+def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A state dict for `Whisper`, whose attention has its three projections in one matrix."""
+    weights = renamed(published, _RENAMES)
+    drop_tied(weights, "proj_out.weight")
+    for layer in [name.removesuffix(".q_proj.bias") for name in weights if ".q_proj.bias" in name]:
+        matrices = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
+        q_bias, v_bias = (weights.pop(f"{layer}.{part}_proj.bias") for part in "qv")
+        weights[f"{layer}.in_proj_weight"] = tg.cat(matrices)
+        # Keys have no bias: it would add the same to all of a query's scores, and change nothing.
+        weights[f"{layer}.in_proj_bias"] = tg.cat([q_bias, tg.zeros_like(q_bias), v_bias])
+    return weights

@@ -1,0 +1,7 @@
+"""From a sound file to its text, with Whisper."""
+
+from .audio import read_audio
+from .transcriber import Transcriber
+from .transcript import Segment, Transcript
+
+__all__ = ["Segment", "Transcriber", "Transcript", "read_audio"]

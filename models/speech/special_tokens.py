@@ -1,0 +1,127 @@
+"""The tokens that steer Whisper, and the rules on which token may come next.
+
+With timestamps, a window's tokens read like this. Without them, there is only the text.
+
+    start  language  task  <0.00> Some words. <2.40>  <2.40> Some more. <5.10>  end
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+
+from ..decoding import Predictor
+
+TASKS = ("transcribe", "translate")
+
+
+@dataclass(frozen=True)
+class SpecialTokens:
+    """Their ids. All those below `end` are text. A model for English alone has no `languages`."""
+
+    start: int
+    end: int
+    no_speech: int
+    no_timestamps: int
+    first_timestamp: int  # and each id after it is one of the encoder's positions later
+    latest_opening: int  # the position at which the first phrase must start, at the latest
+    languages: dict[str, int]
+    tasks: dict[str, int]
+    suppressed: list[int]  # brackets, notes and the like, with which subtitles describe noises
+    suppressed_at_first: list[int]
+    alignment_heads: list[tuple[int, int]]  # (layer, head): these follow the words through time
+
+    @classmethod
+    def from_generation_config(cls, config: dict[str, Any], vocabulary_size: int) -> Self:
+        """From the content of a model's generation_config.json."""
+
+        def token(value: Any) -> int:
+            if type(value) is not int or not 0 <= value < vocabulary_size:
+                raise ValueError(f"{value!r} is not one of the model's {vocabulary_size} tokens")
+            return value
+
+        no_timestamps = token(config["no_timestamps_token_id"])
+        multilingual = config.get("is_multilingual", True)
+        languages, tasks = (
+            (config["lang_to_id"], config["task_to_id"]) if multilingual else ({}, {})
+        )
+        return cls(
+            start=token(config["decoder_start_token_id"]),
+            end=token(config["eos_token_id"]),
+            no_speech=token(no_timestamps - 1),
+            no_timestamps=no_timestamps,
+            first_timestamp=token(no_timestamps + 1),
+            latest_opening=int(config.get("max_initial_timestamp_index") or vocabulary_size),
+            languages={name.strip("<|>"): token(value) for name, value in languages.items()},
+            tasks={name: token(tasks[name]) for name in TASKS if multilingual},
+            suppressed=[token(value) for value in config.get("suppress_tokens") or []],
+            suppressed_at_first=[token(v) for v in config.get("begin_suppress_tokens") or []],
+            alignment_heads=[(layer, head) for layer, head in config.get("alignment_heads") or []],
+        )
+
+    def check(self, language: str | None, task: str) -> None:
+        """Refuse what this model cannot do."""
+        if task not in TASKS:
+            raise ValueError(f"the task must be {' or '.join(TASKS)}, but got {task!r}")
+        if not self.languages and (task != "transcribe" or language not in (None, "en")):
+            raise ValueError("this model only transcribes English: choose a multilingual one")
+        if self.languages and language is not None and language not in self.languages:
+            codes = " ".join(sorted(self.languages))
+            raise ValueError(f"unknown language {language!r}: give one of the codes {codes}")
+
+    def prompt(self, language: str, task: str = "transcribe", timestamps: bool = True) -> list[int]:
+        """The tokens that tell the decoder what to do."""
+        self.check(language, task)
+        job = [self.languages[language], self.tasks[task]] if self.languages else []
+        return [self.start, *job] if timestamps else [self.start, *job, self.no_timestamps]
+
+    def forbid(self, scores: NDArray[Any], written: Sequence[int], timestamps: bool) -> None:
+        """Give a score of -∞ to each token that may not follow those `written` since the prompt."""
+        scores[self.suppressed] = -np.inf
+        scores[self.end + 1 : self.first_timestamp] = -np.inf  # these belong in the prompt
+        if not written:
+            scores[self.suppressed_at_first] = -np.inf
+        words, times = scores[: self.first_timestamp], scores[self.first_timestamp :]  # views
+        stamps = [token - self.first_timestamp for token in written if token > self.no_timestamps]
+        if not timestamps:
+            times[:] = -np.inf
+        elif not written:
+            words[:] = times[self.latest_opening + 1 :] = -np.inf
+        elif len(stamps) % 2 == 0:  # between phrases: open the next, or end
+            words[: self.end] = times[: stamps[-1]] = -np.inf
+        elif written[-1] > self.no_timestamps:  # a phrase has just opened
+            times[:] = -np.inf
+        else:  # a phrase takes some time
+            times[: stamps[-1] + 1] = -np.inf
+        # The chance that a time comes now is spread over many neighbours, so they count together.
+        if np.logaddexp.reduce(times) > words.max():
+            words[:] = -np.inf
+
+
+class Ruled:
+    """A predictor that keeps to those rules. What it is first fed ends with the tokens `begun`."""
+
+    def __init__(
+        self, predictor: Predictor, special: SpecialTokens, timestamps: bool, begun: list[int]
+    ) -> None:
+        self.predictor, self.special, self.timestamps = predictor, special, timestamps
+        self.begun = begun
+        self.written: list[list[int]] = []  # by row
+
+    def feed(self, tokens: Tensor) -> Tensor:
+        rows = tokens.tolist()
+        longer = [old + new for old, new in zip(self.written, rows)]
+        self.written = longer or [self.begun] * len(rows)
+        scores = self.predictor.feed(tokens).numpy()
+        for row, written in zip(scores, self.written):
+            self.special.forbid(row, written, self.timestamps)
+        return tg.from_numpy(scores)
+
+    def select(self, rows: NDArray[np.int64]) -> None:
+        self.written = [self.written[row] for row in rows]
+        self.predictor.select(rows)

@@ -1,0 +1,130 @@
+"""A recording of any length to its transcript, a window at a time."""
+
+import dataclasses
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+import tinygrad_edu as tg
+
+from ..pretrained import PublishedTokenizer, load_whisper
+from ..pretrained.files import ModelFiles, size
+from ..whisper import Whisper
+from .audio import Samples, read_audio
+from .mel import LogMel
+from .phrases import FRAMES_PER_TIMESTAMP, Phrase, Seam, Sound, parse, up_to_seam
+from .special_tokens import SpecialTokens
+from .transcript import Segment, Transcript
+from .window import Request, WindowDecoder
+
+DEFAULT_MODEL = "openai/whisper-base"
+
+
+class Transcriber:
+    """Whisper together with its front end and its tokenizer: sound in, text out."""
+
+    def __init__(
+        self, model: Whisper, tokenizer: PublishedTokenizer, special: SpecialTokens, mel: LogMel
+    ) -> None:
+        self.model, self.tokenizer, self.special, self.mel = model, tokenizer, special, mel
+        self._decode = WindowDecoder(model, tokenizer, special)
+        self._second = mel.rate // mel.hop  # in frames
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] = DEFAULT_MODEL) -> Self:
+        """A Whisper from the hub or from a folder."""
+        model, files = load_whisper(source), ModelFiles(source)
+        with files.json("generation_config.json") as config:
+            special = SpecialTokens.from_generation_config(config, model.config.vocabulary_size)
+        # transformers 5 saves the front end's sizes inside the file of the whole processor.
+        nested = os.path.isfile(os.path.join(source, "processor_config.json"))
+        name = "processor_config.json" if nested else "preprocessor_config.json"
+        with files.json(name) as config:
+            config = config["feature_extractor"] if nested else config
+            rate, length, hop = (size(config, n) for n in ("sampling_rate", "n_fft", "hop_length"))
+        mel = LogMel(rate, length, hop, model.config.mel_bands, 2 * model.config.encoder.context)
+        return cls(model, PublishedTokenizer.load(source), special, mel)
+
+    def transcribe(
+        self,
+        audio: str | os.PathLike[str] | NDArray[Any],
+        language: str | None = None,
+        task: str = "transcribe",
+        *,
+        timestamps: bool = True,
+        fallback: bool = True,
+        label: str | None = None,
+    ) -> Transcript:
+        """What is said in a sound file, or in a vector of samples at `self.mel.rate`.
+
+        Args:
+            language: the spoken one's code, such as "de". By default the first speech decides.
+            task: "translate" gives the text in English.
+            timestamps: if False, a recording that fits one window is one segment, which is a little
+                faster. A longer one needs them regardless.
+            fallback: draw again where greedy decoding fails. `manual_seed` repeats the draws.
+            label: with one, a terminal shows a progress bar.
+        """
+        self.special.check(language, task)
+        if isinstance(audio, str | os.PathLike):
+            samples = read_audio(audio, self.mel.rate)
+        else:
+            samples = _checked(audio)
+        language = language if self.special.languages else "en"
+        request = Request(language, task, timestamps or len(samples) > self.mel.window, fallback)
+        done, total, said = 0, len(samples) // self.mel.hop, None  # in frames
+        pieces, segments = [], []
+        with tqdm(
+            desc=label,
+            total=total,
+            unit_scale=1 / self._second,
+            bar_format="{l_bar}{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]",
+            leave=False,
+            disable=None if label else True,
+        ) as bar:
+            while done < total:
+                phrases, seam, language = self._window(
+                    samples[done * self.mel.hop :], request, said
+                )
+                request = dataclasses.replace(request, language=language)
+                for start, stop, tokens, _ in phrases:
+                    pieces.append(self._decode.text(tokens))
+                    if text := " ".join(pieces[-1].split()):
+                        times = (done + start) / self._second, (done + stop) / self._second
+                        segments.append(Segment(*times, text))
+                bar.update(min(seam.frame, total - done))
+                done, said = done + seam.frame, seam.said
+        return Transcript("".join(pieces).strip(), request.language, segments)
+
+    def _window(
+        self, rest: Samples, request: Request, said: Phrase | None
+    ) -> tuple[list[Phrase], Seam, str | None]:
+        """The new phrases in the first window of `rest`, where to go on, and the language."""
+        mel = self.mel(rest[: self.mel.window])
+        sound = Sound(mel[:, : len(rest) // self.mel.hop], self._second)
+        if not (frames := sound.frames()):
+            return [], Seam(sound.length), request.language
+        if request.timestamps and not said and frames[0] > self._second:
+            # The model's first timestamp lies within a second, so move up to the sound.
+            return [], Seam(frames[0] - self._second // 2), request.language
+        zero = self.special.first_timestamp
+        begun = [zero, *said.tokens, zero + said.stop // FRAMES_PER_TIMESTAMP] if said else []
+        if (attempt := self._decode(tg.from_numpy(mel), request, begun)) is None:
+            return [], Seam(sound.length), request.language
+        phrases = parse(begun + attempt.tokens, zero, sound.length)
+        phrases, seam = up_to_seam(phrases, sound, is_last=len(rest) <= self.mel.window)
+        new = phrases[1:] if said else phrases
+        return list(filter(None, map(sound.fit, new))), seam, attempt.language
+
+
+def _checked(audio: Any) -> Samples:
+    samples = np.asarray(audio)
+    if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
+        raise ValueError(
+            "expected a file's name, or one channel of samples as finite floats from -1 to 1, "
+            f"but got {samples.dtype} of shape {samples.shape}"
+        )
+    return samples

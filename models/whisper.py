@@ -1,0 +1,101 @@
+"""Whisper (Radford et al., 2022): a Transformer whose encoder reads a spectrogram."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_edu import Tensor, nn
+from tinygrad_edu.nn import functional as F
+
+from .decoding import Predictor
+
+
+@dataclass(frozen=True)
+class StackConfig:
+    """The sizes of an encoder or a decoder. `context` is its number of positions."""
+
+    context: int
+    layers: int
+    heads: int
+    feedforward: int
+
+
+@dataclass(frozen=True)
+class WhisperConfig:
+    """The sizes of a `Whisper`."""
+
+    vocabulary_size: int
+    mel_bands: int
+    width: int
+    encoder: StackConfig
+    decoder: StackConfig
+
+
+class Whisper(nn.Module):
+    """Two convolutions, a pre-norm encoder and decoder, and an output that shares the embedding."""
+
+    def __init__(self, config: WhisperConfig) -> None:
+        super().__init__()
+        self.config = config
+        width, encoder, decoder = config.width, config.encoder, config.decoder
+        style: dict[str, Any] = {"activation": "gelu", "norm_first": True, "batch_first": True}
+
+        self.conv1 = nn.Conv1d(config.mel_bands, width, kernel_size=3, padding=1)
+        self.conv2 = nn.Conv1d(width, width, kernel_size=3, stride=2, padding=1)
+        self.sound_positions = nn.Embedding(encoder.context, width)
+        self.sound_positions.weight.requires_grad = False  # the published ones are fixed sinusoids
+        self.encoder = nn.TransformerEncoder(
+            nn.TransformerEncoderLayer(width, encoder.heads, encoder.feedforward, 0.0, **style),
+            encoder.layers,
+            nn.LayerNorm(width),
+        )
+
+        self.embedding = nn.Embedding(config.vocabulary_size, width)
+        self.positions = nn.Embedding(decoder.context, width)
+        self.decoder = nn.TransformerDecoder(
+            nn.TransformerDecoderLayer(width, decoder.heads, decoder.feedforward, 0.0, **style),
+            decoder.layers,
+            nn.LayerNorm(width),
+        )
+
+    def encode(self, mel: Tensor) -> Tensor:
+        """A log-mel spectrogram (batch, bands, frames) to the memory (batch, frames / 2, width)."""
+        if mel.shape[1:] != (expected := (self.config.mel_bands, 2 * self.config.encoder.context)):
+            raise ValueError(f"expected a batch of spectrograms {expected}, but got {mel.shape}")
+        x = F.gelu(self.conv2(F.gelu(self.conv1(mel))))
+        return self.encoder(x.transpose(1, 2).contiguous() + self.sound_positions.weight)
+
+    def decode(self, tokens: Tensor, memory: Tensor, cache: nn.KVCache | None = None) -> Tensor:
+        """Tokens (batch, time) to features (batch, time, width). With a cache, only new tokens."""
+        start = 0 if cache is None else cache.length
+        stop, context = start + tokens.shape[1], self.config.decoder.context
+        if stop > context:
+            raise ValueError(f"{stop} tokens do not fit this Whisper's context of {context}")
+        x = self.embedding(tokens) + self.positions.weight[start:stop]
+        return self.decoder(x, memory, tgt_is_causal=True, cache=cache)
+
+    def scores(self, features: Tensor) -> Tensor:
+        """A token scores high if its embedding points the same way as the features."""
+        return F.linear(features, self.embedding.weight)
+
+    def forward(self, mel: Tensor, tokens: Tensor) -> Tensor:
+        """Scores for the token after each of the given ones: (batch, time, vocabulary)."""
+        return self.scores(self.decode(tokens, self.encode(mel)))
+
+    def predictor(self, memory: Tensor) -> Predictor:
+        """A start for `sample` or `beam_search`, on what `encode` returned."""
+        return _Predictor(self, memory)
+
+
+class _Predictor:
+    def __init__(self, model: Whisper, memory: Tensor) -> None:
+        self.model, self.memory, self.cache = model, memory, nn.KVCache()
+
+    def feed(self, tokens: Tensor) -> Tensor:
+        return self.model.scores(self.model.decode(tokens, self.memory, self.cache)[:, -1])
+
+    def select(self, rows: NDArray[np.int64]) -> None:
+        self.memory = self.memory[rows]
+        self.cache.select(rows)
