@@ -14,7 +14,7 @@ import numpy as np
 
 from . import worker
 from .worker import PYTORCH, US
-from .workloads import WORKLOADS, Workload
+from .workloads import SPEECH, WORKLOADS, Workload
 
 PEERS = {"jax": "JAX", "autograd": "HIPS autograd"}
 
@@ -96,6 +96,9 @@ def main() -> None:
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
     ratios = []
     for name in options.names or WORKLOADS:
+        if WORKLOADS[name].model == "Whisper" and not SPEECH.is_dir():
+            print(f"| {WORKLOADS[name].title}: skipped, without the clips in {SPEECH} |")
+            continue
         found = measure(WORKLOADS[name], options.peers, options.rounds, options.seconds)
         print("|", " | ".join(_row(WORKLOADS[name], found, options.peers)), "|", flush=True)
         ratios += [statistics.median(found.ratios)] if WORKLOADS[name].in_mean else []

@@ -16,7 +16,8 @@ from typing import Any
 from tinygrad_edu.allocator import keep_large_blocks
 
 from .products import seconds_in_products
-from .workloads import Workload
+from .published import build_published
+from .workloads import PUBLISHED, Workload
 
 US, PYTORCH = "tinygrad_edu", "torch"
 # Among them what PyTorch's optimizers load on first use, which is no part of a step's memory.
@@ -48,6 +49,9 @@ def start(library: str, workload: Workload) -> list[float]:
 
     keep_large_blocks()  # the same allocator settings for all
     _after_import = _peak_megabytes()
+    if workload.model in PUBLISHED:
+        _step = build_published(library == US, workload)
+        return [_step()]
     if library not in (US, PYTORCH):
         _step = functional.build_functional(library, workload)
         return [_step() for _ in range(3)]

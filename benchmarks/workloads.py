@@ -2,10 +2,14 @@
 
 import zlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+SPEECH = Path(__file__).resolve().parents[2] / "shared" / "data" / "speech"
+PUBLISHED = ("Whisper", "GPT-2")
 
 
 @dataclass(frozen=True)
@@ -13,7 +17,7 @@ class Workload:
     """A row of the table. `target` is the most that our time may be, as a share of PyTorch's."""
 
     title: str
-    model: str  # a class in models.py
+    model: str  # a class in models.py, or one of PUBLISHED
     sizes: dict[str, Any] = field(default_factory=dict)
     target: float | None = None
     in_mean: bool = True
@@ -43,6 +47,9 @@ WORKLOADS = {
         **{"cell": "GRU", "layers": 2, "width": 100, "batch": 50, "length": 35},
     ),
     "encoder": _other("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
+    # Published weights, for which PyTorch's column is transformers.
+    "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper", 1.0),
+    "gpt2": _other("distilgpt2, generating 50 tokens", "GPT-2", 1.0, tokens=50),
 }
 
 

@@ -1,0 +1,80 @@
+"""Whisper and GPT-2 with their published weights, run by us or by transformers."""
+
+import csv
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from .workloads import SPEECH, Workload
+
+WHISPER, GPT2 = "openai/whisper-tiny", "distilbert/distilgpt2"
+PROMPT = "The history of printing begins"
+
+
+def clips() -> list[dict[str, str]]:
+    """The recordings to transcribe, each with its file, its language and what is spoken."""
+    with open(SPEECH / "transcripts.tsv", encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return [row for row in rows if row["task"] == "transcribe"]
+
+
+def our_whisper() -> Callable[[Path, str], str]:
+    from tinygrad_edu.models.speech import Transcriber
+
+    transcriber = Transcriber.load(WHISPER)
+    return lambda file, language: transcriber.transcribe(file, language, timestamps=False).text
+
+
+def their_whisper() -> Callable[[Path, str], str]:
+    import soundfile
+    import soxr
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    processor = transformers.WhisperProcessor.from_pretrained(WHISPER)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER)
+
+    def transcribe(file: Path, language: str) -> str:
+        samples = soxr.resample(*soundfile.read(file, dtype="float32"), 16000)
+        mel = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
+        tokens = model.generate(mel, language=language, task="transcribe")
+        return processor.decode(tokens[0], skip_special_tokens=True).strip()
+
+    return transcribe
+
+
+def our_gpt2() -> Callable[[int], str]:
+    from tinygrad_edu.models.tasks import LanguageModel
+
+    model = LanguageModel.load(GPT2)
+    return lambda tokens: "".join(model.generate(PROMPT, tokens, temperature=0))
+
+
+def their_gpt2() -> Callable[[int], str]:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
+    model = transformers.GPT2LMHeadModel.from_pretrained(GPT2)
+
+    def generate(tokens: int) -> str:
+        given = tokenizer(PROMPT, return_tensors="pt")
+        ids = model.generate(**given, max_new_tokens=tokens, do_sample=False)
+        return tokenizer.decode(ids[0, given.input_ids.shape[1] :])
+
+    return generate
+
+
+def build_published(is_ours: bool, workload: Workload) -> Callable[[], float]:
+    """A step. In place of a loss it returns a checksum of its text, on which both must agree."""
+    if workload.model == "GPT-2":
+        generate = our_gpt2() if is_ours else their_gpt2()
+        return lambda: _checksum(generate(workload.sizes["tokens"]))
+    transcribe, rows = our_whisper() if is_ours else their_whisper(), clips()
+    return lambda: _checksum("".join(transcribe(SPEECH / r["file"], r["language"]) for r in rows))
+
+
+def _checksum(text: str) -> float:
+    return zlib.crc32(text.encode()) % 4999  # small, since losses are compared to 1 in 10,000
