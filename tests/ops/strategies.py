@@ -218,6 +218,7 @@ STRATEGIES = {
     probabilities.Logsumexp: reduction,
     random.Dropout: dropout,
     linalg.Matmul: lambda cls, d: (cls(), d.matrices(batched=True)),
+    linalg.Dot: lambda cls, d: (cls(), [x := d.floats(d.shape(1, 1)), d.floats(x.shape)]),
     linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
     windows.Unfold: unfold,
     windows.Fold: fold,

@@ -38,11 +38,23 @@ class Matvec(Op):
         return lambda: grad[:, None] * x, lambda: a.T @ grad
 
 
+class Dot(Op):
+    """z = Σ xᵢ yᵢ, so dz/dx = y and dz/dy = x."""
+
+    promotes = "all"
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x @ y
+
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+        return lambda: grad * y, lambda: grad * x
+
+
 def matmul(input: Operand, other: Operand) -> Operand:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
     _check_matmul(np.shape(input), np.shape(other))
-    if other.ndim == 1 and input.ndim == 2:  # one step to study, where the next case makes three
-        return Matvec()(input, other)
+    if other.ndim == 1 and input.ndim <= 2:  # one step to study, where the next case makes three
+        return (Matvec() if input.ndim == 2 else Dot())(input, other)
     if other.ndim == 1:
         return squeeze(matmul(input, unsqueeze(other, 1)), -1)
     if input.ndim == 1:
