@@ -20,3 +20,16 @@ def view(request):
         return result.html if request.param == "stepper" else result
 
     return text
+
+
+@pytest.fixture(
+    params=[
+        '</script><script>document.title = "ran"</script>',
+        '<img src=x onerror="document.title = 1"><!--',
+        r"""a"b' \N \G \ &lt; &c; ]]> {$style} 书""",
+    ],
+    ids=["script", "markup", "escapes"],
+)
+def awkward(request):
+    """Text that means something in HTML, JSON, DOT or a template."""
+    return request.param

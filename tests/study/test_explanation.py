@@ -29,8 +29,8 @@ def test_it_goes_backward_with_line_rule_and_gradients(neuron):
     assert says(
         explain(loss, names=names),
         "Step 1: loss = tanh(v2) source conftest.py:11 return tg.tanh(w * x + b)",
-        "rule y = tanh x, so dy/dx = 1 - y². Here y stands for loss and x for v2.",
-        "inputs v2 = 0.7 result loss = 0.6044 comes in ∂loss/∂loss = 1",
+        "rule loss = tanh v2, so ∂loss/∂v2 = 1 - loss². inputs",
+        "v2 = 0.7 result loss = 0.6044 comes in ∂loss/∂loss = 1",
         "Step 2: v2 = v1 + b",
         "comes in ∂loss/∂v2 = 0.6347 from step 1",
         "Step 3: v1 = w * x",
@@ -40,6 +40,24 @@ def test_it_goes_backward_with_line_rule_and_gradients(neuron):
         "∂loss/∂x = 0.3174",
         "∂loss/∂b = 0.6347",
     )
+
+
+@pytest.mark.parametrize(
+    ("compute", "rule"),
+    [
+        (lambda x, y, e: y / x, "loss = y / x, so ∂loss/∂y = 1 / x and ∂loss/∂x = -y / x². inputs"),
+        (
+            lambda x, y, e: x * 2,
+            "loss = x y, so ∂loss/∂x = y and ∂loss/∂y = x. Here y stands for 2.",
+        ),
+        (lambda x, y, e: y * 2, "∂z/∂y = x. Here z stands for loss, x for y and y for 2."),
+        (lambda x, y, e: x * x, "∂z/∂y = x. Here z stands for loss, x for x and y for x."),
+        (lambda x, y, e: e.exp(), "y = eˣ, so ∂y/∂x = y. Here y stands for loss and x for e."),
+    ],
+)
+def test_a_rule_is_written_with_the_tensors_names_where_that_is_clear(compute, rule):
+    x, y, e = leaf(1.0), leaf(2.0), leaf(3.0)
+    assert says(explain(compute(x, y, e)), rule)
 
 
 def test_shares_add_up_where_a_value_is_used_again():
@@ -143,7 +161,7 @@ def test_a_users_op_shows_its_docstring():
     assert says(
         explain(Softsign()(a).sum()),
         "v1 = Softsign(a)",
-        "dy/dx = 1 / (1 + |x|)². Here y stands for v1 and x for a.",
+        "∂y/∂x = 1 / (1 + |x|)². Here y stands for v1 and x for a.",
         "to a: [0.25, 0.1111]",
     )
 

@@ -7,6 +7,8 @@ from .trace import Step, Trace, Use, Value
 
 LONGEST_CALL = 24  # characters; a box with a longer one leaves the arguments out
 
+Arrow = tuple[int, int, Use]  # from one box's index to another's
+
 
 class Box(NamedTuple):
     """An op with its results, or a tensor that no op shown has made."""
@@ -17,8 +19,8 @@ class Box(NamedTuple):
     step: Step | None = None
 
 
-def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[tuple[int, int, Use]]]:
-    """The boxes in forward order, and an arrow for each use, from one box's index to another's."""
+def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
+    """The boxes in forward order, and an arrow for each use."""
     boxes: list[Box] = []
     arrows = []
     index: dict[Value, int] = {}
@@ -34,7 +36,8 @@ def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[tuple[int, int, Use]
                 kind = "leaf" if value.is_leaf else "cut" if value.source else "constant"
                 add(Box(value.name, kind, [value]))
         arrows += [(index[use.value], len(boxes), use) for use in uses]
-        title = call(step) if len(call(step)) <= LONGEST_CALL else f"{results(step)} = {doer(step)}"
+        if len(title := call(step, settings=False)) > LONGEST_CALL:
+            title = f"{results(step)} = {doer(step)}"
         add(Box(title, "folded" if step.is_folded else "op", step.outputs, step))
     if not boxes:
         add(Box(trace.loss.name, "leaf", [trace.loss]))

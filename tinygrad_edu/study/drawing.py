@@ -1,8 +1,10 @@
 """The graph as a Graphviz picture."""
 
 import html
+import itertools
 import shutil
 import subprocess
+import textwrap
 import warnings
 from collections.abc import Mapping
 from os import PathLike
@@ -10,14 +12,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..autograd.tensor import Tensor
-from .boxes import Box, boxes_and_arrows
+from .boxes import Arrow, Box, boxes_and_arrows
 from .folding import LIMIT, is_parameter
 from .names import callers_variables
-from .notation import in_brief
+from .notation import in_brief, label
 from .trace import Trace
 
 _FORMATS = (".svg", ".png", ".pdf", ".dot")
+_MOST_BENDS = 600  # places where an arrow passes a row of boxes
 _LOOKS = {
+    "module": 'labeljust=l style="rounded,filled" color="#b9c6dc" fillcolor="#4a7bd012"',
     "op": 'style="rounded,filled" fillcolor=white',
     "folded": 'style="rounded,filled" fillcolor=white peripheries=2',
     "leaf": 'style=filled fillcolor="#e3f4e8"',
@@ -80,21 +84,44 @@ class Drawing(str):
 
 def _dot(trace: Trace) -> str:
     boxes, arrows = boxes_and_arrows(trace)
+    too_long, notes = _too_long(boxes, arrows), trace.notes
+    if too_long:
+        notes = [*notes, "A name without a box stands for a long arrow from that tensor."]
     lines = [_HEADER]
-    if trace.notes:
-        lines.append(f"label=<{'<br/>'.join(map(_escaped, trace.notes))}>")
+    if notes:
+        wrapped = [_escaped(line) for note in notes for line in textwrap.wrap(note, 70)]
+        lines.append(f"label=<{'<br/>'.join(wrapped)}>")
+
     clusters: dict[tuple[str, ...], int] = {}
-    for i, box in enumerate(boxes):
+
+    def add(node: str, modules: tuple[str, ...]) -> None:
         # A cluster that is opened again under the same name takes more nodes.
-        modules, opening = _modules(box), ""
-        for depth, module in enumerate(modules, 1):
-            opening += f"subgraph cluster{clusters.setdefault(modules[:depth], len(clusters))} {{"
-            opening += f'label=<{_escaped(module)}> labeljust=l style="rounded,filled" '
-            opening += 'color="#b9c6dc" fillcolor="#4a7bd012" '
-        closing = "}" * len(modules)
-        lines.append(f"{opening}n{i} [label=<{_label(box)}> {_LOOKS[box.kind]}]{closing}")
-    lines += [f"n{start} -> n{end}" for start, end, _ in arrows]
+        for depth in range(len(modules), 0, -1):
+            number = clusters.setdefault(modules[:depth], len(clusters))
+            title = _escaped(modules[depth - 1])
+            node = f"subgraph cluster{number} {{label=<{title}> {_LOOKS['module']} {node}}}"
+        lines.append(node)
+
+    for i, box in enumerate(boxes):
+        add(f"n{i} [label=<{_label(box)}> {_LOOKS[box.kind]}]", _modules(box))
+    for i, (start, end, use) in enumerate(arrows):
+        if i in too_long:
+            add(f"s{i} [label=<{_escaped(label(use.value))}> shape=plain]", _modules(boxes[end]))
+            lines.append(f"s{i} -> n{end}")
+        else:  # an op stays near its reader, and it is the arrows from the leaves that stretch
+            lines.append(f"n{start} -> n{end} [weight={3 if boxes[start].step else 1}]")
     return "\n".join([*lines, "}\n"])
+
+
+def _too_long(boxes: list[Box], arrows: list[Arrow]) -> set[int]:
+    """The longest arrows, if all of them together pass so many rows that `dot` would crawl."""
+    heights = [0] * len(boxes)  # in rows above the result
+    for start, end, _ in reversed(arrows):
+        heights[start] = max(heights[start], heights[end] + 1)
+    passed = [heights[start] - heights[end] - 1 for start, end, _ in arrows]
+    totals = itertools.accumulate(sorted(passed))
+    shortest = next((n for n, total in zip(sorted(passed), totals) if total > _MOST_BENDS), None)
+    return {i for i, n in enumerate(passed) if shortest is not None and n >= shortest}
 
 
 def _modules(box: Box) -> tuple[str, ...]:

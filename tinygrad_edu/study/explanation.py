@@ -15,8 +15,9 @@ from ..autograd.tensor import Tensor
 from ..ops.indexing import Scatter
 from ..ops.op import IndexedGrad
 from .folding import LIMIT
+from .formulas import rule, rule_as_code
 from .names import callers_variables, printable
-from .notation import SMALL, beside, call, in_brief, in_full, number, rule, rule_as_code, subscript
+from .notation import SMALL, beside, call, in_brief, in_full, number, subscript
 from .trace import Step, Trace, Use, Value
 
 MOST_SHARES = 8  # listed in one sum
@@ -101,17 +102,20 @@ def forward_rows(step: Step) -> list[Row]:
     """Where the op ran, its rule, and the values that it read and made."""
     read = {use.value.name: use.array for use in step.inputs if use.value.name}
     made = {value.name: value.array for value in step.outputs}
-    return [*_what_ran(step), *value_rows("inputs", read), *value_rows("result", made)]
+    more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
+    return [*_what_ran(step), *value_rows("inputs", read), *more, *value_rows("result", made)]
 
 
 def _what_ran(step: Step) -> list[Row]:
     if step.is_folded:
         counts = Counter(node.name for node in step.group.nodes).most_common()
         return [Row("folded", printable(", ".join(f"{count:,} {op}" for op, count in counts)))]
+    op = step.node.op
+    assert op is not None
     rows = [Row("source", f"{step.place}  {step.code}".strip(), "code")]
     rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
-    rows += _rows("rule", rule(step), "prose") or [Row("rule", rule_as_code(step), "code")]
-    if step.node.op and step.node.op.reference:
+    rows += _rows("rule", rule(step, op), "prose") or [Row("rule", rule_as_code(op), "code")]
+    if op.reference:
         rows.append(Row("fused", "Compute the loss inside tg.unfused() to see its primitive ops."))
     return rows
 

@@ -79,6 +79,7 @@ class Names:
             title = self._paths[id(root)] = self.unique(titles.get(id(root), type(root).__name__))
             prefix = title if several else ""
             for path, module in root.named_modules(prefix=prefix):
+                path = f"{title}.{path}" if path[:1].isdigit() else path  # "0" would say little
                 self._paths.setdefault(id(module), printable(path))
             parameters += [*root.named_parameters(prefix), *root.named_buffers(prefix)]
         return parameters

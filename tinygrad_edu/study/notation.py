@@ -1,9 +1,6 @@
-"""How arrays, calls and rules are written."""
+"""How arrays and calls are written."""
 
-import inspect
 import math
-import re
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -16,7 +13,6 @@ from .names import printable
 from .trace import Step, Value
 
 SMALL = 16  # a tensor with more elements shows its shape and norm
-_SYMBOLS = {"weight": "w", "bias": "b"}  # what formulas call these inputs
 _OPERATORS: dict[type[Op], str] = {
     arithmetic.Add: "{} + {}",
     arithmetic.Sub: "{} - {}",
@@ -26,6 +22,7 @@ _OPERATORS: dict[type[Op], str] = {
     arithmetic.Neg: "-{}",
     linalg.Matmul: "{} @ {}",
     linalg.Matvec: "{} @ {}",
+    linalg.Dot: "{} @ {}",
 }
 
 
@@ -50,15 +47,15 @@ def in_full(array: Any) -> str:
     array = np.asarray(array)
     if not 0 < array.size <= SMALL:
         return f"(shape {array.shape}, norm {_norm(array)})"
-    return _written(array, max(len(number(x)) for x in array.flat) if array.ndim > 1 else 0)
+    has_rows = array.ndim > 1 and array.size > array.shape[-1]
+    return _written(array, max(len(number(x)) for x in array.flat) if has_rows else 0)
 
 
 def _written(array: Any, width: int) -> str:
     if array.ndim == 0:
         return number(array[()]).rjust(width)
-    return beside(
-        "[", (",\n" if array.ndim > 1 else ", ").join(_written(x, width) for x in array) + "]"
-    )
+    separator = ",\n" if array.ndim > 1 else ", "
+    return beside("[", separator.join(_written(part, width) for part in array) + "]")
 
 
 def in_brief(array: Any, *, norm: bool = False) -> str:
@@ -72,11 +69,6 @@ def in_brief(array: Any, *, norm: bool = False) -> str:
 def beside(left: str, right: str) -> str:
     """`left`, then `right`, whose further lines stay in their columns."""
     return left + right.replace("\n", "\n" + " " * len(left))
-
-
-def listed(words: list[str]) -> str:
-    """a, b and c."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def label(value: Value) -> str:
@@ -109,21 +101,18 @@ def doer(step: Step) -> str:
     return printable((step.modules[-1] or "module") if step.is_folded else step.node.name)
 
 
-def call(step: Step) -> str:
+def call(step: Step, *, settings: bool = True) -> str:
     """The step as a line of code: `v2 = softmax(v1, dim=0)`."""
-    op = step.node.op
-    assert op is not None
     arguments = [label(use.value) for use in step.inputs if not step.group.hides(use.value.source)]
-    if step.hidden_inputs:
+    if step.hidden_inputs and not step.is_folded:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
-    if step.is_folded:
-        pass
-    elif isinstance(op, Index):
+    op = None if step.is_folded else step.node.op
+    if isinstance(op, Index):
         return f"{results(step)} = {arguments[0]}{subscript(op.key)}"
-    elif type(op) in _OPERATORS:
+    if op and type(op) in _OPERATORS:
         arguments = [f"({text})" if text.startswith("-") else text for text in arguments]
         return f"{results(step)} = {_OPERATORS[type(op)].format(*arguments)}"
-    else:
+    if op and settings:
         arguments += _settings(op)
     return f"{results(step)} = {doer(step)}({', '.join(arguments)})"
 
@@ -137,38 +126,3 @@ def _settings(op: Op) -> list[str]:
             text = number(setting) if isinstance(setting, float) else repr(setting)
             settings.append(printable(f"{name}={text}"))
     return settings
-
-
-def rule(step: Step) -> list[str]:
-    """The first two paragraphs of the op's docstring, and which tensors its letters stand for."""
-    op = step.node.op
-    assert op is not None
-    docstring = inspect.cleandoc(type(op).__doc__ or "")
-    paragraphs = [" ".join(text.split()) for text in docstring.split("\n\n")[:2] if text]
-    if not paragraphs:
-        return []
-
-    formula, meanings = paragraphs[0], []
-    if len(step.outputs) == 1 and (result := re.match(r"([a-zA-Z])[ᵢⱼ]? (=|is|holds) ", formula)):
-        meanings.append((result[1], step.outputs[0].name))
-    parameters = inspect.getfullargspec(op.forward).args[1:]
-    for use in step.inputs:
-        for name in parameters[use.position : use.position + 1]:  # none for *inputs
-            word = rf"(?<![a-z'])({name}|{_SYMBOLS.get(name, name)})(?![a-z])"
-            if found := re.search(word, formula, re.IGNORECASE | re.ASCII):
-                meanings.append((found[1], label(use.value)))
-    if meanings := [(symbol, name) for symbol, name in meanings if symbol != name]:
-        (symbol, name), *rest = meanings
-        clauses = [f"{symbol} stands for {name}", *(" for ".join(pair) for pair in rest)]
-        paragraphs.append(f"Here {listed(clauses)}.")
-    return paragraphs
-
-
-def rule_as_code(step: Step) -> str:
-    """For an op without a docstring: its `backward`, as the user wrote it."""
-    assert step.node.op is not None
-    try:
-        lines = textwrap.dedent(inspect.getsource(step.node.op.backward)).splitlines()
-    except (OSError, TypeError):  # typed at a prompt, which keeps no source
-        return f"see {doer(step)}.backward"
-    return "\n".join(map(printable, lines if len(lines) <= 12 else [*lines[:11], "    …"]))

@@ -22,7 +22,7 @@ function drawBox(box, index) {
   box.forward = Math.max(frames.findIndex((frame) => frame.box === index), 0);
   box.backward = frames.length - 1 - box.forward;
   box.shape = addShape(graph, "g", { class: `box ${box.kind}` });
-  const outline = addShape(box.shape, "rect", { rx: box.kind === "op" ? 9 : 2 });
+  const outline = addShape(box.shape, "rect", { rx: ["op", "folded"].includes(box.kind) ? 9 : 2 });
   const lines = [
     ["module", box.module],
     ["title", box.title],
@@ -74,6 +74,7 @@ function show(wanted) {
   byId("phase").textContent = count ? `${phase} ${count} of ${opCount}` : phase;
   byId("title").textContent = title;
   showRows(rows);
+  byId("panel").scrollTop = 0;
 
   boxes.forEach((box, index) => {
     const isLit = index === current || (phase === "totals" && box.kind === "leaf");
@@ -104,15 +105,18 @@ for (const box of boxes) box.shape.setAttribute("transform", `translate(${box.x}
 for (const arrow of arrows) {
   arrow.shape = addShape(arrowLayer, "path", { class: "arrow", d: pathOf(arrow) });
 }
-// A wide graph shrinks to fit, but only as far as it stays legible. Beyond that it scrolls.
 graph.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
-graph.style.width = `clamp(${0.8 * size.width}px, 100%, ${1.25 * size.width}px)`;
+graph.style.setProperty("--width", `${size.width}px`);
 
 byId("notes").textContent = notes.join(" ");
 slider.max = frames.length - 1;
 slider.addEventListener("input", () => show(slider.valueAsNumber));
 byId("previous").addEventListener("click", () => show(slider.valueAsNumber - 1));
 byId("next").addEventListener("click", () => show(slider.valueAsNumber + 1));
+byId("zoom").addEventListener("click", () => {
+  byId("zoom").setAttribute("aria-pressed", graph.classList.toggle("whole"));
+  show(slider.valueAsNumber);
+});
 document.addEventListener("keydown", (event) => {
   const now = slider.valueAsNumber;
   const wanted = { ArrowLeft: now - 1, ArrowRight: now + 1, Home: 0, End: frames.length }[event.key];
@@ -120,4 +124,6 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   show(wanted);
 });
-show(parseInt(location.hash.slice(1)) || 0); // page.html#5 opens at frame 5
+const showAddressed = () => show(parseInt(location.hash.slice(1)) || 0); // page.html#5 is frame 5
+window.addEventListener("hashchange", showAddressed);
+showAddressed();
