@@ -8,6 +8,7 @@ import numpy as np
 from tinygrad_edu.ops import (
     activations,
     arithmetic,
+    convolution,
     elementwise,
     indexing,
     linalg,
@@ -173,6 +174,13 @@ def fold(cls, d):
     return cls(op.axes), [d.floats(op(*inputs).shape)]
 
 
+def convolving(cls, d):
+    axes, groups, outputs, inputs = sliding(d), d.pick(1, 2), d.pick(2, 1), d.pick(1, 2)
+    x = d.floats((groups * inputs, *(axis.length for axis in axes), d.pick(2, 1, 0)))
+    weight = d.floats((groups * outputs, inputs, *(axis.taps for axis in axes)))
+    return cls(axes, groups), [x, weight, d.pick(d.floats((len(weight),)), None)]
+
+
 STRATEGIES = {
     arithmetic.Add: binary,
     arithmetic.Sub: binary,
@@ -223,6 +231,7 @@ STRATEGIES = {
     windows.Unfold: unfold,
     windows.Fold: fold,
     windows.MaxTap: lambda cls, d: (cls(), [d.floats((d.size(), d.size(1), *d.shape(0, 1)))]),
+    convolution.Convolution: convolving,
     linear.Linear: affine,
     gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.LayerNorm: normalisation,

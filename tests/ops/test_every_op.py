@@ -7,10 +7,12 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.ops.arithmetic import Cast
+from tinygrad_edu.ops.convolution import Convolution
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
 from tinygrad_edu.ops.fused.kernels import BLOCK
 from tinygrad_edu.ops.op import REGISTRY, Discrete
 from tinygrad_edu.ops.reductions import Cumsum
+from tinygrad_edu.ops.windows import Sliding
 from tinygrad_edu.testing import check_op
 from tinygrad_edu.testing.properties import check_reference
 
@@ -58,6 +60,12 @@ def large_examples(cls):
     x, vector = floats(rows, width, scale=3), floats(width)
     targets = random.integers(width, size=rows), random.random(rows) < 0.9
     return {
+        Convolution: lambda: [
+            (
+                cls((Sliding(40, 21, 3, 2, 1, 2), Sliding(30, 28, 2, 1, 2, 0)), 2),
+                [floats(4, 40, 30, 9), floats(6, 2, 3, 2), floats(6)],
+            )
+        ],
         linear.Linear: lambda: [(cls(), [x, floats(width, width), vector])],
         gelu.Gelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],
         layer_norm.LayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],

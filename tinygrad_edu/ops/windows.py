@@ -4,14 +4,11 @@ Images are (channels, *space, batch) here. With the batch last, each copy moves 
 memory, and one matrix product serves the whole batch.
 """
 
-import itertools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .axes import Shape
 from .dtypes import Array
 from .masking import keep
 from .op import Discrete, Op
@@ -32,21 +29,46 @@ class Sliding(NamedTuple):
     dilation: int
     padding: int
 
-    def overlaps(self) -> Iterator[tuple[slice, slice]]:
-        """For each tap: the windows in which it meets a real pixel, and those pixels."""
-        for tap in range(self.taps):
-            offset = tap * self.dilation - self.padding
-            first = max(0, math.ceil(-offset / self.stride))
-            stop = max(first, min(self.windows, math.ceil((self.length - offset) / self.stride)))
-            pixels = slice(first * self.stride + offset, stop * self.stride + offset, self.stride)
-            yield slice(first, stop), pixels
+    @property
+    def padded_length(self) -> int:
+        """With the padding before the first pixel, and as much after the last as is read."""
+        last_read = (self.windows - 1) * self.stride + (self.taps - 1) * self.dilation
+        return max(self.padding + self.length, last_read + 1)
 
 
-def _taps(axes: tuple[Sliding, ...]) -> Iterator[tuple[Any, Any]]:
-    """For each tap of the whole window, an index into the windows and one into the image."""
-    for tap, overlaps in enumerate(itertools.product(*(axis.overlaps() for axis in axes))):
-        windows, pixels = zip(*overlaps)
-        yield (slice(None), tap, *windows), (slice(None), *pixels)
+Axes = tuple[Sliding, ...]
+
+
+def canvas(axes: Axes, like: Array, value: float = 0) -> tuple[Array, Array]:
+    """A padded image full of `value`, as two views: the part without padding, and its windows."""
+    shape = len(like), *(axis.padded_length for axis in axes), like.shape[-1]
+    padded = np.full(shape, value, like.dtype)
+    inside = padded[:, *(slice(axis.padding, axis.padding + axis.length) for axis in axes)]
+    return inside, _windows_of(padded, axes)
+
+
+def windows_of(x: Array, axes: Axes, padding_value: float = 0) -> Array:
+    """A view of shape (channels, *taps, *windows, batch), in which a pixel may stand many times."""
+    if all(axis.padded_length == axis.length for axis in axes):
+        return _windows_of(np.ascontiguousarray(x), axes)
+    inside, windows = canvas(axes, x, padding_value)
+    inside[...] = x
+    return windows
+
+
+def _windows_of(padded: Array, axes: Axes) -> Array:
+    channel, *pixel, example = padded.strides  # the bytes from one to the next
+    taps = [(axis.taps, axis.dilation * step) for axis, step in zip(axes, pixel)]
+    windows = [(axis.windows, axis.stride * step) for axis, step in zip(axes, pixel)]
+    shape, strides = zip((len(padded), channel), *taps, *windows, (padded.shape[-1], example))
+    return np.lib.stride_tricks.as_strided(padded, shape, strides)
+
+
+def add_onto(windows: Array, values: Array) -> None:
+    """windows += values, a tap at a time: within one tap, no pixel stands twice."""
+    values = values.reshape(windows.shape)
+    for tap in np.ndindex(windows.shape[1 : windows.ndim // 2]):
+        windows[:, *tap] += values[:, *tap]
 
 
 class Unfold(Op):
@@ -55,20 +77,13 @@ class Unfold(Op):
     A pixel that several windows read gets the sum of their gradients, which is `Fold`.
     """
 
-    def __init__(self, axes: tuple[Sliding, ...], padding_value: float = 0) -> None:
+    def __init__(self, axes: Axes, padding_value: float = 0) -> None:
         self.axes, self.padding_value = axes, padding_value
 
     def forward(self, x: Array) -> Array:
-        x = np.ascontiguousarray(x)
-        counts: Shape = tuple(axis.windows for axis in self.axes)
-        taps = math.prod(axis.taps for axis in self.axes)
-        out = np.empty((len(x), taps, *counts, x.shape[-1]), x.dtype)
-        for windows, pixels in _taps(self.axes):
-            out[windows] = x[pixels]
-            for dim, real in enumerate(windows[2:], 2):  # the rest is a thin frame of padding
-                out[(*windows[:dim], slice(real.start))] = self.padding_value
-                out[(*windows[:dim], slice(real.stop, None))] = self.padding_value
-        return out
+        taps, counts = math.prod(a.taps for a in self.axes), [a.windows for a in self.axes]
+        copied = windows_of(x, self.axes, self.padding_value).copy()
+        return copied.reshape(len(x), taps, *counts, x.shape[-1])
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return Fold(self.axes)(grad)
@@ -77,14 +92,13 @@ class Unfold(Op):
 class Fold(Op):
     """Adds each window onto its place in an image. It and `Unfold` are each other's gradient."""
 
-    def __init__(self, axes: tuple[Sliding, ...]) -> None:
+    def __init__(self, axes: Axes) -> None:
         self.axes = axes
 
     def forward(self, x: Array) -> Array:
-        out = np.zeros((len(x), *(axis.length for axis in self.axes), x.shape[-1]), x.dtype)
-        for windows, pixels in _taps(self.axes):
-            out[pixels] += x[windows]
-        return out
+        image, windows = canvas(self.axes, x)
+        add_onto(windows, x)
+        return image
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return Unfold(self.axes)(grad)

@@ -72,6 +72,11 @@ def test_height_and_width_may_differ(compare, build):
     compare(build, normal(2, 4, 7, 6))
 
 
+def test_an_image_of_several_strips(compare):
+    compare(lambda nn: nn.Conv2d(2, 4, 3, (2, 1), 1, groups=2), normal(30, 2, 21, 25))
+    compare(lambda nn: nn.Conv1d(2, 3, 5), normal(3, 2, 1500))
+
+
 def test_repr_shows_what_is_unusual(torch):
     for name in ("Conv1d", "Conv2d", "ConvTranspose2d"):
         ours, theirs = (getattr(x, name)(4, 2, 3, 2, 1, bias=False) for x in (nn, torch.nn))
@@ -181,8 +186,8 @@ IMAGE = tg.ones(2, 3, 4, 4)
 @pytest.mark.parametrize(
     "act, message",
     [
-        (lambda: nn.Conv2d(1, 2, 3)(IMAGE), "1 channels in the input, which has 3"),
-        (lambda: nn.ConvTranspose2d(1, 2, 3)(IMAGE), "1 channels in the input, which has 3"),
+        (lambda: nn.Conv2d(1, 2, 3)(IMAGE), "from 1 channels .* which has 3"),
+        (lambda: nn.ConvTranspose2d(1, 2, 3)(IMAGE), "from 1 channels .* which has 3"),
         (lambda: nn.Conv1d(3, 2, 3)(IMAGE), r"\(batch, channels, length\)"),
         (lambda: nn.Conv2d(3, 2, 5)(IMAGE), r"size \(4, 4\) with padding \(0, 0\) is too small"),
         (lambda: nn.Conv2d(3, 2, 3, groups=2), "make no 2 groups"),
@@ -194,8 +199,8 @@ IMAGE = tg.ones(2, 3, 4, 4)
         (lambda: nn.ConvTranspose2d(3, 2, 3, output_padding=1)(IMAGE), "below the stride"),
         (lambda: nn.ConvTranspose2d(3, 2, 3, padding=3)(IMAGE), "leaves nothing"),
         (lambda: F.conv2d(IMAGE, tg.ones(2, 3, 1, 1), tg.ones(1)), r"bias of shape \(1,\)"),
-        (lambda: F.conv2d(IMAGE, tg.ones(2, 3, 1)), "4 axes in the weight"),
-        (lambda: F.conv2d(IMAGE, tg.ones(2, 1, 1, 1), groups=3), "does not make 3 groups"),
+        (lambda: F.conv2d(IMAGE, tg.ones(2, 3, 1)), "weight needs 4 axes"),
+        (lambda: F.conv2d(IMAGE, tg.ones(2, 1, 1, 1), groups=3), "makes 3 groups"),
         (lambda: F.max_pool2d(IMAGE, 2, padding=2), "half the kernel"),
         (lambda: F.max_pool2d(IMAGE, 2, padding="same"), "padding"),
         (lambda: F.adaptive_avg_pool2d(IMAGE, 0), "to size 0"),

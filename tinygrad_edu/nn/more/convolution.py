@@ -1,4 +1,4 @@
-"""Convolution: copy out every window of the image, and multiply them all by the weight."""
+"""Convolution with PyTorch's arguments. The arithmetic is in `ops/convolution.py`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,8 +7,9 @@ from typing import Any
 
 from ... import ops
 from ...ops.axes import Shape, integers
+from ...ops.convolution import Convolution, biased, grouped
 from ...ops.op import Operand, ShapeError
-from ...ops.windows import Fold, Sliding, Unfold
+from ...ops.windows import Axes, Fold, Sliding
 
 Sizes = int | Sequence[int]  # one for each axis of space, or one for all
 
@@ -55,7 +56,7 @@ def check_named_padding(padding: Any, stride: Shape) -> None:
 
 def slide(
     space: Shape, kernel: Sizes, stride: Sizes, padding: Any, dilation: Sizes, ceil: bool = False
-) -> tuple[Sliding, ...]:
+) -> Axes:
     """The windows that fit in `space`. With `ceil`, the last may hang over the far edge."""
     count, same, axes = len(space), padding == "same", []
     check_named_padding(padding, sizes("stride", stride, count))
@@ -79,27 +80,22 @@ def slide(
     return tuple(axes)
 
 
-def _grouped(x: Operand, groups: int, row_axes: int = 1) -> Operand:
-    """A matrix for each group of channels, whose rows are x's first axes."""
-    rows, columns = math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:])
-    return x.reshape(groups, rows // groups, columns)
-
-
-def _check_weight(input: Operand, x: Operand, weight: Operand, groups: int, wanted: int) -> None:
-    if groups < 1 or len(weight) % groups:
-        raise ShapeError(f"dim 0 of a weight of shape {weight.shape} does not make {groups} groups")
-    if weight.ndim != x.ndim or len(x) != wanted:
+def _check(
+    input: Operand, weight: Operand, bias: Operand, groups: int, count: int, transposed: bool
+) -> None:
+    if weight.ndim != count + 2 or groups < 1 or len(weight) % groups:
         raise ShapeError(
-            f"a convolution's weight of shape {weight.shape} with groups={groups} does not fit an "
-            f"input of shape {input.shape}: expected {x.ndim} axes in the weight, and {wanted} "
-            f"channels in the input, which has {len(x)}"
+            f"a convolution's weight needs {count + 2} axes, and a dim 0 that makes {groups} "
+            f"groups, but has shape {weight.shape}"
         )
-
-
-def _biased(x: Operand, bias: Operand) -> Operand:
-    if bias is not None and bias.shape != x.shape[:1]:
-        raise ShapeError(f"a convolution to {len(x)} channels got a bias of shape {bias.shape}")
-    return x if bias is None else x + bias.reshape(len(x), *[1] * (x.ndim - 1))
+    outputs, inputs = (len(weight), weight.shape[1] * groups)[:: -1 if transposed else 1]
+    if input.shape[-count - 1] != inputs:
+        raise ShapeError(
+            f"a convolution from {inputs} channels got an input of shape {input.shape}, "
+            f"which has {input.shape[-count - 1]}"
+        )
+    if bias is not None and bias.shape != (outputs,):
+        raise ShapeError(f"a convolution to {outputs} channels got a bias of shape {bias.shape}")
 
 
 def convolve(
@@ -118,11 +114,9 @@ def convolve(
     kernel's taps apart. Each group of output channels sees only its group of input channels.
     """
     x = batch_last(input, count)
-    _check_weight(input, x, weight, groups, math.prod(weight.shape[1:2]) * groups)
-    windows = Unfold(slide(x.shape[1:-1], weight.shape[2:], stride, padding, dilation))(x)
-    # For each group: (out, in · taps) @ (in · taps, windows · batch).
-    out = _grouped(weight, groups) @ _grouped(windows, groups, row_axes=2)
-    return batch_first(_biased(out.reshape(len(weight), *windows.shape[2:]), bias), input)
+    _check(input, weight, bias, groups, count, transposed=False)
+    axes = slide(x.shape[1:-1], weight.shape[2:], stride, padding, dilation)
+    return batch_first(Convolution(axes, groups)(x, weight, bias), input)
 
 
 def convolve_transposed(
@@ -142,7 +136,7 @@ def convolve_transposed(
     `output_padding` is given back at the far side.
     """
     x, axes = batch_last(input, count), []
-    _check_weight(input, x, weight, groups, len(weight))
+    _check(input, weight, bias, groups, count, transposed=True)
     for windows, taps, step, gap, pad, extra in zip(
         x.shape[1:-1],
         weight.shape[2:],
@@ -158,9 +152,9 @@ def convolve_transposed(
             raise ShapeError(f"padding {padding} leaves nothing of an input of shape {input.shape}")
         axes.append(Sliding(length, windows, taps, step, gap, pad))
     # For each group: (out · taps, in) @ (in, windows · batch).
-    painted = ops.transpose(_grouped(weight, groups), 1, 2) @ _grouped(x, groups)
+    painted = ops.transpose(grouped(weight, groups), 1, 2) @ grouped(x, groups)
     painted = painted.reshape(weight.shape[1] * groups, math.prod(weight.shape[2:]), *x.shape[1:])
-    return batch_first(_biased(Fold(tuple(axes))(painted), bias), input)
+    return batch_first(biased(Fold(tuple(axes))(painted), bias), input)
 
 
 def in_1d_and_2d(name: str, function: Callable[..., Operand]) -> list[Callable[..., Operand]]:

@@ -7,12 +7,12 @@ import numpy as np
 from ... import ops
 from ...ops.masking import keep
 from ...ops.op import Operand, ShapeError
-from ...ops.windows import MaxTap, Sliding, Unfold
+from ...ops.windows import Axes, MaxTap, Unfold
 from .convolution import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
 from .wrapper import Wrapper
 
 
-def _slide(x: Operand, kernel: Sizes, stride: Any, *more: Any) -> tuple[Sliding, ...]:
+def _slide(x: Operand, kernel: Sizes, stride: Any, *more: Any) -> Axes:
     axes = slide(x.shape[1:-1], kernel, kernel if stride is None else stride, *more)
     if any(axis.padding > axis.taps // 2 for axis in axes):
         raise ValueError(f"pooling: the padding must be at most half the kernel size {kernel}")
@@ -75,7 +75,10 @@ def _adaptive_pool(count: int, input: Operand, output_size: Any, average: bool) 
         else:  # a short stretch repeats its last element
             stretches = rows[np.minimum(places, stops[:, None] - 1)]
         real = (places < stops[:, None]).reshape(places.shape + (1,) * (rows.ndim - 1))
-        rows = ops.sum(keep(stretches, real), 1) / real.sum(1) if average else MaxTap()(stretches)
+        if average:
+            rows = ops.sum(stretches if real.all() else keep(stretches, real), 1) / real.sum(1)
+        else:
+            rows = MaxTap()(stretches)
         x = ops.movedim(rows, 0, dim)
     return batch_first(x, input)
 

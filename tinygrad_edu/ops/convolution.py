@@ -1,0 +1,79 @@
+"""Convolution: copy out every window of the image, and multiply them all by the weight."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .axes import along
+from .dtypes import Array
+from .fused.kernels import row_sums
+from .op import Op, Operand
+from .windows import Axes, Unfold, add_onto, canvas, windows_of
+
+_STRIP = 2048  # windows: enough for a fast product, and few enough to stay in the cache
+
+
+class Convolution(Op):
+    """y = W · unfold(x) + b, so x's gradient is fold(Wᵀ grad), and W's is grad · unfold(x)ᵀ.
+
+    x and y are (channels, *space, batch). The windows take many times an image's memory, so the
+    fast form copies out a strip of them at a time, and does so again in backward.
+    """
+
+    promotes = "to_float"
+
+    def __init__(self, axes: Axes, groups: int) -> None:
+        self.axes, self.groups = axes, groups
+
+    def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
+        windows = Unfold(self.axes)(x)
+        # For each group: (out, in · taps) @ (in · taps, windows · batch).
+        out = grouped(weight, self.groups) @ grouped(windows, self.groups, row_axes=2)
+        return biased(out.reshape(len(weight), *windows.shape[2:]), bias)
+
+    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        out = np.empty((len(weight), *(a.windows for a in self.axes), x.shape[-1]), x.dtype)
+        for windows, strip in self._strips(windows_of(x, self.axes), out):
+            np.matmul(grouped(weight, self.groups), self._columns(windows), out=strip)
+            if bias is not None:
+                strip += grouped(bias, self.groups)
+        return out
+
+    def backward(self, grad: Array, out: Array, x: Array, weight: Array, bias: Any) -> Any:
+        grad = np.ascontiguousarray(grad)
+
+        def x_grad() -> Array:
+            image, all_windows = canvas(self.axes, np.empty((x.shape[0], x.shape[-1]), x.dtype))
+            for windows, strip in self._strips(all_windows, grad):
+                add_onto(windows, grouped(weight, self.groups).mT @ strip)
+            return image
+
+        def weight_grad() -> Array:
+            strips = self._strips(windows_of(x, self.axes), grad)
+            total: Any = sum(self._columns(windows) @ strip.mT for windows, strip in strips)
+            return total.mT.reshape(weight.shape)
+
+        return x_grad, weight_grad, lambda: row_sums(grouped(grad, 1)).ravel()
+
+    def _strips(self, windows: Array, out: Array) -> Iterator[tuple[Array, Array]]:
+        """Views of a few rows of the windows, and of the same rows of the output as matrices."""
+        rows = max(1, _STRIP // max(1, math.prod(out.shape[2:])))
+        for start in range(0, out.shape[1], rows):
+            strip = slice(start, start + rows)
+            yield windows[along(1 + len(self.axes), strip)], grouped(out[:, strip], self.groups)
+
+    def _columns(self, windows: Array) -> Array:
+        return grouped(windows, self.groups, row_axes=1 + len(self.axes))
+
+
+def grouped(x: Operand, groups: int, row_axes: int = 1) -> Operand:
+    """A matrix for each group of channels, whose rows are x's first axes."""
+    rows, columns = math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:])
+    return x.reshape(groups, rows // groups, columns)
+
+
+def biased(x: Operand, bias: Operand) -> Operand:
+    """x plus a number for each channel along axis 0, if there is a bias."""
+    return x if bias is None else x + bias.reshape(len(x), *[1] * (x.ndim - 1))
