@@ -37,6 +37,42 @@ class MLP(nn.Module):
         return _loss(self.layers(self.x), self.y)
 
 
+class CNN(nn.Module):
+    def __init__(self, batch: int = 64) -> None:
+        super().__init__()
+        self.x = torch.tensor(floats("x", batch, 1, 28, 28))
+        self.y = torch.tensor(ids("y", 10, batch))
+        self.layers = nn.Sequential(
+            *(nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Flatten(), nn.Linear(32 * 7 * 7, 10)),
+        )
+
+    def forward(self) -> Any:
+        return _loss(self.layers(self.x), self.y)
+
+
+class NormedCNN(nn.Module):
+    def __init__(self, batch: int = 32) -> None:
+        super().__init__()
+        self.x = torch.tensor(floats("x", batch, 3, 32, 32))
+        self.y = torch.tensor(ids("y", 10, batch))
+        self.layers = nn.Sequential()
+        for inputs, outputs, stride in (
+            (3, 16, 1),
+            (16, 16, 1),
+            (16, 32, 2),
+            (32, 32, 1),
+            (32, 64, 2),
+        ):
+            convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+            self.layers.extend([convolution, nn.BatchNorm2d(outputs), nn.ReLU()])
+        self.layers.extend([nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)])
+
+    def forward(self) -> Any:
+        return _loss(self.layers(self.x), self.y)
+
+
 class Recurrent(nn.Module):
     def __init__(
         self, cell: str, layers: int = 1, width: int = 256, batch: int = 32, length: int = 64

@@ -39,6 +39,7 @@ WORKLOADS = {
     "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder", {}, 0.7),
     "generate": Workload("generating 63 tokens with a cache", "Generation", {}, 0.7),
     "chain": Workload("a chain of 1,000 tiny ops", "Chain", {}, 1.0),
+    "cnn": _other("CNN, 16 and 32 channels on 28×28, batch 64", "CNN", 1.5),
     # Other shapes, to see that nothing is tuned to the rows above alone.
     "mlp-wide": _other("MLP 300-1000-1000-10, batch 500", "MLP", inputs=300, width=1000, batch=500),
     "gru-deep": _other(
@@ -46,6 +47,7 @@ WORKLOADS = {
         "Recurrent",
         **{"cell": "GRU", "layers": 2, "width": 100, "batch": 50, "length": 35},
     ),
+    "cnn-deep": _other("CNN, 5 layers with batch norm on 32×32, batch 32", "NormedCNN"),
     "encoder": _other("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
     # Published weights, for which PyTorch's column is transformers.
     "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper", 1.0),
