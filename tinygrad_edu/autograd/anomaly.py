@@ -17,7 +17,7 @@ from .rules import as_tuple
 # These ops can blow up in one place while a mask's infinity passes through in another.
 _ELEMENTWISE = {"add", "sub", "mul", "div", "pow", "exp", "log", "log1p", "sqrt"}
 # No mask passes through these, so any infinity that they give is a fault.
-_ALWAYS_FINITE = {"matmul", "linear", "attention", "cross_entropy"}
+_ALWAYS_FINITE = {"matmul", "matvec", "linear", "attention", "cross_entropy"}
 
 _MASK_THE_INPUT = (
     "If where() drops this place afterwards, mask the input too: {}(where(ok, x, 1)).\n"
@@ -39,8 +39,12 @@ _CURES = {
     "large power overflows. Clamp the base, or use abs(x).",
     "exp": "exp overflows above 88 in float32. Subtract the maximum first, as softmax and "
     "logsumexp do, or use sigmoid or softplus.",
+    "arccos": "x must lie between -1 and 1, and at both ends the slope is infinite. Rounding can "
+    "push a cosine there: use clamp(-1 + 1e-6, 1 - 1e-6) first.",
     "cross_entropy": _INFINITE_LOSS,
 }
+_CURES |= dict.fromkeys(["log2", "log10"], _CURES["log"])
+_CURES |= dict.fromkeys(["arcsin", "arctanh"], _CURES["arccos"])
 
 
 class AnomalyError(FloatingPointError, RuntimeError):
