@@ -118,6 +118,6 @@ def __getattr__(name: str) -> _Any:
     """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
-    if name in ("distributions", "func", "models", "study", "testing", "utils"):
+    if name in ("backends", "distributions", "func", "models", "study", "testing", "utils"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

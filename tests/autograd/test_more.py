@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.autograd.more.lacking import LACKING
+from tinygrad_edu.backends import cudnn
 from tinygrad_edu.testing import gradcheck
 
 
@@ -16,6 +17,7 @@ def test_the_usual_choice_of_a_device_ends_at_the_cpu():
     kinds = tg.cuda, tg.backends.mps, tg.mps, tg.accelerator
     assert not any(kind.is_available() or kind.device_count() for kind in kinds)
     tg.cuda.manual_seed_all(0)
+    assert not cudnn.benchmark
     device = tg.device("cpu")
     x = tg.ones(2, device=device).to(device)
     assert (x.device, x.device.type, f"{device}") == (device, "cpu", "cpu")

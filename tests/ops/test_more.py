@@ -89,7 +89,8 @@ WITH_SETTINGS = expressions("""
     a.repeat_interleave(I, 1); v.repeat_interleave(I); tg.meshgrid(v, m[0], indexing='ij')
     tg.meshgrid([v, m[0], n], indexing='xy'); tg.meshgrid(v, indexing='xy'); k.cumprod(2)
     tg.searchsorted(v.sort()[0], a); tg.searchsorted(I.sort()[0], I, right=True); I.bincount()
-    tg.bincount(I, minlength=5); tg.bincount(I, v_); I[:0].bincount(); a.masked_select(v > 0)
+    tg.bincount(I, minlength=5); tg.bincount(I, v_); I[:0].bincount()
+    I.bincount(I); a.masked_select(v > 0)
     L % 7; L // -7; L.div(-7, rounding_mode='trunc'); a.index_select(1, I); b.index_select(-2, I[0])
     a.index_add(0, I, a.T); w.index_add(1, I, w, alpha=2); tg.zeros_like(a).index_add_(0, I, a)
     a.scatter(1, I[:, None], c); a.scatter(0, I[None], 1.5); a.scatter(0, I[None], m[:1, :3])
@@ -163,6 +164,7 @@ def test_every_name_is_compared():
         ("tg.linalg.norm(a, 2)", "only the Frobenius norm"),
         ("tg.bernoulli(a + 2)", "between 0 and 1"),
         ("tg.normal(0, -1, (2,))", "cannot be negative"),
+        ("a[I.byte()]", "could mean positions or"),
         ("a.sum(dim=0, axis=1)", "axis"),
         ("a[None].softmax()", "needs a dim"),
         ("a.diagonal().zero_()", "cannot be written to"),

@@ -9,6 +9,8 @@ from .mode import switch
 from .tensor import Tensor, as_tensor, differentiate
 from .trees import map_tree
 
+__all__ = ["grad", "hessian", "jacobian"]
+
 
 def grad(
     outputs: Tensor | Iterable[Tensor],

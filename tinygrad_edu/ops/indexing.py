@@ -114,6 +114,11 @@ def _key_item(item: Any) -> Any:
         bounds = (item.start, item.stop, item.step)
         return slice(*(n.item() if hasattr(n, "item") else n for n in bounds))
     dtype = getattr(item, "dtype", None)
+    if dtype == np.uint8 and not isinstance(item, np.ndarray | np.generic):
+        raise IndexError(
+            "a uint8 tensor as an index could mean positions or, as in PyTorch, a mask: "
+            "convert it with .long() or .bool()"
+        )
     if dtype is None or dtype.kind != "f":
         array = np.array(item)  # a copy, so that a later write to the index changes nothing
         if array.dtype == bool:

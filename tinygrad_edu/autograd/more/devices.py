@@ -1,11 +1,10 @@
 """What a program asks before it chooses a device. The answer is always the CPU."""
 
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from .lacking import LACKING
 
-__all__ = ["accelerator", "backends", "cuda", "mps"]
+__all__ = ["accelerator", "cuda", "mps"]
 
 
 class _Absent:
@@ -32,4 +31,3 @@ class _Absent:
 
 
 accelerator = cuda = mps = _Absent()
-backends = SimpleNamespace(mps=mps, cudnn=SimpleNamespace(benchmark=False, deterministic=False))

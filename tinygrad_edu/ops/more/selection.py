@@ -90,9 +90,10 @@ def bincount(input: Operand, weights: Operand = None, minlength: int = 0) -> Ope
     if input.ndim != 1 or input.dtype.kind not in "iu" or np.any(input < 0):
         raise ValueError(f"bincount: expected a vector of integers from 0 on, but got {input}")
     counts = Discrete(np.bincount, minlength=minlength)(input)
-    return (
-        counts if weights is None else index_add(cast(counts * 0, weights.dtype), 0, input, weights)
-    )
+    if weights is None:
+        return counts
+    weights = weights if weights.dtype.kind == "f" else cast(weights, np.float64)
+    return index_add(counts * 0, 0, input, weights)
 
 
 def masked_select(input: Operand, mask: Operand) -> Operand:
