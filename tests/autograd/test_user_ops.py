@@ -185,3 +185,11 @@ def test_a_rule_can_run_a_backward_pass_of_its_own():
     x = T([1.0, 2.0])
     (op(np.sin, recompute)(x) * x).sum().backward()
     assert_close(x.grad, x.cos() * x + x.sin())
+
+
+def test_a_rule_indexes_with_one_id_as_it_does_with_many():
+    table = np.array([[1.0, 2.0], [3.0, 4.0]])
+    scale = op(lambda x, ids: x * table[ids][0], lambda g, y, x, ids: (g * table[ids][0], None))
+    x = T([1.0, 1.0])
+    (found,) = grad(scale(x, tg.tensor([1])).sum(), x, create_graph=True)
+    assert found.tolist() == [3, 4]

@@ -73,7 +73,7 @@ ERRORS = {
         F.cross_entropy(x, z(2)) | target must be an integer, but got float32
         attention(x, x, x, z(2, 2).long()) | booleans or floats, but got int64
         x[None].softmax(None) | needs a dim
-        F.embedding(T([0]), x, padding_idx=0) | padding_idx
+        F.embedding(T([0]), x, max_norm=1) | max_norm
     """,
     ValueError: """
         x.sum((0, -2)) | dim=(0, -2) names an axis twice

@@ -117,7 +117,8 @@ class TensorBase:
         return int(self._only_element(self._array))
 
     def __index__(self) -> int:
-        return self._array.squeeze().__index__()
+        # As in PyTorch, one element is a number. But to a rule, a tensor must act as its array.
+        return (self._array if mode.in_rule else self._array.squeeze()).__index__()
 
     def __len__(self) -> int:
         return len(self._array)

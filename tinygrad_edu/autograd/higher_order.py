@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.op import Saved
+from ..ops.op import IndexedGrad, Saved
 from ..ops.shape import reshape
 from .backward import backpropagate
 from .graph import Gradient, GraphError, Node, Source
@@ -36,7 +36,7 @@ class RecordedRules:
                     # Intermediates depend on the inputs too, so record how: run forward again.
                     again: Saved = node.op.forward(*inputs)
                     saved = again.intermediates
-                return call_rule(node, grads, needed, inputs, output, saved)
+                return list(map(_bare_index, call_rule(node, grads, needed, inputs, output, saved)))
         except GraphError:
             raise
         except Exception as error:
@@ -68,6 +68,13 @@ class RecordedRules:
         wanted = {x._source for x, need in zip(inputs, needed) if need}
         found = backpropagate(seeds, wanted, True, self)
         return [found.get(x._source) if need else None for x, need in zip(inputs, needed)]
+
+
+def _bare_index(grad: Gradient) -> Gradient:
+    """Tensors in an index become arrays, since NumPy would read one of size 1 as a number."""
+    if not isinstance(grad, IndexedGrad):
+        return grad
+    return IndexedGrad(tuple(getattr(x, "_array", x) for x in as_tuple(grad.at)), grad.values)
 
 
 def _may_have_gradient(value: Any) -> bool:
