@@ -141,3 +141,14 @@ X = tg.ones(3, 2, 4)
 def test_bad_inputs(change, error, message):
     with pytest.raises(error, match=message):
         nn.MultiheadAttention(4, 2)(**{"query": X, "key": X, "value": X, **change})
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_long_sequences_go_a_head_at_a_time_to_the_same_result(monkeypatch, is_causal):
+    layer, x = nn.MultiheadAttention(6, 3), tg.randn(5, 2, 6, requires_grad=True)
+    found = []
+    for limit in (100, 0):
+        monkeypatch.setattr("tinygrad_edu.nn.attention.MANY_SCORES", limit)
+        out, _ = layer(x, x, x, need_weights=False, is_causal=is_causal)
+        found.append(tg.cat([out, *tg.autograd.grad((out**2).sum(), x)]).numpy())
+    assert found[1] == pytest.approx(found[0], abs=1e-5)

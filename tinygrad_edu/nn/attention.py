@@ -2,12 +2,13 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..autograd.tensor import Tensor
-from ..ops import cat, permute, reshape, unbind, where
+from ..ops import cat, permute, reshape, stack, unbind, where
 from ..ops.arithmetic import cast
 from ..ops.axes import Shape
 from ..ops.dtypes import DType
@@ -21,6 +22,8 @@ from .cache import Entry, KVCache
 from .layers import Linear
 from .module import Module
 from .parameter import blank
+
+MANY_SCORES = 1 << 20  # in one head, as in Whisper's encoder
 
 
 class MultiheadAttention(Module):
@@ -100,16 +103,25 @@ class MultiheadAttention(Module):
         past = None if cache is None else cache._entries.get(self)
         q, k, v = self._queries_keys_values(query, key, value, past)
         seen, queries, keys = past.queries_seen if past else 0, q.shape[2], k.shape[2]
-        out, weights = attend(
-            q,
-            k,
-            v,
-            _merged_mask(attn_mask, key_padding_mask, q, keys, batched=query.ndim == 3),
-            dropout_p=self.dropout if self.training else 0.0,
-            causal_offset=seen if is_causal and seen < keys - 1 else None,  # or no key is ahead
-            need_weights=need_weights or bool(recordings.open),
-        )
+        mask = _merged_mask(attn_mask, key_padding_mask, q, keys, batched=query.ndim == 3)
+        dropout_p = self.dropout if self.training else 0.0
+        offset = seen if is_causal and seen < keys - 1 else None  # or no key is ahead
+        wanted = need_weights or bool(recordings.open)
+        options: dict[str, Any] = {
+            "dropout_p": dropout_p,
+            "causal_offset": offset,
+            "need_weights": wanted,
+        }
+        weights: Any = None
+        if queries * keys > MANY_SCORES and mask is None and not wanted:
+            # A head at a time, whose scores reuse the last one's memory: fresh pages are slow.
+            heads = [attend(*qkv, **options)[0] for qkv in zip(*(unbind(x, 1) for x in (q, k, v)))]
+            out = stack(heads, 1)
+        else:
+            out, weights = attend(q, k, v, mask, **options)
         if cache is not None:
+            if past is None and key is not query:  # every step reads them, faster if in one piece
+                k, v = k.contiguous(), v.contiguous()
             cache._entries[self] = Entry(k, v, seen + queries, key is query)
         for maps in recordings.open:
             maps.append(AttentionMap(self, weights.detach()))

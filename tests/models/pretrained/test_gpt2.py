@@ -38,12 +38,13 @@ def test_scores_and_gradients_are_those_of_transformers(source, torch, transform
 def test_greedy_text_is_that_of_transformers(name, transformers):
     ours, theirs = LanguageModel.load(name), transformers.GPT2LMHeadModel.from_pretrained(name)
     their_tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    for prompt in ("The meaning of life is", "Zürich,  東京\n\nand 🙂"):
+    for prompt in ("Zürich,  東京\n\nand 🙂", "The meaning of life is"):
         given = their_tokenizer(prompt, return_tensors="pt")
         ids = given.input_ids[0].tolist()
         expected = theirs.generate(**given, max_new_tokens=20, do_sample=False)[0, len(ids) :]
         assert ours.tokenizer.encode(prompt).tolist() == ids
-        assert list(sample(ours.model.predictor(), ids, 20, temperature=0)) == expected.tolist()
+        found = sample(ours.model.predictor(), ids, 20, temperature=0, end=ours.tokenizer.end)
+        assert list(found) == expected.tolist()
     assert "".join(ours.generate(prompt, 20, temperature=0)) == their_tokenizer.decode(expected)
 
 

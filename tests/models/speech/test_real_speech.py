@@ -50,12 +50,13 @@ def test_spectrogram_scores_and_gradients_are_those_of_transformers(
     ids = [*tiny.special.prompt("en", timestamps=False), *tiny.tokenizer.encode(text).tolist()]
     scores = tiny.model(tg.tensor(tiny.mel(samples))[None], tg.tensor([ids[:-1]]))
     tg.cross_entropy(scores[0], tg.tensor(ids[1:])).backward()
-    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(TINY)
+    # In float64, since PyTorch's own float32 gradients are up to 2% off on so small a loss.
+    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(TINY).double()
     inputs, targets = torch.tensor([ids[:-1]]), torch.tensor([ids[1:]])
-    expected = theirs(their_mel, decoder_input_ids=inputs, labels=targets)
+    expected = theirs(their_mel.double(), decoder_input_ids=inputs, labels=targets)
     expected.loss.backward()
     np.testing.assert_allclose(scores.numpy(), expected.logits.detach(), atol=1e-3)
-    assert_same_gradients(tiny.model, theirs, our_weights, 2e-3)
+    assert_same_gradients(tiny.model, theirs, our_weights, 1e-3)
 
 
 def test_five_clips_joined_lose_and_repeat_no_word(tiny, clips):
