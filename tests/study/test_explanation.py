@@ -178,6 +178,23 @@ def test_a_users_op_without_a_docstring_shows_its_code():
     )
 
 
+def test_a_function_in_pytorchs_style_shows_its_own_rule():
+    class Scale(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, factor):
+            ctx.factor = factor
+            return x * factor
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * ctx.factor, None
+
+    x = leaf(1.0)
+    assert says(explain(Scale.apply(x, 7)), "= Scale(x) source", "grad * ctx.factor", "∂x = 7")
+    Scale.__doc__ = "y = c x."
+    assert says(explain(Scale.apply(x, 7)), "rule y = c x.")
+
+
 def test_hooks_count_and_are_mentioned():
     x = leaf(3.0)
     h = x * 2

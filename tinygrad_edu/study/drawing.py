@@ -1,7 +1,6 @@
 """The graph as a Graphviz picture."""
 
 import html
-import itertools
 import shutil
 import subprocess
 import textwrap
@@ -114,14 +113,12 @@ def _dot(trace: Trace) -> str:
 
 
 def _too_long(boxes: list[Box], arrows: list[Arrow]) -> set[int]:
-    """The longest arrows, if all of them together pass so many rows that `dot` would crawl."""
+    """The long arrows, if all together pass so many rows that `dot` would take minutes."""
     heights = [0] * len(boxes)  # in rows above the result
     for start, end, _ in reversed(arrows):
         heights[start] = max(heights[start], heights[end] + 1)
     passed = [heights[start] - heights[end] - 1 for start, end, _ in arrows]
-    totals = itertools.accumulate(sorted(passed))
-    shortest = next((n for n, total in zip(sorted(passed), totals) if total > _MOST_BENDS), None)
-    return {i for i, n in enumerate(passed) if shortest is not None and n >= shortest}
+    return {i for i, rows in enumerate(passed) if rows > 2} if sum(passed) > _MOST_BENDS else set()
 
 
 def _modules(box: Box) -> tuple[str, ...]:
@@ -130,7 +127,8 @@ def _modules(box: Box) -> tuple[str, ...]:
     step = box.step
     if step is None and value.uses and (is_parameter(value.source) or not value.is_named):
         step = value.uses[-1].step
-    return () if step is None else step.modules[: -1 if step.is_folded else None]
+    modules = () if step is None else step.modules[: -1 if step.is_folded else None]
+    return tuple(filter(None, modules))  # one that is gone has no name
 
 
 def _label(box: Box) -> str:

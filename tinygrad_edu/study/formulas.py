@@ -3,7 +3,9 @@
 import inspect
 import re
 import textwrap
+from typing import Any
 
+from ..autograd.more.function import FunctionOp
 from ..ops.op import REGISTRY, Op
 from .names import printable
 from .notation import label
@@ -17,7 +19,7 @@ _DERIVATIVE = re.compile(r"\bd(\w)/d(\w)")
 
 def rule(step: Step, op: Op) -> list[str]:
     """The first two paragraphs of the op's docstring, in terms of this step's tensors."""
-    docstring = inspect.cleandoc(type(op).__doc__ or "")
+    docstring = inspect.cleandoc(_written_as(op).__doc__ or "")
     if not docstring or docstring.startswith(f"{type(op).__name__}("):  # a dataclass makes one up
         return []
     text = "\n".join(" ".join(paragraph.split()) for paragraph in docstring.split("\n\n")[:2])
@@ -42,6 +44,11 @@ def rule(step: Step, op: Op) -> list[str]:
     return text.split("\n")
 
 
+def _written_as(op: Op) -> Any:
+    """The class that holds the docstring and the rule."""
+    return op.function if isinstance(op, FunctionOp) else type(op)
+
+
 def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
     """The tensor behind each letter: the first is the result, and the rest are forward's inputs."""
     meanings = {}
@@ -61,7 +68,7 @@ def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
 def rule_as_code(op: Op) -> str:
     """For an op without a docstring: its `backward`, as the user wrote it."""
     try:
-        lines = textwrap.dedent(inspect.getsource(op.backward)).splitlines()
+        lines = textwrap.dedent(inspect.getsource(_written_as(op).backward)).splitlines()
     except (OSError, TypeError):  # typed at a prompt, which keeps no source
         return printable(f"see {op.name}.backward")
     return "\n".join(map(printable, lines if len(lines) <= 12 else [*lines[:11], "    …"]))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.more.function import FunctionOp
 from ..autograd.writes import Overwritten
 from ..ops import arithmetic, linalg
 from ..ops.indexing import Index
@@ -112,7 +113,7 @@ def call(step: Step, *, settings: bool = True) -> str:
     if op and type(op) in _OPERATORS:
         arguments = [f"({text})" if text.startswith("-") else text for text in arguments]
         return f"{results(step)} = {_OPERATORS[type(op)].format(*arguments)}"
-    if op and settings:
+    if op and settings and not isinstance(op, FunctionOp):
         arguments += _settings(op)
     return f"{results(step)} = {doer(step)}({', '.join(arguments)})"
 

@@ -43,10 +43,10 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and record the call."""
-        return _Adapter(cls, args)(*(x for x in args if isinstance(x, Tensor)))
+        return FunctionOp(cls, args)(*(x for x in args if isinstance(x, Tensor)))
 
 
-class _Adapter(Op):
+class FunctionOp(Op):
     """A Function's tensor arguments are this op's inputs, and the others its settings."""
 
     promotes = "all"  # together with `unpromoted`: no input or output changes its dtype
