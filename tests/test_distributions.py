@@ -42,6 +42,11 @@ def test_a_masked_class_leaves_the_entropys_gradient_finite():
     assert masked.grad.tolist() == pytest.approx([*plain.grad.tolist(), 0])
 
 
+def test_an_integer_mean_does_not_round_the_scale():
+    normal = Normal(tg.tensor(0), 1.5)
+    assert (normal.scale.item(), normal.sample().dtype) == (1.5, tg.float32)
+
+
 def test_normal_samples_and_their_gradients():
     loc, scale = tg.tensor([0.0, 5.0], requires_grad=True), tg.tensor(2.0, requires_grad=True)
     assert not Normal(loc, scale).sample().requires_grad

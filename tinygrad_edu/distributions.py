@@ -40,7 +40,8 @@ class Normal(Distribution):
     """The bell curve of mean `loc` and standard deviation `scale`."""
 
     def __init__(self, loc: Any, scale: Any) -> None:
-        dtype = next((x.dtype for x in (loc, scale) if isinstance(x, Tensor)), "float32")
+        floats = [x.dtype for x in (loc, scale) if isinstance(x, Tensor) and x.is_floating_point()]
+        self._dtype = dtype = floats[0] if floats else "float32"
         loc, scale = (x if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in (loc, scale))
         _require(
             (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is no NaN"
@@ -56,7 +57,8 @@ class Normal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """loc + scale · noise, where the noise does not depend on either."""
-        return self.loc + self.scale * randn(*sample_shape, *self.batch_shape, dtype=self.loc.dtype)
+        noise = randn(*sample_shape, *self.batch_shape, dtype=self._dtype)
+        return self.loc + self.scale * noise
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the density at `value`."""

@@ -37,7 +37,7 @@ def test_batches_are_pytorchs(torch, options):
 
 
 def test_each_pass_is_a_new_shuffle_and_a_seed_repeats_them():
-    loader = DataLoader(range(20), 6, shuffle=True, collate_fn=list)
+    loader = DataLoader(range(20), np.int64(6), shuffle=True, collate_fn=list)
 
     def passes():
         tg.manual_seed(1)

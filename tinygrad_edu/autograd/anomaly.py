@@ -100,7 +100,7 @@ def _named(inputs: Sequence[Any]) -> dict[str, Array]:
 
 def _new_infinities(op: Op, out: Array, given: dict[str, Array]) -> Array:
     """Where the output is infinite although no input was."""
-    new = np.isinf(out)
+    new = np.isinf(out) & (op.name != "unfold")  # it only copies, and pads max pooling with -∞
     for x in () if op.name in _ALWAYS_FINITE else given.values():
         new = new & ~(np.isinf(x) if op.name in _ELEMENTWISE else np.isinf(x).any())
     return new

@@ -124,7 +124,7 @@ class DataLoader:
         drop_last: bool = False,
         generator: Any = None,
     ) -> None:
-        if not isinstance(batch_size, int) or batch_size < 1:
+        if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(f"batch_size must be an integer above 0, but got {batch_size!r}")
         if shuffle and sampler is not None:
             raise ValueError("a sampler decides the order, so leave out shuffle=True")

@@ -180,6 +180,13 @@ def test_an_infinite_pixel_reaches_only_its_own_windows():
     assert F.adaptive_avg_pool1d(x, 3).tolist() == [[np.inf, 1.5, -np.inf]]
 
 
+def test_max_poolings_padding_is_no_anomaly():
+    x = tg.tensor([[-3.0, -1.0]], requires_grad=True)
+    with tg.detect_anomaly():
+        F.max_pool1d(x, 2, 1, 1).sum().backward()
+    assert x.grad.tolist() == [[1, 2]]
+
+
 IMAGE = tg.ones(2, 3, 4, 4)
 
 
