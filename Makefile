@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-pretrained bench lint pictures
+.PHONY: demo test test-pretrained oracle faults bench lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -11,6 +11,14 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(BIN)/pytest -v tests/ops/test_every_op.py
 	$(BIN)/pytest -q --ignore tests/ops/test_every_op.py
+
+# The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
+oracle: .venv/has-dev .venv/has-peers
+	$(BIN)/pytest -q -s -m oracle
+
+# Plant faults in every gradient rule, and count how many the tests catch.
+faults: .venv/has-dev
+	$(BIN)/python -m tests.ops.faults
 
 # Whisper and GPT-2 with their published weights, beside transformers. The first run downloads them.
 test-pretrained: .venv/has-dev .venv/has-peers

@@ -4,6 +4,8 @@ A new op needs a line in `STRATEGIES`, and every property is then checked for it
 """
 
 import numpy as np
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
 
 from tinygrad_edu.ops import (
     activations,
@@ -21,8 +23,25 @@ from tinygrad_edu.ops import (
 )
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
 from tinygrad_edu.ops.more import rounding
+from tinygrad_edu.testing import Draw
 
 EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
+
+
+def examples_of(cls, count):
+    """A list of `(op, inputs)` from an op's strategy, with another seed than `check_op`'s."""
+    found = []
+
+    @seed(1)
+    @settings(
+        max_examples=count, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+    @given(st.data())
+    def collect(data):
+        found.append(STRATEGIES[cls](cls, Draw(data.draw)))
+
+    collect()
+    return found
 
 
 def unary(cls, d):
@@ -93,6 +112,8 @@ def index(cls, d):
 def scatter(cls, d):
     total = d.floats()
     keys = [d.key(total.shape) for _ in range(d.integer(1, 2))]
+    if d.flag():  # parts of one shape, at a key whose axes NumPy and PyTorch order differently
+        total, keys = d.floats((2, 2, 3)), [(i, slice(None), d.ids(2, 3)) for i in (0, 1)]
     return cls(total.shape, keys), [d.floats(total[key].shape) for key in keys]
 
 
@@ -141,11 +162,22 @@ def attending(cls, d):
         for last in [(queries, width), (keys, width), (keys, d.size(1))]
     )
     scores = (q @ k.swapaxes(-1, -2)).shape
-    mask = d.floats((*d.narrowed(scores[:-1]), keys))
+    mask = d.floats((*d.narrowed(scores[:-1]), keys)) + d.pick(0, 0, 100, -800)  # exp's limits
     mask = d.pick(mask, np.where(d.mask(mask.shape), mask, -np.inf), None)
     p = d.pick(0.25, 0)
     op = cls(d.pick(0.7, 1.0), d.pick(None, 0, 1, -1), p)
     return op, [q, k, v, mask, d.mask(scores) if p else None]
+
+
+def attending_in_tiles(d):
+    """Long, causal and with no mask. A large scale makes some tiles look for their peaks."""
+    queries = 2 * attention.TILE + d.pick(1, 0, attention.TILE + 5)
+    keys = queries + d.pick(0, 7, -attention.TILE)
+    batch, p = d.shape(0, 2, least=1), d.pick(0, 0.25)
+    q, k, v = (d.floats((*d.narrowed(batch), length, 2)) for length in (queries, keys, keys))
+    kept = d.mask((q @ k.mT).shape) if p else None
+    op = attention.Attention(d.pick(0.7, 20.0), d.pick(max(keys - queries, 0), 0, -1), p)
+    return op, [q, k, v, None, kept]
 
 
 def sequence(op, d, gates, states=1):

@@ -55,6 +55,7 @@ OF_ONE_TENSOR = expressions("""
     x.flatten(); x.flatten(1); x.flatten(0, -2); x.squeeze(); x.squeeze(-1); x.squeeze((0, 1))
     x.squeeze(()); x.unsqueeze(0); x.unsqueeze(-1); x.unsqueeze(2); x.T; x.transpose(0, -1)
     x.permute(2, 0, 1); x.permute(()); tg.permute(x, (-1, 0)); x.movedim(0, -1)
+    x.movedim((0, 1), (-1, 0)); x.movedim((), ())
     x.expand(2, *x.shape); x.expand(3, 4); x.expand(2, 3, 0); x[None].expand(-1, -1)
     x.flip(0); x.flip((0, -1)); x.flip(()); x.tril(); x.tril(-1); x.triu(); x.triu(2)
     x.split(2); x.split([1, 2], -1); x.split(0); x.chunk(2); x.chunk(4, -1); x.unbind(-1)

@@ -1,12 +1,17 @@
 """Kinks, ties, huge and infinite inputs, against known values. A NumPy warning fails a test."""
 
 import math
+import operator
 
 import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tinygrad_edu.autograd.rules import apply_to_arrays
 from tinygrad_edu.nn import functional as F
+from tinygrad_edu.testing.trial import float_outputs, is_float
+
+from .strategies import STRATEGIES, examples_of
 
 inf, nan, ln2 = math.inf, math.nan, math.log(2)
 T = tg.tensor
@@ -136,3 +141,46 @@ def test_a_loss_that_broadcasts_warns():
     with pytest.warns(UserWarning, match=r"\(2, 1\) and the target's \(2,\) differ"):
         F.mse_loss(x, target).backward()
     assert (x.grad.tolist(), target.grad.tolist()) == ([[0.5], [2.5]], [-2, -1])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.int64, bool])
+@pytest.mark.parametrize("number", [-1, 256, -100, 2**32, 2**70])
+def test_integers_compare_exactly_with_a_number_that_they_cannot_hold(dtype, number):
+    x = T(np.array([0, 1, 156, 255]).astype(dtype))
+    for compare in (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge):
+        expected = [compare(value, number) for value in x.tolist()]
+        assert compare(x, number).tolist() == expected
+        assert number == 2**70 or compare(x, T(number)).tolist() == expected
+    assert x.logical_and(T(256)).tolist() == [False, True, True, True]
+
+
+@pytest.mark.parametrize("f", [tg.add, tg.mul, tg.pow, tg.maximum, lambda x, n: x.clamp(min=n)])
+def test_a_number_that_would_wrap_around_is_refused(f):
+    with pytest.raises(OverflowError, match="-1 does not fit uint8: convert the tensor"):
+        f(T(np.array([0, 255], np.uint8)), -1)
+
+
+def with_gaps(x):
+    """The same values, backwards in memory and with a gap after each."""
+    if not isinstance(x, np.ndarray) or x.ndim == 0:
+        return x
+    return np.stack([x[::-1], x[::-1]], -1)[::-1, ..., 0]
+
+
+@pytest.mark.parametrize("cls", STRATEGIES, ids=lambda cls: cls.__name__)
+def test_every_op_reads_inputs_and_gradients_in_any_memory_layout(cls):
+    def results(op, inputs, layout):
+        tensors = [x if x is None else tg.from_numpy(layout(x)) for x in inputs]
+        leaves = [x.requires_grad_() for x in tensors if is_float(x)]
+        outputs = float_outputs(op(*tensors))
+        arrays = [y.numpy() for y in outputs]
+        upstream = [layout(np.asarray(np.cos(np.arange(y.size)).reshape(y.shape))) for y in arrays]
+        # The rule itself, since the engine would hand it a contiguous copy of the first gradient.
+        grads = apply_to_arrays(node := outputs[0].grad_fn, upstream, node.parents)
+        grads = [g.values if isinstance(g, tg.IndexedGrad) else g for g in grads if g is not None]
+        assert len(grads) == len(leaves)
+        return arrays + grads
+
+    for op, inputs in examples_of(cls, 6):
+        for ours, expected in zip(*(results(op, inputs, f) for f in (with_gaps, np.copy))):
+            np.testing.assert_allclose(ours, expected, 1e-9, 1e-9, strict=True)

@@ -16,7 +16,7 @@ from tinygrad_edu.ops.windows import Sliding
 from tinygrad_edu.testing import check_op
 from tinygrad_edu.testing.properties import check_reference
 
-from .strategies import EXAMPLES, STRATEGIES
+from .strategies import EXAMPLES, STRATEGIES, attending_in_tiles
 
 DIFFERENTIABLE = [cls for cls in REGISTRY if cls is not Discrete]
 FUSED = [cls for cls in REGISTRY if cls.reference]
@@ -83,3 +83,14 @@ def large_examples(cls):
 def test_a_fused_op_equals_its_reference_on_large_float32_inputs(cls):
     for op, inputs in large_examples(cls):
         check_reference(op, inputs, tg.float32, 5e-6)
+        assert not check_op(op, inputs, order=1, shrink=False).widens
+
+
+def test_attention_in_tiles():
+    assert not check_op(attention.Attention, attending_in_tiles, order=1, examples=15).widens
+
+
+def test_cross_entropy_of_rows_that_are_each_longer_than_a_block():
+    scores = np.random.default_rng(0).normal(size=(3, BLOCK + 1))
+    inputs = [scores, np.array([BLOCK, 0, 5]), np.array([True, False, True])]
+    assert check_op(cross_entropy.CrossEntropy(0.1), inputs, order=1, shrink=False).measured

@@ -39,7 +39,8 @@ class Scatter(Op):
         return total
 
     def backward(self, grad: Array, out: Array, *parts: Array) -> Any:
-        return tuple(grad[key] for key in self.keys)
+        # Not grad[key]: the keys are NumPy's, and a Tensor would read them as PyTorch does.
+        return tuple(Index(key)(grad) for key in self.keys)
 
 
 def _add_at(total: Array, key: Key, part: Array) -> None:

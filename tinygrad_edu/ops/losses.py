@@ -88,7 +88,7 @@ def _class_ids(
             f"{name}: expected a target of shape {shape}, but got {target.shape}. The input's "
             "classes lie along dim 1, so flatten (batch, time, classes) to (batch * time, classes)"
         )
-    counted = target != np.full(shape, ignore_index)  # an array, as -100 does not fit a uint8
+    counted = target != ignore_index
     ids = checked_ids(f"{name}: target", keep(target, counted), classes)
     return ids.ravel(), np.ravel(np.asarray(counted))
 

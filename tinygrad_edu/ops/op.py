@@ -120,7 +120,13 @@ def _promote(op: Op, operands: list[Any]) -> list[Any]:
         if operand is not None:
             is_index = op.promotes == "floats" and common_dtype([operand]).kind != "f"
             leave = is_index or position in op.unpromoted
-            operand = np.asarray(operand, dtype=None if leave else dtype)
+            try:
+                operand = np.asarray(operand, dtype=None if leave else dtype)
+            except OverflowError:  # PyTorch would wrap around, so that -1 became 255
+                raise OverflowError(
+                    f"{op.name}: {operand} does not fit {dtype}: convert the tensor to a wider "
+                    "dtype first, with .long() or .double()"
+                ) from None
         arrays.append(operand)
     return arrays
 

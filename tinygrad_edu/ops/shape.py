@@ -144,12 +144,15 @@ def transpose(input: Operand, dim0: int, dim1: int) -> Operand:
     return Permute(tuple(swap.get(dim, dim) for dim in range(input.ndim)))(input)
 
 
-def movedim(input: Operand, source: int, destination: int) -> Operand:
-    """Move one axis to a new place, and keep the others in their order."""
-    source = axis(source, input.ndim)
-    order = [dim for dim in range(input.ndim) if dim != source]
-    order.insert(axis(destination, input.ndim), source)
-    return permute(input, order[: input.ndim])
+def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
+    """Move one axis or several to new places, and keep the others in their order."""
+    sources, places = listed_axes(source, input.ndim), listed_axes(destination, input.ndim)
+    if len(sources) != len(places):
+        raise ShapeError(f"movedim: the axes {source} need one place each, but got {destination}")
+    order = [dim for dim in range(input.ndim) if dim not in sources]
+    for place, dim in sorted(zip(places, sources)):
+        order.insert(place, dim)
+    return permute(input, order)
 
 
 def expand(input: Operand, *sizes: Any) -> Operand:

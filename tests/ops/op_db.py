@@ -1,0 +1,252 @@
+"""Our functions on the sample inputs of PyTorch's own `op_db`, for every name that both have.
+
+`python -m tests.ops.op_db` lists what does not agree; with `--edges`, on edge values.
+"""
+
+import contextlib
+import copy
+import functools
+import operator
+import re
+import sys
+import traceback
+import types
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+AGREES, REFUSED, DELIBERATE, DIFFERS = "agree", "refused", "differ on purpose", "differ silently"
+TOLERANCE = {"float32": 1e-4, "float64": 1e-9}
+RANDOM = "the random stream is NumPy's: shapes and dtypes agree"
+
+# Deliberate differences: the op's name, a test of PyTorch's results and ours, and the reason.
+ON_PURPOSE = []
+
+
+def find(library, name):
+    """The library's function of that name, or else its Tensor's method or property, or None."""
+    for root in (library, library.Tensor):
+        try:
+            found = operator.attrgetter(name)(root)
+        except AttributeError:
+            continue
+        if root is library.Tensor:
+            return lambda x, *args, **kwargs: (
+                getattr(x, name)(*args, **kwargs) if callable(found) else getattr(x, name)
+            )
+        if callable(found) and not name.startswith("__"):
+            return found
+    return None
+
+
+@functools.cache
+def shared_ops():
+    """The entries of `op_db` whose name we have too."""
+    with warnings.catch_warnings(action="ignore"):
+        from torch.testing._internal.common_methods_invocations import op_db
+    return [info for info in op_db if find(tg, info.name)]
+
+
+def caller(library, info):
+    """How to call the op. Where `op_db` adapts the call with a lambda, that runs on `library`."""
+    if getattr(info.op, "__name__", "") != "<lambda>":
+        return find(library, info.name) or info.op
+    if library is tg and not hasattr(tg, info.name) and hasattr(tg.Tensor, info.name):
+        library = types.SimpleNamespace(**vars(tg), **{info.name: getattr(tg.Tensor, info.name)})
+    names = {"torch": library, "wrapper_set_seed": lambda op, *a, **k: op(*a, **k)}
+    adapter = info.op
+    return types.FunctionType(
+        adapter.__code__,
+        adapter.__globals__ | names,
+        None,
+        adapter.__defaults__,
+        adapter.__closure__,
+    )
+
+
+def flattened(value):
+    if isinstance(value, tuple | list):
+        return [leaf for part in value for leaf in flattened(part)]
+    return [value]
+
+
+def converted(torch, library, value, leaves):
+    """A copy of a sample's argument for `library`. Tensors that need a gradient join `leaves`."""
+    if isinstance(value, tuple | list):
+        kind = list if isinstance(value, list) else tuple
+        return kind(converted(torch, library, part, leaves) for part in value)
+    if isinstance(value, dict):
+        return {key: converted(torch, library, part, leaves) for key, part in value.items()}
+    if isinstance(value, torch.Tensor):
+        tensor = copy.deepcopy(value.detach())  # unlike clone(), it keeps the strides
+        tensor = tensor if library is torch else tg.from_numpy(tensor.numpy())
+        if value.requires_grad:
+            leaves.append(tensor.requires_grad_())
+        return tensor
+    if library is tg and isinstance(value, torch.dtype) and value != torch.bfloat16:
+        return torch.empty(0, dtype=value).numpy().dtype
+    return value
+
+
+def results(torch, library, info, sample, seed=0):
+    """The outputs, then the inputs' gradients, as arrays."""
+    leaves = []
+    args, kwargs = converted(torch, library, ((sample.input, *sample.args), sample.kwargs), leaves)
+    library.manual_seed(seed)
+    outputs = flattened(caller(library, info)(*args, **kwargs))
+    found = {f"output {i}": as_array(library, y) for i, y in enumerate(outputs)}
+    random = np.random.default_rng(0)
+    for y, values in zip(outputs, list(found.values())):
+        upstream = np.asarray(random.uniform(0.5, 2, values.shape), values.dtype)
+        if getattr(y, "requires_grad", False):
+            y.backward(library.tensor(upstream), retain_graph=True)
+    for i, x in enumerate(leaves):
+        found[f"gradient {i}"] = as_array(
+            library, library.zeros_like(x) if x.grad is None else x.grad
+        )
+    return found
+
+
+def as_array(library, value):
+    if not isinstance(value, library.Tensor):
+        return np.array(value)
+    return np.array((value if library is tg else value.to_dense()).detach().numpy())
+
+
+def difference(ours, theirs, dtype, values=True):
+    """The first way in which two sets of results differ, or ""."""
+    if ours.keys() != theirs.keys():
+        return f"we give {list(ours)}, and PyTorch {list(theirs)}"
+    for name, expected in theirs.items():
+        got = ours[name]
+        if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+            return f"{name} is {got.dtype}{got.shape}, not {expected.dtype}{expected.shape}"
+        same = got == expected
+        if got.dtype.kind == "f":
+            tolerance = max(TOLERANCE.get(dtype, 0), TOLERANCE.get(got.dtype.name, 0))
+            if any(y.dtype == np.float32 for y in theirs.values()):
+                tolerance = TOLERANCE["float32"]
+            same = np.isclose(got, expected, tolerance, tolerance, equal_nan=True)
+        if values and not same.all():
+            return f"{name} has {got[~same][:3]} for {expected[~same][:3]}"
+    return ""
+
+
+def is_clear(error):
+    """An error that we raise ourselves, or Python's for an argument that we do not take."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    if Path(last.filename).is_relative_to(Path(tg.__file__).parent) and last.line.startswith(
+        "raise"
+    ):
+        return True
+    arguments = "unexpected keyword argument|positional arguments? but"
+    return isinstance(error, TypeError) and bool(re.search(arguments, str(error)))
+
+
+def judge(torch, info, sample, dtype):
+    """The verdict on one sample, and the reason for it."""
+    try:
+        theirs = results(torch, torch, info, sample)
+    except TypeError as error:
+        if "unsupported ScalarType" not in str(error):
+            raise
+        theirs = {"a dtype that NumPy lacks": None}
+    try:
+        ours = results(torch, tg, info, sample)
+    except Exception as error:
+        return REFUSED if is_clear(error) else DIFFERS, f"{type(error).__name__}: {error}"
+    if not (problem := difference(ours, theirs, dtype)):
+        return AGREES, ""
+    is_random = info.has_nondeterministic_output or any(
+        difference(results(torch, torch, info, sample, seed), theirs, dtype)
+        for seed in range(1, 20)
+    )
+    if is_random and not difference(ours, theirs, dtype, values=False):
+        return DELIBERATE, RANDOM
+    for name, applies, reason in ON_PURPOSE:
+        if re.fullmatch(name, info.full_name) and applies(sample, ours, theirs):
+            return DELIBERATE, reason
+    return DIFFERS, problem
+
+
+def samples(torch, info, dtype):
+    dtype = getattr(torch, dtype)
+    if not info.supports_dtype(dtype, "cpu"):
+        return []
+    return list(info.sample_inputs("cpu", dtype, dtype in info.supported_backward_dtypes("cpu")))
+
+
+def plain_samples(torch, info):
+    return [(sample, dtype) for dtype in TOLERANCE for sample in samples(torch, info, dtype)]
+
+
+EDGES = {
+    "zeros": lambda x: x * 0,
+    "ties": lambda x: (x * 7).round().remainder(3) - 1,
+    "a huge offset": lambda x: x + 1e4,
+    "gaps in memory": lambda x: x,
+}
+
+
+def edge_samples(torch, info):
+    """Some of the float64 samples again, with each kind of edge value in their inputs."""
+
+    def changed(x, edge):
+        if not (isinstance(x, torch.Tensor) and x.requires_grad):
+            return x
+        values = EDGES[edge](x.detach())
+        if edge == "gaps in memory":
+            values = torch.stack([values, values], -1)[..., 0]
+        return values.requires_grad_()
+
+    found = samples(torch, info, "float64")
+    for sample in found[:: len(found) // 8 + 1]:
+        for edge in EDGES:
+            variant = sample.transform(functools.partial(changed, edge=edge))
+            variant.name = edge
+            with contextlib.suppress(RuntimeError):  # PyTorch refuses, as for a probability of 10⁴
+                results(torch, torch, info, variant)
+                yield variant, "float64"
+
+
+def verdicts(torch, source):
+    """For each sample of each shared op: the op's name, the verdict, why, and the sample."""
+    with warnings.catch_warnings(action="ignore"):
+        return [
+            (info.full_name, *judge(torch, info, sample, dtype), sample)
+            for info in shared_ops()
+            for sample, dtype in source(torch, info)
+        ]
+
+
+def summary(rows):
+    counts = Counter(verdict for _, verdict, _, _ in rows)
+    lines = [f"{len(rows)} samples of {len({row[0] for row in rows})} op_db entries"]
+    for verdict in (AGREES, REFUSED, DELIBERATE, DIFFERS):
+        lines.append(f"{counts[verdict]:6} {verdict} ({counts[verdict] / len(rows):.1%})")
+    return "\n".join(lines)
+
+
+def details(rows, wanted):
+    """A line for each op and reason that has this verdict."""
+    groups = {}
+    for name, verdict, why, sample in rows:
+        if verdict == wanted:
+            groups.setdefault((name, re.sub(r"[\[(].*|-?\d+", "", why)), []).append((why, sample))
+    return [
+        f"{name}, {len(others) + 1} times: {why}" + f" on {sample.summary()}" * (wanted == DIFFERS)
+        for (name, _), ((why, sample), *others) in groups.items()
+    ]
+
+
+if __name__ == "__main__":
+    import torch
+
+    rows = verdicts(torch, edge_samples if "--edges" in sys.argv else plain_samples)
+    for verdict in (REFUSED, DELIBERATE, DIFFERS):
+        print(f"{verdict}:", *details(rows, verdict), sep="\n  ")
+    print(summary(rows))

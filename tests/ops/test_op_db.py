@@ -1,0 +1,34 @@
+"""On PyTorch's own sample inputs, nothing that we share with it by name differs silently."""
+
+import pytest
+
+from . import op_db
+
+pytestmark = pytest.mark.oracle
+
+
+@pytest.mark.parametrize("source", [op_db.plain_samples, op_db.edge_samples])
+def test_none_differs_silently_and_nine_in_ten_agree(torch, source):
+    rows = op_db.verdicts(torch, source)
+    print(f"\n{source.__name__}: {op_db.summary(rows)}")
+    differences = op_db.details(rows, op_db.DIFFERS)
+    assert not differences, "\n".join(differences)
+    assert sum(verdict == op_db.AGREES for _, verdict, _, _ in rows) >= 0.9 * len(rows) > 2000
+
+
+@pytest.mark.parametrize(
+    ("exp", "verdict"),
+    [
+        (lambda x: x.exp() * 1.01, op_db.DIFFERS),
+        (lambda x: x.exp().detach(), op_db.DIFFERS),
+        (lambda x: x.exp().double(), op_db.DIFFERS),
+        (lambda x: x.no_such_method(), op_db.DIFFERS),
+        (lambda x: x.reshape(7, 11), op_db.REFUSED),
+        (lambda x: x.exp(), op_db.AGREES),
+    ],
+)
+def test_the_comparison_can_tell(torch, monkeypatch, exp, verdict):
+    (info,) = [info for info in op_db.shared_ops() if info.name == "exp"]
+    monkeypatch.setattr("tinygrad_edu.exp", exp)
+    sample = op_db.samples(torch, info, "float32")[0]
+    assert op_db.judge(torch, info, sample, "float32")[0] == verdict
