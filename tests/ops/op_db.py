@@ -23,8 +23,29 @@ AGREES, REFUSED, DELIBERATE, DIFFERS = "agree", "refused", "differ on purpose", 
 TOLERANCE = {"float32": 1e-4, "float64": 1e-9}
 RANDOM = "the random stream is NumPy's: shapes and dtypes agree"
 
-# Deliberate differences: the op's name, a test of PyTorch's results and ours, and the reason.
-ON_PURPOSE = []
+# Deliberate differences: the op, the results that may differ, on which samples, and why.
+ON_PURPOSE = [
+    (
+        "topk", "output 1|gradient", lambda s: s.name in ("zeros", "ties"),
+        "of equal values the earlier comes first, where PyTorch promises no order",
+    ),
+    (
+        "clamp", "gradient [12]", lambda s: s.name == "ties",
+        "where min equals max, a bound gets the gradient that PyTorch drops",
+    ),
+    (
+        "cdist", "gradient", lambda s: s.name == "ties" and np.inf in s.args[1:2],
+        "ties share the gradient, as in norm, where PyTorch gives all of it to each",
+    ),
+    (
+        "nn.functional.binary_cross_entropy", "gradient", lambda s: s.name == "zeros",
+        "at a probability of 0, the gradients are those of the loss whose logarithm stops at -100",
+    ),
+    (
+        "nn.functional.kl_div", "gradient 1", lambda s: s.name in ("zeros", "ties"),
+        "a target of 0 gets a finite gradient, where PyTorch gives NaN",
+    ),
+]  # fmt: skip
 
 
 def find(library, name):
@@ -82,7 +103,8 @@ def converted(torch, library, value, leaves):
     if isinstance(value, dict):
         return {key: converted(torch, library, part, leaves) for key, part in value.items()}
     if isinstance(value, torch.Tensor):
-        tensor = copy.deepcopy(value.detach())  # unlike clone(), it keeps the strides
+        tensor = value.detach()  # the slow deepcopy keeps gaps in memory, which clone() closes
+        tensor = tensor.clone() if tensor.is_contiguous() else copy.deepcopy(tensor)
         tensor = tensor if library is torch else tg.from_numpy(tensor.numpy())
         if value.requires_grad:
             leaves.append(tensor.requires_grad_())
@@ -96,7 +118,7 @@ def results(torch, library, info, sample, seed=0):
     """The outputs, then the inputs' gradients, as arrays."""
     leaves = []
     args, kwargs = converted(torch, library, ((sample.input, *sample.args), sample.kwargs), leaves)
-    library.manual_seed(seed)
+    (tg if library is tg else torch.default_generator).manual_seed(seed)
     outputs = flattened(caller(library, info)(*args, **kwargs))
     found = {f"output {i}": as_array(library, y) for i, y in enumerate(outputs)}
     random = np.random.default_rng(0)
@@ -117,7 +139,7 @@ def as_array(library, value):
     return np.array((value if library is tg else value.to_dense()).detach().numpy())
 
 
-def difference(ours, theirs, dtype, values=True):
+def difference(ours, theirs, tolerance, values=True):
     """The first way in which two sets of results differ, or ""."""
     if ours.keys() != theirs.keys():
         return f"we give {list(ours)}, and PyTorch {list(theirs)}"
@@ -127,9 +149,6 @@ def difference(ours, theirs, dtype, values=True):
             return f"{name} is {got.dtype}{got.shape}, not {expected.dtype}{expected.shape}"
         same = got == expected
         if got.dtype.kind == "f":
-            tolerance = max(TOLERANCE.get(dtype, 0), TOLERANCE.get(got.dtype.name, 0))
-            if any(y.dtype == np.float32 for y in theirs.values()):
-                tolerance = TOLERANCE["float32"]
             same = np.isclose(got, expected, tolerance, tolerance, equal_nan=True)
         if values and not same.all():
             return f"{name} has {got[~same][:3]} for {expected[~same][:3]}"
@@ -150,25 +169,25 @@ def is_clear(error):
 def judge(torch, info, sample, dtype):
     """The verdict on one sample, and the reason for it."""
     try:
-        theirs = results(torch, torch, info, sample)
-    except TypeError as error:
-        if "unsupported ScalarType" not in str(error):
-            raise
-        theirs = {"a dtype that NumPy lacks": None}
-    try:
         ours = results(torch, tg, info, sample)
     except Exception as error:
         return REFUSED if is_clear(error) else DIFFERS, f"{type(error).__name__}: {error}"
-    if not (problem := difference(ours, theirs, dtype)):
+    theirs = results(torch, torch, info, sample)
+    is_narrow = dtype == "float32" or any(y.dtype == np.float32 for y in theirs.values())
+    tolerance = TOLERANCE["float32" if is_narrow else "float64"]
+    if sample.name == "a huge offset":  # which costs both libraries four digits
+        tolerance = max(tolerance, 1e-5)
+    if not (problem := difference(ours, theirs, tolerance)):
         return AGREES, ""
     is_random = info.has_nondeterministic_output or any(
-        difference(results(torch, torch, info, sample, seed), theirs, dtype)
+        difference(results(torch, torch, info, sample, seed), theirs, tolerance)
         for seed in range(1, 20)
     )
-    if is_random and not difference(ours, theirs, dtype, values=False):
+    if is_random and not difference(ours, theirs, tolerance, values=False):
         return DELIBERATE, RANDOM
-    for name, applies, reason in ON_PURPOSE:
-        if re.fullmatch(name, info.full_name) and applies(sample, ours, theirs):
+    for name, excused, applies, reason in ON_PURPOSE:
+        others = ({k: x for k, x in r.items() if not re.match(excused, k)} for r in (ours, theirs))
+        if name == info.name and applies(sample) and not difference(*others, tolerance):
             return DELIBERATE, reason
     return DIFFERS, problem
 
@@ -180,8 +199,14 @@ def samples(torch, info, dtype):
     return list(info.sample_inputs("cpu", dtype, dtype in info.supported_backward_dtypes("cpu")))
 
 
-def plain_samples(torch, info):
-    return [(sample, dtype) for dtype in TOLERANCE for sample in samples(torch, info, dtype)]
+def spread(found, most):
+    """No more than `most` of the samples, the same ones in every run."""
+    return [found[i] for i in sorted(np.random.default_rng(0).permutation(len(found))[:most])]
+
+
+def plain_samples(torch, info, most=None):
+    """Every sample in float32 and in float64, or no more than `most` of each."""
+    return [(s, dtype) for dtype in TOLERANCE for s in spread(samples(torch, info, dtype), most)]
 
 
 EDGES = {
@@ -204,11 +229,11 @@ def edge_samples(torch, info):
         return values.requires_grad_()
 
     found = samples(torch, info, "float64")
-    for sample in found[:: len(found) // 8 + 1]:
+    for sample in spread(found, 6):
         for edge in EDGES:
             variant = sample.transform(functools.partial(changed, edge=edge))
             variant.name = edge
-            with contextlib.suppress(RuntimeError):  # PyTorch refuses, as for a probability of 10⁴
+            with contextlib.suppress(RuntimeError, TypeError):  # PyTorch refuses, or gives bfloat16
                 results(torch, torch, info, variant)
                 yield variant, "float64"
 

@@ -16,6 +16,7 @@ from tinygrad_edu.ops.windows import Sliding
 from tinygrad_edu.testing import check_op
 from tinygrad_edu.testing.properties import check_reference
 
+from . import reference
 from .strategies import EXAMPLES, STRATEGIES, attending_in_tiles
 
 DIFFERENTIABLE = [cls for cls in REGISTRY if cls is not Discrete]
@@ -94,3 +95,7 @@ def test_cross_entropy_of_rows_that_are_each_longer_than_a_block():
     scores = np.random.default_rng(0).normal(size=(3, BLOCK + 1))
     inputs = [scores, np.array([BLOCK, 0, 5]), np.array([True, False, True])]
     assert check_op(cross_entropy.CrossEntropy(0.1), inputs, order=1, shrink=False).measured
+
+
+def test_the_op_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "python -m tests.ops.reference"

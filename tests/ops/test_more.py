@@ -151,7 +151,7 @@ def test_every_name_is_compared():
         ("a.repeat_interleave(I[:2], 0)", "expected 1 or 3 counts"),
         ("a.roll(1, (0, 1))", "one shift for each dim"),
         ("tg.meshgrid(a, a)", "expected vectors"),
-        ("tg.searchsorted(a, a)", "a sorted vector"),
+        ("tg.searchsorted(a, a[0])", "one for each row"),
         ("(I - 1).bincount()", "integers from 0 on"),
         ("a.masked_select(I)", "must be boolean"),
         ("a.index_select(0, I + 1)", "index_select: index 3 is out of range for size 3"),

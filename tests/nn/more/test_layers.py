@@ -34,6 +34,11 @@ def test_a_layer_equals_pytorchs(compare, layer):
     compare(lambda nn: eval(layer, vars(nn).copy()), x)
 
 
+@pytest.mark.parametrize("args", [(), (-1, 0.1)])
+def test_cosine_similarity_equals_pytorchs(compare, args):
+    compare(lambda nn: nn.CosineSimilarity(*args), normal(3, 4, 5), normal(3, 4, 5))
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -204,7 +209,7 @@ X = tg.ones(2, 3, 4)
         (lambda: nn.BCELoss()(X * 2, X), ValueError, "with_logits"),
         (lambda: nn.BCELoss()(X, X[0]), ValueError, "must be equal"),
         (lambda: nn.L1Loss()(X, X[0]), UserWarning, "broadcast"),
-        (lambda: nn.MaxPool2d(2, return_indices=True), TypeError, "MaxPool2d.*return_indices"),
+        (lambda: nn.AvgPool2d(2, divisor_override=3), TypeError, "AvgPool2d.*divisor_override"),
         (lambda: nn.Upsample(8, mode="bicubic")(X), ValueError, "mode='bicubic'"),
         (lambda: nn.Upsample(8, 2)(X), ValueError, "either size or scale_factor"),
         (lambda: nn.Embedding(3, 2, 3), IndexError, "padding_idx 3"),

@@ -1,5 +1,6 @@
 """Pooling: the largest or the mean of each window, channel by channel."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,24 @@ def _max_pool(
     dilation: Sizes = 1,
     *,
     ceil_mode: bool = False,
+    return_indices: bool = False,
 ) -> Operand:
     """Each window's largest. Of a tie, the first gets the gradient.
 
     `stride` defaults to the kernel's size. `ceil_mode` keeps a last window that is not full.
+    `return_indices` adds where each stood in its flattened channel.
     """
     x = batch_last(input, count)
     axes = _slide(x, kernel_size, stride, padding, dilation, ceil_mode)
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return batch_first(MaxTap()(Unfold(axes, lowest)(x)), input)
+    windows = Unfold(axes, lowest)(x)
+    largest = MaxTap()(windows)
+    if not return_indices:
+        return batch_first(largest, input)
+    pixels = np.arange(math.prod(x.shape[1:-1])).reshape(1, *x.shape[1:-1], 1)
+    places = Unfold(axes, pixels.size)(pixels)  # the padding comes after every real pixel
+    indices = ops.amin(ops.where(windows < largest[:, None], pixels.size, places), 1)
+    return batch_first(largest, input), batch_first(indices, input)
 
 
 def _avg_pool(

@@ -20,11 +20,13 @@ def interpolate(
     scale_factor: Any = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
 ) -> Operand:
     """Resize (batch, channels, ...) to `size`, or by `scale_factor`.
 
     `mode` is "nearest", or "linear" for one axis and "bilinear" for two. The outer edges of the
-    corner pixels stay in place, or with `align_corners` their centres.
+    corner pixels stay in place, or with `align_corners` their centres. `recompute_scale_factor`
+    takes the scale from the rounded size.
     """
     count = input.ndim - 2
     if count < 1 or {"nearest": count, "linear": 1, "bilinear": 2}.get(mode) != count:
@@ -42,7 +44,8 @@ def interpolate(
         new = math.floor(old * factor) if size is None else int(new)
         if min(old, new) < 1:
             raise ShapeError(f"interpolate: cannot resize an axis of {old} elements to {new}")
-        step = 1 / factor if size is None and new != old else old / new
+        as_given = size is None and new != old and not recompute_scale_factor
+        step = 1 / factor if as_given else old / new
         rows = ops.movedim(input, dim, 0)
         if mode == "nearest":  # in float32, which decides a near tie as PyTorch does
             places = np.arange(new, dtype=np.float32) * np.float32(step)

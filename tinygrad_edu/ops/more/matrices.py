@@ -73,8 +73,18 @@ def dist(input: Operand, other: Operand, p: float = 2) -> Operand:
     return norm(input - other, p)
 
 
-def cdist(x1: Operand, x2: Operand, p: float = 2) -> Operand:
-    """The distance between each row of x1 and each of x2. It holds all their differences."""
+def cdist(x1: Operand, x2: Operand, p: float = 2, compute_mode: str | None = None) -> Operand:
+    """The distance between each row of x1 and each of x2.
+
+    Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.
+    """
+    modes = (
+        "use_mm_for_euclid_dist_if_necessary",
+        "use_mm_for_euclid_dist",
+        "donot_use_mm_for_euclid_dist",
+    )
+    if compute_mode not in (None, *modes):
+        raise ValueError(f"cdist: compute_mode must be one of {modes}, but got {compute_mode!r}")
     if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
         raise ShapeError(f"cdist: expected rows of one width, but got {x1.shape} and {x2.shape}")
     return norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1)

@@ -48,24 +48,58 @@ def median(input: Operand, dim: int | None = None, keepdim: bool = False) -> Any
     return Selected(*(x if keepdim else squeeze(x, dim) for x in found))
 
 
-def searchsorted(sorted_sequence: Operand, input: Operand, *, right: bool = False) -> Operand:
-    """Where each value would go in a sorted vector: before its equals, or if `right` after."""
-    if sorted_sequence.ndim != 1:
-        raise ShapeError(f"searchsorted: expected a sorted vector, got {sorted_sequence.shape}")
-    return Discrete(np.searchsorted, side="right" if right else "left")(sorted_sequence, input)
+def searchsorted(
+    sorted_sequence: Operand,
+    input: Operand,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Operand = None,
+) -> Operand:
+    """Where each value would go in a sorted vector: before its equals, or if `right` after.
+
+    With more axes, each row has its own vector. `sorter` holds the indices that would sort it.
+    """
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise ValueError(f"searchsorted: side={side!r} with right={right}: say left or right")
+    batch = sorted_sequence.shape[:-1]
+    if sorted_sequence.ndim == 0 or (batch and np.shape(input)[:-1] != batch):
+        raise ShapeError(
+            f"searchsorted: values of shape {np.shape(input)} in sequences of shape "
+            f"{sorted_sequence.shape}: expected one vector, or one for each row of values"
+        )
+
+    def searchsorted(sequences: Array, values: Array) -> Array:
+        places = np.empty(values.shape, np.int32 if out_int32 else np.int64)
+        end: Any = side or ("right" if right else "left")
+        for row in np.ndindex(batch):
+            places[row] = np.searchsorted(sequences[row], values[row], end)
+        return places
+
+    sequences = sorted_sequence if sorter is None else gather(sorted_sequence, -1, sorter)
+    return Discrete(searchsorted)(sequences, input)
 
 
 def unique(
-    input: Operand, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+    input: Operand,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
 ) -> Any:
-    """The distinct values, always sorted; if asked, each element's place among them, and counts."""
+    """The distinct values, or slices along `dim`, always sorted.
+
+    If asked, it also gives each one's place among them, and their counts.
+    """
+    dim = None if dim is None else axis(dim, input.ndim)
 
     def unique(x: Array) -> tuple[Array, ...]:
-        return np.unique(x, True, True, True, equal_nan=False)[1:]
+        return np.unique(x, True, True, True, dim, equal_nan=False)[1:]
 
     first, inverse, counts = Discrete(unique)(input)
     extras = [x for x, wanted in ((inverse, return_inverse), (counts, return_counts)) if wanted]
-    values = flatten(input)[first]
+    values = flatten(input)[first] if dim is None else input[along(dim, first)]
     return (values, *extras) if extras else values
 
 
@@ -142,6 +176,8 @@ def scatter(
     """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
     if (src is None) == (value is None):
         raise TypeError("scatter: give either src or value")
+    if input.ndim == 0:
+        return scatter(input[None], dim, index, src, value=value)[0]
     key, values = key_along("scatter", input, dim, index), value if src is None else src
     values = _values_for("scatter", index, values) if np.ndim(values) else values
     values = (
@@ -152,5 +188,7 @@ def scatter(
 
 def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Operand:
     """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    if input.ndim == 0:
+        return scatter_add(input[None], dim, index, src)[0]
     key = key_along("scatter_add", input, dim, index)
     return input + Scatter(input.shape, [key])(_values_for("scatter_add", index, src))

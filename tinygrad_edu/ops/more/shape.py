@@ -52,6 +52,8 @@ def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Operand:
 def unfold(input: Operand, dimension: int, size: int, step: int) -> Operand:
     """Sliding windows along an axis, each in a new last axis. It is a read-only copy."""
     dim = axis(dimension, input.ndim)
+    if input.ndim == 0:
+        return unfold(input[None], 0, size, step)[0]
     length = input.shape[dim]
     if not 0 <= size <= length or step < 1:
         raise ShapeError(f"unfold: windows of {size}, every {step}, do not fit the size {length}")
@@ -122,9 +124,13 @@ def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Operand, ...]:
 
 
 @numpy_keywords
-def diff(input: Operand, n: int = 1, dim: int = -1) -> Operand:
-    """Each element minus the one before it along `dim`, n times over."""
+def diff(
+    input: Operand, n: int = 1, dim: int = -1, prepend: Operand = None, append: Operand = None
+) -> Operand:
+    """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
     dim = axis(dim, input.ndim)
+    if n:
+        input = cat([part for part in (prepend, input, append) if part is not None], dim)
     for _ in range(n):
         after, before = input[along(dim, slice(1, None))], input[along(dim, slice(-1))]
         input = after != before if input.dtype == bool else after - before
