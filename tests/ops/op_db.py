@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import operator
+import random
 import re
 import sys
 import traceback
@@ -38,7 +39,7 @@ ON_PURPOSE = [
         "ties share the gradient, as in norm, where PyTorch gives all of it to each",
     ),
     (
-        "nn.functional.binary_cross_entropy", "gradient", lambda s: s.name == "zeros",
+        "nn.functional.binary_cross_entropy", "gradient", lambda s: s.name in ("zeros", "ties"),
         "at a probability of 0, the gradients are those of the loss whose logarithm stops at -100",
     ),
     (
@@ -121,9 +122,9 @@ def results(torch, library, info, sample, seed=0):
     (tg if library is tg else torch.default_generator).manual_seed(seed)
     outputs = flattened(caller(library, info)(*args, **kwargs))
     found = {f"output {i}": as_array(library, y) for i, y in enumerate(outputs)}
-    random = np.random.default_rng(0)
+    stream = np.random.default_rng(0)
     for y, values in zip(outputs, list(found.values())):
-        upstream = np.asarray(random.uniform(0.5, 2, values.shape), values.dtype)
+        upstream = np.asarray(stream.uniform(0.5, 2, values.shape), values.dtype)
         if getattr(y, "requires_grad", False):
             y.backward(library.tensor(upstream), retain_graph=True)
     for i, x in enumerate(leaves):
@@ -196,6 +197,8 @@ def samples(torch, info, dtype):
     dtype = getattr(torch, dtype)
     if not info.supports_dtype(dtype, "cpu"):
         return []
+    for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
+        seed(0)  # op_db draws from all three
     return list(info.sample_inputs("cpu", dtype, dtype in info.supported_backward_dtypes("cpu")))
 
 

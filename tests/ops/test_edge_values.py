@@ -169,6 +169,7 @@ def with_gaps(x):
 
 @pytest.mark.parametrize("cls", STRATEGIES, ids=lambda cls: cls.__name__)
 def test_every_op_reads_inputs_and_gradients_in_any_memory_layout(cls):
+    @np.errstate(all="ignore")  # as in a backward pass
     def results(op, inputs, layout):
         tensors = [x if x is None else tg.from_numpy(layout(x)) for x in inputs]
         leaves = [x.requires_grad_() for x in tensors if is_float(x)]
