@@ -91,3 +91,27 @@ def test_only_the_result_is_held_in_memory(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.15 * samples.nbytes + 2e6
+
+
+@pytest.fixture
+def mp3(tmp_path):
+    """Three seconds at a constant bit rate."""
+    options = {"bitrate_mode": "CONSTANT", "compression_level": 0.5}
+    soundfile.write(tmp_path / "a.mp3", chord(44100), 44100, **options)
+    return tmp_path / "a.mp3"
+
+
+@pytest.mark.parametrize("tag", [b"", b"ID3\3\0\0\0\1\0\0" + bytes(1 << 14)], ids=["bare", "ID3"])
+def test_an_mp3_is_cut_short_only_if_it_states_its_length(mp3, tag):
+    content = tag + mp3.read_bytes()
+    mp3.write_bytes(content.replace(b"Info", bytes(4), 1))
+    assert len(read_audio(mp3)) / 16000 == pytest.approx(3, abs=0.1)
+    mp3.write_bytes(content[:-9000])
+    with pytest.raises(ValueError, match="cut short"):
+        read_audio(mp3)
+
+
+def test_the_second_of_two_joined_files_is_not_dropped_in_silence(mp3):
+    mp3.write_bytes(mp3.read_bytes() * 2)
+    with pytest.raises(ValueError, match="cannot be read beyond 3.0 s"):
+        read_audio(mp3)

@@ -67,9 +67,11 @@ def test_five_clips_joined_lose_and_repeat_no_word(tiny, clips):
     assert transcript.segments[-1].end == pytest.approx(34.4, abs=0.3)
 
 
-def test_a_loop_in_translating_mandarin_is_left(tiny, clips):
+def test_a_loop_in_translating_mandarin_is_left(tiny, clips, monkeypatch):
     options = {"audio": clips[5]["samples"], "task": "translate", "timestamps": False}
-    assert tiny.transcribe(**options, fallback=False).text.count("development") > 20
+    with monkeypatch.context() as patch:
+        patch.setattr("tinygrad_edu.models.speech.window.TEMPERATURES", [0.0])
+        assert tiny.transcribe(**options).text.count("the development of") > 5
     transcript = tiny.transcribe(**options)
     assert transcript.language == "zh" and 0 < len(words(transcript.text)) < 40
 
