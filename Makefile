@@ -37,7 +37,7 @@ lint: .venv/has-dev
 
 # Run the docs' code, and keep the pictures that it draws.
 pictures: .venv/has-dev
-	$(BIN)/pytest -q tests/test_docs.py --redraw
+	$(BIN)/pytest -q tests/test_docs.py -m "" --redraw
 
 .venv/has-core: setup.cfg
 	$(PYTHON) -m venv .venv

@@ -14,6 +14,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
 PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
 NUMBER = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
+WITH_PUBLISHED_WEIGHTS = ("inside-models.md", "pretrained.md")
 
 
 def name(page):
@@ -27,9 +28,18 @@ def words_and_numbers(text):
 
 @pytest.mark.filterwarnings("ignore:no installed font", "ignore:.*install Graphviz")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.pretrained] * (page.name in WITH_PUBLISHED_WEIGHTS))
+        for page in PAGES
+        if EXAMPLE.search(page.read_text("utf-8"))
+    ],
+    ids=name,
 )
-def test_the_examples_run(page, tmp_path, monkeypatch, pytestconfig):
+def test_the_examples_run(page, tmp_path, monkeypatch, pytestconfig, request):
+    if page.name in WITH_PUBLISHED_WEIGHTS:
+        clip = request.getfixturevalue("data") / "speech" / "LJ001-0004.wav"
+        shutil.copyfile(clip, tmp_path / "speech.wav")
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for example in EXAMPLE.finditer(text):
