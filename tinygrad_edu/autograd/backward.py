@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..ops.axes import Shape
-from ..ops.dtypes import Array
 from ..ops.indexing import Scatter
 from ..ops.op import IndexedGrad
 from .graph import Gradient, GraphError, Node, Source
 
 # Given a node, its outputs' gradients and which inputs need one, return the inputs' gradients.
+# The usual one is `apply_to_arrays` in `rules.py`, which calls the op's `backward`.
 Rule = Callable[[Node, list[Gradient], Sequence[Any]], Sequence[Gradient]]
 
 
@@ -25,13 +25,14 @@ def backpropagate(
 ) -> dict[Source, Gradient]:
     """Carry the `seeds` back through the graph, and return the gradients that were asked for.
 
-    Those are the `wanted` ones or, if that is None, all that some tensor keeps as its `.grad`.
+    A seed is an output's own gradient: 1 for a loss. Asked for are the `wanted` gradients or, if
+    that is None, all that some tensor keeps as its `.grad`.
     """
     order = backward_order([node for (node, _), _ in seeds], wanted)
     on_path = set(order)
     pending = PendingGradients()
     for source, seed in seeds:
-        pending.add(source, seed, seed)
+        pending.add(source, seed)
 
     found = {}
     for node in order:
@@ -40,13 +41,15 @@ def backpropagate(
         for index in range(node.output_count):
             grad = pending.take((node, index))
             if grad is not None:
-                for hook in tuple(node.hooks[index]) if index in node.hooks else ():
-                    grad = hook(grad)
-                if index in node.keepers if wanted is None else (node, index) in wanted:
+                if index in node.hooks:
+                    for hook in node.hooks[index].copy():  # a hook may remove itself
+                        grad = hook(grad)
+                asked_for = (index in node.keepers) if wanted is None else ((node, index) in wanted)
+                if asked_for:
                     found[node, index] = grad
             grads.append(grad)
 
-        needed: Sequence[Any] = node.parents  # None stands for an input that needs no gradient
+        needed: Sequence[Any] = node.parents  # truthy for each input that needs a gradient
         if wanted is not None:
             needed = [parent is not None and parent[0] in on_path for parent in node.parents]
         if not any(needed):
@@ -80,7 +83,7 @@ def backward_order(roots: Sequence[Node], wanted: Collection[Source] | None) -> 
                 reached.add(parent[0])
                 stack.append(parent[0])
     order = sorted(reached, key=attrgetter("time"))
-    if wanted is not None:
+    if wanted is not None:  # keep only the nodes that depend on a target
         for node in order:
             if any(parent is not None and parent[0] in targets for parent in node.parents):
                 targets.add(node)
@@ -95,9 +98,10 @@ class PendingGradients:
         self.sums: dict[Source, Gradient] = {}
         self.pieces: dict[Source, tuple[Shape, list[IndexedGrad]]] = {}
 
-    def add(self, source: Source, grad: Gradient, x: Array) -> None:
-        if isinstance(grad, IndexedGrad):
-            self.pieces.setdefault(source, (x.shape, []))[1].append(grad)
+    def add(self, source: Source, grad: Gradient, x: Any = None) -> None:
+        if isinstance(grad, IndexedGrad):  # for just a piece of the value x, such as x[t]
+            _, pieces = self.pieces.setdefault(source, (x.shape, []))
+            pieces.append(grad)
         elif source in self.sums:
             self.sums[source] = self.sums[source] + grad  # not +=: a rule may have shared it
         else:
@@ -108,6 +112,5 @@ class PendingGradients:
             # One buffer for all the pieces keeps a loop over x[t] linear, not quadratic.
             shape, pieces = self.pieces.pop(source)
             keys, values = zip(*pieces)
-            whole = Scatter(shape, keys)(*values)
-            self.add(source, whole, whole)
+            self.add(source, Scatter(shape, keys)(*values))
         return self.sums.pop(source, None)

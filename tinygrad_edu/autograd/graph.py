@@ -65,7 +65,7 @@ class Node:
         self.hooks: dict[int, list[Callable[[Gradient], Gradient]]] = {}
         self.keepers: dict[int, weakref.ref[Any]] = {}
 
-        # Where it ran, for messages and pictures.
+        # Where it ran, for messages and pictures: the innermost call from outside the library.
         self.modules = mode.modules
         frame = sys._getframe(2)
         while frame.f_code.co_filename.startswith(_LIBRARY) and frame.f_back:

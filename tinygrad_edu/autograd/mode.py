@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast, overload
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class _Mode(threading.local):
@@ -35,7 +35,7 @@ class switch:
     def __exit__(self, *exception: object) -> None:
         setattr(mode, self.name, self.previous.pop())
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         def call(*args: Any, **kwargs: Any) -> Any:
             with switch(self.name, self.value):
                 return function(*args, **kwargs)
@@ -50,13 +50,13 @@ class switch:
                 return end.value
 
         wrapper = iterate if inspect.isgeneratorfunction(function) else call
-        return cast(Function, functools.wraps(function)(wrapper))
+        return cast(Decorated, functools.wraps(function)(wrapper))
 
 
 @overload
 def no_grad() -> switch: ...
 @overload
-def no_grad(function: Function) -> Function: ...
+def no_grad(function: Decorated) -> Decorated: ...
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
     """Record nothing, in a `with no_grad():` block or a decorated function."""
     return switch("recording", False)(function) if function else switch("recording", False)
@@ -65,7 +65,7 @@ def no_grad(function: Callable[..., Any] | None = None) -> Any:
 @overload
 def enable_grad() -> switch: ...
 @overload
-def enable_grad(function: Function) -> Function: ...
+def enable_grad(function: Decorated) -> Decorated: ...
 def enable_grad(function: Callable[..., Any] | None = None) -> Any:
     """Record again inside `no_grad`."""
     return switch("recording", True)(function) if function else switch("recording", True)

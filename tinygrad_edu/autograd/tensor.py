@@ -1,4 +1,8 @@
-"""`Tensor`: an array that remembers which op made it."""
+"""`Tensor`: an array that remembers which op made it.
+
+This file has its part in the graph. The rest it inherits: its data from `base.py`, its operators
+from `methods.py`, its writes from `in_place.py`, and NumPy's protocols from `numpy_bridge.py`.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +51,9 @@ class Tensor(MoreMethods, NumPyProtocols):
         """Run an op on tensors. If any requires a gradient, add a node to the graph."""
         if op.reference is not None and mode.unfused:
             return op.reference(*inputs)
-        if observers := mode.observers:
+        if (
+            observers := mode.observers
+        ):  # such as `profile`, which calls the op again without itself
             with switch("observers", observers[:-1]):
                 return observers[-1].forward(op, inputs)
 
@@ -165,6 +171,7 @@ class Tensor(MoreMethods, NumPyProtocols):
                     tensor._accumulate(grad)
 
     def _accumulate(self, grad: Tensor) -> None:
+        """`.grad += grad`: in place if nothing records it, and never on a rule's shared memory."""
         if self._grad is None or self._grad.shape != grad.shape:
             fits = grad.dtype == self.dtype and not mode.recording
             self.grad = grad if fits and _has_own_memory(grad) else Cast(self.dtype)(grad)
@@ -221,6 +228,7 @@ class Handle(NamedTuple):
 
 
 def _result(array: Array, node: Node | None, index: int, inputs: Sequence[Any]) -> Tensor:
+    """A Tensor for an op's output, marked as a view of each input whose memory it shares."""
     tensor = object.__new__(Tensor)
     tensor._array = array
     tensor._source = (node, index) if node and array.dtype.kind == "f" else None

@@ -1,4 +1,8 @@
-"""One step of a recurrent network, from primitives. `recurrent.py` runs whole sequences."""
+"""One step of a recurrent network. `recurrent.py` runs whole sequences.
+
+The gates' formulas are `rnn_step`, `lstm_step` and `gru_step` in `ops/fused/recurrent.py`, written
+in primitives. The whole-sequence ops loop over the same three as their `reference`.
+"""
 
 import math
 from typing import Any

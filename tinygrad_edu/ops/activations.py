@@ -1,4 +1,8 @@
-"""Activations that act on each element alone. GELU is among the fused ops."""
+"""Activations that act on each element alone. GELU is among the fused ops.
+
+An op's `backward` is one step of the chain rule. It gets `grad`, which is dL/dy for the loss L,
+the output `out`, which is y, and the input x. It returns dL/dx = grad · dy/dx.
+"""
 
 import numpy as np
 
@@ -10,7 +14,7 @@ from .op import Op, Operand
 class Tanh(Op):
     """y = tanh x, so dy/dx = 1 - y²."""
 
-    promotes = "to_float"
+    promotes = "to_float"  # integers become floats before `forward` sees them
 
     def forward(self, x: Array) -> Array:
         return np.tanh(x)
@@ -38,7 +42,7 @@ class Relu(Op):
         return np.maximum(x, 0)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return keep(grad, out != 0)
+        return keep(grad, out != 0)  # a faster np.where(out != 0, grad, 0)
 
 
 class Softplus(Op):

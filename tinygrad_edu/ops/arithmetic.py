@@ -1,6 +1,7 @@
 """Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
 
-A gradient written as a `lambda` is computed only if its input needs one.
+A gradient written as a `lambda` is computed only if its input needs one. The function `div`
+can also round, and so is in `more/rounding.py`.
 """
 
 from typing import Any

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..anomaly import detect_anomaly
-from ..mode import Function, switch
+from ..mode import Decorated, switch
 from ..mode import mode as current
 
 __all__ = ["inference_mode", "set_grad_enabled", "use_deterministic_algorithms"]
@@ -21,7 +21,7 @@ class _Setting(switch):
         if not self.previous:  # else the constructor has just done it
             super().__enter__()
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         self.__exit__()
         return super().__call__(function)
 
