@@ -118,8 +118,8 @@ def test_containers_have_pytorchs_keys_and_order(torch):
         (lambda: nn.ParameterList([tg.ones(1)])[1], IndexError, "out of range"),
         (lambda: nn.ReLU().register_parameter("w", tg.ones(1)), TypeError, "must be a Parameter"),
         (lambda: mlp(nn).get_submodule("0.weight"), AttributeError, "no module at '0.weight'"),
-        (lambda: nn.ReLU().cuda(), ValueError, "CPU only"),
-        (lambda: nn.ReLU().half(), TypeError, "float32"),
+        (lambda: nn.ReLU().cuda(), NotImplementedError, "CPU only"),
+        (lambda: nn.ReLU().half(), NotImplementedError, "no half precision: use float32"),
     ],
 )
 def test_mistakes_are_named(act, error, message):

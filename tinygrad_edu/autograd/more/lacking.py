@@ -1,5 +1,8 @@
 """What PyTorch has and we lack, each with the line that says so."""
 
+from collections.abc import Callable
+from typing import Any, NoReturn
+
 _NAMES = {
     "runs on the CPU only: use the device 'cpu'": "cuda distributed xpu",
     "has no half precision: use float32, without autocast": (
@@ -19,3 +22,13 @@ _NAMES = {
     ),
 }
 LACKING = {name: f"tinygrad-edu {why}" for why, names in _NAMES.items() for name in names.split()}
+
+
+def refusal(name: str) -> Callable[..., NoReturn]:
+    """A method for tensors and modules that raises with the line for `name`."""
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"{name}(): {LACKING[name]}")
+
+    method.__doc__ = f"Raises: {LACKING[name]}."
+    return method

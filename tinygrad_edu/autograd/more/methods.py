@@ -1,7 +1,7 @@
 """The further methods of a `Tensor`. Most are the function of the same name in `ops/more`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,15 +15,7 @@ from ...ops.op import Operand, ShapeError
 from ..base import copied_values, sizes_or_values
 from ..in_place import InPlaceMethods, _augmented, _in_place
 from ..methods import _both_ways
-from .lacking import LACKING
-
-
-def _lacking(name: str) -> Callable[..., NoReturn]:
-    def method(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(f"{name}(): {LACKING[name]}")
-
-    method.__doc__ = f"Raises: {LACKING[name]}."
-    return method
+from .lacking import refusal
 
 
 def _reshaping(function: Any) -> Callable[..., Any]:
@@ -84,7 +76,7 @@ class MoreMethods(InPlaceMethods):
         _reshaping, (ops.squeeze, more.t, ops.transpose, ops.unsqueeze)
     )
 
-    bfloat16, cuda, half, to_sparse = map(_lacking, ("bfloat16", "cuda", "half", "to_sparse"))
+    bfloat16, cuda, half, to_sparse = map(refusal, ("bfloat16", "cuda", "half", "to_sparse"))
     is_cuda = False
     ndimension, nelement = InPlaceMethods.dim, InPlaceMethods.numel
 

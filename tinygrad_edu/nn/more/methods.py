@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from ...autograd.more.lacking import refusal
 from ..parameter import Parameter
 from .hooks import Hooks
 
@@ -58,13 +59,7 @@ class Conveniences(Hooks):
         """This module, which is on the CPU already."""
         return self
 
-    def cuda(self, device: Any = None) -> NoReturn:
-        """Refused: there are no other devices."""
-        raise ValueError("tinygrad-edu runs on the CPU only: leave out cuda()")
-
-    def half(self) -> NoReturn:
-        """Refused: there is no half precision."""
-        raise TypeError("tinygrad-edu has float32 and float64 only: leave out half()")
+    bfloat16, cuda, half = map(refusal, ("bfloat16", "cuda", "half"))
 
     def _show(self, *names: str) -> str:
         """Some attributes, for an `extra_repr`."""
