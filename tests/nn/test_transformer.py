@@ -45,6 +45,12 @@ def test_a_transformer_equals_pytorchs(compare, options):
     compare(lambda nn: nn.Transformer(8, 2, 2, 2, 16, 0.0, **options), *inputs, *masks)
 
 
+def test_a_custom_part_is_kept_even_if_it_is_an_empty_container():
+    encoder, decoder = nn.Sequential(), nn.ModuleList()
+    model = nn.Transformer(8, 2, custom_encoder=encoder, custom_decoder=decoder)
+    assert model.encoder is encoder and model.decoder is decoder
+
+
 def test_a_custom_encoder_in_evaluation_on_unbatched_input_equals_pytorchs(compare):
     def build(nn):
         encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 4, 6, 0.5, nn.SiLU()), 2)

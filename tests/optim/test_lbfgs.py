@@ -53,6 +53,13 @@ def test_finds_the_lowest_point():
     assert valley.step()[1:] == pytest.approx([1, 1, 1, 7], abs=1e-3)
 
 
+def test_a_closure_may_return_a_plain_number(torch):
+    ours, theirs = Valley(tg, max_iter=5), Valley(torch, max_iter=5)
+    for valley in (ours, theirs):
+        valley.optimizer.step(lambda valley=valley: valley.loss().item())
+    assert ours.params[1].tolist() == pytest.approx(theirs.params[1].tolist(), abs=1e-8)
+
+
 def test_what_it_lacks_is_refused():
     with pytest.raises(NotImplementedError, match="no line search"):
         Valley(tg, line_search_fn="strong_wolfe")

@@ -130,16 +130,13 @@ class Transformer(Module):
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
         shared = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first
         norm = partial(LayerNorm, d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
-        self.encoder = custom_encoder or TransformerEncoder(
-            TransformerEncoderLayer(*shared, norm_first, bias, device, dtype),
-            num_encoder_layers,
-            norm(),
-        )
-        self.decoder = custom_decoder or TransformerDecoder(
-            TransformerDecoderLayer(*shared, norm_first, bias, device, dtype),
-            num_decoder_layers,
-            norm(),
-        )
+        if custom_encoder is None:
+            encoder_layer = TransformerEncoderLayer(*shared, norm_first, bias, device, dtype)
+            custom_encoder = TransformerEncoder(encoder_layer, num_encoder_layers, norm())
+        if custom_decoder is None:
+            decoder_layer = TransformerDecoderLayer(*shared, norm_first, bias, device, dtype)
+            custom_decoder = TransformerDecoder(decoder_layer, num_decoder_layers, norm())
+        self.encoder, self.decoder = custom_encoder, custom_decoder
         for parameter in self.parameters():
             if parameter.ndim > 1:
                 init.xavier_uniform_(parameter)

@@ -47,15 +47,14 @@ class LBFGS(Optimizer):
                 losses.append(closure())
             grads = [np.zeros_like(p.numpy()) if p.grad is None else p.grad.numpy() for p in params]
             grad = np.concatenate(grads, axis=None)
-            if abs(grad).max() <= group["tolerance_grad"] or (
-                len(losses) > 1
-                and (
-                    len(losses) >= group["max_eval"]
-                    or abs(state["move"].numpy()).max() <= tolerance
-                    or abs(losses[-1].item() - losses[-2].item()) < tolerance
-                )
-            ):
+            if abs(grad).max() <= group["tolerance_grad"]:
                 break
+            if len(losses) > 1:
+                moved = abs(state["move"].numpy()).max()
+                gained = abs(float(losses[-1]) - float(losses[-2]))
+                if len(losses) >= group["max_eval"] or moved <= tolerance or gained < tolerance:
+                    break
+            # The very first move knows no curvature, so it is kept short.
             rate = group["lr"] * (1 if state else min(1, 1 / abs(grad).sum()))
             direction = _direction(grad, state, group["history_size"])
             state |= {"grad": tensor(grad), "move": tensor(direction) * rate}
@@ -90,7 +89,8 @@ def _direction(grad: Array, state: State, history_size: int) -> Array:
     for s, y in reversed(history):
         shares.append(s @ direction / (s @ y))
         direction -= shares[-1] * y
-    for s, y in history[-1:]:  # what the history does not explain curves as the last move did
+    if history:  # what the history does not explain curves as the last move did
+        s, y = history[-1]
         direction *= s @ y / (y @ y)
     for (s, y), share in zip(history, reversed(shares)):
         direction += (share - y @ direction / (s @ y)) * s

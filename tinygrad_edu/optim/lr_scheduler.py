@@ -187,7 +187,7 @@ class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rates by `factor` when a score has not improved for over `patience` steps.
 
     To improve, it must beat the best so far by the share `threshold`, downwards or with
-    `mode="max"` upwards.
+    `mode="max"` upwards. `min_lr` is one floor for all groups, or a list of one each.
     """
 
     def __init__(
@@ -199,12 +199,15 @@ class ReduceLROnPlateau(LRScheduler):
         threshold: float = 1e-4,
         *,
         cooldown: int = 0,
-        min_lr: float = 0,
+        min_lr: float | Sequence[float] = 0,
     ) -> None:
         if mode not in ("min", "max") or not factor < 1:
             raise ValueError(f"expected 'min' or 'max' and a factor below 1, not {mode}, {factor}")
         self.mode, self.factor, self.patience, self.threshold = mode, factor, patience, threshold
-        self.cooldown, self.min_lr = cooldown, min_lr
+        count, self.cooldown = len(optimizer.param_groups), cooldown
+        self.min_lrs = list(min_lr) if isinstance(min_lr, Sequence) else [min_lr] * count
+        if len(self.min_lrs) != count:
+            raise ValueError(f"got {len(self.min_lrs)} min_lr values for {count} parameter groups")
         self.best = math.inf if mode == "min" else -math.inf
         self.num_bad_epochs = self.cooldown_counter = 0
         super().__init__(optimizer)
@@ -224,7 +227,7 @@ class ReduceLROnPlateau(LRScheduler):
         """As in PyTorch, a cut of 1e-8 or less is not made."""
         rates = [group["lr"] for group in self.optimizer.param_groups]
         factor = self.factor if self.num_bad_epochs > self.patience else 1
-        lowered = [max(lr * factor, self.min_lr) for lr in rates]
+        lowered = [max(lr * factor, floor) for lr, floor in zip(rates, self.min_lrs)]
         return [low if lr - low > 1e-8 else lr for lr, low in zip(rates, lowered)]
 
 

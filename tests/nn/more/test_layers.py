@@ -219,3 +219,7 @@ X = tg.ones(2, 3, 4)
 def test_mistakes_are_named(act, error, message):
     with pytest.raises(error, match=message):
         act()
+
+
+def test_unflatten_finds_the_free_size_of_an_empty_batch_too():
+    assert nn.Unflatten(1, (2, -1))(tg.zeros(0, 4)).shape == (0, 2, 2)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...ops.axes import axis
+from ...ops.more import unflatten
 from ...ops.op import Operand, ShapeError
 from ..module import Module
 from .convolution import each_axis
@@ -69,8 +69,7 @@ def _flatten(input: Operand, start_dim: int = 1, end_dim: int = -1) -> Operand:
 
 
 def _unflatten(input: Operand, dim: int, unflattened_size: Sequence[int]) -> Operand:
-    dim = axis(dim, input.ndim)
-    return ops.reshape(input, *input.shape[:dim], *unflattened_size, *input.shape[dim + 1 :])
+    return unflatten(input, dim, unflattened_size)
 
 
 class Flatten(Wrapper, of=_flatten):
