@@ -53,7 +53,7 @@ def test_higher_derivatives():
 
 def test_explain_shows_its_formula():
     text = str(explain(SignedRoot()(tg.tensor([4.0], requires_grad=True)).sum()))
-    assert "SignedRoot" in text and "dy/dx = 1 / (2 √|x|)" in text and "0.25" in text
+    assert "SignedRoot" in text and "∂y/∂x = 1 / (2 √|x|)" in text and "0.25" in text
 
 
 def test_profile_counts_it():
