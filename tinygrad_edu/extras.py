@@ -11,5 +11,5 @@ def import_extra(module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         raise ImportError(
             f"this needs {error.name}, which comes with the extra '{extra}': "
-            f'in your clone of tinygrad-edu, run pip install ".[{extra}]"'
+            f'in your clone of tinygrad-edu, run pip install -e ".[{extra}]"'
         ) from None

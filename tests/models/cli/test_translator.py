@@ -131,4 +131,4 @@ def test_subwords_give_the_text_back(text):
 
 def test_a_missing_extra_says_what_to_install(refused, pairs_file, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    assert 'pip install ".[text]"' in refused("train-translator", pairs_file, "--out", tmp_path)
+    assert 'pip install -e ".[text]"' in refused("train-translator", pairs_file, "--out", tmp_path)
