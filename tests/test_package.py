@@ -1,6 +1,9 @@
 import configparser
+import shutil
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -15,6 +18,34 @@ def test_setup_cfg_lists_every_package():
         for path in top.rglob("*.py")
     }
     assert set(config["options"]["packages"].split()) == found
+
+
+def build(kind, folder):
+    script = f"from setuptools import build_meta; build_meta.build_{kind}('dist')"
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+    (built,) = (folder / "dist").iterdir()
+    return built
+
+
+def test_a_wheel_built_from_the_sdist_holds_the_whole_package_and_nothing_else(tmp_path):
+    clone, caches = tmp_path / "clone", shutil.ignore_patterns(".*", "__pycache__")
+    for name in ("tinygrad_edu", "models", "tests"):
+        shutil.copytree(ROOT / name, clone / name, symlinks=True, ignore=caches)
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, clone)
+    expected = {
+        prefix + path.relative_to(clone).as_posix()
+        for top, prefix in (("tinygrad_edu", ""), ("models", "tinygrad_edu/"))
+        for path in (clone / top).rglob("*")
+        if path.is_file() and path != clone / "tinygrad_edu" / "models"
+    }
+    with tarfile.open(build("sdist", clone)) as sdist:
+        sdist.extractall(tmp_path / "sdist", filter="data")
+    with zipfile.ZipFile(build("wheel", *(tmp_path / "sdist").iterdir())) as wheel:
+        found = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert found == expected
+    assert {"tinygrad_edu/py.typed", "tinygrad_edu/models/cli/demo.py"} <= found
+    assert {Path(name).suffix for name in found} >= {".html", ".css", ".js"}
 
 
 def test_importing_loads_numpy_only_and_changes_none_of_its_settings():
