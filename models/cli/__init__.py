@@ -34,8 +34,10 @@ def _options(arguments: Sequence[str]) -> dict[str, Any]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives one line and a non-zero exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack some characters
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8, which is what we read. A console may lack some characters.
+        chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     options = _options(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():

@@ -39,7 +39,7 @@ def add_command(commands: Any, function: Callable[..., None], example: str) -> P
         name,
         help=function.__doc__,
         description=function.__doc__,
-        epilog=f"example:\n  tinygrad-edu {name} {example}",
+        epilog=f"example:\n  tinygrad-edu {name} {example}".rstrip(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a command line that works today
     )

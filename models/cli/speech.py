@@ -29,6 +29,8 @@ def transcribe(
     fallback: bool,
 ) -> None:
     """Write down what is said in sound files, or translate it into English, with Whisper."""
+    if len(audio) == 1:
+        os.stat(audio[0])  # a mistyped name should fail before the download, not after it
     targets = {} if out is None else _targets(audio, Path(out), format)
     transcriber, failed = Transcriber.load(model), False
     transcriber.special.check(language, task)
@@ -98,7 +100,7 @@ def add_commands(commands: Any) -> None:
     add = add_command(commands, transcribe, "talk.mp3 --format srt --out subtitles").add_argument
     add("audio", nargs="+", metavar="AUDIO", help="WAV, FLAC, OGG or MP3 files")
     add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
-    add("--format", choices=FORMATS, default="txt", help="text, subtitles or both (default: txt)")
+    add("--format", choices=FORMATS, default="txt", help="srt and vtt are subtitles (default: txt)")
     add("--out", metavar="DIR", help="write a file for each recording, instead of printing")
     add("--overwrite", action="store_true", help="replace files that are in DIR already")
     add("--language", type=str.lower, metavar="CODE", help="such as de or zh (default: detected)")

@@ -1,6 +1,8 @@
 """The commands `train-translator` and `translate`."""
 
+import os
 import sys
+import warnings
 from typing import Any
 
 from tinygrad_edu.study import plot_attention
@@ -22,6 +24,9 @@ def translate(
 ) -> None:
     """Translate sentences, or else the lines of standard input: one line out for each line in."""
     loaded = translator.Translator.load(folder)
+    for name in filter(os.path.isfile, sentences):
+        message = f"{name} is taken as a sentence: for the file's lines, write < {name}"
+        warnings.warn(message, stacklevel=1)
     if not sentences and attention is None and sys.stdin.isatty():
         for line in sys.stdin:  # someone is typing, and waits for each answer
             print(loaded.translate(line, **search))
@@ -74,7 +79,9 @@ def add_commands(commands: Any) -> None:
 
     command = add_command(commands, translate, "runs/zh-en < sentences.txt")
     command.add_argument("folder", metavar="DIR", help="a run folder from train-translator")
-    command.add_argument("sentences", metavar="SENTENCE", nargs="*", default=[])
+    command.add_argument(
+        "sentences", metavar="SENTENCE", nargs="*", default=[], help="in quotes, if it has spaces"
+    )
     command.add_argument(
         "--attention", metavar="FILE.png", help="draw where each head looks, for one sentence"
     )

@@ -23,7 +23,7 @@ from ..pretrained import PublishedTokenizer, load_gpt2
 from ..pretrained.files import CONFIG
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from .checkpointing import train_in_run
-from .runs import SETTINGS, TOKENIZER, Run
+from .runs import METRICS, SETTINGS, TOKENIZER, Run
 from .settings import Settings, choice, setting
 from .text import Characters, PathName, read_text
 from .training import Recipe, Trainer, in_epochs
@@ -151,7 +151,11 @@ class LanguageModel:
 
 def is_published(source: PathName) -> bool:
     """Whether this names a published model rather than a run folder."""
-    return not Path(source).is_dir() or Path(source, CONFIG).exists()
+    path = Path(source)
+    if path.is_dir():
+        return (path / CONFIG).exists()
+    # "runs/bok" looks like a hub name, but beside other runs it is a typing mistake.
+    return not any(path.parent.glob(f"*/{METRICS}"))
 
 
 def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:

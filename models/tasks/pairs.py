@@ -26,6 +26,8 @@ class Pair(NamedTuple):
 
 def sentence(text: str, place: str) -> str:
     """The text with single spaces between its words, provided that it is not too long."""
+    if re.search("[\ud800-\udfff]", text):  # what Python makes of bytes that it cannot decode
+        raise ValueError(f"{place} is not in this console's encoding: give it in a file instead")
     words = " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
     if len(words) > MAX_CHARACTERS:
         raise ValueError(

@@ -44,7 +44,8 @@ class Run:
         """An existing run, which must be of the given task."""
         run = cls(folder, {})
         if not (run.folder / SETTINGS).is_file():
-            raise FileNotFoundError(f"{folder} is not a run folder: there is no {SETTINGS} in it")
+            why = f"there is no {SETTINGS} in it" if run.folder.exists() else "it does not exist"
+            raise FileNotFoundError(f"{folder} is not a run folder: {why}")
         with run.reading(SETTINGS) as path:
             run.description = json.loads(path.read_text("utf-8-sig"))
             version, found = int(run.description["format_version"]), run.description.get("task")

@@ -39,6 +39,9 @@ class Settings:
                 raise ValueError(f"{flag(name)} does not apply to --model {self.model}")
             elif problem := _problem(value, field):
                 raise ValueError(f"{flag(name)} must be {problem}, but got {value!r}")
+        heads, width = vars(self).get("heads"), vars(self).get("width")
+        if heads and width and width % heads:
+            raise ValueError(f"--width {width} does not divide into {heads} equal heads (--heads)")
 
 
 def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:

@@ -119,7 +119,7 @@ def test_a_file_past_the_limit_is_refused(refused, text_file, tmp_path, monkeypa
         (["--rate", "nan"], "--rate must be"),
         (["--dropout", 1], "below 1"),
         (["--heads", 2], "does not apply to --model lstm"),
-        (["--model", "transformer", "--heads", 3], "3 equal heads"),
+        (["--model", "transformer", "--heads", 3], "--width 128 .* 3 equal heads"),
         (["--encoding", "klingon"], "not a text encoding"),
         (["--rate", 1e38, *SMALL], "became (NaN|infinite) after . steps.*learning rate"),
     ],

@@ -61,8 +61,9 @@ def test_a_model_is_downloaded_once_and_without_its_code(command, hub, gpt2_fold
     assert hub.asked == []
 
 
-def test_the_wrong_architecture_is_refused_before_its_weights_come(command, hub):
-    status, _, err = command("transcribe", "talk.wav", "--model", "tiny/gpt2")
+def test_the_wrong_architecture_is_refused_before_its_weights_come(command, hub, tmp_path):
+    (tmp_path / "talk.wav").touch()
+    status, _, err = command("transcribe", tmp_path / "talk.wav", "--model", "tiny/gpt2")
     assert status == 1 and "architecture is 'gpt2', but only 'whisper'" in err
     assert set(hub.asked) == {"config.json"}
 
