@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from tinygrad_edu.ops import (
     activations,
     arithmetic,
-    convolution,
     elementwise,
     indexing,
     linalg,
@@ -21,7 +20,15 @@ from tinygrad_edu.ops import (
     shape,
     windows,
 )
-from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
+from tinygrad_edu.ops.fused import (
+    attention,
+    convolution,
+    cross_entropy,
+    gelu,
+    layer_norm,
+    linear,
+    recurrent,
+)
 from tinygrad_edu.ops.more import rounding
 from tinygrad_edu.testing import Draw
 

@@ -7,8 +7,8 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.ops.arithmetic import Cast
-from tinygrad_edu.ops.convolution import Convolution
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
+from tinygrad_edu.ops.fused.convolution import Convolution
 from tinygrad_edu.ops.fused.kernels import BLOCK
 from tinygrad_edu.ops.op import REGISTRY, Discrete
 from tinygrad_edu.ops.reductions import Cumsum

@@ -2,7 +2,7 @@
 
 from .anomaly import detect_anomaly
 from .functional import grad
-from .more.function import Function, Variable
+from .more.custom_function import Function, Variable
 from .more.modes import set_detect_anomaly
 
 __all__ = ["Function", "Variable", "detect_anomaly", "grad", "set_detect_anomaly"]

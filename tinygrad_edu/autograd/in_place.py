@@ -25,10 +25,14 @@ from .mode import no_grad
 from .writes import note_write
 
 
+def maybe_in_place(input: Operand, result: Operand, inplace: bool) -> Operand:
+    """`result`, or with `inplace` the input, now holding it. That saves neither time nor memory."""
+    return input._take(result) if inplace and result is not input else result
+
+
 def _in_place(function: Any) -> Callable[..., Any]:
     def method(self: InPlaceMethods, *args: Any, **kwargs: Any) -> Any:
-        result = self._fitted(function(self, *args, **kwargs))
-        return self._become(result) if result._is_recorded else self.copy_(result)
+        return self._take(function(self, *args, **kwargs))
 
     method.__doc__ = f"`{function.__name__}`, with the result written to this tensor."
     return method
@@ -103,6 +107,11 @@ class InPlaceMethods(OpMethods):
         """Fill with uniform draws between a and b."""
         return self.copy_(random.generator(generator).uniform(a, b, self.shape))
 
+    def _take(self, result: Operand) -> Self:
+        """Hold an op's result from now on, in the way that suits whether it was recorded."""
+        result = self._fitted(result)
+        return self._become(result) if result._is_recorded else self.copy_(result)
+
     def _fitted(self, result: Operand) -> Operand:
         """The result of an in-place op, which must keep this tensor's shape and dtype."""
         if result.shape != self.shape:
@@ -114,6 +123,7 @@ class InPlaceMethods(OpMethods):
         return cast(result, self.dtype)
 
     def _become(self, result: TensorBase) -> Self:
+        """A recorded write: take over the array and the node of `result`."""
         self._refuse_leaf()
         self._refuse_read_only()
         if self._is_data:

@@ -13,7 +13,6 @@ from ..ops.random import check_probability
 from . import functional as F
 from . import init
 from .module import Module
-from .more.embedding import padding_row
 from .parameter import Parameter, blank
 
 
@@ -63,7 +62,7 @@ class Embedding(Module):
     ) -> None:
         super().__init__()
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.padding_idx = padding_row(padding_idx, num_embeddings)
+        self.padding_idx = F.padding_row(padding_idx, num_embeddings)
         self.weight = blank(num_embeddings, embedding_dim, device=device, dtype=dtype)
         self.reset_parameters()
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import normal
+from . import gaussian
 from .dtypes import Array
 from .op import Op, Operand
 
@@ -87,7 +87,7 @@ class Erf(Op):
     promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
-        return normal.erf(x)
+        return gaussian.erf(x)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * np.exp(-x * x) * (2 / math.sqrt(math.pi))

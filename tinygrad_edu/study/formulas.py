@@ -5,7 +5,7 @@ import re
 import textwrap
 from typing import Any
 
-from ..autograd.more.function import FunctionOp
+from ..autograd.more.custom_function import FunctionOp
 from ..ops.op import REGISTRY, Op
 from .names import printable
 from .notation import label

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.more.function import FunctionOp
+from ..autograd.more.custom_function import FunctionOp
 from ..autograd.writes import Overwritten
 from ..ops import arithmetic, linalg
 from ..ops.indexing import Index

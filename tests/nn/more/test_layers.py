@@ -223,3 +223,8 @@ def test_mistakes_are_named(act, error, message):
 
 def test_unflatten_finds_the_free_size_of_an_empty_batch_too():
     assert nn.Unflatten(1, (2, -1))(tg.zeros(0, 4)).shape == (0, 2, 2)
+
+
+def test_inplace_refuses_to_round_its_result_to_integers():
+    with pytest.raises(TypeError, match="cannot take a float32 result in place"):
+        nn.LeakyReLU(0.5, inplace=True)(tg.tensor([-1, 2]))

@@ -1,1 +1,1 @@
-"""More of PyTorch's everyday layers, each beside its function. The core needs none of them."""
+"""More of PyTorch's layers and functions, and `Module`'s extras. No core layer is built on them."""

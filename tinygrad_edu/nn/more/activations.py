@@ -1,10 +1,11 @@
-"""More activations, composed from the ops, and PyTorch's `inplace=`."""
+"""More activations, composed from the ops."""
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ... import ops
 from ...autograd.creation import full
+from ...autograd.in_place import maybe_in_place
 from ...autograd.tensor import Tensor
 from ...ops.masking import keep
 from ...ops.op import Operand, ShapeError
@@ -13,27 +14,12 @@ from ..parameter import Parameter
 from .wrapper import Wrapper
 
 
-def _result(input: Operand, result: Operand, inplace: bool) -> Operand:
-    """`result`, or with `inplace` the input, now holding it. That saves neither time nor memory."""
-    if not inplace or result is input:
-        return result
-    return input._become(result) if result._is_recorded else input.copy_(result)
-
-
-def relu(input: Operand, inplace: bool = False) -> Operand:
-    """max(x, 0), with gradient 0 at 0."""
-    return _result(input, ops.relu(input), inplace)
-
-
-def silu(input: Operand, inplace: bool = False) -> Operand:
-    """x · sigmoid(x)."""
-    return _result(input, ops.silu(input), inplace)
-
-
 def leaky_relu(input: Operand, negative_slope: Operand = 0.01, inplace: bool = False) -> Operand:
     """x above 0, and negative_slope · x elsewhere, the kink included."""
     positive = input > 0
-    return _result(input, keep(input, positive) + keep(input, ~positive) * negative_slope, inplace)
+    return maybe_in_place(
+        input, keep(input, positive) + keep(input, ~positive) * negative_slope, inplace
+    )
 
 
 def prelu(input: Operand, weight: Operand) -> Operand:
@@ -43,23 +29,26 @@ def prelu(input: Operand, weight: Operand) -> Operand:
             f"prelu: slopes of shape {weight.shape} for an input of shape {input.shape}: "
             "expected one, or one for each channel along dim 1"
         )
-    return leaky_relu(input, weight.reshape([-1, *[1] * (input.ndim - 2)][: input.ndim]))
+    along_channels = (-1, *[1] * (input.ndim - 2)) if input.ndim else ()
+    return leaky_relu(input, weight.reshape(along_channels))
 
 
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Operand:
     """x above 0, and alpha · (eˣ - 1) elsewhere."""
     positive = input > 0
-    return _result(input, keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha, inplace)
+    return maybe_in_place(
+        input, keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha, inplace
+    )
 
 
 def selu(input: Operand, inplace: bool = False) -> Operand:
     """An `elu`, scaled so that inputs of mean 0 and variance 1 give outputs of the same."""
-    return _result(input, elu(input, 1.6732632423543772) * 1.0507009873554805, inplace)
+    return maybe_in_place(input, elu(input, 1.6732632423543772) * 1.0507009873554805, inplace)
 
 
 def mish(input: Operand, inplace: bool = False) -> Operand:
     """x · tanh(softplus(x))."""
-    return _result(input, input * ops.tanh(ops.softplus(input)), inplace)
+    return maybe_in_place(input, input * ops.tanh(ops.softplus(input)), inplace)
 
 
 def logsigmoid(input: Operand) -> Operand:
@@ -74,19 +63,12 @@ def hardtanh(
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is above max_val {max_val}")
     capped = ops.where(input >= max_val, max_val, input)
-    return _result(input, ops.where(input <= min_val, min_val, capped), inplace)
+    return maybe_in_place(input, ops.where(input <= min_val, min_val, capped), inplace)
 
 
 def relu6(input: Operand, inplace: bool = False) -> Operand:
     """x limited to [0, 6]."""
     return hardtanh(input, 0, 6, inplace)
-
-
-def dropout(
-    input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False
-) -> Operand:
-    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
-    return _result(input, ops.dropout(input, p, training), inplace)
 
 
 def dropout2d(
@@ -95,7 +77,7 @@ def dropout2d(
     """`dropout` of whole channels of (batch, channels, ...), as neighbouring pixels are alike."""
     ones = np.ones(input.shape[:2] + (1,) * (input.ndim - 2), input.dtype)
     factors = ops.dropout(ones, p, training)
-    return input if factors is ones else _result(input, input * factors, inplace)
+    return input if factors is ones else maybe_in_place(input, input * factors, inplace)
 
 
 class PReLU(Module):

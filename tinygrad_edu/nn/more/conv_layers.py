@@ -10,7 +10,8 @@ from ...autograd.tensor import Tensor
 from .. import init
 from ..module import Module
 from ..parameter import blank
-from .convolution import Sizes, check_named_padding, convolve, convolve_transposed, sizes
+from .convolution import convolve, convolve_transposed
+from .spatial import Sizes, check_named_padding, sizes
 
 
 class _Conv(Module):
@@ -45,7 +46,9 @@ class _Conv(Module):
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
             raise ValueError(f"there is no padding_mode {padding_mode!r}")
         check_named_padding(padding, self.stride)
-        rows, columns = (out_channels, in_channels)[:: -1 if self._transposed else 1]
+        rows, columns = out_channels, in_channels
+        if self._transposed:
+            rows, columns = columns, rows
         self.weight = blank(rows, columns // groups, *self.kernel_size, device=device, dtype=dtype)
         self.bias = blank(out_channels, device=device, dtype=dtype) if bias else None
         self.reset_parameters()

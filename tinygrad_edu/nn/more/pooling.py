@@ -9,7 +9,7 @@ from ... import ops
 from ...ops.masking import keep
 from ...ops.op import Operand, ShapeError
 from ...ops.windows import Axes, MaxTap, Unfold
-from .convolution import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
+from .spatial import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
 from .wrapper import Wrapper
 
 

@@ -10,7 +10,7 @@ from ... import ops
 from ...ops.more import unflatten
 from ...ops.op import Operand, ShapeError
 from ..module import Module
-from .convolution import each_axis
+from .spatial import each_axis
 from .wrapper import Wrapper
 
 

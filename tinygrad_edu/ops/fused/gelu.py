@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .. import normal
+from .. import gaussian
 from ..dtypes import Array, float64
 from ..elementwise import erf
 from ..op import Op, Operand, Saved
@@ -14,7 +14,7 @@ SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 # Both forms of Φ are sigmoid(x · P(x²)), since (1 + tanh u) / 2 = sigmoid(2u): exp beats tanh.
 _NEGATED_LOG_ODDS = {
-    "none": tuple(-coefficient for coefficient in normal.LOG_ODDS),
+    "none": tuple(-coefficient for coefficient in gaussian.LOG_ODDS),
     "tanh": (-2 * SCALE * CUBIC, -2 * SCALE),
 }
 
@@ -37,9 +37,9 @@ class Gelu(Op):
         out, cdf = np.empty_like(flat), np.empty_like(flat)
         for x_part, out_part, cdf_part in blocks(flat, out, cdf):
             if self.approximate == "none" and x.dtype == float64:  # beyond the polynomial's reach
-                cdf_part[:] = (1 + normal.erf(x_part / math.sqrt(2))) / 2
+                cdf_part[:] = (1 + gaussian.erf(x_part / math.sqrt(2))) / 2
             else:
-                normal.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
+                gaussian.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
                 sigmoid_of_negated(cdf_part)
             np.multiply(x_part, cdf_part, out=out_part)
         return Saved(out.reshape(x.shape), cdf=cdf)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .axes import along
-from .dtypes import Array
-from .fused.kernels import row_sums
-from .op import Op, Operand
-from .windows import Axes, Unfold, add_onto, canvas, windows_of
+from ..axes import along
+from ..dtypes import Array
+from ..op import Op, Operand
+from ..windows import Axes, Unfold, add_onto, canvas, windows_of
+from .kernels import row_sums
 
 _STRIP = 2048  # windows: enough for a fast product, and few enough to stay in the cache
 
