@@ -6,6 +6,7 @@ import sys
 from itertools import groupby
 from pathlib import Path
 
+import tinygrad_edu.nn  # noqa: F401  # some ops are loaded, and so registered, only by the layers
 from tinygrad_edu.ops.op import REGISTRY, Discrete
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
