@@ -4,9 +4,10 @@ An op is a few lines of plain NumPy. A Tensor is an array that remembers which o
 """
 
 import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from . import allocator, autograd, linalg, nn, ops, optim
+from . import allocator, autograd, ops
 from .autograd.anomaly import detect_anomaly
 from .autograd.creation import (
     arange,
@@ -47,6 +48,9 @@ from .ops.op import IndexedGrad, Op, Saved
 from .ops.random import Generator, manual_seed
 from .serialization import load, save
 
+if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
+    from . import backends, distributions, func, linalg, nn, optim, utils
+
 __version__ = "0.1.0"
 
 allocator.keep_large_blocks()
@@ -61,9 +65,11 @@ __all__ = [
     "Tensor",
     "arange",
     "autograd",
+    "backends",
     "bool",
     "detect_anomaly",
     "device",
+    "distributions",
     "double",
     "enable_grad",
     "eye",
@@ -73,6 +79,7 @@ __all__ = [
     "from_numpy",
     "full",
     "full_like",
+    "func",
     "grad",
     "hessian",
     "hvp",
@@ -102,6 +109,7 @@ __all__ = [
     "save",
     "tensor",
     "unfused",
+    "utils",
     "value_and_grad",
     "vjp",
     "zeros",
@@ -118,6 +126,6 @@ def __getattr__(name: str) -> _Any:
     """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
-    if name in ("backends", "distributions", "func", "models", "study", "testing", "utils"):
+    if name in __all__ or name in ("models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

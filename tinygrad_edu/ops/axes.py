@@ -13,10 +13,10 @@ Result = TypeVar("Result")
 
 def axis(dim: int, ndim: int) -> int:
     """`dim` counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
-    count = max(ndim, 1)
-    if not -count <= index(dim) < count:
+    dim, count = index(dim), ndim or 1
+    if not -count <= dim < count:
         raise IndexError(f"dim {dim} is out of range: expected {-count} to {count - 1}")
-    return index(dim) % count
+    return dim % count
 
 
 def axes(dim: Dims, ndim: int) -> tuple[int, ...]:

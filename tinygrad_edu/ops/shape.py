@@ -19,13 +19,14 @@ class Reshape(Op):
         self.shape = shape
 
     def forward(self, x: Array) -> Array:
-        known = math.prod(size for size in self.shape if size != -1)
-        fits = known > 0 and x.size % known == 0 if -1 in self.shape else known == x.size
-        if not fits or self.shape.count(-1) > 1 or min(self.shape, default=0) < -1:
-            raise ShapeError(
-                f"{self.name}: {x.shape} has {x.size} elements, which do not fill {self.shape}"
-            )
-        return x.reshape(self.shape)
+        try:
+            if min(self.shape, default=0) >= -1:  # NumPy would read any negative size as -1
+                return x.reshape(self.shape)
+        except ValueError:
+            pass
+        raise ShapeError(
+            f"{self.name}: {x.shape} has {x.size} elements, which do not fill {self.shape}"
+        )
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad.reshape(x.shape)
@@ -139,9 +140,10 @@ def permute(input: Operand, dims: Any, *more: int) -> Operand:
 
 def transpose(input: Operand, dim0: int, dim1: int) -> Operand:
     """Swap two axes."""
-    first, second = axis(dim0, input.ndim), axis(dim1, input.ndim)
-    swap = {first: second, second: first}
-    return Permute(tuple(swap.get(dim, dim) for dim in range(input.ndim)))(input)
+    ndim = input.ndim
+    order, first, second = list(range(max(ndim, 1))), axis(dim0, ndim), axis(dim1, ndim)
+    order[first], order[second] = second, first
+    return Permute(tuple(order[:ndim]))(input)
 
 
 def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
@@ -181,9 +183,11 @@ def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     first = next((shape for shape in shapes if shape != (0,)), (0,))
     dim = axis(dim, len(first))
     before, after = first[:dim], first[dim + 1 :]
-    parts = [reshape(x, *before, 0, *after) if x.shape == (0,) else x for x in tensors]
-    for shape in (part.shape for part in parts):
-        if len(shape) != len(first) or (shape[:dim], shape[dim + 1 :]) != (before, after):
+    parts = list(tensors)
+    for position, shape in enumerate(shapes):
+        if shape == (0,):
+            parts[position] = reshape(parts[position], *before, 0, *after)
+        elif len(shape) != len(first) or shape[:dim] != before or shape[dim + 1 :] != after:
             raise ShapeError(f"cat: {first} and {shape} may differ only along dim {dim}")
     return Cat(dim)(*parts)
 
