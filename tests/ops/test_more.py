@@ -101,6 +101,7 @@ WITH_SETTINGS = expressions("""
     I.__ifloordiv__(2); v[I[0] :]; v[: I[0]]; a[I[0], I[1]]; a[range(3), I]; a.roll(1, 0)
     F.softmax(a); F.log_softmax(v); tg.linalg.norm(a, 'fro'); tg.linalg.norm(v, inf)
     tg.FloatTensor([1, 2]); tg.DoubleTensor([[1]]); tg.LongTensor(range(3)); tg.IntTensor([1.5])
+    tg.FloatTensor(a.shape).zero_(); tg.FloatTensor(a.shape[1:]).zero_()
     tg.ByteTensor([1]); tg.BoolTensor([True]); tg.LongTensor(); tg.FloatTensor(2, 3).zero_()
     tg.tensor([isinstance(I, tg.LongTensor), isinstance(I, tg.FloatTensor)]); tg.empty(2, 0)
     tg.as_tensor([1.5]); tg.as_tensor(I.numpy(), dtype=tg.float32); tg.logspace(-1, 2, 4)

@@ -20,6 +20,10 @@ class Size(tuple[int, ...]):
 
     __slots__ = ()
 
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return Size(found) if type(key) is slice else found
+
     def numel(self) -> int:
         """The number of elements in a tensor of this shape."""
         return math.prod(self)
