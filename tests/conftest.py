@@ -9,7 +9,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--redraw", action="store_true", help="renew the pictures that docs' code draws"
+        "--redraw", action="store_true", help="renew the docs' pictures and the API snapshot"
     )
 
 

@@ -9,7 +9,7 @@ from .mode import switch
 from .tensor import Tensor, as_tensor, differentiate
 from .trees import map_tree
 
-__all__ = ["grad", "hessian", "jacobian"]
+__all__ = ["hessian", "jacobian"]
 
 
 def grad(

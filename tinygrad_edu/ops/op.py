@@ -31,7 +31,7 @@ class Saved:
 
 
 class IndexedGrad(NamedTuple):
-    """A gradient that is `values` at `index` and zero elsewhere, without the zeros."""
+    """A gradient that is `values` at the index `at`, and zero elsewhere, without the zeros."""
 
     at: Any
     values: Any
