@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-pretrained oracle faults bench lint pictures
+.PHONY: demo test test-pretrained oracle faults bench docs lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -28,6 +28,9 @@ test-pretrained: .venv/has-dev .venv/has-peers
 bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.scaling
+
+docs: .venv/has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
