@@ -1,6 +1,8 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# A process for each core, so each keeps to one thread.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-pretrained oracle faults bench docs lint pictures
 
@@ -10,19 +12,19 @@ demo: .venv/has-core
 # The ops come first, with a line each; then everything else.
 test: .venv/has-dev
 	$(BIN)/pytest -v tests/ops/test_every_op.py
-	$(BIN)/pytest -q --ignore tests/ops/test_every_op.py
+	$(PYTEST) -q --ignore tests/ops/test_every_op.py
 
 # The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
-oracle: .venv/has-dev .venv/has-peers
-	$(BIN)/pytest -q -s -m oracle
+oracle: .venv/has-dev .venv/has-oracles
+	$(PYTEST) -q -rP -m oracle
 
 # Plant faults in every gradient rule, and count how many the tests catch.
 faults: .venv/has-dev
 	$(BIN)/python -m tests.ops.faults
 
 # Whisper and GPT-2 with their published weights, beside transformers. The first run downloads them.
-test-pretrained: .venv/has-dev .venv/has-peers
-	$(BIN)/pytest -q -m pretrained
+test-pretrained: .venv/has-dev .venv/has-oracles
+	$(PYTEST) -q -m pretrained
 
 # Run it on an idle machine, with no OPENBLAS variables set.
 bench: .venv/has-dev .venv/has-peers
@@ -47,7 +49,7 @@ pictures: .venv/has-dev
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# has-dev, has-peers: the extra of that name.
+# has-dev, has-docs and so on: the extra of that name.
 .venv/has-%: .venv/has-core
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

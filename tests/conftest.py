@@ -20,7 +20,7 @@ def seeded():
 
 @pytest.fixture(scope="session")
 def torch():
-    """PyTorch, the oracle. Tests that ask for it skip without the `peers` extra."""
+    """PyTorch, the oracle. Tests that ask for it skip without the `oracles` extra."""
     return pytest.importorskip("torch")
 
 

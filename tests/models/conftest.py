@@ -71,5 +71,5 @@ def whisper_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def transformers(torch):
-    """The oracle for published models. Tests that ask for it skip without the `peers` extra."""
+    """The oracle for published models. Tests that ask for it skip without the `oracles` extra."""
     return pytest.importorskip("transformers")

@@ -107,7 +107,7 @@ def _softmax_parts(scores: Array) -> tuple[Array, Array]:
     """Softmax's numerators and denominators. Finding each row's peak is slow, and seldom needed."""
     exps = np.exp(scores)
     totals = row_sums(exps)
-    if not np.abs(np.log(totals)).max(initial=0) < 20:
+    if not np.abs(np.log(totals)).max(initial=0) < 40:  # or float32 might run out of range
         np.exp(scores - peak(scores, -1), out=exps)
         totals = np.maximum(row_sums(exps), 1)
     return exps, totals
