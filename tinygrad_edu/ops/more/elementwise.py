@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arithmetic import clone
+from ..arithmetic import cast, clone
 from ..comparisons import isnan
+from ..dtypes import float32, float64
 from ..masking import clamp, masked_fill
 from ..op import Discrete, Operand
 
@@ -30,7 +31,6 @@ square = _unary(np.square, "input².")
 reciprocal = _unary(np.reciprocal, "1 / input.")
 expm1 = _unary(np.expm1, "exp(input) - 1, accurate for tiny inputs too.")
 log2 = _unary(np.log2, "The logarithm to base 2.")
-log10 = _unary(np.log10, "The logarithm to base 10.")
 tan = _unary(np.tan, "The tangent.")
 asin = _unary(np.arcsin, "The inverse sine.")
 acos = _unary(np.arccos, "The inverse cosine.")
@@ -39,6 +39,13 @@ sinh = _unary(np.sinh, "The hyperbolic sine.")
 cosh = _unary(np.cosh, "The hyperbolic cosine.")
 atanh = _unary(np.arctanh, "The inverse hyperbolic tangent.")
 clip = clamp
+
+
+def log10(input: Operand) -> Operand:
+    """The logarithm to base 10."""
+    # In float32, NumPy gives 3.0000002 for 1000 on some processors.
+    result = np.log10(cast(input, float64))
+    return result if input.dtype == float64 else cast(result, float32)
 
 
 def logaddexp(input: Operand, other: Operand) -> Operand:
