@@ -10,6 +10,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import Predictor
+from .embedding import TokenEmbedding
 from .tokens import PAD
 
 State = tuple[Tensor, ...]  # an LSTM's h and c, each (layers, batch, width)
@@ -25,6 +26,7 @@ class RecurrentTranslatorConfig:
     layers: int = 1
     heads: int = 4
     dropout: float = 0.1
+    word_dropout: float = 0.0
 
 
 class RecurrentTranslator(nn.Module):
@@ -34,8 +36,10 @@ class RecurrentTranslator(nn.Module):
         super().__init__()
         self.config, width, layers = config, config.width, config.layers
         between = config.dropout if layers > 1 else 0.0
-        self.source_embedding = nn.Embedding(config.source_vocabulary_size, width)
-        self.target_embedding = nn.Embedding(config.target_vocabulary_size, width)
+        self.source_embedding, self.target_embedding = (
+            TokenEmbedding(size, width, config.word_dropout)
+            for size in (config.source_vocabulary_size, config.target_vocabulary_size)
+        )
         self.dropout = nn.Dropout(config.dropout)
         self.encoder = nn.LSTM(
             width, width, layers, batch_first=True, dropout=between, bidirectional=True
@@ -45,15 +49,10 @@ class RecurrentTranslator(nn.Module):
             width, config.heads, kdim=2 * width, vdim=2 * width, batch_first=True
         )
         self.norm = nn.LayerNorm(width)
-        for embedding in (self.source_embedding, self.target_embedding):
-            nn.init.normal_(embedding.weight, std=width**-0.5)
-
-    def _embed(self, embedding: nn.Embedding, tokens: Tensor) -> Tensor:
-        return self.dropout(embedding(tokens) * self.config.width**0.5)
 
     def encode(self, source: Tensor) -> tuple[Tensor, State]:
         """The memory (batch, source time, 2 · width), and the decoder's first state."""
-        x = self._embed(self.source_embedding, source)
+        x = self.dropout(self.source_embedding(source))
         memory, finals = self.encoder(x, lengths=(source != PAD).sum(1))
         return self.dropout(memory), tuple(final[0::2] + final[1::2] for final in finals)
 
@@ -66,7 +65,7 @@ class RecurrentTranslator(nn.Module):
         cache: nn.KVCache | None = None,
     ) -> tuple[Tensor, State]:
         """Scores for the token after each target token, and the state after the last."""
-        hidden, state = self.decoder(self._embed(self.target_embedding, target), state)
+        hidden, state = self.decoder(self.dropout(self.target_embedding(target)), state)
         found, _ = self.attention(
             hidden, memory, memory, key_padding_mask=source == PAD, need_weights=False, cache=cache
         )

@@ -1,6 +1,5 @@
 """The encoder-decoder Transformer of "Attention Is All You Need" (Vaswani et al., 2017)."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +10,13 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import Predictor
+from .embedding import TokenEmbedding
 from .tokens import PAD
 
 
 @dataclass(frozen=True)
 class TransformerConfig:
-    """The sizes of a `Transformer`. The encoder and the decoder each have `layers` layers."""
+    """The sizes of a `Transformer`. The last two options are not in the paper."""
 
     source_vocabulary_size: int
     target_vocabulary_size: int
@@ -26,6 +26,9 @@ class TransformerConfig:
     feedforward: int = 512
     dropout: float = 0.1
     norm_first: bool = True  # the paper normalises after each sublayer, which is harder to train
+    decoder_layers: int | None = None  # by default as many as the encoder's `layers`
+    word_dropout: float = 0.0
+    convolution: bool = False  # lets each source token see its two neighbours before the encoder
 
 
 def sinusoids(start: int, stop: int, width: int) -> Tensor:
@@ -40,37 +43,49 @@ class Transformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
-        self.source_embedding = nn.Embedding(config.source_vocabulary_size, config.width)
-        self.target_embedding = nn.Embedding(config.target_vocabulary_size, config.width)
+        self.source_embedding, self.target_embedding = (
+            TokenEmbedding(size, config.width, config.word_dropout)
+            for size in (config.source_vocabulary_size, config.target_vocabulary_size)
+        )
+        self.convolution = (
+            nn.Conv1d(config.width, config.width, 3, padding=1) if config.convolution else None
+        )
         self.dropout = nn.Dropout(config.dropout)
         self.stacks = nn.Transformer(
             config.width,
             config.heads,
             num_encoder_layers=config.layers,
-            num_decoder_layers=config.layers,
+            num_decoder_layers=config.decoder_layers or config.layers,
             dim_feedforward=config.feedforward,
             dropout=config.dropout,
             batch_first=True,
             norm_first=config.norm_first,
         )
-        for embedding in (self.source_embedding, self.target_embedding):
-            nn.init.normal_(embedding.weight, std=config.width**-0.5)
+        # The paper drops out only what a block adds to x. The stock layers do so inside it too.
+        for module in self.stacks.modules():
+            if isinstance(module, nn.MultiheadAttention):
+                module.dropout = 0.0
+            if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+                module.dropout.p = 0.0
 
-    def _embed(self, embedding: nn.Embedding, tokens: Tensor, start: int = 0) -> Tensor:
-        width = self.config.width
-        positions = sinusoids(start, start + tokens.shape[1], width)
-        return self.dropout(embedding(tokens) * math.sqrt(width) + positions)
+    def _with_positions(self, x: Tensor, start: int = 0) -> Tensor:
+        return self.dropout(x + sinusoids(start, start + x.shape[1], self.config.width))
 
     def encode(self, source: Tensor) -> Tensor:
         """Source tokens (batch, source time) to the memory (batch, source time, width)."""
-        x = self._embed(self.source_embedding, source)
-        return self.stacks.encoder(x, src_key_padding_mask=source == PAD)
+        x = self.source_embedding(source)
+        if self.convolution is not None:  # Chinese comes in characters, and most words have two
+            x = x * (source != PAD)[..., None]
+            x = x + self.convolution(x.mT).relu().mT
+        return self.stacks.encoder(self._with_positions(x), src_key_padding_mask=source == PAD)
 
     def decode(
         self, target: Tensor, memory: Tensor, source: Tensor, cache: nn.KVCache | None = None
     ) -> Tensor:
         """Scores for the token after each target token. With a cache, give only the new ones."""
-        x = self._embed(self.target_embedding, target, 0 if cache is None else cache.length)
+        x = self._with_positions(
+            self.target_embedding(target), 0 if cache is None else cache.length
+        )
         # The target needs no padding mask: its padding comes last, so the causal mask hides it.
         x = self.stacks.decoder(
             x, memory, memory_key_padding_mask=source == PAD, tgt_is_causal=True, cache=cache

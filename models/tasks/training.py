@@ -21,7 +21,11 @@ Batch = TypeVar("Batch")
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW, with a rate that rises for `warmup` steps and then falls along a cosine to 0."""
+    """AdamW, with a rate that rises for `warmup` steps and then falls along a cosine to 0.
+
+    With `muon`, Muon updates the hidden matrices. It learns more from each step, but its own work
+    on a step pays only for large batches.
+    """
 
     steps: int
     rate: float
@@ -30,6 +34,7 @@ class Recipe:
     seed: int = 0
     betas: tuple[float, float] = (0.9, 0.99)
     max_gradient_norm: float = 1.0
+    muon: bool = False
 
 
 class Measurement(NamedTuple):
@@ -48,30 +53,25 @@ class Trainer:
         self.model, self.loss_at, self.recipe = model, loss_at, recipe
         self.step = 0  # how many are done
         self.parameters = list(model.parameters())
-        groups: list[dict[str, Any]] = [  # biases and norms' scales do not decay
-            {"params": [p for p in self.parameters if p.ndim > 1]},
-            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer = optim.AdamW(
-            groups, recipe.rate, recipe.betas, weight_decay=recipe.weight_decay
-        )
+        self.optimizers = _optimizers(model, recipe)
         warmup = min(recipe.warmup, recipe.steps // 4)  # a short run must still reach its rate
         factor = optim.lr_scheduler.warmup_cosine(warmup, recipe.steps)
-        self.schedule = optim.lr_scheduler.LambdaLR(self.optimizer, factor)
+        self.schedules = [optim.lr_scheduler.LambdaLR(each, factor) for each in self.optimizers]
 
     def take_step(self) -> Measurement:
         """Forward, backward, and one update of the weights."""
         tg.manual_seed((self.recipe.seed << 32) + self.step + 1)
         self.model.train()
-        self.optimizer.zero_grad()
+        self.model.zero_grad()
         loss = self.loss_at(self.step)
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
         self.require_finite("loss", loss.item())
         self.require_finite("gradient", norm)
-        rate = self.schedule.get_last_lr()[0]
-        self.optimizer.step()
-        self.schedule.step()
+        rate = self.schedules[0].get_last_lr()[0]
+        for optimizer, schedule in zip(self.optimizers, self.schedules):
+            optimizer.step()
+            schedule.step()
         self.step += 1
         return Measurement(self.step, loss.item(), rate, norm)
 
@@ -111,7 +111,28 @@ class Trainer:
         self.step = state["step"]
 
     def _parts(self) -> dict[str, Any]:
-        return {"model": self.model, "optimizer": self.optimizer, "schedule": self.schedule}
+        optimizers = dict(zip(("optimizer", "muon"), self.optimizers))
+        schedules = dict(zip(("schedule", "muon_schedule"), self.schedules))
+        return {"model": self.model, **optimizers, **schedules}
+
+
+def _optimizers(model: nn.Module, recipe: Recipe) -> list[optim.Optimizer]:
+    """AdamW, and then Muon if it has any work."""
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    hidden, decaying, vectors = [], [], []
+    for parameter in model.parameters():
+        if parameter.ndim <= 1:  # biases and norms' scales do not decay
+            vectors.append(parameter)
+        elif recipe.muon and parameter.ndim == 2 and parameter not in tables:
+            hidden.append(parameter)
+        else:
+            decaying.append(parameter)
+    groups: list[dict[str, Any]] = [{"params": decaying}, {"params": vectors, "weight_decay": 0.0}]
+    adamw = optim.AdamW(groups, recipe.rate, recipe.betas, weight_decay=recipe.weight_decay)
+    if not hidden:
+        return [adamw]
+    muon = optim.Muon(hidden, recipe.rate, recipe.weight_decay, adjust_lr_fn="match_rms_adamw")
+    return [adamw, muon]
 
 
 def in_epochs(

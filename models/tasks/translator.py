@@ -33,18 +33,20 @@ class TranslatorSettings(Settings):
     model: str = choice(("transformer", "lstm"), "the architecture")
     source_column: str = setting("1", "what to translate from: a number, or a header's name")
     target_column: str = setting("2", "what to translate into")
-    epochs: int = setting(14, "how many times to go through the pairs")
-    vocabulary: int = setting(4000, "the number of subwords in each language")
-    batch_tokens: int = setting(1500, "the tokens in a step, source and target together")
-    layers: int = setting({"transformer": 3, "lstm": 1}, "in the encoder, and in the decoder")
-    width: int = setting(256, "the size of the embeddings and hidden states")
+    epochs: int = setting(16, "how many times to go through the pairs")
+    vocabulary: int = setting(2000, "subwords in each language; more if it has more characters")
+    batch_tokens: int = setting(3000, "the tokens in a step, source and target together")
+    layers: int = setting({"transformer": 3, "lstm": 1}, "in the encoder, and an LSTM's decoder")
+    decoder_layers: int = setting({"transformer": 2}, "in a Transformer's decoder")
+    width: int = setting({"transformer": 192, "lstm": 256}, "the size of the hidden states")
     heads: int = setting(4, "the number of attention heads")
-    feedforward: int = setting({"transformer": 512}, "the size of a feed-forward layer")
-    dropout: float = setting({"transformer": 0.15, "lstm": 0.3}, "the share dropped", 0, below=1)
+    feedforward: int = setting({"transformer": 384}, "the size of a feed-forward layer")
+    dropout: float = setting({"transformer": 0.1, "lstm": 0.3}, "the share dropped", 0, below=1)
+    word_dropout: float = setting(0.12, "the share of whole tokens blanked", 0, below=1)
     label_smoothing: float = setting(0.1, "the share of a target spread evenly", 0, below=1)
-    rate: float = setting({"transformer": 1.5e-3, "lstm": 3e-3}, "the peak learning rate", 0)
-    warmup: int = setting(400, "the steps over which the rate rises", 0)
-    weight_decay: float = setting(0.1, "AdamW's decay of the matrices", 0)
+    rate: float = setting(4e-3, "the peak learning rate", 0)
+    warmup: int = setting(100, "the steps over which the rate rises", 0)
+    weight_decay: float = setting(0.4, "how fast the matrices shrink, as in AdamW", 0)
     seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
 
     @property
@@ -53,17 +55,21 @@ class TranslatorSettings(Settings):
         return self.source_column, self.target_column
 
 
+def _new_model(settings: TranslatorSettings, sources: int, targets: int) -> seq2seq.EncoderDecoder:
+    sizes = sources, targets, settings.width, settings.layers, settings.heads
+    shared: dict[str, Any] = {"dropout": settings.dropout, "word_dropout": settings.word_dropout}
+    if settings.model == "lstm":
+        return RecurrentTranslator(RecurrentTranslatorConfig(*sizes, **shared))
+    shared |= {"decoder_layers": settings.decoder_layers, "convolution": True}
+    return Transformer(TransformerConfig(*sizes, settings.feedforward, **shared))
+
+
 class Translator:
     """A model together with the subwords of its two languages: sentences in, sentences out."""
 
     def __init__(self, settings: TranslatorSettings, source: Subwords, target: Subwords) -> None:
         self.settings, self.source, self.target = settings, source, target
-        sizes = len(source), len(target), settings.width, settings.layers, settings.heads
-        self.model: seq2seq.EncoderDecoder = (
-            Transformer(TransformerConfig(*sizes, settings.feedforward, settings.dropout))
-            if settings.model == "transformer"
-            else RecurrentTranslator(RecurrentTranslatorConfig(*sizes, settings.dropout))
-        )
+        self.model = _new_model(settings, len(source), len(target))
 
     @classmethod
     def load(cls, folder: PathName) -> Self:
@@ -167,7 +173,9 @@ def train_translator(
     trainer = Trainer(
         model,
         lambda step: seq2seq.teacher_forced_loss(model, batch_at(step), settings.label_smoothing),
-        Recipe(steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed),
+        Recipe(
+            steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed, muon=True
+        ),
     )
 
     def show_samples() -> str:

@@ -5,6 +5,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import models, nn
+from tinygrad_edu.models.embedding import TokenEmbedding
 from tinygrad_edu.models.tokens import PAD
 from tinygrad_edu.models.transformer import sinusoids
 
@@ -22,6 +23,11 @@ TRANSLATORS = {
     "pre-norm": lambda: models.Transformer(models.TransformerConfig(13, VOCABULARY, 16, 2, 2, 32)),
     "post-norm": lambda: models.Transformer(
         models.TransformerConfig(13, VOCABULARY, 16, 2, 2, 32, norm_first=False)
+    ),
+    "convolution": lambda: models.Transformer(
+        models.TransformerConfig(
+            13, VOCABULARY, 16, 2, 2, 32, decoder_layers=1, word_dropout=0.5, convolution=True
+        )
     ),
     "lstm": lambda: models.RecurrentTranslator(
         models.RecurrentTranslatorConfig(13, VOCABULARY, 16, 2)
@@ -120,3 +126,12 @@ def test_sinusoids_follow_the_paper(width):
         for t in range(3, 9)
     ]
     assert_close(sinusoids(3, 9, width), tg.tensor(expected))
+
+
+def test_word_dropout_blanks_whole_tokens_and_only_in_training():
+    embedding, tokens = TokenEmbedding(VOCABULARY, 16, 0.25), tg.randint(0, VOCABULARY, (40, 50))
+    dropped, whole = embedding(tokens), embedding.eval()(tokens)
+    kept = (dropped != 0).any(-1, keepdim=True)
+    assert_close(whole, embedding.weight[tokens] * 4)
+    assert_close(dropped, whole * kept / 0.75)
+    assert kept.float().mean().item() == pytest.approx(0.75, abs=0.03)

@@ -75,7 +75,7 @@ def test_attention_maps_are_those_of_the_steps_that_chose_the_tokens(run):
     assert found.translation == translation == " ".join(found.target[:-1])
     assert "".join(found.source) == "我在看书<end>" and found.target[-1] == "<end>"
     steps = [weights[0] for module, weights in calls if module is calls[-1].module]
-    (weights,) = found.maps.values()
+    *_, weights = found.maps.values()
     assert weights.shape == (4, len(found.target), len(found.source))
     assert weights.numpy() == pytest.approx(tg.cat(steps, 1).numpy(), abs=1e-5)
     assert align(translator, "我在看书吗").target[-3:] == [" ", "?", "<end>"]

@@ -199,4 +199,4 @@ def test_a_version_1_translator_opens_and_resumes(command, tmp_path):
     assert Translator.load(run).translate(["一", "二"]) == ["one", "two"]
     data = run / "data.txt"
     status, out, _ = command("train-translator", data, "--dev", data, "--out", run, "--resume")
-    assert status == 0 and float(out.split()[-1]) == pytest.approx(0.1527, abs=1e-3)
+    assert status == 0 and float(out.split()[-1]) == pytest.approx(0.1107, abs=1e-3)
