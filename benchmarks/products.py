@@ -34,6 +34,7 @@ def seconds_in_products(step: Callable[[], Any]) -> float:
     def on_call(frame: FrameType, event: str, argument: Any) -> Any:
         if not _products_in(frame.f_code) or frame.f_code.co_name in _SUMS:
             return None
+        frame.f_trace = on_instruction  # first, or Python 3.13 ignores the next line
         frame.f_trace_opcodes = True
         return on_instruction
 
@@ -45,6 +46,7 @@ def seconds_in_products(step: Callable[[], Any]) -> float:
         return result
 
     with mock.patch.object(np, "matmul", timed_matmul):
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 wants this before settrace
         sys.settrace(on_call)
         try:
             step()

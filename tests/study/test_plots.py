@@ -18,7 +18,7 @@ def texts(labels):
 
 
 def test_losses_of_a_real_run():
-    folder = Path(__file__).parents[1] / "fixtures" / "translator-v1"
+    folder = Path(__file__).parents[1] / "fixtures" / "language-model-v1"
     table = np.genfromtxt(folder / "metrics.csv", delimiter=",", skip_header=1)
     training, dev = plots.plot_losses(folder).axes[0].lines
     assert_allclose(training.get_xydata(), table[:, :2])
