@@ -33,7 +33,7 @@ class TranslatorSettings(Settings):
     model: str = choice(("transformer", "lstm"), "the architecture")
     source_column: str = setting("1", "what to translate from: a number, or a header's name")
     target_column: str = setting("2", "what to translate into")
-    epochs: int = setting(16, "how many times to go through the pairs")
+    epochs: int = setting(13, "how many times to go through the pairs")
     vocabulary: int = setting(2000, "subwords in each language; more if it has more characters")
     batch_tokens: int = setting(3000, "the tokens in a step, source and target together")
     layers: int = setting({"transformer": 3, "lstm": 1}, "in the encoder, and an LSTM's decoder")
