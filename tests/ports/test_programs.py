@@ -15,9 +15,11 @@ PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.py"))
 
 
 @pytest.fixture(autouse=True)
-def without_onednn(torch, monkeypatch):
+def without_onednn(torch):
     """With oneDNN on one thread, PyTorch 2.13 corrupts its heap in resnet_block.py's backward."""
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    # Importing op_db freezes PyTorch's flags, and then only this form may change them.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        yield
 
 
 def ported(source):
