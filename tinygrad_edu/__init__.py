@@ -45,7 +45,7 @@ from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int32, int64
 from .ops.more import *  # noqa: F403
 from .ops.op import IndexedGrad, Op, Saved
-from .ops.random import Generator, manual_seed
+from .ops.random import Generator, manual_seed, seeded
 from .serialization import load, save
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
@@ -107,6 +107,7 @@ __all__ = [
     "randn",
     "randn_like",
     "save",
+    "seeded",
     "tensor",
     "unfused",
     "utils",

@@ -1,6 +1,11 @@
 """The library's own random stream, and the ops that draw from it."""
 
+import contextlib
+import functools
 import math
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +14,6 @@ from .axes import Shape
 from .device import check_device
 from .dtypes import Array, float64, int64
 from .op import Discrete, Op, Operand, ShapeError
-
-_generator: "np.random.Generator | None" = None  # made on first use: np.random is slow to import
-
-
-def manual_seed(seed: int) -> None:
-    """Restart the random stream, so that what follows repeats. NumPy's own is left alone."""
-    global _generator
-    _generator = np.random.default_rng(int(seed) % 2**64)
-
 
 class Generator:
     """A random stream of its own, for a `generator=` argument."""
@@ -32,14 +28,32 @@ class Generator:
         return self
 
 
+@functools.cache  # made on first use: np.random is slow to import
+def _shared() -> Generator:
+    return Generator().manual_seed(int.from_bytes(os.urandom(8)))
+
+
+_private: ContextVar[Generator | None] = ContextVar("random stream", default=None)
+
+
+def manual_seed(seed: int) -> None:
+    """Restart the random stream, so that what follows repeats. NumPy's own is left alone."""
+    (_private.get() or _shared()).manual_seed(seed)
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Give the block a random stream of its own, which no other code or thread shares."""
+    token = _private.set(Generator().manual_seed(seed))
+    try:
+        yield
+    finally:
+        _private.reset(token)
+
+
 def generator(own: Generator | None = None) -> "np.random.Generator":
     """The stream behind every random tensor, initial weight and dropout mask; or else `own`'s."""
-    global _generator
-    if own is not None:
-        return own.stream
-    if _generator is None:
-        _generator = np.random.default_rng()
-    return _generator
+    return (own or _private.get() or _shared()).stream
 
 
 _stream_of = generator  # for where an argument has taken that name
@@ -99,6 +113,8 @@ def multinomial(
             f"but got shape {input.shape} and {num_samples}"
         )
 
+    stream = _stream_of(generator)
+
     def multinomial(weights: Array) -> Array:
         rows = np.atleast_2d(weights).astype(float64)
         if not np.all(np.isfinite(rows) & (rows >= 0)):
@@ -106,7 +122,6 @@ def multinomial(
         needed = 1 if replacement else num_samples
         if np.any(np.count_nonzero(rows, axis=1) < needed):
             raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
-        stream = _stream_of(generator)
         draws = [stream.choice(len(row), num_samples, replacement, row / row.sum()) for row in rows]
         return np.array(draws, int64).reshape(*weights.shape[:-1], num_samples)
 

@@ -1,0 +1,48 @@
+"""Replacing a file whole or not at all, and naming the file that cannot be understood."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a new file to write, which takes the place of `path` once the block has succeeded.
+
+    It gets the permissions of the file that it replaces, and a read-only file is left alone.
+    """
+    target = Path(path).resolve()  # a link stays a link
+    old = target.stat() if target.exists() else None
+    if old and not stat.S_ISREG(old.st_mode):  # the rename would replace even a device
+        raise OSError(f"cannot save to {path}: it is a folder or a device, not a file")
+    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+    temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        temporary.touch(0o600 if old else 0o666, exist_ok=False)
+        mode = stat.S_IMODE((old or temporary.stat()).st_mode)
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could keep the new name and lose the data
+        temporary.chmod(mode)
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # the name the user knows
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+@contextlib.contextmanager
+def reading(path: Path, verdict: str) -> Iterator[Path]:
+    """Give the path, and open with `verdict` any error in making sense of that file."""
+    try:
+        yield path
+    except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+        if str(path) in str(error):
+            raise
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{verdict}: {cause}") from error
