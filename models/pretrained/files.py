@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tinygrad_edu.extras import import_extra
+from tinygrad_edu.files import reading
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -25,56 +26,54 @@ class ModelFiles:
         self.source, self.is_local = os.fspath(source), os.path.isdir(source)
         if not self.is_local and not _HUB_NAME.fullmatch(self.source):
             raise FileNotFoundError(f"{source} is neither a folder nor a hub name like owner/model")
+        if not self.is_local and os.path.lexists(owner := Path(source).parent):
+            raise FileNotFoundError(  # most likely a mistyped path, and no business of the hub's
+                f"{source} is not a folder, and the hub is not asked since {owner} is here: check "
+                "the spelling, or for a model of the hub work in another folder"
+            )
         # The other files must be of the same commit as this one, whose folder is named after it.
         self._commit: str | None = None
         self._commit = self.path(CONFIG).parent.name
 
+    def has(self, name: str) -> bool:
+        """Whether there is such a file. Ask for the usual one first: that needs no connection."""
+        return self._find(name) is not None
+
     def path(self, name: str) -> Path:
         """Where one of the files lies."""
-        if not self.is_local:
-            return self._from_hub(name)
-        if not (path := Path(self.source, name)).is_file():
-            raise self._missing(name)
-        return path
+        if path := self._find(name):
+            return path
+        why = ": other formats are not read, since a pickle can run code" if name == WEIGHTS else ""
+        raise FileNotFoundError(f"{self.source} has no {name}{why}")
 
-    def _from_hub(self, name: str) -> Path:
+    def _find(self, name: str) -> Path | None:
+        if self.is_local:
+            return path if (path := Path(self.source, name)).is_file() else None
         hub = import_extra("huggingface_hub", "pretrained")
         errors = import_extra("huggingface_hub.errors", "pretrained")
         file = {"repo_id": self.source, "filename": name, "revision": self._commit}
-        if isinstance(cached := hub.try_to_load_from_cache(**file), str):
-            return Path(cached)
+        if known := hub.try_to_load_from_cache(**file):  # it also knows what a commit lacks
+            return Path(known) if isinstance(known, str) else None
         try:
-            hub.get_hf_file_metadata(hub.hf_hub_url(**file))  # fails at once; a download retries
             return Path(hub.hf_hub_download(**file))
         except errors.RepositoryNotFoundError as error:
             raise FileNotFoundError(
                 f"{self.source} is neither a folder nor a model on the hub that is open to you: "
                 "check the spelling, and for a private or gated model set HF_TOKEN"
             ) from error
-        except errors.RemoteEntryNotFoundError as error:
-            raise self._missing(name) from error
         except Exception as error:  # the HTTP client's errors have no base class of Python's
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            first = error.__cause__ or error
+            if hasattr(first, "response") and first.response.status_code == 404:
+                return None  # by the status, since a mirror sends none of the hub's error codes
+            cause = str(first).strip().partition("\n")[0] or type(first).__name__
             raise OSError(
                 f"{self.source} is not a folder, and its {name} cannot be fetched from the hub "
                 f"({cause}): check the name and the connection, or give a local folder"
             ) from error
 
-    def _missing(self, name: str) -> FileNotFoundError:
-        why = ": other formats are not read, since a pickle can run code" if name == WEIGHTS else ""
-        return FileNotFoundError(f"{self.source} has no {name}{why}")
-
-    @contextlib.contextmanager
-    def reading(self, name: str) -> Iterator[Path]:
+    def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:
         """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
-        path = self.path(name)
-        try:
-            yield path
-        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
-            if str(path) in str(error):
-                raise
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise ValueError(f"cannot use {name} of {self.source}: {cause}") from error
+        return reading(self.path(name), f"cannot use {name} of {self.source}")
 
     @contextlib.contextmanager
     def json(self, name: str) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
 import hashlib
 import http.server
+import re
 import threading
 
 import pytest
@@ -36,6 +37,7 @@ def hub(gpt2_folder, tmp_path, monkeypatch):
     server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
     server.asked, address = [], f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between retries
     for name, value in {
         "ENDPOINT": address,
         "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
@@ -79,13 +81,14 @@ def test_an_unknown_name_gives_one_line(refused, hub, tmp_path):
     assert "neither a folder nor a hub name" in refused("generate", tmp_path / "typo")
 
 
-def test_an_unreachable_hub_gives_one_line(refused, hub):
+def test_an_unreachable_hub_is_named_after_the_retries(command, hub):
     hub.shutdown()
     hub.server_close()
-    assert "cannot be fetched from the hub" in refused("generate", "tiny/gpt2")
+    status, _, err = command("generate", "tiny/gpt2")
+    assert status == 1 and re.search("from the hub .*refused", err.splitlines()[-1])
 
 
-def test_so_does_offline_mode(refused, hub, monkeypatch):
+def test_offline_mode_gives_one_line(refused, hub, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     assert "offline mode" in refused("generate", "tiny/gpt2") and hub.asked == []
 
