@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import pickle
+import stat
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 import safetensors.numpy
 
 import tinygrad_edu as tg
+from tests.memory import peak_growth
+from tinygrad_edu.files import replacing
 
 FIXTURE = Path(__file__).parent / "fixtures" / "save-v1.safetensors"
 CHECKPOINT = {
@@ -18,6 +21,12 @@ CHECKPOINT = {
     "optimizer": {"state": {0: {"step": tg.tensor(2.0)}}, "groups": [{"betas": (0.9, 0.99)}]},
     "epoch": 3,
     "notes": ["我在看书", None, True],
+}
+TIED = tg.nn.Parameter(tg.tensor([1.0, 2.0]))
+TRAINED = {
+    "w": tg.tensor([0.5], requires_grad=True),
+    "tied": [TIED, TIED],
+    "frozen": tg.nn.Parameter(tg.tensor([3.0]), requires_grad=False),
 }
 
 
@@ -29,7 +38,7 @@ def path(tmp_path):
 def exactly(value):
     """A form that is equal only if types, order, dtypes and bits all are."""
     if isinstance(value, tg.Tensor):
-        return value.dtype, value.shape, value.numpy().tobytes()
+        return type(value), value.requires_grad, value.dtype, value.shape, value.numpy().tobytes()
     if isinstance(value, dict | list | tuple):
         return type(value), [exactly(x) for x in (value.items() if type(value) is dict else value)]
     return repr(value)
@@ -72,19 +81,38 @@ def test_numpy_scalars_become_numbers(path):
     assert exactly(tg.load(path)) == exactly([0.5, 0.1, 3, True])
 
 
-def test_loaded_tensors_are_writable_and_tied_to_nothing(path):
-    w = tg.ones(2, requires_grad=True)
-    tg.save([w, w], path)
+def test_loaded_tensors_are_writable_and_views_become_copies(path):
+    w = tg.ones(2)
+    tg.save([w, w[:]], path)
     first, second = tg.load(path)
     first += 1
     assert (first.tolist(), second.tolist(), tg.load(path)[0].tolist()) == ([2, 2], [1, 1], [1, 1])
-    assert not first.requires_grad
 
 
-def test_version_1_is_read_and_the_same_content_gives_its_bytes(path):
+def test_what_trained_before_trains_after_loading(path):
+    tg.save(TRAINED | {"result": TIED * 2}, path)
+    with tg.no_grad():
+        loaded = tg.load(path)
+    model = tg.nn.Module()
+    model.a, model.b, model.frozen = *loaded["tied"], loaded["frozen"]
+    (loaded["w"] * (model.a + model.b) * model.frozen).sum().backward()
+    assert [name for name, _ in model.named_parameters()] == ["a", "frozen"]
+    assert (loaded["w"].grad.item(), model.a.grad.tolist(), model.frozen.grad) == (18, [3, 3], None)
+    assert loaded["result"].is_leaf and loaded["result"].requires_grad  # as in PyTorch
+    assert {"tied.0", "tied.1"} <= safetensors.numpy.load_file(path).keys()
+
+
+def test_version_1_is_read():
     assert exactly(tg.load(FIXTURE)) == exactly(CHECKPOINT)
-    tg.save(CHECKPOINT, path)
-    assert path.read_bytes() == FIXTURE.read_bytes()
+
+
+def test_version_2_is_read_and_the_same_content_gives_its_bytes(path):
+    fixture = FIXTURE.with_name("save-v2.safetensors")
+    loaded = tg.load(fixture)
+    assert exactly(loaded) == exactly(CHECKPOINT | TRAINED)
+    assert loaded["tied"][0] is loaded["tied"][1]
+    tg.save(CHECKPOINT | TRAINED, path)
+    assert path.read_bytes() == fixture.read_bytes()
 
 
 def test_weights_move_to_pytorch_and_back(torch, path):
@@ -103,11 +131,21 @@ def test_float16_is_widened(path):
     assert exactly(tg.load(path)) == exactly({"w": tg.tensor([0.5, -3.0])})
 
 
+def test_every_bfloat16_is_widened_as_in_pytorch(torch, path):
+    from safetensors.torch import save_file
+
+    every = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16).reshape(256, 256)
+    theirs = {"every": every, "one": torch.tensor(1.5).bfloat16()}
+    save_file(theirs, path)
+    expected = {name: tg.from_numpy(value.float().numpy()) for name, value in theirs.items()}
+    assert exactly(tg.load(path)) == exactly(expected)
+
+
 def test_pytorchs_other_files_are_refused(torch, path):
     from safetensors.torch import save_file
 
-    save_file({"w": torch.ones(2, dtype=torch.bfloat16)}, path)
-    assert_refused(path, "'w' as BF16")
+    save_file({"w": torch.ones(2, dtype=torch.float8_e5m2)}, path)
+    assert_refused(path, "'w' as F8_E5M2")
     torch.save({"w": torch.ones(2)}, path)
     assert_refused(path, "pickle")
 
@@ -134,7 +172,7 @@ def test_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("structure", "words"),
     [
-        (json.dumps({"version": 2}), "version 2, but this tinygrad-edu reads up to version 1"),
+        (json.dumps({"version": 3}), "version 3, but this tinygrad-edu reads up to version 2"),
         (json.dumps({"version": 1, "content": {"tensor": "absent"}}), "damaged"),
         (json.dumps({"version": 1, "content": {"set": []}}), "damaged"),
         (json.dumps([1]), "damaged"),
@@ -179,6 +217,62 @@ def test_the_file_gets_ordinary_permissions(path):
     ordinary.touch()
     tg.save(x, path)
     assert path.stat().st_mode == ordinary.stat().st_mode
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_a_replaced_file_keeps_its_permissions(path, mode):
+    tg.save("old", path)
+    path.chmod(mode)
+    tg.save("new", path)
+    assert (tg.load(path), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
+
+
+def test_a_private_file_is_private_while_it_is_written(path):
+    path.touch(0o600)
+    with replacing(path) as temporary:
+        assert stat.S_IMODE(temporary.stat().st_mode) == 0o600
+
+
+def test_a_replaced_file_keeps_its_owner_or_shuts_the_new_group_out(path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    path.touch(0o640)
+    os.chown(path, 1234, 5678)
+    tg.save(x, path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+    monkeypatch.setattr(os, "chown", refuse)
+    tg.save(x, path)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_read_only_file_is_refused(path):
+    tg.save("old", path)
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only.*file.safetensors"):
+        tg.save("new", path)
+    assert tg.load(path) == "old" and list(path.parent.iterdir()) == [path]
+
+
+def test_a_disk_that_fills_gives_an_os_error_and_leaves_the_old_file(path):
+    resource = pytest.importorskip("resource")
+    tg.save("old", path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="file.safetensors.*too large"):
+            tg.save(tg.ones(2**20), path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert tg.load(path) == "old" and list(path.parent.iterdir()) == [path]
+
+
+def test_saving_takes_at_most_one_more_copy_of_the_tensors(path):
+    setup = "import tinygrad_edu as tg, safetensors.numpy; x = [tg.ones(2**21) for _ in range(8)]"
+    assert peak_growth(setup, f"tg.save(x, {str(path)!r})") < 1.1 * 2**26
 
 
 def test_saving_to_a_link_writes_the_file_behind_it(path):

@@ -12,28 +12,42 @@ from pathlib import Path
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a new file to write, which takes the place of `path` once the block has succeeded.
 
-    It gets the permissions of the file that it replaces, and a read-only file is left alone.
+    It gets the owner and permissions of the file that it replaces. A read-only file is refused.
     """
     target = Path(path).resolve()  # a link stays a link
     old = target.stat() if target.exists() else None
     if old and not stat.S_ISREG(old.st_mode):  # the rename would replace even a device
         raise OSError(f"cannot save to {path}: it is a folder or a device, not a file")
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
-        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+        cure = "the file is read-only, so make it writable or choose another name"
+        raise PermissionError(errno.EACCES, cure, str(path))
     temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
         temporary.touch(0o600 if old else 0o666, exist_ok=False)
-        mode = stat.S_IMODE((old or temporary.stat()).st_mode)
+        like = old or temporary.stat()  # now, since a writer may put a file of its own there
         yield temporary
         with temporary.open("r+b") as file:
             os.fsync(file.fileno())  # or a power cut could keep the new name and lose the data
-        temporary.chmod(mode)
+        _set_access(temporary, like)
         temporary.replace(target)
     except OSError as error:
+        if not error.errno:
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from error  # the name the user knows
     finally:
         if temporary.exists():
             temporary.unlink()
+
+
+def _set_access(path: Path, like: os.stat_result) -> None:
+    """Open the file to the same people as another one, and to nobody else."""
+    mode, now = stat.S_IMODE(like.st_mode), path.stat()
+    if (now.st_uid, now.st_gid) != (like.st_uid, like.st_gid):
+        try:  # only root can give a file away
+            os.chown(path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG  # these rights were meant for another group
+    path.chmod(mode)
 
 
 @contextlib.contextmanager

@@ -3,10 +3,11 @@
 The format itself knows only a flat table of named arrays, and a table of strings beside it. So each
 tensor is named by its path, such as "model.weight", and one string holds the nesting, as JSON:
 
-    {"version": 1, "content": {"dict": [["weight", {"tensor": "weight"}], ["epoch", 3]]}}
+    {"version": 2, "content": {"dict": [["weight", {"tensor": "weight"}], ["epoch", 3]]}}
 """
 
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,12 +17,15 @@ import numpy as np
 
 from .autograd.creation import from_numpy
 from .autograd.tensor import Tensor
+from .files import replacing
+from .nn import Parameter
 from .ops.device import check_device
 from .ops.dtypes import Array, float32
 
 METADATA_KEY = "tinygrad_edu"
-VERSION = 1
-READABLE_DTYPES = {"F16", "F32", "F64", "BOOL"} | {f"{k}{n}" for k in "IU" for n in (8, 16, 32, 64)}
+VERSION = 2
+DTYPES = {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
+DTYPES |= {"BOOL": "?", "BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
@@ -34,8 +38,12 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     import safetensors.numpy
 
     arrays: dict[str, Array] = {}
-    structure = json.dumps({"version": VERSION, "content": _encode(obj, (), arrays)})
-    _write_atomically(Path(path), safetensors.numpy.save(arrays, {METADATA_KEY: structure}))
+    structure = json.dumps({"version": VERSION, "content": _encode(obj, (), arrays, {})})
+    with replacing(path) as temporary:
+        try:
+            safetensors.numpy.save_file(arrays, temporary, {METADATA_KEY: structure})
+        except safetensors.SafetensorError as error:  # as on a full disk
+            raise OSError(f"cannot save to {path}: {error}") from error
 
 
 def load(
@@ -43,7 +51,8 @@ def load(
 ) -> Any:
     """Read what `save` wrote. Any other safetensors file gives a dict of its tensors.
 
-    The tensors require no gradient and share no memory. float16 is widened to float32.
+    A tensor keeps `requires_grad`, a `Parameter` stays one, and one that was saved in two places
+    is one tensor again. Views come back as copies. float16 and bfloat16 are widened to float32.
     `map_location` can only be the CPU, and whatever `weights_only` says, no code is ever loaded.
     """
     check_device(map_location)
@@ -53,8 +62,8 @@ def load(
     try:
         structure = json.loads(metadata[METADATA_KEY])
         if structure["version"] <= VERSION:
-            return _decode(structure["content"], arrays)
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+            return _decode(structure["content"], arrays, {})
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged: its list of contents cannot be followed") from error
     raise ValueError(
         f"{path} has format version {structure['version']}, but this tinygrad-edu reads up to "
@@ -62,17 +71,19 @@ def load(
     )
 
 
-def _encode(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
+def _encode(
+    value: Any, keys: tuple[Any, ...], arrays: dict[str, Array], seen: dict[Tensor, Any]
+) -> Any:
     """`value` in JSON's terms, with its tensors moved to `arrays`. `keys` led to it."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, Mapping):  # as pairs, because JSON would turn the key 0 into "0"
-        pairs = value.items()
-        return {"dict": [[_encode(x, (*keys, pair[0]), arrays) for x in pair] for pair in pairs]}
+        pairs = [[_encode(x, (*keys, kv[0]), arrays, seen) for x in kv] for kv in value.items()]
+        return {"dict": pairs}
     if isinstance(value, list | tuple):
-        items = [_encode(item, (*keys, index), arrays) for index, item in enumerate(value)]
+        items = [_encode(item, (*keys, index), arrays, seen) for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
     name = ".".join(map(str, keys)) if keys else "tensor"
     if isinstance(value, Tensor):
@@ -80,7 +91,9 @@ def _encode(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
         while name in arrays or name == "__metadata__":
             name += "_"
         arrays[name] = np.asarray(value.numpy(), order="C")  # safetensors ignores strides
-        return {"tensor": name}
+        flags = {"parameter": isinstance(value, Parameter), "requires_grad": value.requires_grad}
+        entry = {"tensor": name} | {flag: True for flag in flags if flags[flag]}
+        return seen.setdefault(value, entry)  # a tied weight goes by its first name
     place = f" (at {name!r})" if keys else ""
     raise TypeError(
         f"cannot save an object of type {type(value).__name__}{place}: only tensors, numbers, "
@@ -89,41 +102,58 @@ def _encode(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
     )
 
 
-def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+def _decode(value: Any, arrays: dict[str, Array], made: dict[str, Tensor]) -> Any:
     """The inverse of `_encode`."""
     match value:
         case {"tensor": name}:
-            return from_numpy(arrays[name])
+            tensor = from_numpy(arrays[name])
+            tensor = Parameter(tensor, False) if value.get("parameter") else tensor
+            return made.setdefault(name, tensor.requires_grad_(value.get("requires_grad", False)))
         case {"dict": pairs}:
-            return dict(_decode(pairs, arrays))
+            return dict(_decode(pairs, arrays, made))
         case {"tuple": items}:
-            return tuple(_decode(items, arrays))
+            return tuple(_decode(items, arrays, made))
         case list():
-            return [_decode(item, arrays) for item in value]
+            return [_decode(item, arrays, made) for item in value]
         case dict():
             raise ValueError(f"unknown kind of entry: {list(value)}")
     return value
 
 
 def _read(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
-    """The two tables of a safetensors file."""
+    """The two tables of a safetensors file: 8 bytes of length, a JSON header, and the numbers.
+
+    The library's own reader knows no bfloat16 for NumPy, and holds the file in memory twice.
+    """
+    with path.open("rb") as file:  # first, since Python's errors tell why a file will not open
+        _check(path)
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        metadata, start, arrays = header.pop("__metadata__", None) or {}, file.tell(), {}
+        for name, entry in sorted(header.items()):
+            if (dtype := entry["dtype"]) not in DTYPES:
+                raise ValueError(
+                    f"{path} holds {name!r} as {dtype}, which a tensor cannot hold: "
+                    "convert it to float32 where it was saved"
+                )
+            file.seek(start + entry["data_offsets"][0])
+            array = np.fromfile(file, DTYPES[dtype], math.prod(entry["shape"]))
+            if dtype == "BF16":  # the upper half of a float32
+                array = np.left_shift(array, 16, dtype=np.uint32).view(float32)
+            elif dtype == "F16":
+                array = array.astype(float32)
+            arrays[name] = array.reshape(entry["shape"])
+    return arrays, metadata
+
+
+def _check(path: Path) -> None:
+    """Have the library see that the header is sound, and accounts for every byte of the file."""
     import safetensors
 
-    with path.open("rb") as raw:  # first, since Python's errors tell why a file will not open
-        start = raw.read(9)
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            arrays = {}
-            for name in sorted(file.keys()):
-                if (dtype := file.get_slice(name).get_dtype()) not in READABLE_DTYPES:
-                    raise ValueError(
-                        f"{path} holds {name!r} as {dtype}, which a tensor cannot hold: "
-                        "convert it to float32 where it was saved"
-                    )
-                array = file.get_tensor(name)
-                arrays[name] = array.astype(float32) if dtype == "F16" else array
-            return arrays, file.metadata() or {}
+        safetensors.safe_open(path, framework="numpy")
     except safetensors.SafetensorError as error:
+        with path.open("rb") as file:
+            start = file.read(9)
         # A safetensors file has 8 bytes of length, which can look like anything, and then a "{".
         if start.startswith(PICKLE_STARTS) and start[8:] != b"{":
             raise ValueError(
@@ -131,22 +161,3 @@ def _read(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
                 "can run code: save the weights with safetensors.torch.save_file"
             ) from error
         raise ValueError(f"{path} is cut short, damaged or not a safetensors file") from error
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    """Write beside `path` and then rename, so that it is never seen half written."""
-    target = path.resolve()  # a link stays a link
-    if target.exists() and not target.is_file():  # the rename would replace even a device
-        raise OSError(f"cannot save to {path}: it is a folder or a device, not a file")
-    temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could keep the new name and lose the data
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error  # the name the user knows
-    finally:
-        if temporary.exists():
-            temporary.unlink()
