@@ -55,9 +55,9 @@ def _translation() -> None:
         (list(map(characters.index, chinese)), list(map(words.index, english.split())))
         for chinese, english in training
     ]
-    tg.manual_seed(0)
     config = TransformerConfig(len(characters), len(words), 64, 2, feedforward=128, dropout=0.0)
-    model = Transformer(config)
+    with tg.seeded(0):
+        model = Transformer(config)
     batch_at, epoch = in_epochs(lambda random: batches_by_length(examples, 512, random), seed=0)
     recipe = Recipe(steps=15 * epoch, rate=3e-3, warmup=50)
     trainer = Trainer(model, lambda step: teacher_forced_loss(model, batch_at(step)), recipe)

@@ -21,8 +21,8 @@ def strings(lengths: Iterable[int]) -> Tensor:
 
 def learn_to_count(cell: str, label: str | None = None, steps: int = 600) -> RecurrentLM:
     """Train a small recurrent model to predict the next letter, for n from 1 to 10."""
-    tg.manual_seed(0)
-    model = RecurrentLM(RecurrentConfig(STOP + 1, cell, embedding=4, width=16))
+    with tg.seeded(0):
+        model = RecurrentLM(RecurrentConfig(STOP + 1, cell, embedding=4, width=16))
     batch = strings(TRAINED_LENGTHS)
 
     def loss_at(step: int) -> Tensor:

@@ -172,9 +172,11 @@ def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:
 def _new_model(settings: LanguageModelSettings, vocabulary_size: int) -> GPT | RecurrentLM:
     shared: dict[str, Any] = {"width": settings.width, "layers": settings.layers}
     shared |= {"vocabulary_size": vocabulary_size, "dropout": settings.dropout}
-    if settings.model == "transformer":
-        return GPT(GPTConfig(context=settings.context, heads=settings.heads, **shared))
-    return RecurrentLM(RecurrentConfig(cell=settings.model, embedding=settings.embedding, **shared))
+    with tg.seeded(settings.seed):
+        if settings.model == "transformer":
+            return GPT(GPTConfig(context=settings.context, heads=settings.heads, **shared))
+        shared |= {"cell": settings.model, "embedding": settings.embedding}
+        return RecurrentLM(RecurrentConfig(**shared))
 
 
 def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
@@ -222,7 +224,6 @@ def train_language_model(
         given["from_"] = str(given["from_"])
     settings = run.settings(LanguageModelSettings, **given)
     text, context = read_corpus(file, encoding), settings.context
-    tg.manual_seed(settings.seed)
     learner = _learner(run, settings, text)
     ids = learner.tokenizer.encode(text, str(file))
     if len(ids) < (needed := 3 * context + 10):

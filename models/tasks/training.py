@@ -60,11 +60,11 @@ class Trainer:
 
     def take_step(self) -> Measurement:
         """Forward, backward, and one update of the weights."""
-        tg.manual_seed((self.recipe.seed << 32) + self.step + 1)
         self.model.train()
         self.model.zero_grad()
-        loss = self.loss_at(self.step)
-        loss.backward()
+        with tg.seeded((self.recipe.seed << 32) + self.step + 1):
+            loss = self.loss_at(self.step)
+            loss.backward()
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
         self.require_finite("loss", loss.item())
         self.require_finite("gradient", norm)

@@ -69,7 +69,8 @@ class Translator:
 
     def __init__(self, settings: TranslatorSettings, source: Subwords, target: Subwords) -> None:
         self.settings, self.source, self.target = settings, source, target
-        self.model = _new_model(settings, len(source), len(target))
+        with tg.seeded(settings.seed):
+            self.model = _new_model(settings, len(source), len(target))
 
     @classmethod
     def load(cls, folder: PathName) -> Self:
@@ -157,7 +158,6 @@ def train_translator(
     if run.resumed:
         learner = Translator.load(out)
     else:
-        tg.manual_seed(settings.seed)
         source = Subwords.learn((pair.source for pair in pairs), settings.vocabulary)
         target = Subwords.learn((pair.target for pair in pairs), settings.vocabulary)
         learner = Translator(settings, source, target)
