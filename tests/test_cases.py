@@ -189,12 +189,11 @@ def test_leading_axes_of_size_1(shape, other):
     assert_close(a.grad, np.full(shape, product.numel() / a.numel()))
 
 
-def test_a_loss_that_broadcasts():
-    p, t = T([[1.0], [3.0]]), T([0.0, 1.0])
-    with pytest.warns(UserWarning, match=r"\(2, 1\)"):
-        F.mse_loss(p, t).backward()
-    assert_close(p.grad, [[0.5], [2.5]])
-    assert_close(t.grad, [-2, -1])
+def test_a_loss_that_broadcasts_one_side():
+    p, t = T([[1.0], [3.0]]), T([1.0])
+    F.mse_loss(p, t).backward()
+    assert_close(p.grad, [[0], [2]])
+    assert_close(t.grad, [-2])
 
 
 def bce(x):

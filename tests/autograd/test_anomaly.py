@@ -35,7 +35,7 @@ def masked(x):
 TRAPS = {
     "exp": (lambda: T([1.0, 100.0]).exp(), "100 there", "Subtract the maximum"),
     "div": (lambda: 1 / tg.zeros(2), "input 1: 0 there", "divisor"),
-    "div inside std": (lambda: tg.ones(1).std(), "input 1: 0", "variance of one value"),
+    "div inside var": (lambda: tg.ones(1).var(), "input 1: 0", "variance of one value"),
     "sqrt": (lambda: T(0.0).sqrt().backward(), "gradient of inf", "slope at 0"),
     "log2": (lambda: np.log2(T([1.0, 0.0])), "0 there", "x > 0"),
     "arccos": (lambda: np.arccos(T(1.0)).backward(), "gradient of -inf", "clamp"),

@@ -13,6 +13,7 @@ from tinygrad_edu.ops import (
     elementwise,
     indexing,
     linalg,
+    losses,
     masking,
     probabilities,
     random,
@@ -260,6 +261,15 @@ STRATEGIES = {
     reductions.Amax: lambda cls, d: reduction(cls, d, least=1),
     reductions.Amin: lambda cls, d: reduction(cls, d, least=1),
     reductions.Cumsum: cumsum,
+    reductions.Norm: lambda cls, d: (
+        cls(d.dims(x := d.floats()), d.flag(), d.pick(1, 3), d.pick(0, 0.5)),
+        [x],
+    ),
+    reductions.Magnitude: reduction,
+    losses.BinaryCrossEntropy: lambda cls, d: (
+        cls(),
+        [p := d.between(0.05, 0.95), d.between(0.05, 0.95, p.shape)],
+    ),
     probabilities.Softmax: over_dims,
     probabilities.LogSoftmax: over_dims,
     probabilities.Logsumexp: reduction,

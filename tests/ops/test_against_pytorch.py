@@ -76,7 +76,8 @@ OF_ONE_TENSOR = expressions("""
 
 @pytest.mark.parametrize("expression", OF_ONE_TENSOR)
 def test_of_one_tensor(torch, expression):
-    inputs = [*ORDINARY, *OTHER_DTYPES, KINKS_AND_TIES, HUGE]
+    inputs = [*ORDINARY, *OTHER_DTYPES, KINKS_AND_TIES]
+    inputs += [HUGE] * ("norm(3" not in expression)  # where PyTorch's cubes overflow
     assert sum(compare(torch, expression, {"x": x}) for x in inputs)
 
 

@@ -136,13 +136,6 @@ def test_a_view_that_must_copy_is_read_only():
         copy[0] = 1
 
 
-def test_a_loss_that_broadcasts_warns():
-    x, target = T([[1.0], [3.0]], requires_grad=True), T([0.0, 1.0], requires_grad=True)
-    with pytest.warns(UserWarning, match=r"\(2, 1\) and the target's \(2,\) differ"):
-        F.mse_loss(x, target).backward()
-    assert (x.grad.tolist(), target.grad.tolist()) == ([[0.5], [2.5]], [-2, -1])
-
-
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.int64, bool])
 @pytest.mark.parametrize("number", [-1, 256, -100, 2**32, 2**70])
 def test_integers_compare_exactly_with_a_number_that_they_cannot_hold(dtype, number):

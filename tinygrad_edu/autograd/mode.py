@@ -42,10 +42,15 @@ class switch:
 
         def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             # A generator's caller runs between the items, and must see its own mode.
-            resume, sent = self(function(*args, **kwargs).send), None
+            generator = function(*args, **kwargs)
+            resume, sent = generator.send, None
             try:
                 while True:
-                    sent = yield resume(sent)
+                    item = self(resume)(sent)
+                    try:
+                        resume, sent = generator.send, (yield item)
+                    except BaseException as thrown:  # by close(), too
+                        resume, sent = generator.throw, thrown
             except StopIteration as end:
                 return end.value
 

@@ -7,14 +7,40 @@ from typing import Any, Self
 from .module import Module
 
 
-class _Row(Module):
+class _Container(Module):
+    """Keeps a list of its items' names, so that `len` and indexing need no search."""
+
     _kind: type[Any] = Module  # what it holds
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter([module for _, module in self._own(self._kind)])
+    def __init__(self) -> None:
+        super().__init__()
+        self._names: list[str] = []
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_new, was_item = name not in vars(self), isinstance(vars(self).get(name), self._kind)
+        super().__setattr__(name, value)
+        if is_new and isinstance(value, self._kind):
+            self._names.append(name)
+        elif was_item != isinstance(value, self._kind):
+            self._list_names()
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._list_names()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _names=list(state["_names"]))  # a copy's list is its own
+
+    def _list_names(self) -> None:
+        self._names = [name for name, _ in self._own(self._kind)]
 
     def __len__(self) -> int:
-        return len(self._own(self._kind))
+        return len(self._names)
+
+
+class _Row(_Container):
+    def __iter__(self) -> Iterator[Any]:
+        return iter([vars(self)[name] for name in self._names])
 
     def __setitem__(self, index: int, module: Module) -> None:
         self._put(self._name_at(index), module)
@@ -22,7 +48,7 @@ class _Row(Module):
     def _name_at(self, index: int) -> str:
         if not -len(self) <= index < len(self):
             raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        return self._own(self._kind)[index][0]
+        return self._names[index]
 
     def _put(self, name: str, module: Module) -> None:
         if not isinstance(module, Module):
@@ -39,7 +65,7 @@ class _Row(Module):
 
     def extend(self, modules: Iterable[Module]) -> Self:
         """Add modules at the end."""
-        for module in modules:
+        for module in list(modules):
             self.append(module)
         return self
 

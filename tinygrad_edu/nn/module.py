@@ -36,6 +36,7 @@ class Module(Conveniences):
 
     training = True
     _buffers: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
+    _places: frozenset[str] = frozenset()  # of parts that are None for now, and keep their turn
 
     def __init__(self) -> None:
         self.training = True
@@ -56,12 +57,17 @@ class Module(Conveniences):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Refuse a replacement that would silently drop a part out of training or saving."""
+        was_part = isinstance(vars(self).get(name), Parameter | Module)
         for kind in (Parameter, Module, Tensor) if name in self._buffers else (Parameter, Module):
             if isinstance(vars(self).get(name), kind) and not isinstance(value, kind | None):
                 raise TypeError(
                     f"{type(self).__name__}.{name} is a {kind.__name__}, so it takes another or "
                     f"None, but got {type(value).__name__}"
                 )
+        if was_part and value is None:
+            self._places |= {name}
+        elif isinstance(value, Parameter | Module) and not (was_part or name in self._places):
+            vars(self).pop(name, None)  # parts are in the order in which they became parts
         super().__setattr__(name, value)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:

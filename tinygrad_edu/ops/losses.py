@@ -1,7 +1,7 @@
 """Loss functions. `reduction` is "mean", "sum", or "none" for one loss an element."""
 
 import math
-import warnings
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .dtypes import Array
 from .fused.cross_entropy import CrossEntropy
 from .indexing import checked_ids, one_hot
 from .masking import keep
-from .op import Operand, ShapeError
+from .op import Op, Operand, ShapeError
 from .probabilities import log_softmax
 from .shape import movedim, reshape
 
@@ -35,14 +35,45 @@ def _weighted(weight: Operand, cost: Operand) -> Operand:
     return weight * keep(cost, (weight != 0) | np.isfinite(cost))
 
 
-def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
-    """(input - target)². Warns if the shapes differ, as broadcasting here is rarely meant."""
-    if input.shape != target.shape:
-        warnings.warn(
-            f"mse_loss: the input's shape {input.shape} and the target's {target.shape} differ, "
-            "so they broadcast against each other; reshape one if that is not what you mean",
-            stacklevel=2,
+def check_paired(input: Operand, other: Operand, name: str = "target") -> None:
+    """One side may broadcast to the other. If both did, n pairs would become n²."""
+    if input.shape != np.shape(other):
+        both = np.broadcast_shapes(input.shape, np.shape(other))
+        if math.prod(both) > max(math.prod(input.shape), math.prod(np.shape(other))):
+            raise ShapeError(
+                f"a loss got an input of shape {input.shape} and a {name} of shape {other.shape}, "
+                f"which would pair each with each, as {both}: give them one shape, with "
+                "squeeze(-1) or unsqueeze(-1) for example"
+            )
+
+
+class BinaryCrossEntropy(Op):
+    """z = -t ln p - (1 - t) ln(1 - p), so dz/dp = (p - t) / (p (1 - p)) and dz/dt = -logit p.
+
+    As in PyTorch, each logarithm stops at -100 and the divisor at 10⁻¹². So a prediction that is
+    sure and wrong has a finite loss, and a gradient that leads away from it.
+    """
+
+    promotes = "to_float"
+
+    def forward(self, p: Array, t: Array) -> Array:
+        if not np.all((p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)):
+            raise ValueError(
+                "binary_cross_entropy: the input and the target must be between 0 and 1: for "
+                "scores before the sigmoid, use binary_cross_entropy_with_logits"
+            )
+        return (t - 1) * np.maximum(np.log1p(-p), -100) - t * np.maximum(np.log(p), -100)
+
+    def backward(self, grad: Array, out: Array, p: Array, t: Array) -> Any:
+        return (
+            lambda: grad * (p - t) / np.maximum(p * (1 - p), 1e-12),
+            lambda: grad * (np.maximum(np.log1p(-p), -100) - np.maximum(np.log(p), -100)),
         )
+
+
+def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
+    """(input - target)²."""
+    check_paired(input, target)
     error = input - target
     return _reduce(error * error, reduction)
 
@@ -61,6 +92,9 @@ def binary_cross_entropy_with_logits(
             f"binary_cross_entropy_with_logits: the input's shape {input.shape} and the "
             f"target's {target.shape} must be equal"
         )
+    for name, factor in (("weight", weight), ("pos_weight", pos_weight)):
+        if factor is not None:
+            check_paired(input, factor, name)
     target = target if target.dtype.kind == "f" else cast(target, input.dtype)
     positive = target if pos_weight is None else target * pos_weight
     losses = _weighted(positive, Softplus()(-input)) + _weighted(1 - target, Softplus()(input))

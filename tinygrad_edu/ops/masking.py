@@ -104,8 +104,8 @@ def clamp(input: Operand, min: Operand = None, max: Operand = None) -> Operand:
     if min is None and max is None:
         raise ValueError("clamp: give min, max or both")
     if min is not None:
-        input = where(input < min, min, input)
-    return input if max is None else where(input > max, max, input)
+        input = where((input < min) | (min != min), min, input)  # only NaN differs from itself
+    return input if max is None else where((input > max) | (max != max), max, input)
 
 
 def _on_or_below(input: Operand, diagonal: int) -> Array:

@@ -7,11 +7,12 @@ A row of nothing but -∞, as when every key is masked, has probabilities of 0 a
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .accurate import total
 from .arithmetic import cast
 from .axes import Dims, axes, numpy_keywords
 from .dtypes import Array
 from .op import Op, Operand
-from .reductions import _Reduction
+from .reductions import Sum, _Reduction
 
 
 def peak(x: Array, dims: int | tuple[int, ...]) -> Array:
@@ -20,9 +21,9 @@ def peak(x: Array, dims: int | tuple[int, ...]) -> Array:
     return np.minimum(x.max(dims, keepdims=True, initial=-limit), limit)
 
 
-def normaliser(exps: Array, dims: int | tuple[int, ...]) -> Array:
+def normaliser(exps: Array, dims: tuple[int, ...]) -> Array:
     """Σ exp(x - peak). The peak adds 1, so the floor matters only to a row of -∞."""
-    return np.maximum(exps.sum(dims, keepdims=True), 1)
+    return np.maximum(total(exps, dims), 1)
 
 
 class Softmax(Op):
@@ -38,7 +39,7 @@ class Softmax(Op):
         return exps / normaliser(exps, self.dims)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return out * (grad - np.sum(grad * out, self.dims, keepdims=True))
+        return out * (grad - Sum(self.dims, keepdim=True)(grad * out))
 
 
 class LogSoftmax(Op):
@@ -54,7 +55,7 @@ class LogSoftmax(Op):
         return shifted - np.log(normaliser(np.exp(shifted), self.dims))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad - np.exp(out) * np.sum(grad, self.dims, keepdims=True)
+        return grad - np.exp(out) * Sum(self.dims, keepdim=True)(grad)
 
 
 class Logsumexp(_Reduction):
@@ -64,7 +65,7 @@ class Logsumexp(_Reduction):
 
     def forward(self, x: Array) -> Array:
         shift = peak(x, self.dims)
-        out = shift + np.log(np.exp(x - shift).sum(self.dims, keepdims=True))
+        out = shift + np.log(total(np.exp(x - shift), self.dims))
         return out if self.keepdim else np.squeeze(out, self.dims)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:

@@ -15,6 +15,7 @@ from .device import check_device
 from .dtypes import Array, float64, int64
 from .op import Discrete, Op, Operand, ShapeError
 
+
 class Generator:
     """A random stream of its own, for a `generator=` argument."""
 

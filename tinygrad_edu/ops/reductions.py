@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .accurate import magnitude, root_of_squares, total
 from .arithmetic import abs, cast, clone
 from .axes import Dims, axes, axis, listed_axes, numpy_keywords
 from .dtypes import Array, float32, float64, int64
-from .elementwise import sqrt
 from .masking import keep, where
 from .op import Discrete, Op, Operand, ShapeError
 from .shape import flatten, permute, reshape
@@ -31,9 +31,7 @@ class Sum(_Reduction):
     def forward(self, x: Array) -> Array:
         if x.dtype.kind != "f":
             return x.sum(self.dims, int64, keepdims=self.keepdim)
-        # Down a column NumPy adds one by one, and a long float32 sum would drift.
-        drifts = _count(x, self.dims) > 4096
-        return x.sum(self.dims, float64 if drifts else x.dtype, keepdims=self.keepdim)
+        return total(x, self.dims, self.keepdim)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return np.broadcast_to(self.lined_up(grad, x), x.shape)
@@ -61,6 +59,37 @@ class Amin(Amax):
     extreme = np.minimum
 
 
+class Norm(_Reduction):
+    """y = √(Σ xᵢ² / n + ε), so dy/dxᵢ = xᵢ / (n y), or 0 where y is 0."""
+
+    promotes = "to_float"
+
+    def __init__(self, dims: tuple[int, ...], keepdim: bool, n: float = 1, eps: float = 0) -> None:
+        super().__init__(dims, keepdim)
+        self.n, self.eps = n, eps
+
+    def forward(self, x: Array) -> Array:
+        out = root_of_squares(x, self.dims, self.n, self.eps)
+        return out if self.keepdim else np.squeeze(out, self.dims)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        out = self.lined_up(out, x)
+        return x / where(out == 0, 1, out) * keep(self.lined_up(grad, x) / self.n, out != 0)
+
+
+class Magnitude(_Reduction):
+    """y is a power of two near the largest |xᵢ|. It is flat between its steps: dy/dx = 0."""
+
+    promotes = "to_float"
+
+    def forward(self, x: Array) -> Array:
+        out = magnitude(x, self.dims)
+        return out if self.keepdim else np.squeeze(out, self.dims)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return np.zeros_like(x)
+
+
 class Cumsum(Op):
     """yⱼ = Σ xᵢ over i ≤ j, so xᵢ's gradient is the sum of gradⱼ over j ≥ i."""
 
@@ -84,8 +113,8 @@ def sum(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Operand:
     """The sum over `dim`, or of everything. Booleans and integers give int64."""
-    total = Sum(axes(dim, input.ndim), keepdim)(input if dtype is None else cast(input, dtype))
-    return total if dtype is None else cast(total, dtype)
+    out = Sum(axes(dim, input.ndim), keepdim)(input if dtype is None else cast(input, dtype))
+    return out if dtype is None else cast(out, dtype)
 
 
 @numpy_keywords
@@ -93,8 +122,7 @@ def mean(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Operand:
     """The average over `dim`, or of everything."""
-    total = sum(input, dim, keepdim, dtype=dtype)
-    return total / _count(input, axes(dim, input.ndim))
+    return sum(input, dim, keepdim, dtype=dtype) / _count(input, axes(dim, input.ndim))
 
 
 @numpy_keywords
@@ -152,14 +180,8 @@ def var(
     correction: float | None = None,
 ) -> Operand:
     """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
-    if isinstance(dim, bool):  # PyTorch also has var(input, unbiased)
-        return var(input, None, dim, keepdim, correction=correction)
-    wide = cast(input, float64)  # as in PyTorch: squares overflow float32 long before the result
-    centred = wide - mean(wide, dim, keepdim=True)
-    centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
-    count = _count(input, axes(dim, input.ndim))
-    freedom = max(count - (unbiased if correction is None else correction), 0)
-    return _as_float_like(input, sum(centred * centred, dim, keepdim) / freedom)
+    centred, dims, freedom = _deviations(input, dim, unbiased, correction)
+    return _as_float_like(input, Sum(dims, keepdim)(centred * centred) / freedom)
 
 
 @numpy_keywords
@@ -172,8 +194,21 @@ def std(
     correction: float | None = None,
 ) -> Operand:
     """The square root of `var`. Where that is 0, so is the gradient."""
-    variance = var(cast(input, float64), dim, unbiased, keepdim, correction=correction)
-    return _as_float_like(input, _root(variance, 2))
+    centred, dims, freedom = _deviations(input, dim, unbiased, correction)
+    return _as_float_like(input, Norm(dims, keepdim, freedom)(centred))
+
+
+def _deviations(
+    input: Operand, dim: Dims, unbiased: bool, correction: float | None
+) -> tuple[Operand, tuple[int, ...], float]:
+    """x - mean, the axes, and the degrees of freedom."""
+    if isinstance(dim, bool):  # PyTorch also has var(input, unbiased)
+        return _deviations(input, None, dim, correction)
+    wide = cast(input, float64)  # as in PyTorch: squares overflow float32 long before the result
+    centred = wide - mean(wide, dim, keepdim=True)
+    centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
+    dims, lost = axes(dim, input.ndim), unbiased if correction is None else correction
+    return centred, dims, max(_count(input, dims) - lost, 0)
 
 
 def _as_float_like(input: Operand, result: Operand) -> Operand:
@@ -185,20 +220,18 @@ def norm(
     input: Operand, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
 ) -> Operand:
     """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+    dims = axes(dim, input.ndim)
     if p in ("fro", 2) or p is None:
-        return _root(sum(input * input, dim, keepdim), 2)
+        return Norm(dims, keepdim)(input)
     if isinstance(p, str):
         raise ValueError(f"norm: p must be a number or 'fro', but got {p!r}")
     if math.isinf(p):
         return (amax if p > 0 else amin)(abs(input), dim, keepdim)
     if p == 0:
         return sum(abs(np.sign(input)), dim, keepdim)
-    # Masking the zeros stops their slope, which is infinite for p < 1.
-    return _root(sum(keep(abs(input), input != 0) ** p, dim, keepdim), p)
-
-
-def _root(x: Operand, p: float) -> Operand:
-    """x^(1/p), with gradient 0 at 0. Masking the input too keeps the infinite slope out."""
-    nonzero = x != 0
-    safe = where(nonzero, x, 1)
-    return keep(sqrt(safe) if p == 2 else safe ** (1 / p), nonzero)
+    if p == 1:
+        return sum(abs(input), dim, keepdim)
+    # The unit keeps the powers in range. Masking zeros stops their slope, which may be infinite.
+    unit = Magnitude(dims, keepdim=True)(input)
+    powers = sum(keep(abs(input / unit), input != 0) ** p, dim, keepdim)
+    return keep(where(powers != 0, powers, 1) ** (1 / p), powers != 0) * unit.reshape(powers.shape)

@@ -105,13 +105,16 @@ class Fold(Op):
 
 
 class MaxTap(Op):
-    """The largest along axis 1. It gets the whole gradient, and of a tie the first does."""
+    """The largest along axis 1. It gets the whole gradient, and of a tie the first does.
+
+    A NaN counts as the largest.
+    """
 
     def forward(self, x: Array) -> Array:
         return x.max(1)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return keep(grad[:, None], Discrete(_first_true)(x == out[:, None]))
+        return keep(grad[:, None], Discrete(_first_true)((x == out[:, None]) | np.isnan(x)))
 
 
 def _first_true(mask: Array) -> Array:

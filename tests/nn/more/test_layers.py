@@ -208,7 +208,6 @@ X = tg.ones(2, 3, 4)
         (lambda: nn.PReLU(4)(X), ValueError, "each channel"),
         (lambda: nn.BCELoss()(X * 2, X), ValueError, "with_logits"),
         (lambda: nn.BCELoss()(X, X[0]), ValueError, "must be equal"),
-        (lambda: nn.L1Loss()(X, X[0]), UserWarning, "broadcast"),
         (lambda: nn.AvgPool2d(2, divisor_override=3), TypeError, "AvgPool2d.*divisor_override"),
         (lambda: nn.Upsample(8, mode="bicubic")(X), ValueError, "mode='bicubic'"),
         (lambda: nn.Upsample(8, 2)(X), ValueError, "either size or scale_factor"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
 from ...autograd.tensor import Tensor
-from ..containers import _Row
+from ..containers import _Container, _Row
 from ..module import Module
 from ..parameter import Parameter
 
@@ -33,8 +33,7 @@ class ParameterList(_Row):
         self.register_parameter(name, _as_parameter(value))
 
 
-class _Dict(Module, MutableMapping[str, Any]):
-    _kind: type[Any] = Module  # what it holds
+class _Dict(_Container, MutableMapping[str, Any]):
     __eq__, __hash__ = object.__eq__, object.__hash__  # a module is equal to itself alone
 
     def __getitem__(self, key: str) -> Any:
@@ -48,10 +47,7 @@ class _Dict(Module, MutableMapping[str, Any]):
         delattr(self, key)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([name for name in vars(self) if name in self])
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return iter(self._names.copy())
 
 
 class ModuleDict(_Dict):

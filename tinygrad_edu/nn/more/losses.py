@@ -1,23 +1,15 @@
 """More losses. `reduction` is "mean", "sum", or "none" for one loss an element."""
 
 import math
-import warnings
-
-import numpy as np
 
 from ... import ops
-from ...ops.losses import _reduce
+from ...ops.losses import BinaryCrossEntropy, _reduce, check_paired
 from ...ops.op import Operand, ShapeError
 from .wrapper import Wrapper
 
 
 def _error(input: Operand, target: Operand) -> Operand:
-    if input.shape != target.shape:
-        warnings.warn(
-            f"the input's shape {input.shape} and the target's {target.shape} differ, so they "
-            "broadcast against each other; reshape one if that is not what you mean",
-            stacklevel=3,
-        )
+    check_paired(input, target)
     return input - target
 
 
@@ -46,12 +38,6 @@ def smooth_l1_loss(
     return huber_loss(input, target, reduction, beta) / beta
 
 
-def _floored_log(p: Operand) -> Operand:
-    """ln p, but at least -100. A p so small that 1 / p would overflow counts as 0."""
-    vanishes = p < max(math.exp(-100), np.finfo(p.dtype).tiny)
-    return ops.where(vanishes, -100.0, ops.log(ops.where(vanishes, 1.0, p)))
-
-
 def binary_cross_entropy(
     input: Operand, target: Operand, weight: Operand = None, *, reduction: str = "mean"
 ) -> Operand:
@@ -61,12 +47,9 @@ def binary_cross_entropy(
             f"binary_cross_entropy: the input's shape {input.shape} and the target's "
             f"{target.shape} must be equal"
         )
-    if not ops.all((input >= 0) & (input <= 1) & (target >= 0) & (target <= 1)):
-        raise ValueError(
-            "binary_cross_entropy: the input and the target must be between 0 and 1: for scores "
-            "before the sigmoid, use binary_cross_entropy_with_logits"
-        )
-    losses = (target - 1) * _floored_log(1 - input) - target * _floored_log(input)
+    if weight is not None:
+        check_paired(input, weight, "weight")
+    losses = BinaryCrossEntropy()(input, target)
     return _reduce(losses if weight is None else losses * weight, reduction)
 
 
@@ -74,6 +57,7 @@ def kl_div(
     input: Operand, target: Operand, *, reduction: str = "mean", log_target: bool = False
 ) -> Operand:
     """t (ln t - input), for log-probabilities. `reduction="batchmean"` gives the KL divergence."""
+    check_paired(input, target)
     log_t = target if log_target else ops.log(ops.where(target == 0, 1.0, target))  # 0 ln 0 = 0
     losses = (ops.exp(target) if log_target else target) * (log_t - input)
     if reduction == "batchmean":

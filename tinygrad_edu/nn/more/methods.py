@@ -14,6 +14,7 @@ class Conveniences(Hooks):
     """A base of `Module`, and no class to use alone."""
 
     if TYPE_CHECKING:
+        _places: frozenset[str]
 
         def children(self) -> Iterator[Any]: ...
         def parameters(self) -> Iterator[Parameter]: ...
@@ -44,6 +45,8 @@ class Conveniences(Hooks):
             raise TypeError(f"{name!r} must be a {what} or None, but got {type(value).__name__}")
         if not name or "." in name or not isinstance(getattr(self, name, None), kind | None):
             raise KeyError(f"a {what} needs an unused name without dots, but got {name!r}")
+        if value is None:
+            self._places |= {name}
         setattr(self, name, value)
 
     def get_submodule(self, target: str) -> Any:

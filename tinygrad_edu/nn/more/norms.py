@@ -7,8 +7,9 @@ import numpy as np
 
 from ... import ops
 from ...autograd.tensor import as_tensor
-from ...ops.axes import Dims, integers
+from ...ops.axes import Dims, axes, integers
 from ...ops.op import Operand, ShapeError
+from ...ops.reductions import Norm
 
 
 def normalize(input: Operand, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Operand:
@@ -33,8 +34,9 @@ def rms_norm(
     shape = integers([normalized_shape])
     if input.shape[-len(shape) :] != shape or (weight is not None and weight.shape != shape):
         raise ShapeError(f"rms_norm: the input {input.shape} and the weight must end with {shape}")
-    squares = ops.mean(input * input, range(-len(shape), 0), keepdim=True)
-    out = input * ops.rsqrt(squares + (np.finfo(input.dtype).eps if eps is None else eps))
+    dims = axes(range(-len(shape), 0), input.ndim)
+    eps = float(np.finfo(input.dtype).eps) if eps is None else eps
+    out = input / Norm(dims, True, math.prod(shape), eps)(input)
     return out if weight is None else out * weight
 
 
@@ -102,9 +104,9 @@ def batch_norm(
     normal = ops.layer_norm(rows, rows.shape[1], eps=eps).reshape(batch_last.shape)
     out = _affine(ops.movedim(normal, -1, 0), weight, bias)
     if running_mean is not None:
-        values = as_tensor(rows).detach().numpy()
-        with np.errstate(all="ignore"):
-            found = values.mean(1), values.var(1, ddof=1)
+        values = as_tensor(rows).detach()
+        mean = ops.mean(values, 1)
+        found = mean, Norm((1,), False, values.shape[1] - 1)(values - mean[:, None]) ** 2
         for running, new in zip((running_mean.detach(), running_var.detach()), found):
             running += momentum * (new - _per_channel(running, input).flatten())
     return out

@@ -45,7 +45,8 @@ def _max_pool(
         return batch_first(largest, input)
     pixels = np.arange(math.prod(x.shape[1:-1])).reshape(1, *x.shape[1:-1], 1)
     places = Unfold(axes, pixels.size)(pixels)  # the padding comes after every real pixel
-    indices = ops.amin(ops.where(windows < largest[:, None], pixels.size, places), 1)
+    winners = (windows == largest[:, None]) | ops.isnan(windows)
+    indices = ops.amin(ops.where(winners, places, pixels.size), 1)
     return batch_first(largest, input), batch_first(indices, input)
 
 

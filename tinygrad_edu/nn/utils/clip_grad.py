@@ -8,6 +8,7 @@ import numpy as np
 from ...autograd.creation import tensor
 from ...autograd.tensor import Tensor
 from ...autograd.writes import note_write
+from ...ops.reductions import norm
 
 
 @np.errstate(all="ignore")
@@ -30,10 +31,10 @@ def clip_grad_norm_(
     grads = [p.grad._array for p in distinct if p.grad is not None and p.grad.numel()]
     if not grads:
         return tensor(0.0)
-    if order == 2:  # a dot product reads the gradient once, and makes no array of squares
-        total = math.sqrt(sum(float(np.vdot(grad, grad)) for grad in grads))
-    else:
-        total = float(np.linalg.norm([np.linalg.norm(g.ravel(), order) for g in grads], order))
+    # A dot product reads the gradient once, and makes no array of squares. But it may overflow.
+    total = math.sqrt(sum(float(np.vdot(g, g)) for g in grads)) if order == 2 else math.inf
+    if not 1e-12 < total < math.inf:
+        total = float(norm(np.array([norm(grad, order) for grad in grads], float), order))
     if error_if_nonfinite and not math.isfinite(total):
         raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total}, so none was clipped")
     scale = max_norm / (total + 1e-6)

@@ -39,7 +39,7 @@ class CrossEntropy(Op):
             wanted = shifted[np.arange(len(classes)), classes]
             if self.smoothing:
                 wanted = (1 - self.smoothing) * wanted + self.smoothing * shifted.mean(1)
-            total[:] = normaliser(np.exp(shifted, out=shifted), 1)
+            total[:] = normaliser(np.exp(shifted, out=shifted), (1,))
             loss[:] = np.log(total[:, 0]) - wanted
         ignored = ~counted
         losses[ignored], exps[ignored], totals[ignored] = 0, 0, 1  # whatever their scores were

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dtypes import Array, DType
+from ..accurate import LONG
+from ..dtypes import Array, DType, float64
 
 BLOCK = 1 << 16  # elements: a few float32 arrays of this size fit in a core's own cache
 
@@ -33,14 +34,27 @@ def _ones(length: int, dtype: DType) -> Array:
     return np.ones(length, dtype)
 
 
-def column_sums(rows: Array) -> Array:
-    """rows.sum(0), as a product with ones: BLAS does that three times faster."""
-    return _ones(len(rows), rows.dtype) @ rows
-
-
 def row_sums(x: Array) -> Array:
-    """x.sum(-1, keepdims=True), likewise."""
-    return (x @ _ones(x.shape[-1], x.dtype))[..., None]
+    """x.sum(-1, keepdims=True), as a product with ones: BLAS does that three times faster."""
+    if (width := x.shape[-1]) <= LONG:
+        return (x @ _ones(width, x.dtype))[..., None]
+    stretches = [row_sums(x[..., start : start + LONG]) for start in range(0, width, LONG)]
+    return np.sum(stretches, 0, float64).astype(x.dtype)
+
+
+def column_sums(rows: Array) -> Array:
+    """rows.sum(0), likewise."""
+    return row_sums(rows.T)[:, 0]
+
+
+def row_dots(a: Array, b: Array) -> Array:
+    """row_sums(a * b). For short rows it needs no array of the products."""
+    return np.vecdot(a, b)[..., None] if a.shape[-1] <= LONG else row_sums(a * b)
+
+
+def column_dots(a: Array, b: Array) -> Array:
+    """column_sums(a * b), likewise."""
+    return np.einsum("ij,ij->j", a, b) if len(a) <= LONG else column_sums(a * b)
 
 
 def sigmoid_of_negated(x: Array) -> None:

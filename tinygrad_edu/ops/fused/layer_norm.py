@@ -1,14 +1,17 @@
 """Layer normalisation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..accurate import magnitude, root_of_squares
 from ..axes import integers
 from ..dtypes import Array
 from ..op import Op, Operand, Saved, ShapeError
-from .kernels import as_rows, column_sums, row_sums
+from ..reductions import Norm
+from .kernels import as_rows, column_dots, column_sums, row_dots, row_sums
 
 
 class LayerNorm(Op):
@@ -23,9 +26,9 @@ class LayerNorm(Op):
         self.axis_count, self.eps = axis_count, eps
 
     def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
-        dims = tuple(range(-self.axis_count, 0))
+        dims = tuple(range(x.ndim - self.axis_count, x.ndim))
         centred = x - np.mean(x, dims, keepdims=True)
-        out = centred / np.sqrt(np.mean(centred * centred, dims, keepdims=True) + self.eps)
+        out = centred / Norm(dims, True, math.prod(x.shape[dims[0] :]), self.eps)(centred)
         out = out if weight is None else out * weight
         return out if bias is None else out + bias
 
@@ -33,7 +36,11 @@ class LayerNorm(Op):
         rows = as_rows(x, self.axis_count)
         width = rows.shape[1]
         normal = rows - row_sums(rows) / width
-        inverse_std = 1 / np.sqrt(np.vecdot(normal, normal)[:, None] / width + self.eps)
+        inverse_std = 1 / np.sqrt(row_dots(normal, normal) / width + self.eps)
+        if not 0 < inverse_std.min(initial=1) <= inverse_std.max(initial=1) < 1e12:  # out of range
+            unit = magnitude(rows, (1,))
+            normal = rows - row_sums(rows / unit) / width * unit
+            inverse_std = 1 / root_of_squares(normal, (1,), width, self.eps)
         normal *= inverse_std
         out = normal.copy() if weight is None else normal * weight.ravel()
         if bias is not None:
@@ -53,13 +60,13 @@ class LayerNorm(Op):
         rows = as_rows(grad, self.axis_count)
         width = rows.shape[1]
         scaled = rows if weight is None else rows * weight.ravel()
-        x_grad = normal * (np.vecdot(scaled, normal)[:, None] / -width)
+        x_grad = normal * (row_dots(scaled, normal) / -width)
         x_grad += scaled
         x_grad -= row_sums(scaled) / width
         x_grad *= inverse_std
         return (
             x_grad.reshape(x.shape),
-            lambda: np.einsum("ij,ij->j", rows, normal).reshape(weight.shape),
+            lambda: column_dots(rows, normal).reshape(weight.shape),
             lambda: column_sums(rows).reshape(bias.shape),
         )
 
