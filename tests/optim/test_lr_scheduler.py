@@ -1,5 +1,7 @@
 """Learning-rate schedules."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -94,7 +96,9 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="not the state of a LambdaLR"):
         schedule.load_state_dict(schedule.optimizer.state_dict())
     with pytest.raises(ValueError, match="is for 1 groups"):
-        schedule.load_state_dict(schedule.state_dict() | {"base_lrs": [1.0]})
+        schedule.load_state_dict(LambdaLR(tg.optim.SGD([tg.ones(1)]), Decay(1)).state_dict())
+    with pytest.raises(TypeError, match=r"not step\(3\)"):
+        schedule.step(3)
     schedule.optimizer.add_param_group({"params": tg.ones(1)})
     with pytest.raises(ValueError, match="make a new one"):
         schedule.step()
@@ -150,6 +154,150 @@ def test_schedules_chain_and_resume_from_last_epoch_as_pytorchs(torch):
                 seen.append(steps.get_last_lr())
         found.append(seen)
     np.testing.assert_allclose(*found, rtol=1e-9)
+
+
+def advance(schedules, steps):
+    """The rates of the next steps. A `ReduceLROnPlateau` sees no progress."""
+    optimizer, seen = schedules[0].optimizer, []
+    for _ in range(steps):
+        seen += [group["lr"] for group in optimizer.param_groups]
+        optimizer.step()
+        for schedule in schedules:
+            schedule.step(*[1.0] * hasattr(schedule, "patience"))
+    return seen
+
+
+MAKERS = {
+    "lambda": lambda kinds, o: kinds.LambdaLR(o, lambda step: 1 / (step + 1)),
+    "step": lambda kinds, o: kinds.StepLR(o, 2, 0.5),
+    "milestones": lambda kinds, o: kinds.MultiStepLR(o, [0, 3, 6]),
+    "exponential": lambda kinds, o: kinds.ExponentialLR(o, 0.9),
+    "cosine": lambda kinds, o: kinds.CosineAnnealingLR(o, 10),
+    "plateau": lambda kinds, o: kinds.ReduceLROnPlateau(o, patience=1, min_lr=0.002),
+}
+
+
+@pytest.mark.parametrize("first", MAKERS)
+def test_one_schedule_after_another_as_in_pytorch(torch, first):
+    def run(library, second):
+        kinds, optimizer = library.optim.lr_scheduler, two_groups(library)
+        return [advance([MAKERS[name](kinds, optimizer)], 4) for name in (first, second)]
+
+    for second in MAKERS:
+        np.testing.assert_allclose(run(tg, second), run(torch, second), err_msg=second)
+
+
+def test_a_schedule_after_a_plateau_starts_from_the_cut_rates():
+    plateau = lr_scheduler.ReduceLROnPlateau(two_groups(), patience=0)
+    advance([plateau], 2)
+    assert LambdaLR(plateau.optimizer, lambda _: 1.0).get_last_lr() == [0.1, 0.2]
+
+
+@pytest.mark.parametrize("names", [*MAKERS, "lambda exponential", "cosine plateau step"])
+def test_resuming_gives_the_rates_of_the_whole_run_in_any_order(names):
+    def make(optimizer):
+        return [MAKERS[name](lr_scheduler, optimizer) for name in names.split()]
+
+    whole = make(two_groups())
+    advance(whole, 4)
+    whole[0].optimizer.param_groups[1]["lr"] /= 3  # by hand
+    saved, *states = (part.state_dict() for part in (whole[0].optimizer, *whole))
+    expected = advance(whole, 4)
+    for when, direction in itertools.product(("first", "between", "last", "never"), (1, -1)):
+        optimizer = two_groups()
+        if when == "first":
+            optimizer.load_state_dict(saved)
+        schedules = make(optimizer)
+        if when == "between":
+            optimizer.load_state_dict(saved)
+        for schedule, state in list(zip(schedules, states))[::direction]:
+            schedule.load_state_dict(state)
+        if when == "last":
+            optimizer.load_state_dict(saved)
+        assert advance(schedules, 4) == expected, (when, direction)
+
+
+def test_a_rate_that_was_set_by_hand_outlasts_loading_the_schedule():
+    first, second = (lr_scheduler.StepLR(two_groups(), 2) for _ in range(2))
+    advance([first], 3)
+    second.optimizer.param_groups[0]["lr"] = 7
+    second.load_state_dict(first.state_dict())
+    assert advance([second], 2)[::2] == pytest.approx([7, 0.7])
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "expected"),
+    [
+        ("lambda", {"lr_lambdas": [None, None]}, [0.2, 0.4, 1 / 6, 2 / 6]),
+        (
+            "plateau",
+            {"mode": "min", "factor": 0.5, "patience": 1, "threshold": 0.0, "cooldown": 0}
+            | {"min_lrs": [0, 0], "best": 1.0, "num_bad_epochs": 1, "cooldown_counter": 0},
+            [0.2, 0.4, 0.1, 0.2],
+        ),
+    ],
+)
+def test_states_that_version_0_1_stored_still_load(name, own, expected):
+    schedule = MAKERS[name](lr_scheduler, two_groups())
+    schedule.load_state_dict(own | {"last_epoch": 4, "base_lrs": [1, 2], "_last_lr": [0.2, 0.4]})
+    assert advance([schedule], 2) == pytest.approx(expected)
+
+
+def test_subclasses_as_people_write_them_for_pytorch(torch):
+    def run(library):
+        kinds = library.optim.lr_scheduler
+
+        class Counting(kinds.LRScheduler):
+            count = 0
+
+            def step(self, epoch=None):
+                self.count += 1
+                super().step(epoch)
+
+            def get_lr(self):
+                return [lr / (self.count + 1) for lr in self.base_lrs]
+
+        class Noam(kinds._LRScheduler):
+            def get_lr(self):
+                return [lr * self._step_count**-0.5 for lr in self.base_lrs]
+
+        class ByHand(kinds.LRScheduler):
+            def step(self):
+                self.last_epoch += 1
+                for group in self.optimizer.param_groups:
+                    group["lr"] = group["initial_lr"] / (self.last_epoch + 2)
+
+        class Logging(kinds.ReduceLROnPlateau):
+            def step(self, metrics):
+                super().step(metrics)
+
+        seen = []
+        for kind in (Counting, Noam, ByHand, Logging):
+            first, second = kind(two_groups(library)), kind(two_groups(library))
+            seen += advance([first], 3)
+            second.optimizer.load_state_dict(first.optimizer.state_dict())
+            second.load_state_dict(first.state_dict())
+            seen += advance([second], 12)
+        return seen
+
+    assert run(tg) == pytest.approx(run(torch))
+
+
+@pytest.mark.parametrize("name", [name for name in MAKERS if name != "lambda"])
+def test_a_group_added_under_a_schedule_as_in_pytorch(torch, name):
+    def run(library):
+        kinds, optimizer = library.optim.lr_scheduler, two_groups(library)
+        first = MAKERS[name](kinds, optimizer)
+        seen = advance([first], 2)
+        optimizer.add_param_group({"params": [library.ones(1)], "lr": 3.0})
+        seen += advance([first], 3)
+        states = optimizer.state_dict(), first.state_dict()
+        second = MAKERS[name](kinds, optimizer)
+        for part, state in zip((optimizer, second), states):
+            part.load_state_dict(state)
+        return seen + advance([second], 4)
+
+    assert run(tg) == pytest.approx(run(torch))
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,41 @@ def test_a_loaded_state_is_a_copy_in_the_parameters_dtype(dtype):
     assert [x.dtype for x in optimizer.state[w].values()] == [tg.float32, dtype, dtype]
 
 
+def named(names, kind=optim.Adam):
+    return kind([(name, weight(1)) for name in names])
+
+
+def test_named_parameters_get_their_own_state_in_any_order():
+    saved = named("abc")
+    for slope, param in enumerate(saved.param_groups[0]["params"], 1):
+        param.grad *= slope
+    loaded = named("bca")
+    loaded.load_state_dict(stepped(saved).state_dict())
+    (group,) = loaded.param_groups
+    moments = [loaded.state[param]["exp_avg"].item() for param in group["params"]]
+    assert moments == pytest.approx([0.2, 0.3, 0.1]) and group["param_names"] == ["b", "c", "a"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "ours", "kind", "words"),
+    [
+        ("ab", "ac", optim.Adam, "no parameter named 'c'"),
+        ("aab", "aba", optim.Adam, "a name is repeated"),
+        ("ab", "ba", optim.LBFGS, "one vector"),
+    ],
+)
+def test_names_that_cannot_be_matched_are_refused(saved, ours, kind, words):
+    named(saved, kind).load_state_dict(named(saved, kind).state_dict())
+    with pytest.raises(ValueError, match=words):
+        named(ours, kind).load_state_dict(named(saved, kind).state_dict())
+
+
+def test_a_state_without_names_goes_by_position():
+    loaded = named("ab")
+    loaded.load_state_dict(stepped(optim.Adam([weight(1), weight(1)])).state_dict())
+    assert len(loaded.state) == 2 and loaded.param_groups[0]["param_names"] == ["a", "b"]
+
+
 def test_adamw_stays_adamw_when_it_loads_adams_state():
     w = weight(1)
     optimizer = optim.AdamW([w])

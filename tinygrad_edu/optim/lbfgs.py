@@ -71,6 +71,13 @@ class LBFGS(Optimizer):
         if min(group["max_iter"], group["history_size"]) < 1:
             raise ValueError("LBFGS: max_iter and history_size must be 1 or more")
 
+    def _saved_positions(self, ours: Group, saved: Group) -> list[int]:
+        if super()._saved_positions(ours, saved) != saved["params"]:
+            raise ValueError(
+                "LBFGS saves one vector for all parameters: list them in their saved order"
+            )
+        return saved["params"]
+
     def add_param_group(self, param_group: Group) -> None:
         """Only once: all parameters move together, as one vector."""
         if self.param_groups:

@@ -26,8 +26,8 @@ Factor = Callable[[int], float]
 class LRScheduler:
     """The base of the schedules, which define `get_lr`. Call `step` after the optimizer's.
 
-    Making one sets the rates for step 0. So to resume a run, make the optimizer and the schedule
-    first, and then load the state of both. `last_epoch` counts steps, whatever its name says.
+    Making one takes a first `step`, which sets the rates for step 0. To resume a run, load the
+    state of both the optimizer and the schedule. `last_epoch` counts steps, whatever its name says.
     """
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
@@ -42,43 +42,61 @@ class LRScheduler:
             group.setdefault("initial_lr", group["lr"])
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
-        LRScheduler.step(self)
+        self._step_count = 0  # as in PyTorch, whose subclasses read it
+        self.step()
+        self._last_lr = self._rates()
 
     def get_lr(self) -> list[float]:
         """Each group's rate at step `self.last_epoch`."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
 
-    def step(self) -> None:
-        """Set the rates for the optimizer's next step."""
-        groups = self.optimizer.param_groups
-        if len(groups) != len(self.base_lrs):
-            raise ValueError(
-                f"the optimizer has {len(groups)} groups, but the schedule was made for "
-                f"{len(self.base_lrs)}: make a new one after add_param_group"
-            )
+    def step(self, epoch: None = None) -> None:
+        """Set the rates for the optimizer's next step. Subclasses may pass on `epoch=None`."""
+        if epoch is not None:
+            raise TypeError(f"a schedule counts its own steps: call step(), not step({epoch})")
         self.last_epoch += 1
-        self._last_lr = self.get_lr()
-        for group, lr in zip(groups, self._last_lr, strict=True):
-            group["lr"] = lr
+        self._step_count += 1
+        self._set_rates(self.get_lr())
 
     def get_last_lr(self) -> list[float]:
         """The rates that were set last, one for each group."""
         return list(self._last_lr)
 
     def state_dict(self) -> dict[str, Any]:
-        """Every attribute but the optimizer."""
-        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+        """Every attribute but the optimizer, and its rates as they now are, whoever set them."""
+        state = {name: value for name, value in vars(self).items() if name != "optimizer"}
+        return state | {"_last_lr": self._rates()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take on a copy of a `state_dict()`. The current rates are in the optimizer's own."""
-        if missing := sorted(self.state_dict().keys() - state_dict.keys()):
+        """Take on a copy of a `state_dict()`, and its rates unless others were set meanwhile."""
+        if missing := sorted(self.state_dict().keys() - state_dict.keys() - {"_step_count"}):
             raise ValueError(f"this is not the state of a {type(self).__name__}: no {missing}")
-        if len(state_dict["base_lrs"]) != len(self.base_lrs):
+        rates = self._rates()
+        saved = state_dict.get("_last_lr", rates)
+        if len(saved) != len(rates):
             raise ValueError(
-                f"the saved schedule is for {len(state_dict['base_lrs'])} groups, "
-                f"but this one is for {len(self.base_lrs)}"
+                f"the saved schedule is for {len(saved)} groups, but this one is for {len(rates)}"
             )
+        if rates == self._last_lr:  # still those of step 0, which may have replaced loaded ones
+            self._set_rates(saved)
         vars(self).update(copy.deepcopy(state_dict))
+
+    def _rates(self) -> list[float]:
+        return [group["lr"] for group in self.optimizer.param_groups]
+
+    def _set_rates(self, rates: list[float]) -> None:
+        groups = self.optimizer.param_groups
+        if len(rates) != len(groups):
+            raise ValueError(
+                f"the optimizer has {len(groups)} groups, but this {type(self).__name__} has rates "
+                f"for {len(rates)}: make a new one after add_param_group"
+            )
+        for group, lr in zip(groups, rates):
+            group["lr"] = lr
+        self._last_lr = self._rates()
+
+
+_LRScheduler = LRScheduler  # the name that most subclasses in PyTorch programs derive from
 
 
 class LambdaLR(LRScheduler):
@@ -125,7 +143,7 @@ class ExponentialLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         """From the rates as they now are, so that several schedules can share an optimizer."""
-        return [group["lr"] * self.gamma ** self._decays() for group in self.optimizer.param_groups]
+        return [lr * self.gamma ** self._decays() for lr in self._rates()]
 
 
 class StepLR(ExponentialLR):
@@ -173,7 +191,7 @@ class CosineAnnealingLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         """From the rates as they now are, so that several schedules can share an optimizer."""
-        rates, floor = [group["lr"] for group in self.optimizer.param_groups], self.eta_min
+        rates, floor = self._rates(), self.eta_min
         if not hasattr(self, "_last_lr"):  # the schedule is being made
             return rates
         steps = self.last_epoch - 1, self.last_epoch
@@ -210,7 +228,9 @@ class ReduceLROnPlateau(LRScheduler):
             raise ValueError(f"got {len(self.min_lrs)} min_lr values for {count} parameter groups")
         self.best = math.inf if mode == "min" else -math.inf
         self.num_bad_epochs = self.cooldown_counter = 0
-        super().__init__(optimizer)
+        # Not the base's __init__: with no "initial_lr", a later schedule starts from the cut rates.
+        self.optimizer, self.last_epoch, self._step_count = optimizer, 0, 0
+        self._last_lr = self._rates()
 
     def step(self, metrics: Any) -> None:  # type: ignore[override]
         """Take note of the latest score, such as the validation loss."""
@@ -225,9 +245,11 @@ class ReduceLROnPlateau(LRScheduler):
 
     def get_lr(self) -> list[float]:
         """As in PyTorch, a cut of 1e-8 or less is not made."""
-        rates = [group["lr"] for group in self.optimizer.param_groups]
+        rates = self._rates()
+        # One floor for all holds for groups that were added later, too.
+        floors = self.min_lrs[:1] * len(rates) if len(set(self.min_lrs)) == 1 else self.min_lrs
         factor = self.factor if self.num_bad_epochs > self.patience else 1
-        lowered = [max(lr * factor, floor) for lr, floor in zip(rates, self.min_lrs)]
+        lowered = [max(lr * factor, floor) for lr, floor in zip(rates, floors)]
         return [low if lr - low > 1e-8 else lr for lr, low in zip(rates, lowered)]
 
 

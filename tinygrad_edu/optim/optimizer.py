@@ -100,7 +100,10 @@ class Optimizer:
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take on a copy of a `state_dict()`. If it does not fit, raise and change nothing."""
+        """Take on a copy of a `state_dict()`. If it does not fit, raise and change nothing.
+
+        Parameters are matched by name if both optimizers were given names, and else by position.
+        """
         if not isinstance(state_dict, dict) or not {"state", "param_groups"} <= state_dict.keys():
             raise ValueError("expected an optimizer's state_dict, with 'state' and 'param_groups'")
         saved = copy.deepcopy(state_dict)
@@ -116,10 +119,12 @@ class Optimizer:
                     f"the saved options lack {missing}: were they saved by {type(self).__name__}?"
                 )
             self._check_options(group)
-            for param, index in zip(ours["params"], group["params"]):
+            for param, index in zip(ours["params"], self._saved_positions(ours, group)):
                 if saved["state"].get(index):
                     state[param] = self._fitted(saved["state"][index], param, group, index)
-            groups.append(group | {"params": ours["params"]})
+            groups.append(
+                group | {key: ours[key] for key in ("params", "param_names") if key in ours}
+            )
         self.param_groups, self.state = groups, state
 
     def __repr__(self) -> str:
@@ -128,6 +133,21 @@ class Optimizer:
 
     def _parameters(self) -> Iterable[Tensor]:
         return itertools.chain.from_iterable(group["params"] for group in self.param_groups)
+
+    def _saved_positions(self, ours: Group, saved: Group) -> list[int]:
+        """Where in the saved state each parameter of our group is."""
+        names, saved_names = ours.get("param_names"), saved.get("param_names")
+        if not names or not saved_names or names == saved_names:
+            return saved["params"]
+        positions = dict(zip(saved_names, saved["params"]))
+        if unknown := [name for name in names if name not in positions]:
+            raise ValueError(
+                f"the saved group has no parameter named {unknown[0]!r}: group and name them as "
+                "they were saved, or give them without names to match them by position"
+            )
+        if len(set(names)) < len(names):
+            raise ValueError("a name is repeated, so list the parameters in their saved order")
+        return [positions[name] for name in names]
 
     def _fitted(self, state: State, param: Tensor, group: Group, index: int) -> State:
         """A parameter's saved state, checked against its shape and cast to its dtype."""
