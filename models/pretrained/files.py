@@ -12,6 +12,7 @@ from tinygrad_edu.extras import import_extra
 from tinygrad_edu.files import reading
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+SHARDS = "model.safetensors.index.json"  # which file holds each weight of a model in several
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -82,13 +83,14 @@ class ModelFiles:
             yield json.loads(path.read_text("utf-8-sig"))
 
 
-def require_architecture(config: dict[str, Any], kind: str, fixed: Mapping[str, Any]) -> None:
-    """Refuse a model that ours would compute wrongly. `fixed` has the options that ours lacks."""
+def require_architecture(config: dict[str, Any], kind: str, fixed: Mapping[str, list[Any]]) -> None:
+    """Refuse a model that ours would compute wrongly. `fixed` has each option's right values."""
     if (found := config.get("model_type")) != kind:
         raise ValueError(f"its architecture is {found!r}, but only {kind!r} is supported here")
-    for name, value in fixed.items():
-        if config.get(name, value) != value:
-            raise ValueError(f"{name} is {config[name]!r}, but only {value!r} is supported")
+    for name, values in fixed.items():
+        if name in config and config[name] not in values:
+            supported = " or ".join(map(repr, values))
+            raise ValueError(f"{name} is {config[name]!r}, but only {supported} is supported")
 
 
 def size(config: dict[str, Any], name: str) -> int:

@@ -4,20 +4,19 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 
 from ..gpt import GPT, GPTConfig
-from .files import CONFIG, WEIGHTS, ModelFiles, require_architecture, size
-from .weights import drop_tied, renamed
+from .files import CONFIG, ModelFiles, require_architecture, size
+from .weights import load_weights, merge_tied, renamed
 
-_FIXED = {
-    "activation_function": "gelu_new",  # the tanh form
-    "add_cross_attention": False,
-    "layer_norm_epsilon": 1e-5,
-    "scale_attn_by_inverse_layer_idx": False,
-    "scale_attn_weights": True,
-    "tie_word_embeddings": True,
+_FIXED: dict[str, list[Any]] = {
+    "activation_function": ["gelu_new", "gelu_pytorch_tanh"],  # two names for the tanh form
+    "add_cross_attention": [False],
+    "layer_norm_epsilon": [1e-5],
+    "scale_attn_by_inverse_layer_idx": [False],
+    "scale_attn_weights": [True],
+    "tie_word_embeddings": [True],
 }
 _RENAMES = {
     r"^transformer\.": "",
@@ -39,8 +38,7 @@ def load_gpt2(source: str | os.PathLike[str], dropout: float = 0.0) -> GPT:
     files = ModelFiles(source)
     with files.json(CONFIG) as config:
         model = nn.utils.skip_init(GPT, _our_config(config, dropout))
-    with files.reading(WEIGHTS) as path:
-        model.load_state_dict(our_weights(tg.load(path)))
+    load_weights(model, files, our_weights)
     return model.eval()
 
 
@@ -66,5 +64,5 @@ def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
         for name, weight in renamed(published, _RENAMES).items()
         if not name.endswith(_CAUSAL_MASKS)
     }
-    drop_tied(weights, "lm_head.weight")
+    merge_tied(weights, "lm_head.weight")
     return weights

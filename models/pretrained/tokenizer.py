@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,15 @@ _PIECE = re.compile(r".{1,50000}.*?(?:(?<=\S)(?=[ \n])|\Z)", re.DOTALL)
 
 
 class PublishedTokenizer:
-    """Byte-pair encoding of UTF-8 bytes, so no text is unknown. The id `end` ends a text."""
+    """Byte-pair encoding of UTF-8 bytes, so no text is unknown.
 
-    def __init__(self, definition: str, end: int) -> None:
+    Give one id or several as `end`. Each of `ends` ends a text, and `end` is the first of them.
+    """
+
+    def __init__(self, definition: str, end: int | Sequence[int]) -> None:
         library = import_extra("tokenizers", "pretrained")
-        self._definition, self.end = definition, end
+        self._definition, self.ends = definition, end_ids(end)
+        self.end = self.ends[0]
         self._tokenizer = library.Tokenizer.from_buffer(definition.encode())
         self._tokenizer.no_truncation()  # a file keeps whatever its last user had set
         self._tokenizer.no_padding()
@@ -33,7 +37,7 @@ class PublishedTokenizer:
         """The tokenizer of a model on the hub or in a folder."""
         files = ModelFiles(source)
         with files.json(CONFIG) as config:
-            end, known = int(config["eos_token_id"]), size(config, "vocab_size")
+            end, known = end_ids(config["eos_token_id"]), size(config, "vocab_size")
         with files.reading(TOKENIZER) as path:
             loaded = cls(path.read_text("utf-8-sig"), end)
             if (count := loaded._tokenizer.get_vocab_size()) > known:
@@ -54,15 +58,24 @@ class PublishedTokenizer:
 
     def stream(self, ids: Iterable[int]) -> Iterator[str]:
         """The same a piece at a time. A character whose bytes span tokens waits for its last."""
+        stream = import_extra("tokenizers.decoders", "pretrained").DecodeStream()
         waiting = []
         for token in ids:
             waiting.append(token)
-            if not (text := self.decode(waiting)).endswith("\N{REPLACEMENT CHARACTER}"):
+            if text := stream.step(self._tokenizer, token):
                 waiting.clear()
                 yield text
-        if waiting:
+        if waiting:  # the stream would lose these, whole characters among them
             yield self.decode(waiting)
 
     def to_json(self) -> str:
         """The form in which a run folder keeps it."""
         return self._definition
+
+
+def end_ids(end: Any) -> list[int]:
+    """`eos_token_id` as a list: a published file has one id there, or several."""
+    ids = list(end) if isinstance(end, Sequence) else [end]
+    if not ids or not all(isinstance(token, int | np.integer) for token in ids):
+        raise ValueError(f"eos_token_id must be an id or a list of ids, but is {end!r}")
+    return ids

@@ -8,10 +8,14 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 
 from ..whisper import StackConfig, Whisper, WhisperConfig
-from .files import CONFIG, WEIGHTS, ModelFiles, require_architecture, size
-from .weights import drop_tied, renamed
+from .files import CONFIG, ModelFiles, require_architecture, size
+from .weights import load_weights, merge_tied, renamed
 
-_FIXED = {"activation_function": "gelu", "scale_embedding": False, "tie_word_embeddings": True}
+_FIXED: dict[str, list[Any]] = {
+    "activation_function": ["gelu"],
+    "scale_embedding": [False],
+    "tie_word_embeddings": [True],
+}
 _RENAMES = {
     r"^model\.": "",
     r"^encoder\.conv": "conv",
@@ -33,8 +37,7 @@ def load_whisper(source: str | os.PathLike[str]) -> Whisper:
     files = ModelFiles(source)
     with files.json(CONFIG) as config:
         model = nn.utils.skip_init(Whisper, _our_config(config))
-    with files.reading(WEIGHTS) as path:
-        model.load_state_dict(our_weights(tg.load(path)))
+    load_weights(model, files, our_weights)
     return model.eval()
 
 
@@ -57,7 +60,7 @@ def _our_config(config: dict[str, Any]) -> WhisperConfig:
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A state dict for `Whisper`, whose attention has its three projections in one matrix."""
     weights = renamed(published, _RENAMES)
-    drop_tied(weights, "proj_out.weight")
+    merge_tied(weights, "proj_out.weight")
     for layer in [name.removesuffix(".q_proj.bias") for name in weights if ".q_proj.bias" in name]:
         matrices = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
         q_bias, v_bias = (weights.pop(f"{layer}.{part}_proj.bias") for part in "qv")

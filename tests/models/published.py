@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 import tinygrad_edu as tg
 
@@ -24,6 +24,17 @@ GENERATION = {
 
 def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | changes), "utf-8")
+
+
+def shard(folder):
+    """Split the weights over two files and an index, as transformers does with a large model."""
+    weights, places = load_file(folder / "model.safetensors"), {}
+    (folder / "model.safetensors").unlink()
+    for part in (1, 2):
+        name, own = f"model-0000{part}-of-00002.safetensors", list(weights)[part - 1 :: 2]
+        save_file({key: weights[key] for key in own}, folder / name, {"format": "pt"})
+        places |= dict.fromkeys(own, name)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
 
 
 def byte_tokenizer():

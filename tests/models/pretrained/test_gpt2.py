@@ -6,6 +6,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import tinygrad_edu as tg
+from tests.memory import peak_growth
 from tests.models.published import END, assert_same_gradients, byte_tokenizer, edit
 from tinygrad_edu.models import sample
 from tinygrad_edu.models.pretrained import PublishedTokenizer, load_gpt2, tokenizer
@@ -75,6 +76,12 @@ def test_a_character_is_streamed_once_it_is_whole():
     ids = bytewise.encode("a懒🙂b").tolist()
     assert len(ids) == 9 and list(bytewise.stream(ids)) == ["a", "懒", "🙂", "b"]
     assert list(bytewise.stream(ids[:3])) == ["a", "\N{REPLACEMENT CHARACTER}"]
+
+
+def test_streaming_any_bytes_loses_nothing():
+    bytewise = PublishedTokenizer(byte_tokenizer(), END)
+    for ids in tg.randint(0, END + 1, (200, 12)).tolist():
+        assert "".join(bytewise.stream(ids)) == bytewise.decode(ids)
 
 
 def test_generate_prints_the_prompt_and_the_likeliest_tokens(command, gpt2_folder):
@@ -168,3 +175,23 @@ def test_other_ways_to_save_the_same_weights(refused, gpt2_folder):
     np.testing.assert_allclose(load_gpt2(gpt2_folder)(tokens).numpy(), expected, atol=0.02)
     save_file(halves | {"lm_head.weight": -halves["transformer.wte.weight"]}, path)
     assert "lm_head.weight differs" in refused("generate", gpt2_folder)
+    weights["lm_head.weight"] = weights.pop("wte.weight")
+    save_file(weights, path)
+    np.testing.assert_array_equal(load_gpt2(gpt2_folder)(tokens).numpy(), expected)
+
+
+def test_shards_of_bfloat16_as_transformers_saves_them(gpt2_folder, tmp_path, torch, transformers):
+    edit(gpt2_folder / "config.json", activation_function="gelu_pytorch_tanh")
+    theirs = transformers.GPT2LMHeadModel.from_pretrained(gpt2_folder).bfloat16()
+    theirs.save_pretrained(tmp_path, max_shard_size="2KB")
+    assert len(list(tmp_path.glob("*.safetensors"))) > 2
+    expected = theirs.float()(torch.tensor([[1, 2, 3]])).logits.detach()
+    scores = load_gpt2(tmp_path)(tg.tensor([[1, 2, 3]]))
+    np.testing.assert_allclose(scores.numpy(), expected, atol=1e-5)
+
+
+@real
+def test_loading_holds_the_weights_once():
+    size = 4 * sum(p.numel() for p in load_gpt2(DISTIL).parameters())
+    setup = "from tinygrad_edu.models.pretrained import load_gpt2"
+    assert peak_growth(setup, f"load_gpt2({DISTIL!r})") < 1.25 * size

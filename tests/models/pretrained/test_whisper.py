@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import tinygrad_edu as tg
-from tests.models.published import START, assert_same_gradients
+from tests.models.published import START, assert_same_gradients, shard
 from tinygrad_edu.models import beam_search
 from tinygrad_edu.models.pretrained import load_whisper
 from tinygrad_edu.models.pretrained.whisper import our_weights
@@ -31,6 +32,16 @@ def test_decoding_with_the_cache_gives_the_scores_of_one_pass(whisper_folder):
         scores = model(mel[row : row + 1], tokens[:, :-1])[0]
         cost = tg.cross_entropy(scores, tokens[0, 1:], reduction="sum").item()
         assert beams[-1].log_probability == pytest.approx(-cost, abs=1e-4)
+
+
+def test_shards_with_the_embedding_under_the_output_layers_name(whisper_folder):
+    expected, path = load_whisper(whisper_folder).state_dict(), whisper_folder / "model.safetensors"
+    weights = load_file(path)
+    weights["proj_out.weight"] = weights.pop("model.decoder.embed_tokens.weight")
+    save_file(weights, path)
+    shard(whisper_folder)
+    for name, weight in load_whisper(whisper_folder).state_dict().items():
+        assert tg.equal(weight, expected[name]), name
 
 
 def test_inputs_that_do_not_fit_are_named(whisper_folder):
