@@ -2,9 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # A process for each core, so each keeps to one thread.
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-pretrained oracle faults bench docs lint pictures
+.PHONY: demo test test-lowest test-pretrained oracle faults bench docs lint pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -13,6 +13,14 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(BIN)/pytest -v tests/ops/test_every_op.py
 	$(PYTEST) -q --ignore tests/ops/test_every_op.py
+
+# The same tests in an environment of their own, with each ">=" of setup.cfg read as "==".
+test-lowest: BIN := build/lowest/bin
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n 's/^ *\([a-z_-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/lowest/versions.txt
+	$(BIN)/pip install --quiet --constraint build/lowest/versions.txt --editable ".[dev]"
+	$(PYTEST) -q
 
 # The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
 oracle: .venv/has-dev .venv/has-oracles
