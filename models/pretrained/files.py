@@ -12,6 +12,7 @@ from tinygrad_edu.extras import import_extra
 from tinygrad_edu.files import reading
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+GENERATION = "generation_config.json"
 SHARDS = "model.safetensors.index.json"  # which file holds each weight of a model in several
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
@@ -36,9 +37,9 @@ class ModelFiles:
         self._commit: str | None = None
         self._commit = self.path(CONFIG).parent.name
 
-    def has(self, name: str) -> bool:
-        """Whether there is such a file. Ask for the usual one first: that needs no connection."""
-        return self._find(name) is not None
+    def has(self, name: str, *, fetch: bool = True) -> bool:
+        """Whether there is such a file. If the cache cannot tell, `fetch` lets the hub be asked."""
+        return self._find(name, fetch) is not None
 
     def path(self, name: str) -> Path:
         """Where one of the files lies."""
@@ -47,13 +48,14 @@ class ModelFiles:
         why = ": other formats are not read, since a pickle can run code" if name == WEIGHTS else ""
         raise FileNotFoundError(f"{self.source} has no {name}{why}")
 
-    def _find(self, name: str) -> Path | None:
+    def _find(self, name: str, fetch: bool = True) -> Path | None:
         if self.is_local:
             return path if (path := Path(self.source, name)).is_file() else None
         hub = import_extra("huggingface_hub", "pretrained")
         errors = import_extra("huggingface_hub.errors", "pretrained")
         file = {"repo_id": self.source, "filename": name, "revision": self._commit}
-        if known := hub.try_to_load_from_cache(**file):  # it also knows what a commit lacks
+        known = hub.try_to_load_from_cache(**file)  # it also knows what a commit lacks
+        if known or not fetch:
             return Path(known) if isinstance(known, str) else None
         try:
             return Path(hub.hf_hub_download(**file))

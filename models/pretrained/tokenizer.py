@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tinygrad_edu.extras import import_extra
 
-from .files import CONFIG, TOKENIZER, ModelFiles, size
+from .files import CONFIG, GENERATION, TOKENIZER, ModelFiles, size
 
 # The library takes over 100 bytes for each character, so a long text goes in pieces. They are cut
 # where a word ends and a space follows, which no token straddles.
@@ -38,6 +38,10 @@ class PublishedTokenizer:
         files = ModelFiles(source)
         with files.json(CONFIG) as config:
             end, known = end_ids(config["eos_token_id"]), size(config, "vocab_size")
+        # As in transformers, this file has the last word. A cached model is not held up for it.
+        if files.has(GENERATION, fetch=not files.has(TOKENIZER, fetch=False)):
+            with files.json(GENERATION) as config:
+                end = end if config.get("eos_token_id") is None else end_ids(config["eos_token_id"])
         with files.reading(TOKENIZER) as path:
             loaded = cls(path.read_text("utf-8-sig"), end)
             if (count := loaded._tokenizer.get_vocab_size()) > known:

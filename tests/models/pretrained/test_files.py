@@ -7,10 +7,11 @@ import threading
 import pytest
 
 from tests.models.published import edit, shard
-from tinygrad_edu.models.pretrained import load_gpt2
+from tinygrad_edu.models.pretrained import PublishedTokenizer, load_gpt2
 from tinygrad_edu.models.pretrained.files import ModelFiles
 from tinygrad_edu.models.speech import Transcriber
 
+NEEDED = ["config.json", "tokenizer.json", "model.safetensors"]
 GREEDY = ["--prompt", "Hi", "--tokens", 5, "--temperature", 0]
 
 
@@ -65,7 +66,7 @@ def test_a_model_is_downloaded_once_and_without_its_code(command, hub, gpt2_fold
     (gpt2_folder / "modeling.py").write_text("raise SystemExit")
     expected = command("generate", gpt2_folder, *GREEDY).out
     assert command("generate", "tiny/gpt2", *GREEDY).out == expected
-    assert set(hub.asked) == {"config.json", "model.safetensors", "tokenizer.json"}
+    assert set(hub.asked) == {*NEEDED, "generation_config.json"}
     hub.asked.clear()
     assert command("generate", "tiny/gpt2", *GREEDY) == (0, expected, "")
     assert hub.asked == []
@@ -144,6 +145,19 @@ def test_a_whisper_whose_usual_files_are_cached_needs_no_connection(hub, whisper
     assert hub.asked == []
 
 
+def test_a_gpt2_whose_needed_files_are_cached_needs_no_connection(command, hub):
+    for name in NEEDED:
+        ModelFiles("tiny/gpt2").path(name)
+    hub.asked.clear()
+    assert command("generate", "tiny/gpt2", *GREEDY).status == 0 and hub.asked == []
+
+
+def test_the_ends_in_generation_config_come_first(hub, gpt2_folder):
+    (gpt2_folder / "generation_config.json").write_text('{"eos_token_id": [7, 8]}')
+    for source in (gpt2_folder, "tiny/gpt2", "tiny/gpt2"):
+        assert PublishedTokenizer.load(source).ends == [7, 8]
+
+
 def test_shards_load_from_a_folder_and_from_the_hub(command, hub, gpt2_folder):
     expected = command("generate", gpt2_folder, *GREEDY).out
     shard(gpt2_folder)
@@ -180,7 +194,7 @@ def test_offline_mode_gives_one_line(refused, hub, monkeypatch):
     assert "offline mode" in refused("generate", "tiny/gpt2") and hub.asked == []
 
 
-@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("name", NEEDED)
 @pytest.mark.parametrize("content", [b"", b"[]", b'{"theme": "dark"}'])
 def test_a_damaged_file_is_named(refused, gpt2_folder, name, content):
     (gpt2_folder / name).write_bytes(content)
