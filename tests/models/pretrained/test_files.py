@@ -186,7 +186,7 @@ def test_an_unreachable_hub_is_named_after_the_retries(command, hub):
     hub.shutdown()
     hub.server_close()
     status, _, err = command("generate", "tiny/gpt2")
-    assert status == 1 and re.search("from the hub .*refused", err.splitlines()[-1])
+    assert status == 1 and "cannot be fetched from the hub" in err.splitlines()[-1]
 
 
 def test_offline_mode_gives_one_line(refused, hub, monkeypatch):
