@@ -39,8 +39,12 @@ ON_PURPOSE = [
         "ties share the gradient, as in norm, where PyTorch gives all of it to each",
     ),
     (
-        "nn.functional.binary_cross_entropy", "gradient", lambda s: s.name in ("zeros", "ties"),
-        "at a probability of 0, the gradients are those of the loss whose logarithm stops at -100",
+        "nn.functional.binary_cross_entropy", "gradient 1", lambda s: s.name in ("zeros", "ties"),
+        "at a probability of 0, the target's gradient is finite, as the logarithm stops at -100",
+    ),
+    (
+        "nn.functional.rms_norm", "gradient 0", lambda s: s.kwargs.get("eps", 0) < 0,
+        "where a negative eps makes the root 0, the gradient is infinite, and in PyTorch NaN",
     ),
     (
         "nn.functional.kl_div", "gradient 1", lambda s: s.name in ("zeros", "ties"),
