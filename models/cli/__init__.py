@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 import tinygrad_edu as tg
 
+from ..tasks.progress import tell
 from . import demo, evaluate, explain, language_model, speech, translator
 from .parsing import USER_ERRORS, Parser, report
 
@@ -45,15 +47,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options.pop("command")(**options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass
     except KeyboardInterrupt as interrupt:
-        print(f"tinygrad-edu: {str(interrupt) or 'interrupted'}", file=sys.stderr)
-        return 130
+        tell(f"tinygrad-edu: {str(interrupt) or 'interrupted'}")
+        return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
     except (*USER_ERRORS, ImportError) as error:
         report(error)
         return 1
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # drop what nobody reads, or Python would fail on it as it exits
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return 0
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"tinygrad-edu: warning: {message}", file=sys.stderr)
+    tell(f"tinygrad-edu: warning: {message}")

@@ -10,23 +10,14 @@ from .parsing import add_command, add_encoding
 from .translator import add_search_flags, add_table_flags
 
 
-def evaluate(
-    folder: str,
-    file: str,
-    source_column: str | None,
-    target_column: str | None,
-    beam: int,
-    length_penalty: float,
-    **layout: Any,
-) -> None:
+def evaluate(folder: str, file: str, beam: int, length_penalty: float, **layout: Any) -> None:
     """Score a translator by BLEU and chrF, or a language model by its loss."""
-    if is_published(folder) or Run.open(folder).description["task"] != TASK:
+    if is_published(folder) or (run := Run.open(folder)).description["task"] != TASK:
         loss = LanguageModel.load(folder).loss(read_corpus(file, layout["encoding"]), file)
         print(f"loss {loss:.4f}")
         return
-    translator = Translator.load(folder)
-    source, target = translator.settings.columns
-    pairs = read_pairs(file, (source_column or source, target_column or target), **layout)
+    layout |= run.input(**{name: layout[name] for name in ("source_column", "target_column")})
+    translator, pairs = Translator.load(folder), read_pairs(file, **layout)
     print(*translator.score(pairs, beam, length_penalty), sep="\n")
 
 
@@ -36,9 +27,5 @@ def add_commands(commands: Any) -> None:
     command.add_argument("folder", metavar="MODEL", help="a run folder, or a published GPT-2")
     command.add_argument("file", metavar="FILE", help="sentence pairs, or a language model's text")
     add_encoding(command)
-    for side in ("source", "target"):
-        command.add_argument(
-            f"--{side}-column", help="a number or a name (default: as in training)"
-        )
-    add_table_flags(command)
+    add_table_flags(command, ("as in training", "as in training"))
     add_search_flags(command)

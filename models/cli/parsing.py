@@ -2,10 +2,10 @@
 
 import argparse
 import dataclasses
-import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..tasks.progress import tell
 from ..tasks.settings import Settings, flag
 
 USER_ERRORS = (OSError, ValueError, FloatingPointError, MemoryError)
@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
 
 def report(error: Exception) -> None:
     """Tell the user what went wrong."""
-    print(f"tinygrad-edu: error: {_one_line(error)}", file=sys.stderr)
+    tell(f"tinygrad-edu: error: {_one_line(error)}")
 
 
 def _one_line(error: Exception) -> str:
@@ -47,10 +47,10 @@ def add_command(commands: Any, function: Callable[..., None], example: str) -> P
     return command
 
 
-def add_encoding(command: Parser) -> None:
+def add_encoding(command: Parser, default: str | None = "utf-8") -> None:
     """The flag for text that is not UTF-8."""
     command.add_argument(
-        "--encoding", default="utf-8", help="of the input, such as gbk or utf-16 (default: utf-8)"
+        "--encoding", default=default, help="of the input, such as gbk or utf-16 (default: utf-8)"
     )
 
 
@@ -59,7 +59,7 @@ def add_training_flags(command: Parser, settings: type[Settings]) -> None:
     command.add_argument("--out", required=True, metavar="DIR", help="the run folder to make")
     command.add_argument("--resume", action="store_true", help="go on from DIR's last checkpoint")
     command.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
-    add_encoding(command)
+    add_encoding(command, default=None)  # a resumed run has its own
     group = command.add_argument_group("settings")
     for field in dataclasses.fields(settings):
         assert isinstance(field.type, type)

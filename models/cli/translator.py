@@ -1,8 +1,8 @@
 """The commands `train-translator` and `translate`."""
 
 import os
+import re
 import sys
-import warnings
 from typing import Any
 
 from tinygrad_edu.study import plot_attention
@@ -24,9 +24,12 @@ def translate(
 ) -> None:
     """Translate sentences, or else the lines of standard input: one line out for each line in."""
     loaded = translator.Translator.load(folder)
-    for name in filter(os.path.isfile, sentences):
-        message = f"{name} is taken as a sentence: for the file's lines, write < {name}"
-        warnings.warn(message, stacklevel=1)
+    for name in sentences:
+        if os.path.isfile(name) or re.fullmatch(r"\S+\.(txt|csv|tsv)", name):
+            raise ValueError(
+                f"{name} names a file: to translate its lines, write < {name}. "
+                "A sentence that only looks like a file's name can go to standard input too"
+            )
     if not sentences and attention is None and sys.stdin.isatty():
         for line in sys.stdin:  # someone is typing, and waits for each answer
             print(loaded.translate(line, **search))
@@ -44,11 +47,20 @@ def translate(
         print(translation)
 
 
-def add_table_flags(command: Parser) -> None:
+def add_table_flags(command: Parser, default_columns: tuple[str, str]) -> None:
     """How a file of pairs is laid out."""
     add = command.add_argument
-    add("--skip-rows", type=int, default=0, metavar="N", help="leave out N title or header lines")
-    add("--delimiter", choices=[",", ";", "\t"], metavar="CHAR", help="a comma, semicolon or tab")
+    for side, default in zip(("source", "target"), default_columns):
+        help = f"the {side} language's: a number, or a header's name (default: {default})"
+        add(f"--{side}-column", metavar="NAME", help=help)
+    add("--skip-rows", type=int, metavar="N", help="leave out N lines; 0 says there is no header")
+    add(
+        "--delimiter",
+        type=lambda text: "\t" if text in (r"\t", "tab") else text,  # a tab is hard to type
+        choices=[",", ";", "\t"],
+        metavar="CHAR",
+        help=r"',' or ';' or '\t'",
+    )
 
 
 def add_search_flags(command: Parser) -> None:
@@ -74,7 +86,7 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "--dev", metavar="FILE", help="pairs to validate on (default: a part of FILE)"
     )
-    add_table_flags(command)
+    add_table_flags(command, ("1", "2"))
     add_training_flags(command, translator.TranslatorSettings)
 
     command = add_command(commands, translate, "runs/zh-en < sentences.txt")

@@ -8,7 +8,6 @@ from tinygrad_edu import Tensor, nn
 
 from ..tokens import END, RESERVED, START, padded
 from .pairs import sentence
-from .seq2seq import translate_ids
 from .subwords import Subwords
 from .translator import Translator
 
@@ -30,9 +29,8 @@ def align(
     text, model = sentence(text, "the sentence"), translator.model
     if not text:
         raise ValueError("the sentence is blank, so there is no attention to show")
-    translator._warn_of_unknown({1: text})
     (source,) = translator.source.encode([text])
-    (target,) = translate_ids(model, [source], beam, length_penalty)
+    (target,) = translator._search([(1, text)], beam, length_penalty)
 
     # The search mixes many beams. One more pass, fed the winner, gives the winner's maps alone.
     with nn.record_attention() as calls:

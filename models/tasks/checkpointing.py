@@ -2,22 +2,26 @@
 
 import contextlib
 import math
-import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TextIO
-
-from tqdm import tqdm
 
 import tinygrad_edu as tg
 
-from .runs import METRICS, TRAINING, WEIGHTS, Run
+from .progress import tell
+from .runs import TRAINING, WEIGHTS, Run
 from .training import Measurement, Trainer
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal has ended the training, which was saved first."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
 
 
 def train_in_run(
@@ -28,81 +32,77 @@ def train_in_run(
     *,
     keep_best: bool,
     progress: bool,
+    opening: str = "",
     show_samples: Callable[[], str] = str,
 ) -> None:
     """Train to the end, from the latest checkpoint if the run is resumed.
 
     The model ends up with the run's weights: the last, or with `keep_best` those with the lowest
-    validation loss. With `progress`, standard error shows how it goes.
+    validation loss. With `progress`, standard error shows the `opening`, and then how it goes.
     """
     model, total = trainer.model, trainer.recipe.steps
     best_loss, best_weights = math.inf, None
     if run.resumed:
-        with run.reading(run.latest(TRAINING)) as path:
+        with run.reading(TRAINING) as path:
             state = tg.load(path)
             trainer.load_state_dict(state)
             best_loss = state["best_loss"]
         if best_loss < math.inf:
-            best_weights = tg.load(run.folder / run.latest(WEIGHTS))
-    saved_at = time.monotonic()
-    with _metrics_file(run, trainer.step) as metrics, _deferred_interrupt() as interrupted:
-        for measurement in trainer.steps("training" if progress else None):
-            step, row = trainer.step, ",".join(f"{value:.7g}" for value in measurement) + ","
-            if step % validate_every == 0 or step == total:
-                model.eval()
-                with tg.no_grad():
-                    loss = validate()
-                trainer.require_finite("validation loss", loss)
-                row += f"{loss:.7g}"
-                if keep_best and loss < best_loss:
-                    best_loss = loss
-                    best_weights = {name: x.clone() for name, x in model.state_dict().items()}
-                if progress:
-                    report = (
-                        f"step {step}/{total}: loss {measurement.loss:.3f}, dev loss {loss:.3f}"
-                    )
-                    tqdm.write(report + show_samples(), file=sys.stderr)
-            print(row, file=metrics, flush=True)
+            best_weights = tg.load(run.path(WEIGHTS))
+    if progress and opening:
+        tell(opening)
 
-            stopping = interrupted.is_set()
-            overdue = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
-            if stopping or overdue or step % max(total // 10, 1) == 0 or step == total:
-                os.fsync(metrics.fileno())
-                state = {**trainer.state_dict(), "best_loss": best_loss}
-                run.save(step, best_weights or model.state_dict(), state)
-                saved_at = time.monotonic()
-            if stopping:
-                raise KeyboardInterrupt(
-                    f"stopped and saved at step {step} of {total}: "
-                    "to go on, run the same command with --resume"
+    def dev_loss(latest: Measurement) -> float:
+        nonlocal best_loss, best_weights
+        model.eval()
+        with tg.no_grad():
+            loss = validate()
+        trainer.require_finite("validation loss", loss)
+        if keep_best and loss < best_loss:
+            best_loss = loss
+            best_weights = {name: x.clone() for name, x in model.state_dict().items()}
+        if progress:
+            report = f"step {latest.step}/{total}: loss {latest.loss:.3f}, dev loss {loss:.3f}"
+            tell(report + show_samples())
+        return loss
+
+    steps = trainer.steps("training" if progress else None)
+    with _deferred_signals() as signals, contextlib.closing(steps):
+        while trainer.step < total:
+            deadline = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+            with run.metrics() as metrics:
+                for latest in steps:
+                    validating = latest.step % validate_every == 0 or latest.step == total
+                    dev = f"{dev_loss(latest):.7g}" if validating else ""
+                    print(*(f"{value:.7g}" for value in latest), dev, sep=",", file=metrics)
+                    at_a_tenth = latest.step % max(total // 10, 1) == 0
+                    if signals or at_a_tenth or time.monotonic() > deadline:
+                        break
+            state = {**trainer.state_dict(), "best_loss": best_loss}
+            run.save(trainer.step, best_weights or model.state_dict(), state)
+            if signals:
+                raise Stopped(
+                    f"stopped and saved at step {trainer.step} of {total}: "
+                    "to go on, run the same command with --resume",
+                    signals[0],
                 )
     run.load_weights(model)
 
 
-def _metrics_file(run: Run, steps_done: int) -> TextIO:
-    """The file, ready to be added to, without the rows of steps that a crash has undone."""
-    path = run.folder / METRICS
-    if steps_done and path.exists():
-        os.truncate(path, sum(map(len, path.read_bytes().splitlines(True)[: 1 + steps_done])))
-    else:
-        header = ",".join([*Measurement._fields, "dev_loss"])
-        path.write_text(header + "\n", "utf-8", newline="")
-    return path.open("a", encoding="utf-8", newline="")
-
-
 @contextlib.contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Let Ctrl-C set a flag, since weights that are half updated cannot be saved."""
-    interrupted = threading.Event()
+def _deferred_signals() -> Iterator[list[int]]:
+    """Only note a request to stop, since weights that are half updated cannot be saved."""
+    signals: list[int] = []
 
-    def on_interrupt(*_: object) -> None:
-        if interrupted.is_set():
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in signals:  # the others often come in twos
             raise KeyboardInterrupt("stopped: --resume goes on from the last checkpoint")
-        interrupted.set()
+        signals.append(number)
 
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():  # only it receives signals
-            restore.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, on_interrupt)
-            )
-        yield interrupted
+            for each in signal.Signals:
+                stops = each.name in ("SIGINT", "SIGTERM", "SIGHUP")
+                if stops and signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+                    restore.callback(signal.signal, each, signal.signal(each, note))
+        yield signals

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import sys
 import warnings
 from collections.abc import Iterator
 from itertools import takewhile
@@ -23,7 +22,8 @@ from ..pretrained import PublishedTokenizer, load_gpt2
 from ..pretrained.files import CONFIG
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from .checkpointing import train_in_run
-from .runs import METRICS, SETTINGS, TOKENIZER, Run
+from .limits import require_limits
+from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run, without_folders
 from .settings import Settings, choice, setting
 from .text import Characters, PathName, read_text
 from .training import Recipe, Trainer, in_epochs
@@ -150,12 +150,8 @@ class LanguageModel:
 
 
 def is_published(source: PathName) -> bool:
-    """Whether this names a published model rather than a run folder."""
-    path = Path(source)
-    if path.is_dir():
-        return (path / CONFIG).exists()
-    # "runs/bok" looks like a hub name, but beside other runs it is a typing mistake.
-    return not any(path.parent.glob(f"*/{METRICS}"))
+    """Whether this is no run folder, and so has to name a published model."""
+    return not Path(source).is_dir() or Path(source, CONFIG).exists()
 
 
 def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:
@@ -188,27 +184,44 @@ def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
     return text
 
 
-def _learner(run: Run, settings: LanguageModelSettings, text: str) -> LanguageModel:
-    """What training starts from. A resumed run then gets its weights from the checkpoint."""
-    if settings.model != "gpt2":
-        characters = Characters(text)
-        return LanguageModel(settings, characters, _new_model(settings, len(characters)))
-    if run.resumed:
-        return LanguageModel._untrained(run)
-    model = load_gpt2(settings.from_, settings.dropout)
-    tokenizer = PublishedTokenizer.load(settings.from_)
-    if settings.context > model.config.context:
-        raise ValueError(f"--context must be at most {model.config.context} for {settings.from_}")
+def _learner(
+    run: Run, settings: LanguageModelSettings, source: PathName, text: str, name: str
+) -> tuple[LanguageModel, Ids]:
+    """What training starts from, and the text's ids. A checkpoint's weights are loaded later."""
+    if run.resumed and settings.from_:
+        learner = LanguageModel._untrained(run)
+        return learner, learner.tokenizer.encode(text, name)
+    if str(source).startswith(ELSEWHERE):
+        raise ValueError(
+            f"{run.folder} has no checkpoint yet, and keeps no path: give --from again"
+        )
+    tokenizer = PublishedTokenizer.load(source) if settings.from_ else Characters(text)
+    ids, context = tokenizer.encode(text, name), settings.context
+    if len(ids) < (needed := 3 * context + 10):
+        raise ValueError(
+            f"{name} is too short: it has {len(ids)} {'tokens' if settings.from_ else 'characters'}"
+            f", and a context of {context} needs {needed}. Give more text, or a smaller --context"
+        )
+    batch_size = min(settings.batch_size, len(ids) // context)
+    if isinstance(tokenizer, Characters):
+        if not run.resumed:
+            require_limits(settings, batch_size=batch_size, vocabulary=len(tokenizer))
+        return LanguageModel(settings, tokenizer, _new_model(settings, len(tokenizer))), ids
+    model = load_gpt2(source, settings.dropout)
+    if context > model.config.context:
+        raise ValueError(f"--context must be at most {model.config.context} for {source}")
+    require_limits(settings, batch_size=batch_size, vocabulary=model.config.vocabulary_size)
     # With this the run folder needs nothing more from the hub.
     run.description["gpt2"] = {"config": dataclasses.asdict(model.config), "end": tokenizer.end}
-    return LanguageModel(settings, tokenizer, model)
+    return LanguageModel(settings, tokenizer, model), ids
 
 
 def train_language_model(
     file: PathName,
     out: PathName,
     *,
-    encoding: str = "utf-8",
+    from_: PathName | None = None,
+    encoding: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
@@ -216,21 +229,19 @@ def train_language_model(
 ) -> tuple[LanguageModel, float]:
     """Train on the first nine tenths of a file. Return the model, and its loss on the last tenth.
 
-    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run needs no
-    settings: it has its own.
+    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run has its own.
     """
-    run = Run.for_training(out, TASK, resume, overwrite)
-    if isinstance(given.get("from_"), Path):
-        given["from_"] = str(given["from_"])
-    settings = run.settings(LanguageModelSettings, **given)
-    text, context = read_corpus(file, encoding), settings.context
-    learner = _learner(run, settings, text)
-    ids = learner.tokenizer.encode(text, str(file))
-    if len(ids) < (needed := 3 * context + 10):
-        raise ValueError(
-            f"{file} is too short: it has {len(ids)} {'tokens' if settings.from_ else 'characters'}"
-            f", and a context of {context} needs {needed}. Give more text, or a smaller --context"
-        )
+    with Run.for_training(out, TASK, resume, overwrite) as run:
+        given["from_"] = None if from_ is None else without_folders(from_)
+        settings = run.settings(LanguageModelSettings, **given)
+        text = read_corpus(file, **run.input(encoding=encoding))
+        learner, ids = _learner(run, settings, from_ or settings.from_, text, str(file))
+        run.begin(settings, {"text": text}, learner.tokenizer.to_json())
+        return learner, _train(run, learner, ids, progress)
+
+
+def _train(run: Run, learner: LanguageModel, ids: Ids, progress: bool) -> float:
+    settings, context = learner.settings, learner.settings.context
     split = len(ids) * 9 // 10
     training, validation = ids[:split], ids[split - 1 :]
 
@@ -247,10 +258,9 @@ def train_language_model(
             settings.steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed
         ),
     )
-    run.begin(settings, {"text": text}, learner.tokenizer.to_json())
     estimate = functools.partial(learner._mean_loss, validation, max_batches=8)  # a quick one
-    if progress and settings.from_ and not run.resumed:
-        print(f"before training: dev loss {estimate():.3f}", file=sys.stderr)
+    is_tuned = progress and settings.from_ and not run.resumed
+    opening = f"before training: dev loss {estimate():.3f}" if is_tuned else ""
     every = max(settings.steps // 10, 1)
-    train_in_run(run, trainer, estimate, every, keep_best=False, progress=progress)
-    return learner, learner._mean_loss(validation)
+    train_in_run(run, trainer, estimate, every, keep_best=False, progress=progress, opening=opening)
+    return learner._mean_loss(validation)

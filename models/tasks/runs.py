@@ -1,6 +1,6 @@
 """A run folder: everything that it takes to use a trained model, or to go on training it.
 
-settings.json    the format's version, the task, its settings, and fingerprints of the data
+settings.json    the format's version, the task, its settings, and how its data is read and known
 tokenizer.json
 metrics.csv      a row for each step
 checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to go on
@@ -11,23 +11,23 @@ import dataclasses
 import hashlib
 import json
 import os
-import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TextIO, TypeVar
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
+from tinygrad_edu.files import reading, replacing
 
+from . import folders
 from .settings import Settings, flag
 from .text import PathName
+from .training import Measurement
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS, TOKENIZER, METRICS = "settings.json", "tokenizer.json", "metrics.csv"
 WEIGHTS, TRAINING = "weights.safetensors", "training.safetensors"
-_CHECKPOINT = re.compile(r"checkpoint-([0-9]+)")
-_SCRATCH = ".incomplete"  # things are made here and then renamed, which happens whole or not at all
+ELSEWHERE = "<elsewhere>/"  # stands for the user's own folders, since people share a run
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
@@ -43,12 +43,14 @@ class Run:
     def open(cls, folder: PathName, task: str | None = None) -> Self:
         """An existing run, which must be of the given task."""
         run = cls(folder, {})
-        if not (run.folder / SETTINGS).is_file():
+        if not run.path(SETTINGS).is_file():
             why = f"there is no {SETTINGS} in it" if run.folder.exists() else "it does not exist"
             raise FileNotFoundError(f"{folder} is not a run folder: {why}")
         with run.reading(SETTINGS) as path:
             run.description = json.loads(path.read_text("utf-8-sig"))
             version, found = int(run.description["format_version"]), run.description.get("task")
+            if version == 1:
+                _upgrade(run.description)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{folder} has format version {version}, but this tinygrad-edu reads only up to "
@@ -59,110 +61,133 @@ class Run:
         return run
 
     @classmethod
-    def for_training(cls, folder: PathName, task: str, resume: bool, overwrite: bool) -> Self:
-        """The run to go on with, or a new one. Nothing is written until `begin`."""
+    @contextlib.contextmanager
+    def for_training(
+        cls, folder: PathName, task: str, resume: bool, overwrite: bool
+    ) -> Iterator[Self]:
+        """The run to go on with, or a new one. No other training can have the folder meanwhile."""
         if resume and overwrite:
             raise ValueError("--resume and --overwrite contradict each other: give one of them")
-        new = cls(folder, {"format_version": FORMAT_VERSION, "task": task})
-        if not new.folder.exists() or all(path.name == _SCRATCH for path in new.folder.iterdir()):
-            return new
-        if not (new.folder / SETTINGS).exists():
-            raise FileExistsError(f"{folder} holds other files: give a new or empty folder")
-        if not (resume or overwrite):
-            raise FileExistsError(
-                f"{folder} already holds a run: go on with --resume, replace it with --overwrite, "
-                "or give another --out"
-            )
-        old = cls.open(folder, task if resume else None)  # refuses another program's settings.json
-        old.resumed = resume and bool(old.checkpoints())
-        return old if resume else new
+        run = cls(folder, {"format_version": FORMAT_VERSION, "task": task, "input": {}})
+        with folders.locked(run.folder):
+            if set(os.listdir(folder)) - {folders.LOCK, folders.INCOMPLETE}:
+                if not run.path(SETTINGS).exists():
+                    raise FileExistsError(f"{folder} holds other files: give a new or empty folder")
+                if not (resume or overwrite):
+                    raise FileExistsError(
+                        f"{folder} already holds a run: go on with --resume, replace it with "
+                        "--overwrite, or give another --out"
+                    )
+                old = cls.open(folder, task if resume else None)  # refuses a foreign settings.json
+                old.resumed = resume and bool(folders.checkpoint(old.folder))
+                run = old if resume else run
+            folders.tidy(run.folder)  # after a crash
+            try:
+                yield run
+            finally:
+                folders.tidy(run.folder)
 
     def settings(self, kind: type[SomeSettings], **given: Any) -> SomeSettings:
-        """The run's settings. A new run takes the given ones, and a resumed run must have them."""
+        """The run's settings, and the given ones in their place until there is a checkpoint."""
+        if "settings" not in self.description:
+            return kind(**given)
         with self.reading(SETTINGS):
-            own = self.description.get("settings", {})
+            own = self.description["settings"]
             kept = kind(**own)
         changes = {
             name: value for name, value in given.items() if value not in (None, own.get(name))
         }
         if self.resumed and changes:
             named = (f"{flag(name)} was {own.get(name)}, not {changes[name]}" for name in changes)
-            raise ValueError(f"cannot resume {self.folder} with other settings: {'; '.join(named)}")
-        return kind(**given) if changes else kept
+            raise ValueError(
+                f"cannot resume {self.folder} with other settings: {'; '.join(named)}. "
+                "Leave those flags out, or start anew with --overwrite"
+            )
+        return kept.changed(**changes)
+
+    def input(self, **given: Any) -> dict[str, Any]:
+        """These flags for reading the data, with the run's own for those that are None.
+
+        They may change, as when a file is saved anew: `begin` checks the data itself.
+        """
+        with self.reading(SETTINGS):
+            own = self.description["input"]
+            own |= {name: value for name, value in given.items() if value is not None}
+        return {name: own[name] for name in given if name in own}
 
     def begin(self, settings: Settings, data: dict[str, str], tokenizer: str) -> None:
-        """Write a new run's first files. A resumed run checks that its data is the same."""
+        """Write a run's first files. A resumed run checks that its data is the same."""
         fingerprints = {name: hashlib.sha256(data[name].encode()).hexdigest() for name in data}
+        files, rows = {TOKENIZER: tokenizer}, [",".join([*Measurement._fields, "dev_loss"])]
         if self.resumed:
             with self.reading(SETTINGS):
                 old = self.description["data"]
                 changed = [name for name in data if old[name] != fingerprints[name]]
             if changed:
-                what = " and ".join(changed)
-                raise ValueError(f"cannot resume {self.folder}: not the same {what} as before")
-            self._discard(self.checkpoints()[:-1])  # a crash may have left an older one
-            return
+                raise ValueError(
+                    f"cannot resume {self.folder}: not the same {' and '.join(changed)} as before. "
+                    "Give the files and flags that it began with, or start anew with --overwrite"
+                )
+            files, done = {}, int(self.path(WEIGHTS).parent.name.removeprefix("checkpoint-"))
+            if self.path(METRICS).exists():  # a crash undoes the steps since the checkpoint
+                rows += self.path(METRICS).read_text("utf-8").splitlines()[1 : 1 + done]
         self.description |= {"settings": dataclasses.asdict(settings), "data": fingerprints}
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._discard(self.checkpoints())
-        self._write(SETTINGS, json.dumps(self.description, indent=2))
-        self._write(TOKENIZER, tokenizer)
+        files |= {SETTINGS: json.dumps(self.description, indent=2), METRICS: "\n".join(rows)}
+        for name, text in files.items():
+            with replacing(folders.draft(self.folder, name)) as path:
+                path.write_text(text + "\n", "utf-8", newline="")
+        # Another run's weights stay, with their files, until this one's first `save`.
+        if self.resumed or not folders.checkpoint(self.folder):
+            folders.commit(self.folder)
 
-    def _write(self, name: str, text: str) -> None:
-        with self._scratch() as scratch:
-            with open(scratch / name, "w", encoding="utf-8", newline="") as file:
-                print(text, file=file, flush=True)
-                os.fsync(file.fileno())
-            os.replace(scratch / name, self.folder / name)
-
-    @contextlib.contextmanager
-    def reading(self, name: PathName) -> Iterator[Path]:
-        """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
-        path = self.folder / name
-        try:
-            yield path
-        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
-            if str(path) in str(error):
-                raise
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise ValueError(f"{path} is damaged, or not from this run: {cause}") from error
-
-    def checkpoints(self) -> list[str]:
-        """The complete checkpoints' names, the oldest first."""
-        matches = (_CHECKPOINT.fullmatch(path.name) for path in self.folder.glob("checkpoint-*"))
-        return [match[0] for match in sorted(filter(None, matches), key=lambda m: int(m[1]))]
-
-    def latest(self, name: str) -> Path:
-        """Where a file of the latest checkpoint lies, within the folder."""
-        if not self.checkpoints():
+    def path(self, name: str) -> Path:
+        """Where one of the run's files lies. The weights are those of the latest checkpoint."""
+        if name not in (WEIGHTS, TRAINING):
+            return folders.current(self.folder, name)
+        if not (checkpoint := folders.checkpoint(self.folder)):
             raise FileNotFoundError(f"{self.folder} has no checkpoint yet: train it with --resume")
-        return Path(self.checkpoints()[-1], name)
+        return checkpoint / name
+
+    def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:
+        """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
+        path = self.path(name)
+        return reading(path, f"{path} is damaged, or not from this run")
 
     def load_weights(self, model: nn.Module) -> None:
         """Give the model the run's weights, and put it in evaluation mode."""
-        with self.reading(self.latest(WEIGHTS)) as path:
+        with self.reading(WEIGHTS) as path:
             model.load_state_dict(tg.load(path))
         model.eval()
 
+    @contextlib.contextmanager
+    def metrics(self) -> Iterator[TextIO]:
+        """The file to add rows to. It must be closed before a `save`, which may move it."""
+        draft = self.folder / folders.INCOMPLETE / METRICS
+        path = draft if draft.exists() else self.path(METRICS)
+        with path.open("a", encoding="utf-8", newline="", buffering=1) as file:
+            yield file
+            os.fsync(file.fileno())
+
     def save(self, step: int, weights: dict[str, Any], training: dict[str, Any]) -> None:
         """Write a checkpoint. The one before it goes only once the new one is complete."""
-        with self._scratch() as scratch:
-            tg.save(weights, scratch / WEIGHTS)
-            tg.save(training, scratch / TRAINING)
-            scratch.rename(self.folder / f"checkpoint-{step}")
-        self._discard(self.checkpoints()[:-1])
+        for name, content in ((WEIGHTS, weights), (TRAINING, training)):
+            tg.save(content, folders.draft(self.folder, f"checkpoint-{step}/{name}"))
+        folders.commit(self.folder)
 
-    def _discard(self, checkpoints: list[str]) -> None:
-        with self._scratch() as scratch:  # renamed first, so that no half of one is ever found
-            for checkpoint in checkpoints:
-                (self.folder / checkpoint).rename(scratch / checkpoint)
 
-    @contextlib.contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        scratch = self.folder / _SCRATCH
-        shutil.rmtree(scratch, ignore_errors=True)  # what a crash left behind
-        scratch.mkdir()
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+def without_folders(source: PathName) -> str:
+    """A hub's model by its name, and a local file or folder by the last part of its path."""
+    path = Path(source)
+    is_local = path.is_absolute() or path.parent.exists()
+    return ELSEWHERE + Path(os.path.abspath(path)).name if is_local else os.fspath(source)
+
+
+def _upgrade(description: dict[str, Any]) -> None:
+    """Version 1 kept the columns among the settings, and no other flags for reading."""
+    settings = description["settings"]
+    own = {name: settings.pop(name) for name in list(settings) if name.endswith("_column")}
+    if own:
+        own["skip_rows"] = 0  # it took a header for a pair, and has to go on with the same pairs
+    if settings.get("from_"):
+        settings["from_"] = without_folders(settings["from_"])
+    description |= {"format_version": FORMAT_VERSION, "input": own}

@@ -61,22 +61,32 @@ def mean_loss(model: EncoderDecoder, batches: Sequence[Sequence[Example]]) -> fl
     return float(np.average(losses, weights=tokens))
 
 
+def token_limit(source: Sentence, extra: int = 0) -> int:
+    """The most tokens that a translation may have, which stops one that goes in circles."""
+    return 3 * len(source) + 10 + extra
+
+
 def translate_ids(
-    model: EncoderDecoder, sources: Sequence[Sentence], beam: int, length_penalty: float = 1.0
+    model: EncoderDecoder,
+    sources: Sequence[Sentence],
+    beam: int,
+    length_penalty: float = 1.0,
+    extra: int = 0,
 ) -> list[list[int]]:
-    """The best target for each source, in order."""
+    """The best target for each source, in order. One as long as its `token_limit` is cut short."""
     if not 1 <= beam <= MAX_BEAM:
         raise ValueError(f"the beam's width must be from 1 to {MAX_BEAM}, but got {beam}")
     waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
     targets: list[list[int]] = [[] for _ in sources]
     done = 0
     while done < len(waiting):
-        count = max(_TOKENS_TO_DECODE_AT_ONCE // (beam * (len(sources[waiting[done]]) + 1)), 1)
+        length = len(sources[waiting[done]]) + 1 + extra // 3
+        count = max(_TOKENS_TO_DECODE_AT_ONCE // (beam * length), 1)
         batch, done = waiting[done : done + count], done + count
         found = beam_search(
             model.predictor(padded([[*sources[index], END] for index in batch])),
             tg.full((len(batch), 1), START),
-            [3 * len(sources[index]) + 10 for index in batch],  # stops one that goes in circles
+            [token_limit(sources[index], extra) for index in batch],
             end=END,
             width=beam,
             length_penalty=length_penalty,

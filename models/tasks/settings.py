@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Self
 
 
 def setting(default: Any, help: str, at_least: float = 1, below: float = math.inf) -> Any:
@@ -30,9 +30,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            name, value, default = field.name, getattr(self, field.name), field.metadata["default"]
-            if isinstance(default, dict):
-                default = default.get(self.model)
+            name, value, default = (
+                field.name,
+                getattr(self, field.name),
+                _default(field, self.model),
+            )
             if value is None:
                 setattr(self, name, default)
             elif default is None:
@@ -42,6 +44,19 @@ class Settings:
         heads, width = vars(self).get("heads"), vars(self).get("width")
         if heads and width and width % heads:
             raise ValueError(f"--width {width} does not divide into {heads} equal heads (--heads)")
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with these changes. If the model changes, what does not apply to it goes."""
+        model = changes.get("model", self.model)
+        kept = (
+            field.name for field in dataclasses.fields(self) if _default(field, model) is not None
+        )
+        return type(self)(**{name: getattr(self, name) for name in kept} | changes)
+
+
+def _default(field: dataclasses.Field[Any], model: str) -> Any:
+    default = field.metadata["default"]
+    return default.get(model) if isinstance(default, dict) else default
 
 
 def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:

@@ -24,6 +24,11 @@ def read_stream(stream: BinaryIO, name: str, encoding: str = "utf-8") -> str:
     content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise ValueError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB: use a part of it")
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # .xlsx, .ods, .docx; .xls, .doc
+        raise ValueError(
+            f"{name} is a spreadsheet, a document or an archive, not text: "
+            "save it as CSV (UTF-8) or plain text, or unpack it"
+        )
     advice = "name its encoding with --encoding, such as gbk, utf-16 or cp1252"
     try:
         text = content.decode(encoding)

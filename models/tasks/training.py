@@ -6,7 +6,7 @@ number is all the random state and data position that a checkpoint needs.
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -75,7 +75,7 @@ class Trainer:
         self.step += 1
         return Measurement(self.step, loss.item(), rate, norm)
 
-    def steps(self, label: str | None = None) -> Iterator[Measurement]:
+    def steps(self, label: str | None = None) -> Generator[Measurement, None, None]:
         """Take the remaining steps. With a label, a terminal shows a progress bar."""
         total, disable = self.recipe.steps, None if label else True
         with tqdm(desc=label, total=total, initial=self.step, leave=False, disable=disable) as bar:

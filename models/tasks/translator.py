@@ -2,22 +2,23 @@
 
 import dataclasses
 import json
-import re
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 import tinygrad_edu as tg
-from tinygrad_edu.extras import import_extra
 
 from ..recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from ..transformer import Transformer, TransformerConfig
 from . import seq2seq
 from .checkpointing import train_in_run
+from .limits import require_limits
 from .pairs import Pair, hold_out, read_pairs, sentence
-from .runs import SETTINGS, TOKENIZER, Run
+from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run
+from .scores import scores
 from .settings import Settings, choice, setting
 from .subwords import Subwords
 from .text import PathName
@@ -31,8 +32,6 @@ class TranslatorSettings(Settings):
     """The flags of `train-translator`."""
 
     model: str = choice(("transformer", "lstm"), "the architecture")
-    source_column: str = setting("1", "what to translate from: a number, or a header's name")
-    target_column: str = setting("2", "what to translate into")
     epochs: int = setting(13, "how many times to go through the pairs")
     vocabulary: int = setting(2000, "subwords in each language; more if it has more characters")
     batch_tokens: int = setting(3000, "the tokens in a step, source and target together")
@@ -49,11 +48,6 @@ class TranslatorSettings(Settings):
     weight_decay: float = setting(0.4, "how fast the matrices shrink, as in AdamW", 0)
     seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
 
-    @property
-    def columns(self) -> tuple[str, str]:
-        """The source's and the target's."""
-        return self.source_column, self.target_column
-
 
 def _new_model(settings: TranslatorSettings, sources: int, targets: int) -> seq2seq.EncoderDecoder:
     sizes = sources, targets, settings.width, settings.layers, settings.heads
@@ -69,6 +63,7 @@ class Translator:
 
     def __init__(self, settings: TranslatorSettings, source: Subwords, target: Subwords) -> None:
         self.settings, self.source, self.target = settings, source, target
+        self.extra_tokens = 0  # how far a training target ran past three times its source
         with tg.seeded(settings.seed):
             self.model = _new_model(settings, len(source), len(target))
 
@@ -81,6 +76,7 @@ class Translator:
             subwords = [Subwords.from_json(json.dumps(both[side])) for side in ("source", "target")]
         with run.reading(SETTINGS):
             loaded = cls(run.settings(TranslatorSettings), *subwords)
+            loaded.extra_tokens = int(run.description.get("extra_tokens", 0))
         run.load_weights(loaded.model)
         return loaded
 
@@ -90,50 +86,54 @@ class Translator:
         """Translate a sentence, or a list of them. A blank one stays blank. Beam 1 is greedy."""
         if isinstance(sentences, str):
             return self.translate([sentences], beam, length_penalty)[0]
-        lines = {n: sentence(text, f"line {n}") for n, text in enumerate(sentences, 1)}
-        self._warn_of_unknown(lines)
-        return self._translate(list(lines.values()), beam, length_penalty)
+        lines = [(n, sentence(text, f"line {n}")) for n, text in enumerate(sentences, 1)]
+        return list(map(self.target.decode, self._search(lines, beam, length_penalty)))
 
     def score(self, pairs: Sequence[Pair], beam: int = 4, length_penalty: float = 1.0) -> list[str]:
         """BLEU and chrF as sacrebleu reports them, each with the signature that defines it."""
-        metrics = import_extra("sacrebleu.metrics", "text")
-        self._warn_of_unknown({pair.line: pair.source for pair in pairs})
-        found = self._translate([pair.source for pair in pairs], beam, length_penalty)
-        references = [pair.target for pair in pairs]
-        # Chinese has no spaces, so BLEU's usual tokenizer would take a clause for one word.
-        chinese = np.mean([bool(re.search("[\u4e00-\u9fff]", text)) for text in references]) > 0.5
-        lines = []
-        for metric in (metrics.BLEU(tokenize="zh" if chinese else "13a"), metrics.CHRF()):
-            result = metric.corpus_score(found, [references])
-            lines.append(f"{result.name.rstrip('2')} {result.score:.1f}  {metric.get_signature()}")
-        return lines
+        found = self._search([(pair.line, pair.source) for pair in pairs], beam, length_penalty)
+        return scores(list(map(self.target.decode, found)), [pair.target for pair in pairs])
 
-    def _translate(self, sentences: list[str], beam: int, length_penalty: float = 1.0) -> list[str]:
-        distinct = list(dict.fromkeys(filter(None, sentences)))
-        sources = self.source.encode(distinct)
-        targets = seq2seq.translate_ids(self.model, sources, beam, length_penalty)
-        translations = dict(zip(distinct, map(self.target.decode, targets)))
-        return [translations.get(text, "") for text in sentences]
-
-    def _warn_of_unknown(self, lines: dict[int, str]) -> None:
-        unknown = {number: self.source.unknown(text) for number, text in lines.items()}
-        places = [f"line {number} {found[:10]!r}" for number, found in unknown.items() if found]
-        if places:
-            message = "the model never saw some characters, so it has to guess: "
-            warnings.warn(message + ", ".join(places), stacklevel=3)
+    def _search(
+        self, lines: list[tuple[int, str]], beam: int, length_penalty: float
+    ) -> list[list[int]]:
+        """The ids of each numbered line's translation, with a warning for those in doubt."""
+        unknown = ((number, self.source.unknown(text)) for number, text in lines)
+        _warn(
+            "the model never saw some characters, so it has to guess",
+            [f"line {number} {found[:10]!r}" for number, found in unknown if found],
+        )
+        distinct = list(dict.fromkeys(text for _, text in lines if text))
+        sources, extra = self.source.encode(distinct), self.extra_tokens
+        targets = seq2seq.translate_ids(self.model, sources, beam, length_penalty, extra)
+        found = dict(zip(distinct, targets))
+        limits = {text: seq2seq.token_limit(ids, extra) for text, ids in zip(distinct, sources)}
+        _warn(
+            "the model found no end to some translations, so they are cut short",
+            [f"line {n}" for n, text in lines if text and len(found[text]) == limits[text]],
+        )
+        return [found.get(text, []) for _, text in lines]
 
     def _examples(self, pairs: Sequence[Pair]) -> list[seq2seq.Example]:
         sources = self.source.encode([pair.source for pair in pairs])
         return list(zip(sources, self.target.encode([pair.target for pair in pairs])))
 
 
+def _warn(problem: str, places: list[str]) -> None:
+    if places:
+        more = f" and {len(places) - 3} more" if len(places) > 3 else ""
+        warnings.warn(f"{problem}: {', '.join(places[:3])}{more}", stacklevel=4)
+
+
 def train_translator(
     file: PathName,
     out: PathName,
     *,
+    source_column: str | int | None = None,
+    target_column: str | int | None = None,
     dev: PathName | None = None,
-    encoding: str = "utf-8",
-    skip_rows: int = 0,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
     delimiter: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -142,26 +142,50 @@ def train_translator(
 ) -> tuple[Translator, float]:
     """Train on a file of pairs. Return the translator at its lowest dev loss, and that loss.
 
-    The keywords are the flags of `train-translator`. A resumed run has its own settings.
+    The keywords are the flags of `train-translator`. A resumed run has its own.
     """
-    given |= {
-        name: str(given[name]) for name in given if "column" in name and given[name] is not None
-    }
-    run = Run.for_training(out, TASK, resume, overwrite)
-    settings = run.settings(TranslatorSettings, **given)
-    layout: dict[str, Any] = {"encoding": encoding, "skip_rows": skip_rows, "delimiter": delimiter}
-    pairs = read_pairs(file, settings.columns, **layout)
-    pairs, dev_pairs = (
-        (pairs, read_pairs(dev, settings.columns, **layout)) if dev else hold_out(pairs)
-    )
+    with Run.for_training(out, TASK, resume, overwrite) as run:
+        settings = run.settings(TranslatorSettings, **given)
+        layout = run.input(
+            source_column=None if source_column is None else str(source_column),
+            target_column=None if target_column is None else str(target_column),
+            encoding=encoding,
+            skip_rows=skip_rows,
+            delimiter=delimiter,
+        )
+        pairs, dev = read_pairs(file, **layout), _dev_file(run, Path(file), dev)
+        pairs, dev_pairs = (pairs, read_pairs(dev, **layout)) if dev else hold_out(pairs)
+        return _train(run, settings, pairs, dev_pairs, progress)
 
+
+def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
+    """The given one, or else the run's. A run keeps no path, so it finds only one beside `file`."""
+    if dev:
+        beside = Path(dev).parent.resolve() == file.parent.resolve()
+        run.input(dev=("" if beside else ELSEWHERE) + Path(dev).name)
+        return dev
+    name = run.input(dev=None).get("dev")
+    if name and not (file.parent / name).is_file():
+        raise FileNotFoundError(
+            f"{run.folder} validates on {name}, which is not beside {file}: give it with --dev"
+        )
+    return file.parent / name if name else None
+
+
+def _train(
+    run: Run, settings: TranslatorSettings, pairs: list[Pair], dev_pairs: list[Pair], progress: bool
+) -> tuple[Translator, float]:
     if run.resumed:
-        learner = Translator.load(out)
+        learner = Translator.load(run.folder)
     else:
+        characters = sum(len(pair.source) + len(pair.target) for pair in pairs)
+        require_limits(settings, batch_tokens=min(settings.batch_tokens, characters))
         source = Subwords.learn((pair.source for pair in pairs), settings.vocabulary)
         target = Subwords.learn((pair.target for pair in pairs), settings.vocabulary)
         learner = Translator(settings, source, target)
     model, examples = learner.model, learner._examples(pairs)
+    learner.extra_tokens = max(0, *(len(target) - 3 * len(source) for source, target in examples))
+    run.description["extra_tokens"] = learner.extra_tokens
     batch_at, epoch = in_epochs(
         lambda random: seq2seq.batches_by_length(examples, settings.batch_tokens, random),
         settings.seed,
@@ -180,7 +204,10 @@ def train_translator(
 
     def show_samples() -> str:
         shown = [pair.source for pair in dev_pairs[len(dev_pairs) // 6 :: len(dev_pairs) // 3 + 1]]
-        samples = zip(shown, learner._translate(shown, beam=1))
+        ids = seq2seq.translate_ids(
+            model, learner.source.encode(shown), 1, extra=learner.extra_tokens
+        )
+        samples = zip(shown, map(learner.target.decode, ids))
         lines = [f" (epoch {trainer.step // epoch} of {settings.epochs})"]
         return "\n".join(lines + [f"    {source} -> {found}" for source, found in samples])
 
@@ -197,6 +224,8 @@ def train_translator(
         epoch,
         keep_best=True,
         progress=progress,
+        opening=f"{len(pairs)} pairs to train on, and {len(dev_pairs)} to validate on. "
+        f"The first is in line {pairs[0].line}:\n    {pairs[0].source} -> {pairs[0].target}",
         show_samples=show_samples,
     )
     return learner, seq2seq.mean_loss(model, dev_batches)

@@ -1,12 +1,15 @@
 """A newcomer's slips, and consoles that are not UTF-8."""
 
 import io
+import re
 import sys
 
 import pytest
 
+from tinygrad_edu import nn
 from tinygrad_edu.models.cli import main
 from tinygrad_edu.models.tasks import train_language_model, train_translator
+from tinygrad_edu.models.tasks.subwords import Subwords
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +51,7 @@ def test_a_mistyped_run_is_not_taken_for_a_hub_name(runs, text_file, refused, mo
     monkeypatch.chdir(runs.parent)
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     for arguments in (["generate", "runs/bok"], ["evaluate", "runs/bok", text_file]):
-        assert refused(*arguments).endswith("runs/bok is not a run folder: it does not exist")
+        assert "runs/bok is not a folder" in refused(*arguments)
 
 
 def test_a_mistyped_recording_is_noticed_before_the_download(tmp_path, refused, monkeypatch):
@@ -56,8 +59,31 @@ def test_a_mistyped_recording_is_noticed_before_the_download(tmp_path, refused, 
     assert "talk.mp3" in refused("transcribe", tmp_path / "talk.mp3")
 
 
-@pytest.mark.filterwarnings("default")
-def test_a_file_name_given_as_a_sentence_gets_a_warning(translator, command, tmp_path, monkeypatch):
+def test_a_file_s_name_is_not_translated(translator, refused, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "chinese.txt").touch()
-    assert "write < chinese.txt" in command("translate", translator, "chinese.txt").err
+    (tmp_path / "chinese").touch()
+    for name in ("chinese", "mistyped.txt"):
+        assert f"write < {name}" in refused("translate", translator, name)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["train-lm", "--context", 2_000_000], "too short.*--context"),
+        (["train-lm", "--layers", 100_000], "--layers must be at most 100,"),
+        (["train-lm", "--layers", 50, "--width", 4000], "--layers × --width × --width must"),
+        (["train-translator", "--vocabulary", 10**8], "--vocabulary must be at most 1,000,000,"),
+        (["train-translator", "--feedforward", 10**8], "× --feedforward must"),
+    ],
+)
+def test_sizes_are_checked_before_anything_is_built(
+    refused, pairs_file, tmp_path, monkeypatch, flags, message
+):
+    monkeypatch.delattr(nn.Module, "__init__")
+    monkeypatch.delattr(Subwords, "learn")
+    assert re.search(message, refused(*flags, pairs_file, "--out", tmp_path / "run"))
+
+
+def test_a_batch_larger_than_the_data_is_no_mistake(command, text_file, tmp_path):
+    flags = ["--batch-size", 10**9, "--steps", 1, "--width", 8]
+    assert command("train-lm", text_file, "--out", tmp_path, *flags).status == 0

@@ -1,12 +1,14 @@
 import csv
 import re
 import sys
+import unicodedata
 
 import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.models.tasks import Translator, align, grammar, seq2seq, train_translator
+from tinygrad_edu.models.tasks.scores import scores
 from tinygrad_edu.models.tasks.subwords import Subwords
 
 HELD_OUT = grammar.split()[1][:30]
@@ -46,6 +48,38 @@ def test_unknown_characters_get_a_warning_that_names_the_line(command, run):
     status, out, err = command("translate", run, "我在看书", "我在看龘")
     assert status == 0 and len(out.splitlines()) == 2
     assert re.fullmatch(r"tinygrad-edu: warning: .*never saw.*: line 2 '龘'\n", err)
+    err = command("translate", run, stdin="我在看龘\n".encode() * 5000).err
+    assert err.endswith("line 3 '龘' and 4997 more\n") and len(err) < 200
+
+
+def test_a_long_translation_comes_whole_and_one_without_an_end_is_named(tmp_path):
+    pytest.importorskip("tokenizers")
+    long, file = "abcdefghijklmnopqrstuvwxyz", tmp_path / "pairs.txt"
+    file.write_text(f"长\t{long}\n", "utf-8")
+    sizes = {"width": 16, "epochs": 40, "rate": 0.03, "dropout": 0, "word_dropout": 0}
+    train_translator(file, tmp_path / "run", dev=file, model="lstm", **sizes)
+    translator = Translator.load(tmp_path / "run")
+    assert translator.translate("长") == align(translator, "长").translation == long
+    translator.extra_tokens = 0
+    with pytest.warns(UserWarning, match="cut short: line 2$"):
+        assert translator.translate(["", "长"]) == ["", long[:13]]
+
+
+@pytest.mark.parametrize(
+    ("text", "tokenizer"),
+    [
+        ("ฉันกำลังอ่านหนังสือ", "char"),
+        ("わたしはねこです", "char"),
+        ("私は本を読んでいます", "char"),
+        ("我在看书", "zh"),
+        ("나는 지금 책을 읽고 있다", "13a"),
+        ("two cats", "13a"),
+    ],
+)
+def test_a_perfect_translation_scores_100_in_any_script(text, tokenizer):
+    pytest.importorskip("sacrebleu")
+    bleu, chrf = scores([text], [unicodedata.normalize("NFD", text)])
+    assert bleu.startswith("BLEU 100.0") and f"tok:{tokenizer}|" in bleu and "chrF 100.0" in chrf
 
 
 def test_bad_requests_give_one_line(refused, run):
@@ -93,11 +127,15 @@ def test_evaluate_reports_what_sacrebleu_does(command, run, tmp_path):
     assert chrf.startswith(f"chrF {sacrebleu.corpus_chrf(found, [references]).score:.1f}  nrefs:1|")
 
 
-@pytest.mark.filterwarnings("ignore:the model never saw")
+@pytest.mark.filterwarnings("ignore:the model (never saw|found no end)")
 def test_the_other_direction_keeps_its_columns_and_scores_chinese(command, pairs_file, tmp_path):
     columns = ["--source-column", 2, "--target-column", 1]
     status, _, err = command("train-translator", pairs_file, "--out", tmp_path, *columns, *TINY)
-    assert status == 0 and "(epoch 1 of 1)" in err and err.count(" -> ") == 3
+    assert status == 0 and "(epoch 1 of 1)" in err and err.count(" -> ") == 1 + 3
+    chinese, english = grammar.split()[0][0]
+    assert (
+        err.startswith("380 pairs to train on") and f"line 1:\n    {english} -> {chinese}\n" in err
+    )
     assert "tok:zh" in command("evaluate", tmp_path, pairs_file, "--beam", 1).out
 
 
@@ -127,6 +165,11 @@ def test_subwords_give_the_text_back(text):
     subwords = Subwords.from_json(Subwords.learn([text] * 2, 100).to_json())
     (ids,) = subwords.encode([text])
     assert subwords.decode(ids) == text and min(ids) > 3
+
+
+def test_a_tab_can_be_typed_as_the_help_shows_it(command, pairs_file, tmp_path):
+    flags = ["--delimiter", r"\t", "--out", tmp_path, *TINY]
+    assert command("train-translator", pairs_file, *flags).status == 0
 
 
 def test_a_missing_extra_says_what_to_install(refused, pairs_file, tmp_path, monkeypatch):

@@ -10,7 +10,14 @@ PAIRS = [('"Hi," I said.', "你好"), ("Yes, yes; no.", "是，不是。"), ('" 
 TABS = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
 COMMAS = '"""Hi,"" I said.",你好\n"Yes, yes; no.",是，不是。\n""" is a mark",引号\n'
 SEMICOLONS = '"""Hi,"" I said.";你好\n"Yes, yes; no.";是，不是。\n""" is a mark";引号\n'
-NAMED = {"columns": ("english", "中文")}
+NAMED = {"source_column": "english", "target_column": "中文"}
+GERMAN = [("Yes.", "Ja."), ("Who?", "Wer?"), ("Go!", "Geh!")]
+ROWS = "Yes.,Ja.\nWho?,Wer?\nGo!,Geh!\n"
+IDS = "1,Yes.,Ja.\n2,Who?,Wer?\n3,Go!,Geh!\n"
+
+
+def columns(source, target):
+    return {"source_column": source, "target_column": target}
 
 
 @pytest.fixture
@@ -27,11 +34,12 @@ def read(tmp_path):
     [
         ("a.txt", TABS, "\t"),
         ("a.tsv", TABS, "\t"),
+        ("a.tsv", SEMICOLONS.replace('";', '"\t'), "\t"),
         ("a.csv", COMMAS, ","),
         ("A.CSV", SEMICOLONS, ";"),
         ("a.csv", SEMICOLONS.replace('";', '"\t'), "\t"),
     ],
-    ids=["txt", "tsv", "commas", "semicolons", "csv with tabs"],
+    ids=["txt", "tsv", "a spreadsheet's tsv", "commas", "semicolons", "csv with tabs"],
 )
 @pytest.mark.parametrize(
     ("save", "options"),
@@ -48,6 +56,8 @@ def read(tmp_path):
         (lambda text, d: text, {"encoding": "utf-16"}),
         (lambda text, d: f'My "words\nEnglish{d}中文\n{text}', {"skip_rows": 2}),
         (lambda text, d: f"My words\n\nEnglish {d}中文\n{text}", NAMED),
+        (lambda text, d: f"My words\n\nEnglish {d}中文\n{text}", {}),
+        (lambda text, d: f"sep={d}\n{text}", {}),
     ],
 )
 def test_files_as_people_save_them(read, name, text, delimiter, save, options):
@@ -60,10 +70,44 @@ def test_a_line_break_in_a_cell_is_a_space_and_later_lines_keep_their_numbers(re
         read("a.csv", '"one\ntwo",a\nthree\n')
 
 
-def test_cells_that_a_spreadsheet_quoted_between_tabs_stay_text_with_a_warning(read):
-    with pytest.warns(UserWarning, match="line 2 looks quoted by a spreadsheet"):
-        assert read("a.txt", 'a\tb\n"Say ""hi""."\tc\n')[1] == ('"Say ""hi""."', "c")
-    assert read("a.txt", '"Why?" "Because."\tc\n') == [('"Why?" "Because."', "c")]
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"Say ""hi""."\tc\na\tb\n', ('Say "hi".', "c")),
+        ('"one\ntwo"\t"three\tfour"\n', ("one two", "three four")),
+        ('"a"\t"b"\n', ("a", "b")),
+        ('"Why?"\t„Warum?“\n', ('"Why?"', "„Warum?“")),
+        ('"Why?" "Because."\t"为何？""因为。"\n', ('"Why?" "Because."', '"为何？""因为。"')),
+        ('"Well,\tNun,\nno."\tnein.\n', ('"Well,', "Nun,")),
+    ],
+)
+def test_quotation_marks_between_tabs_are_text_unless_a_spreadsheet_set_them(read, text, expected):
+    assert read("a.tsv", text)[0] == expected
+
+
+@pytest.mark.parametrize(
+    "header", ["English,German", "en,de", "src,tgt", "English (US),text_de", "Front,Back"]
+)
+def test_a_header_is_no_pair(read, header):
+    assert read("a.csv", f"{header}\n{ROWS}") == GERMAN
+    assert read("a.csv", f"{header}\n{ROWS}" * 2, **columns("1", "2")) == GERMAN * 2
+    assert read("a.csv", f"{header}\n{ROWS}", skip_rows=0) == [tuple(header.split(",")), *GERMAN]
+
+
+@pytest.mark.parametrize("first", ["no,nein", "it is,es ist", "I speak German,Ich kann Deutsch"])
+def test_a_pair_is_no_header(read, first):
+    assert read("a.csv", f"{first}\ncat,Katze\n")[0] == tuple(first.split(","))
+
+
+def test_a_table_with_more_columns(read):
+    for header in ("id,en,de\n", ",en,de\n", ""):
+        assert read("a.csv", header + IDS, **columns("2", "3")) == GERMAN
+    notes = "en,de,notes\nYes.,Ja.,short\nWho?,Wer?,a question\nGo!,Geh!\n"
+    assert read("a.csv", notes) == GERMAN
+
+
+def test_commas_in_most_sentences_do_not_make_the_delimiter(read):
+    assert read("a.csv", "de;en\nJa, gut;Yes\nNein, nie;No\n")[0] == ("Ja, gut", "Yes")
 
 
 def test_a_delimiter_settles_an_ambiguous_file(read):
@@ -78,15 +122,28 @@ def test_a_delimiter_settles_an_ambiguous_file(read):
         ("a.txt", "\n \n", {}, "is empty"),
         ("a.txt", TABS + "\nalone\n", {}, "line 5: column 2 is missing"),
         ("a.txt", "title\n" + TABS + "\tb\n", {"skip_rows": 1}, "line 5: column 1 is missing"),
-        ("a.txt", TABS, {"columns": ("1", "3")}, "line 1: column 3 is missing"),
-        ("a.txt", TABS, {"columns": ("0", "1")}, "counted from 1"),
-        ("a.txt", TABS, {"columns": ("2", "2")}, "two different columns"),
+        ("a.txt", TABS, columns("1", "3"), "line 1: column 3 is missing"),
+        ("a.txt", TABS, columns("0", "1"), "counted from 1"),
+        ("a.txt", TABS, columns("2", "2"), "two different columns"),
         ("a.txt", TABS, NAMED, "no header row with 'english' and '中文'"),
         ("a.txt", "english\t中文\n", NAMED, "nothing below its header"),
         ("a.txt", "english\t中文\t中文\na\tb\tc\n", NAMED, "several columns named '中文'"),
         ("a.txt", TABS + "a" * 501 + "\tb", {}, "line 4 has 501 characters"),
         ("a.txt", TABS + "a" * 200_000 + "\tb", {}, "line 4: .*far too long"),
         ("a.csv", COMMAS + '"open,b\nc,d\n', {}, "line 4: a quotation is left open"),
+        ("a.csv", "Ja, gut;Yes\nNein, nie;No;sure\n", {}, "give --delimiter"),
+        ("a.csv", "en,de\nYes, please,Ja, bitte\n", {}, "line 2 has 4 cells, but line 1 has 2"),
+        ("a.csv", ROWS + "Yes, please,Ja\n", {}, "line 4 has 3 cells, but line 1 has 2"),
+        ("a.csv", "id,en,de\n" + IDS, {}, "'id', 'en'.*--source-column 2 --target-column 3"),
+        ("a.csv", "id,en,de\n" + IDS, {"target_column": "de"}, "which two columns"),
+        ("a.csv", ",en,de\n" + IDS, {}, "--source-column 2 --target-column 3"),
+        ("a.csv", "1,Room 1,Raum 1\n2,Room 2,Raum 2\n", {}, "which two columns"),
+        ("a.csv", "en,de,fr\nYes,Ja,Oui\n", {}, "which two columns"),
+        ("a.csv", "English,Twi\nwater,nsuo\n", {}, "line 1 could be a header.*--skip-rows 1 "),
+        ("a.csv", "Mine,Theirs\n" + ROWS, {}, "line 1 could be a header"),
+        ("a.csv", "n,a,b\n1,cat,Katze\n", columns("2", "3"), "line 1 could be a header"),
+        ("a.csv", "Saved,today\nen,de\n" + ROWS, {}, "line 2 could be a header"),
+        ("a.xlsx", "PK\x03\x04\0", {}, "save it as CSV"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -114,7 +171,8 @@ def test_pairs_that_are_all_linked_cannot_be_split():
 
 
 def test_tatoeba_is_read_whole_and_split_without_a_leak(data):
-    pairs = read_pairs(data / "tatoeba" / "cmn-train.txt", ("2", "1"))
+    pairs = read_pairs(data / "tatoeba" / "cmn-train.txt", "2", "1")
+    assert sum(pair.target.startswith('"') for pair in pairs) == 80
     assert len(pairs) == 26819 and len(assert_no_leak(pairs)) == 500
 
 
