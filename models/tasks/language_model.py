@@ -20,6 +20,7 @@ from ..decoding import sample
 from ..gpt import GPT, GPTConfig
 from ..pretrained import PublishedTokenizer, load_gpt2
 from ..pretrained.files import CONFIG
+from ..pretrained.tokenizer import end_ids
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from .checkpointing import train_in_run
 from .limits import require_limits
@@ -98,7 +99,7 @@ class LanguageModel:
         settings = run.settings(LanguageModelSettings)
         if settings.model == "gpt2":
             with run.reading(SETTINGS):
-                end = int(run.description["gpt2"]["end"])
+                end = end_ids(run.description["gpt2"]["end"])
                 model = nn.utils.skip_init(GPT, GPTConfig(**run.description["gpt2"]["config"]))
             with run.reading(TOKENIZER) as path:
                 return cls(settings, PublishedTokenizer(path.read_text("utf-8-sig"), end), model)
@@ -112,16 +113,16 @@ class LanguageModel:
 
         A GPT-2 stops sooner if it ends the text, or if its context is full.
         """
-        ids, end = self.tokenizer.encode(prompt, "the prompt").tolist(), None
+        ids, ends = self.tokenizer.encode(prompt, "the prompt").tolist(), []
         if isinstance(self.tokenizer, Characters):
             ids = ids or [max(self.tokenizer.alphabet.find("\n"), 0)]
         else:
             assert isinstance(self.model, GPT)
-            end = self.tokenizer.end
-            ids = ids or [end]  # in GPT-2's training, the end of one text began the next
+            ends = self.tokenizer.ends
+            ids = ids or ends[:1]  # in GPT-2's training, the end of one text began the next
             tokens = _as_many_as_fit(tokens, len(ids), self.model.config.context)
         drawn = sample(self.model.predictor(), ids, tokens, **sampling)
-        return self.tokenizer.stream(takewhile(lambda token: token != end, drawn))
+        return self.tokenizer.stream(takewhile(lambda token: token not in ends, drawn))
 
     def loss(self, text: str, name: str = "the text") -> float:
         """The mean loss, in nats, over every token of the text but the first."""
@@ -212,7 +213,7 @@ def _learner(
         raise ValueError(f"--context must be at most {model.config.context} for {source}")
     require_limits(settings, batch_size=batch_size, vocabulary=model.config.vocabulary_size)
     # With this the run folder needs nothing more from the hub.
-    run.description["gpt2"] = {"config": dataclasses.asdict(model.config), "end": tokenizer.end}
+    run.description["gpt2"] = {"config": dataclasses.asdict(model.config), "end": tokenizer.ends}
     return LanguageModel(settings, tokenizer, model), ids
 
 

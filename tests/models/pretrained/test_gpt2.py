@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -92,9 +93,29 @@ def test_generate_prints_the_prompt_and_the_likeliest_tokens(command, gpt2_folde
     result = command("generate", gpt2_folder, "--prompt", "Hi", "--tokens", 9, "--temperature", 0)
     assert result == (0, bytewise.decode(ids) + "\n", "")
 
-    edit(gpt2_folder / "config.json", eos_token_id=ids[2])  # which then ends the text unprinted
-    result = command("generate", gpt2_folder, "--prompt", "Hi", "--tokens", 9, "--temperature", 0)
-    assert result.out == "Hi\n"
+    for end in (ids[2], [END, ids[2]], [ids[2], END]):  # which then ends the text unprinted
+        edit(gpt2_folder / "config.json", eos_token_id=end)
+        assert (
+            command(
+                "generate", gpt2_folder, "--prompt", "Hi", "--temperature", 0, "--tokens", 9
+            ).out
+            == "Hi\n"
+        )
+
+
+def test_a_run_keeps_every_end_token(gpt2_folder, text_file, tmp_path):
+    edit(gpt2_folder / "config.json", eos_token_id=[END, 7])
+    train_language_model(text_file, tmp_path / "run", from_=str(gpt2_folder), context=8, steps=1)
+    assert LanguageModel.load(tmp_path / "run").tokenizer.ends == [END, 7]
+    settings = tmp_path / "run" / "settings.json"
+    edit(settings, gpt2=json.loads(settings.read_text())["gpt2"] | {"end": END})  # as in version 1
+    assert LanguageModel.load(tmp_path / "run").tokenizer.ends == [END]
+
+
+@pytest.mark.parametrize("end", [None, [], "end", [1, None]])
+def test_an_end_that_is_no_id_is_named(refused, gpt2_folder, end):
+    edit(gpt2_folder / "config.json", eos_token_id=end)
+    assert "eos_token_id must be an id or a list" in refused("generate", gpt2_folder)
 
 
 @pytest.mark.filterwarnings("default:the context")
