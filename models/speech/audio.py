@@ -1,97 +1,66 @@
-"""Reading a sound file as one channel at the rate that a model wants."""
+"""Reading the sound of a file as one channel at the rate that a model wants."""
 
 import os
-import re
 import stat
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_edu.extras import import_extra
 
-Samples = NDArray[np.float32]
+from .track import MAX_HOURS, frames, opened
 
-MAX_HOURS = 12
-_UNKNOWN_LENGTH = 2**63 - 1
-# libsndfile plays what is left of a WAV, an AIFF or an OGG file, and tells only its log. A recorder
-# that cannot know the length puts a placeholder of 2 or 4 GB in the header, and that is no fault.
-_PROMISED_BYTES = re.compile(r"(?:data|SSND) : (\d+) \(should be")
-_PLACEHOLDERS_FROM = 0x7F000000
-_HALF_A_PAGE = "Junk after the last page"
-_TRAILING_TAGS = 8192  # bytes that may follow the sound
+Samples = NDArray[np.float32]
 
 
 def read_audio(path: str | os.PathLike[str], rate: int = 16_000) -> Samples:
-    """A WAV, FLAC, OGG or MP3 file as `rate` samples a second, with its channels averaged."""
+    """The sound of an audio or video file as `rate` samples a second, with its channels mixed."""
+    av = import_extra("av", "pretrained")
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError(f"{path} is a folder or a pipe: expected a sound file")
-    if not (size := os.path.getsize(path)):
+    if not os.path.getsize(path):
         raise ValueError(f"{path} is empty")
-    with open(path, "rb") as raw, _opened(raw) as file:
-        try:
-            samples, frames = _mono(file, raw.name, rate)
-        except RuntimeError as error:  # as libsndfile's are
-            raise ValueError(f"{path} is cut short or damaged") from error
-        seconds = frames / file.samplerate
-        if file.format in ("MP3", "OGG") and size - raw.tell() > _TRAILING_TAGS:
-            raise ValueError(
-                f"{path} cannot be read beyond {seconds:.1f} s, as happens if files were joined or "
-                "an MP3 does not state its length: convert it, as in ffmpeg -i talk.mp3 talk.flac"
-            )
-        if _is_cut_short(file, raw, frames):
-            raise ValueError(f"{path} is cut short: it breaks off after {seconds:.1f} s")
-    if not len(samples):
-        raise ValueError(f"{path} is empty: it has a header, but no samples")
-    return samples
-
-
-def _opened(raw: BinaryIO) -> Any:
-    soundfile = import_extra("soundfile", "pretrained")
-
-    class StraightThrough(soundfile.SoundFile):  # type: ignore[misc, name-defined]
-        def seekable(self) -> bool:
-            return False  # or it seeks after each block, which puts a click into an MP3
-
     try:
-        return StraightThrough(raw)
-    except (soundfile.SoundFileError, TypeError):  # the latter for a name that ends in .raw
+        with opened(path) as container:
+            if (track := container.streams.best("audio")) is None:
+                raise ValueError(f"{path} has no sound track")
+            samples = bytearray()  # which grows in place
+            for block in _resampled(frames(container, track), rate):
+                if not np.isfinite(block).all():
+                    raise ValueError(f"{path} is damaged: some samples are NaN or infinite")
+                samples += _mixed(block).tobytes()
+            if not samples:
+                raise ValueError(f"{path} is empty or damaged: it has a header, but no samples")
+            # Subtitles count from the start of the picture, and the sound may start later.
+            start = (track.start_time or 0) * track.time_base
+            delay = min(start - (container.start_time or 0) / av.time_base, MAX_HOURS * 3600)
+            samples[:0] = bytes(4 * max(round(delay * rate), 0))
+    except av.FFmpegError as error:
         raise ValueError(
-            f"{raw.name} is not WAV, FLAC, OGG or MP3 audio, or its start is damaged: "
-            "convert other formats first, as in ffmpeg -i talk.m4a talk.flac"
-        ) from None
+            f"{path} is damaged, or is not audio or video ({error.strerror}): "
+            "give a whole recording, or for a playlist the files that it names"
+        ) from error
+    return np.frombuffer(samples, np.float32)
 
 
-def _mono(file: Any, name: str, rate: int) -> tuple[Samples, int]:
-    """The samples, and how many frames the file had. Only a block is ever held in its own form."""
-    resampler = import_extra("soxr", "pretrained").ResampleStream(file.samplerate, rate, 1)
-    block_size, most = min(file.samplerate, 1 << 16), MAX_HOURS * 3600 * file.samplerate
-    promised = 0 if file.frames == _UNKNOWN_LENGTH else file.frames
-    samples, frames = bytearray(), 0  # a bytearray grows in place
-    while True:
-        if max(frames, promised) > most:
-            raise ValueError(f"{name} is over the limit of {MAX_HOURS} hours: split it")
-        block = file.read(block_size, "float32", always_2d=True)
-        if not np.isfinite(block).all():
-            raise ValueError(f"{name} is damaged: some samples are NaN or infinite")
-        frames += len(block)
-        samples += resampler.resample_chunk(block.mean(1), last=not len(block)).tobytes()
-        if not len(block):
-            return np.frombuffer(samples, np.float32), frames
+def _resampled(decoded: Iterator[Any], rate: int) -> Iterator[Samples]:
+    """Blocks (time, channels) of up to a second. Files that were joined may differ in form."""
+    av = import_extra("av", "pretrained")
+    for _, alike in groupby(decoded, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
+        resampler = av.AudioResampler("flt", rate=rate, frame_size=rate)
+        for frame in chain(alike, [None]):  # None brings out the rest
+            for block in resampler.resample(frame):
+                yield block.to_ndarray().reshape(block.samples, -1)
 
 
-def _is_cut_short(file: Any, raw: BinaryIO, frames: int) -> bool:
-    if promised := _PROMISED_BYTES.search(file.extra_info):
-        return int(promised[1]) < _PLACEHOLDERS_FROM
-    if file.format == "MP3" and not _states_its_length(raw):
-        return False  # libsndfile only guesses it then
-    return _HALF_A_PAGE in file.extra_info or frames < file.frames < _UNKNOWN_LENGTH
-
-
-def _states_its_length(mp3: BinaryIO) -> bool:
-    """Whether the first frame, which follows any ID3 tag, is a Xing or Info header."""
-    mp3.seek(0)
-    start = mp3.read(10)
-    tag_size = sum(byte << 7 * place for place, byte in enumerate(start[:5:-1]))
-    mp3.seek(10 + tag_size if start.startswith(b"ID3") else 0)
-    return re.search(b"Xing|Info", mp3.read(44)) is not None
+def _mixed(block: Samples) -> Samples:
+    """The mean of the channels. If they would cancel, those in opposite phase are turned over."""
+    products = block.T.astype(np.float64) @ block  # (channels, channels)
+    powers = products.diagonal()
+    if products.sum() < powers.sum() / 2:  # the power of their sum, against that of each alone
+        leader = np.argmax(powers >= powers.max() / 2)
+        block = np.where(products[leader] < 0, -block, block)
+    return block.mean(1)
