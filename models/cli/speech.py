@@ -1,17 +1,16 @@
 """The command `transcribe`."""
 
-import contextlib
 import dataclasses
 import json
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tinygrad_edu as tg
+from tinygrad_edu.files import replacing
 
-from ..speech import Transcriber, Transcript, read_audio
+from ..speech import Transcriber, Transcript
 from ..speech.special_tokens import TASKS
 from ..speech.transcriber import DEFAULT_MODEL
 from ..speech.transcript import FORMATS
@@ -25,32 +24,31 @@ def transcribe(
     out: str | None,
     overwrite: bool,
     language: str | None,
-    task: str,
+    task: str | None,
     fallback: bool,
 ) -> None:
-    """Write down what is said in sound files, or translate it into English, with Whisper."""
+    """Write down what is said in recordings, or translate it into English, with Whisper."""
     if len(audio) == 1:
         os.stat(audio[0])  # a mistyped name should fail before the download, not after it
     targets = {} if out is None else _targets(audio, Path(out), format)
     transcriber, failed = Transcriber.load(model), False
-    transcriber.special.check(language, task)
+    transcriber.special.job(language, task)
     for file in audio:
         try:
             if file in targets and targets[file].exists() and not overwrite:
                 raise FileExistsError(f"{targets[file]} exists: replace it with --overwrite")
-            with _decoder_silenced():
-                samples = read_audio(file, transcriber.mel.rate)
-            tg.manual_seed(0)  # a fallback draws at random, and a file should give one result
-            transcript = transcriber.transcribe(
-                samples,
-                language,
-                task,
-                timestamps=format != "txt",
-                fallback=fallback,
-                label=Path(file).name,
-            )
+            with tg.seeded(0):  # a fallback draws at random, and a file should give one result
+                transcript = transcriber.transcribe(
+                    file,
+                    language,
+                    task,
+                    timestamps=format != "txt",
+                    fallback=fallback,
+                    label=Path(file).name,
+                )
             if file in targets:
-                targets[file].write_text(transcript.format(format), "utf-8")
+                with replacing(targets[file]) as new:
+                    new.write_text(transcript.format(format), "utf-8")
         except USER_ERRORS as error:
             report(error)
             failed = True
@@ -82,27 +80,14 @@ def _show(transcript: Transcript, format: str, one_of_several: str | None) -> No
         print(f"==> {one_of_several} <==\n{transcript.format(format)}", end="", flush=True)
 
 
-@contextlib.contextmanager
-def _decoder_silenced() -> Iterator[None]:
-    """The MP3 decoder is C code that writes its remarks straight to standard error."""
-    original = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
-
-
 def add_commands(commands: Any) -> None:
     """Declare the command's flags."""
     add = add_command(commands, transcribe, "talk.mp3 --format srt --out subtitles").add_argument
-    add("audio", nargs="+", metavar="AUDIO", help="WAV, FLAC, OGG or MP3 files")
+    add("audio", nargs="+", metavar="AUDIO", help="audio or video files, such as MP3, M4A or MP4")
     add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
     add("--format", choices=FORMATS, default="txt", help="srt and vtt are subtitles (default: txt)")
     add("--out", metavar="DIR", help="write a file for each recording, instead of printing")
     add("--overwrite", action="store_true", help="replace files that are in DIR already")
     add("--language", type=str.lower, metavar="CODE", help="such as de or zh (default: detected)")
-    add("--task", choices=TASKS, default=TASKS[0], help="translate gives English text")
+    add("--task", choices=TASKS, help="translate gives English text (default: the model's own)")
     add("--no-fallback", dest="fallback", action="store_false", help="decode greedily, even a loop")

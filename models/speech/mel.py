@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .audio import Samples
 
 TOP_HERTZ = 8000
+_LOUDEST = 2  # samples lie from -1 to 1, but a lossy codec overshoots
 _KNEE_HERTZ, _KNEE_MELS, _MELS_PER_LOG = 1000, 15, 27 / np.log(6.4)  # Slaney's mel scale
 
 
@@ -32,6 +33,8 @@ class LogMel:
         """One window of samples, or fewer and then silence, to (bands, frames)."""
         if len(samples) > self.window:
             raise ValueError(f"a window holds {self.window} samples, but got {len(samples)}")
+        if (peak := np.abs(samples).max(initial=0)) > _LOUDEST:
+            samples = samples / peak  # on another scale, such as int16's, the model hears nonsense
         whole = np.pad(samples, (0, self.window - len(samples)))
         centred = np.pad(whole, self.frame_length // 2, "reflect")
         frames = sliding_window_view(centred, self.frame_length)[:: self.hop][: self.frames]

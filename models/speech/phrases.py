@@ -46,12 +46,20 @@ class Sound:
         ranges = np.array([part.mean(0) for part in np.array_split(mel, min(_RANGES, len(mel)))])
         padded = np.pad(ranges, ((0, 0), (_SMOOTHING // 2,) * 2), "reflect")
         levels = np.median(sliding_window_view(padded, _SMOOTHING, 1), -1)  # which ignores a click
+        self._loudness = levels.mean(0)
         self._sounds = (levels > np.percentile(levels, 10, 1, keepdims=True) + _RISE).any(0)
 
     def frames(self, start: int = 0, stop: int | None = None) -> list[int]:
         """Those that sound, from `start` up to `stop`."""
         start = max(start, 0)
         return (start + np.flatnonzero(self._sounds[start:stop])).tolist()
+
+    def pause_near(self, frame: int) -> int:
+        """The middle of the quietest third of a second, within a second and a half."""
+        reach, width = 3 * self.second // 2, self.second // 3
+        start = max(frame - reach, 0)
+        means = sliding_window_view(self._loudness[start : frame + reach], width).mean(1)
+        return start + int(means.argmin()) + width // 2
 
     def fit(self, phrase: Phrase) -> Phrase | None:
         """The phrase without the silence at its ends, or None if it is far from any sound."""

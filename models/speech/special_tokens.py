@@ -16,6 +16,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
 from ..decoding import Predictor
+from .language_names import CODES
 
 TASKS = ("transcribe", "translate")
 
@@ -26,6 +27,7 @@ class SpecialTokens:
 
     start: int
     end: int
+    other_ends: list[int]  # a model may name several, and each of these counts as `end`
     no_speech: int
     no_timestamps: int
     first_timestamp: int  # and each id after it is one of the encoder's positions later
@@ -35,6 +37,8 @@ class SpecialTokens:
     suppressed: list[int]  # brackets, notes and the like, with which subtitles describe noises
     suppressed_at_first: list[int]
     alignment_heads: list[tuple[int, int]]  # (layer, head): these follow the words through time
+    language: str | None  # what a fine-tuned model expects, unless it is told otherwise
+    task: str
 
     @classmethod
     def from_generation_config(cls, config: dict[str, Any], vocabulary_size: int) -> Self:
@@ -50,22 +54,38 @@ class SpecialTokens:
         languages, tasks = (
             (config["lang_to_id"], config["task_to_id"]) if multilingual else ({}, {})
         )
-        return cls(
-            start=token(config["decoder_start_token_id"]),
-            end=token(config["eos_token_id"]),
+        start, ends = token(config["decoder_start_token_id"]), config["eos_token_id"]
+        ends = [token(value) for value in (ends if isinstance(ends, list) else [ends])]
+        end = max(value for value in ends if value < start)  # the one that follows the text tokens
+        opening = config.get("max_initial_timestamp_index")
+        language, task = config.get("language"), config.get("task")
+        if language is None and task is None:  # older models give the two as tokens
+            forced = dict(config.get("forced_decoder_ids") or []).values()
+            language = next((name for name in languages if languages[name] in forced), None)
+            task = next((name for name in tasks if tasks[name] in forced), None)
+        special = cls(
+            start=start,
+            end=end,
+            other_ends=[value for value in ends if value != end],
             no_speech=token(no_timestamps - 1),
             no_timestamps=no_timestamps,
             first_timestamp=token(no_timestamps + 1),
-            latest_opening=int(config.get("max_initial_timestamp_index") or vocabulary_size),
+            latest_opening=vocabulary_size if opening is None else int(opening),
             languages={name.strip("<|>"): token(value) for name, value in languages.items()},
             tasks={name: token(tasks[name]) for name in TASKS if multilingual},
             suppressed=[token(value) for value in config.get("suppress_tokens") or []],
             suppressed_at_first=[token(v) for v in config.get("begin_suppress_tokens") or []],
             alignment_heads=[(layer, head) for layer, head in config.get("alignment_heads") or []],
+            language=language and CODES.get(language.lower(), language.lower().strip("<|>")),
+            task=task or TASKS[0],
         )
+        special.job()
+        return special
 
-    def check(self, language: str | None, task: str) -> None:
-        """Refuse what this model cannot do."""
+    def job(self, language: str | None = None, task: str | None = None) -> tuple[str | None, str]:
+        """The language and the task, by default the model's own. It refuses what it cannot do."""
+        language = self.language if language is None else language
+        task = self.task if task is None else task
         if task not in TASKS:
             raise ValueError(f"the task must be {' or '.join(TASKS)}, but got {task!r}")
         if not self.languages and (task != "transcribe" or language not in (None, "en")):
@@ -73,16 +93,19 @@ class SpecialTokens:
         if self.languages and language is not None and language not in self.languages:
             codes = " ".join(sorted(self.languages))
             raise ValueError(f"unknown language {language!r}: give one of the codes {codes}")
+        return language if self.languages else "en", task
 
-    def prompt(self, language: str, task: str = "transcribe", timestamps: bool = True) -> list[int]:
+    def prompt(self, language: str, task: str | None = None, timestamps: bool = True) -> list[int]:
         """The tokens that tell the decoder what to do."""
-        self.check(language, task)
+        _, task = self.job(language, task)
         job = [self.languages[language], self.tasks[task]] if self.languages else []
         return [self.start, *job] if timestamps else [self.start, *job, self.no_timestamps]
 
     def forbid(self, scores: NDArray[Any], written: Sequence[int], timestamps: bool) -> None:
         """Give a score of -∞ to each token that may not follow those `written` since the prompt."""
         scores[self.suppressed] = -np.inf
+        scores[self.end] = scores[[self.end, *self.other_ends]].max()
+        scores[self.other_ends] = -np.inf
         scores[self.end + 1 : self.first_timestamp] = -np.inf  # these belong in the prompt
         if not written:
             scores[self.suppressed_at_first] = -np.inf

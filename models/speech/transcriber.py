@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 import tinygrad_edu as tg
+from tinygrad_edu import Tensor
 
 from ..pretrained import PublishedTokenizer, load_whisper
 from ..pretrained.files import ModelFiles, size
 from ..whisper import Whisper
 from .audio import Samples, read_audio
+from .languages import likeliest, suspected_changes
 from .mel import LogMel
 from .phrases import FRAMES_PER_TIMESTAMP, Phrase, Seam, Sound, parse, up_to_seam
 from .special_tokens import SpecialTokens
@@ -40,7 +42,7 @@ class Transcriber:
         with files.json("generation_config.json") as config:
             special = SpecialTokens.from_generation_config(config, model.config.vocabulary_size)
         # transformers 5 saves the front end's sizes inside the file of the whole processor.
-        nested = os.path.isfile(os.path.join(source, "processor_config.json"))
+        nested = not files.has("preprocessor_config.json") and files.has("processor_config.json")
         name = "processor_config.json" if nested else "preprocessor_config.json"
         with files.json(name) as config:
             config = config["feature_extractor"] if nested else config
@@ -52,7 +54,7 @@ class Transcriber:
         self,
         audio: str | os.PathLike[str] | NDArray[Any],
         language: str | None = None,
-        task: str = "transcribe",
+        task: str | None = None,
         *,
         timestamps: bool = True,
         fallback: bool = True,
@@ -61,19 +63,19 @@ class Transcriber:
         """What is said in a sound file, or in a vector of samples at `self.mel.rate`.
 
         Args:
-            language: the spoken one's code, such as "de". By default the first speech decides.
-            task: "translate" gives the text in English.
+            language: the spoken one's code, such as "de". By default it is the one that the
+                model was tuned for, or else the model tells which it hears, and follows a change.
+            task: "transcribe", or "translate" for the text in English. By default the model's own.
             timestamps: if False, a recording that fits one window is one segment, which is a little
                 faster. A longer one needs them regardless.
-            fallback: draw again where greedy decoding fails. `manual_seed` repeats the draws.
+            fallback: draw again where greedy decoding fails. `tg.seeded` repeats the draws.
             label: with one, a terminal shows a progress bar.
         """
-        self.special.check(language, task)
+        language, task = self.special.job(language, task)
         if isinstance(audio, str | os.PathLike):
             samples = read_audio(audio, self.mel.rate)
         else:
             samples = _checked(audio)
-        language = language if self.special.languages else "en"
         request = Request(language, task, timestamps or len(samples) > self.mel.window, fallback)
         done, total, said = 0, len(samples) // self.mel.hop, None  # in frames
         pieces, segments = [], []
@@ -86,10 +88,10 @@ class Transcriber:
             disable=None if label else True,
         ) as bar:
             while done < total:
-                phrases, seam, language = self._window(
-                    samples[done * self.mel.hop :], request, said
-                )
-                request = dataclasses.replace(request, language=language)
+                phrases, seam, heard = self._window(samples[done * self.mel.hop :], request, said)
+                if heard:
+                    request = dataclasses.replace(request, last_language=heard)
+                    language = language or heard
                 for start, stop, tokens, _ in phrases:
                     pieces.append(self._decode.text(tokens))
                     if text := " ".join(pieces[-1].split()):
@@ -97,27 +99,50 @@ class Transcriber:
                         segments.append(Segment(*times, text))
                 bar.update(min(seam.frame, total - done))
                 done, said = done + seam.frame, seam.said
-        return Transcript("".join(pieces).strip(), request.language, segments)
+        return Transcript("".join(pieces).strip(), language, segments)
 
+    @tg.no_grad()
     def _window(
         self, rest: Samples, request: Request, said: Phrase | None
     ) -> tuple[list[Phrase], Seam, str | None]:
-        """The new phrases in the first window of `rest`, where to go on, and the language."""
+        """The new phrases in the first window of `rest`, where to go on, and their language."""
         mel = self.mel(rest[: self.mel.window])
         sound = Sound(mel[:, : len(rest) // self.mel.hop], self._second)
         if not (frames := sound.frames()):
-            return [], Seam(sound.length), request.language
+            return [], Seam(sound.length), None
         if request.timestamps and not said and frames[0] > self._second:
             # The model's first timestamp lies within a second, so move up to the sound.
-            return [], Seam(frames[0] - self._second // 2), request.language
+            return [], Seam(frames[0] - self._second // 2), None
+        memory = self.model.encode(tg.from_numpy(mel)[None])
+        if request.language is None and (change := self._change_of_language(rest, memory, sound)):
+            if said and change <= said.stop:
+                return [], Seam(said.stop), None
+            return self._window(rest[: change * self.mel.hop], request, said)
         zero = self.special.first_timestamp
         begun = [zero, *said.tokens, zero + said.stop // FRAMES_PER_TIMESTAMP] if said else []
-        if (attempt := self._decode(tg.from_numpy(mel), request, begun)) is None:
-            return [], Seam(sound.length), request.language
+        attempt = self._decode(memory, sound.length / self._second, request, begun)
+        if said and (
+            attempt.is_made_up or attempt.fails or attempt.language != request.last_language
+        ):
+            return [], Seam(said.stop), None  # what follows is another matter: hear it on its own
+        if attempt.is_made_up:
+            return [], Seam(sound.length), None
         phrases = parse(begun + attempt.tokens, zero, sound.length)
         phrases, seam = up_to_seam(phrases, sound, is_last=len(rest) <= self.mel.window)
         new = phrases[1:] if said else phrases
         return list(filter(None, map(sound.fit, new))), seam, attempt.language
+
+    def _change_of_language(self, rest: Samples, memory: Tensor, sound: Sound) -> int | None:
+        """The frame at which the window must end, since it is decoded in one language."""
+        for first, near in suspected_changes(self.model, self.special, memory, sound.length):
+            frame = sound.pause_near(near)
+            mel = self.mel(rest[frame * self.mel.hop :][: self.mel.window // 5])  # what follows
+            predictor = self.model.predictor(self.model.encode(tg.from_numpy(mel)[None]))
+            scores = predictor.feed(tg.tensor([[self.special.start]]))[0]
+            language, is_sure = likeliest(self.special, scores)
+            if is_sure and language != first:
+                return frame
+        return None
 
 
 def _checked(audio: Any) -> Samples:

@@ -18,7 +18,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Transcript:
-    """A recording's text. `language` is the spoken one, or None if nobody spoke to tell it by."""
+    """A recording's text. `language` is the first one spoken, or None if nobody spoke."""
 
     text: str
     language: str | None

@@ -3,17 +3,21 @@
 import math
 import zlib
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
-from ..decoding import draw
+from ..decoding import Hypothesis, draw
 from ..pretrained import PublishedTokenizer
 from ..whisper import Whisper
+from .languages import likeliest
 from .special_tokens import Ruled, SpecialTokens
 
 TEMPERATURES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 MAX_COMPRESSION = 2.4  # text that shrinks more than this in zlib is repeating itself
+MAX_TOKENS_A_SECOND = 15  # which fills the decoder's context in one window
 MIN_LOG_PROBABILITY = -1.0  # of a token, on average
 MAX_NO_SPEECH = 0.6
 
@@ -26,6 +30,7 @@ class Request:
     task: str
     timestamps: bool
     fallback: bool
+    last_language: str | None = None  # which stays, unless the model is sure of another
 
 
 @dataclass(frozen=True)
@@ -35,85 +40,103 @@ class Attempt:
     tokens: list[int]
     language: str
     log_probability: float
-    compression: float
+    loops: bool
     no_speech: float
 
     @property
-    def loops(self) -> bool:
-        """Whether it says the same again and again."""
-        return self.compression > MAX_COMPRESSION
+    def merit(self) -> float:
+        """The higher the better. A loop always fails, but a likely one still beats gibberish."""
+        return self.log_probability + MIN_LOG_PROBABILITY * self.loops
 
     @property
-    def is_unsure(self) -> bool:
-        """Whether the model itself finds it unlikely."""
-        return self.log_probability < MIN_LOG_PROBABILITY
+    def fails(self) -> bool:
+        """Whether it loops, or the model itself finds it unlikely."""
+        return self.merit <= MIN_LOG_PROBABILITY
 
     @property
     def is_made_up(self) -> bool:
-        """Whether the model is surer that nobody speaks than of its own average token.
+        """Whether two of three signs say that nobody speaks.
 
-        The paper asks for `is_unsure` here, which lets "Thank you for watching!" through on hiss.
+        The paper asks for the first two, which lets "Thank you for watching!" through on music.
         """
-        surer = self.loops or self.no_speech > math.exp(self.log_probability)
-        return self.no_speech > MAX_NO_SPEECH and surer
+        surer_of_silence = self.no_speech > math.exp(self.log_probability)
+        return (self.no_speech > MAX_NO_SPEECH) + self.fails + surer_of_silence >= 2
 
 
 @dataclass(frozen=True)
 class WindowDecoder:
-    """Turns a spectrogram into tokens."""
+    """Turns what the encoder made of a window into tokens."""
 
     model: Whisper
     tokenizer: PublishedTokenizer
     special: SpecialTokens
 
-    @tg.no_grad()
-    def __call__(self, mel: Tensor, request: Request, begun: list[int]) -> Attempt | None:
-        """The tokens that follow those `begun`, or None if nobody speaks.
+    def __call__(
+        self, memory: Tensor, seconds: float, request: Request, begun: list[int]
+    ) -> Attempt:
+        """The best attempt at the tokens that follow those `begun`.
 
         It tries greedy decoding, and for as long as that fails, ever more random draws.
         """
-        memory, attempts = self.model.encode(mel[None]), []
+        attempts = []
         for temperature in TEMPERATURES if request.fallback else TEMPERATURES[:1]:
-            attempt = self._attempt(memory, request, begun, temperature)
-            if attempt.is_made_up:
-                return None
-            if not (attempt.loops or attempt.is_unsure):
-                return attempt
-            attempts.append(attempt)
-        return max(attempts, key=lambda attempt: (not attempt.loops, attempt.log_probability))
+            attempts.append(self._attempt(memory, seconds, request, begun, temperature))
+            best = max(attempts, key=lambda attempt: attempt.merit)
+            if best.is_made_up or not best.fails:
+                break
+        return best
 
     def _attempt(
-        self, memory: Tensor, request: Request, begun: list[int], temperature: float
+        self, memory: Tensor, seconds: float, request: Request, begun: list[int], temperature: float
     ) -> Attempt:
         special, predictor = self.special, self.model.predictor(memory)
         # After the start token the model expects a language, or the token for no speech.
-        chances = tg.softmax(predictor.feed(tg.tensor([[special.start]]))[0], 0).numpy()
-        language = request.language or max(
-            special.languages, key=lambda code: chances[special.languages[code]]
-        )
+        scores = predictor.feed(tg.tensor([[special.start]]))[0]
+        if (language := request.language) is None:
+            heard, is_sure = likeliest(special, scores)
+            language = heard if is_sure else request.last_language or heard
         prompt = special.prompt(language, request.task, request.timestamps) + begun
         room = self.model.config.decoder.context - len(prompt) + 1  # the last is never fed
         if len(prompt) > 1:
             prompt = prompt[1:]
         else:  # a model for English alone, which must begin again to have a token to be fed
             predictor = self.model.predictor(memory)
-        ruled = Ruled(predictor, special, request.timestamps, begun)
+        ruled, steps = Ruled(predictor, special, request.timestamps, begun), []
         for last in draw(ruled, prompt, room, temperature=temperature, end=special.end):
-            is_due = request.fallback and last.length % 16 == 0
-            if is_due and self._compression(last.tokens) > 2 * MAX_COMPRESSION:
+            steps.append(last)
+            if request.fallback and last.length % 16 == 0 and self._loops(steps, seconds):
                 break  # it will not recover, so save the time
+        new, loops = self._new(steps), self._loops(steps, seconds)
+        kept = new[-1] if loops and request.fallback else last  # a loop ends where it got stuck
         return Attempt(
-            [token for token in last.tokens if token != special.end],
+            [token for token in kept.tokens if token != special.end],
             language,
-            last.log_probability / last.length,
-            self._compression(last.tokens),
-            float(chances[special.no_speech]),
+            _mean_log_probability(new),
+            loops,
+            tg.softmax(scores, 0)[special.no_speech].item(),
         )
 
     def text(self, tokens: list[int]) -> str:
         """What the tokens spell, without the special ones."""
         return self.tokenizer.decode([token for token in tokens if token < self.special.end])
 
-    def _compression(self, tokens: list[int]) -> float:
-        text = self.text(tokens).encode()
-        return len(text) / len(zlib.compress(text))
+    def _loops(self, steps: list[Hypothesis], seconds: float) -> bool:
+        """People repeat themselves too. But they are understood, take their time, and stop."""
+        last, text = steps[-1], self.text(steps[-1].tokens).encode()
+        return len(text) > MAX_COMPRESSION * len(zlib.compress(text)) and (
+            _mean_log_probability(self._new(steps)) < MIN_LOG_PROBABILITY
+            or len(steps) > MAX_TOKENS_A_SECOND * seconds
+            or (last.finished and last.token != self.special.end)
+        )
+
+    def _new(self, steps: list[Hypothesis]) -> list[Hypothesis]:
+        """The steps that make a new pair of tokens. The others copy, which is easy, so likely."""
+        tokens = [min(step.token, self.special.first_timestamp) for step in steps]  # times alike
+        firsts: dict[tuple[int, int], Hypothesis] = {}
+        for pair, step in zip(pairwise([-1, *tokens]), steps):
+            firsts.setdefault(pair, step)
+        return list(firsts.values())
+
+
+def _mean_log_probability(steps: list[Hypothesis]) -> float:
+    return fmean(s.log_probability - s.previous.log_probability for s in steps if s.previous)

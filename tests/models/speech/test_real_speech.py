@@ -33,10 +33,18 @@ def words(text):
 
 
 def test_greedy_decoding_gives_the_text_of_transformers(tiny, clips):
-    for clip in clips:
-        options = clip["language"], clip["task"]
-        found = tiny.transcribe(clip["samples"], *options, timestamps=False, fallback=False)
+    for clip in (clip for clip in clips if clip["task"] == "transcribe"):
+        found = tiny.transcribe(clip["samples"], clip["language"], timestamps=False, fallback=False)
         assert found.text == clip["whisper_tiny_greedy"]
+
+
+def test_a_translation_is_that_of_transformers(tiny, clips, torch, transformers):
+    # On the same samples: two words all but tie, and the way Opus is decoded tips the balance.
+    samples, job = clips[7]["samples"], {"language": "de", "task": "translate"}
+    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(TINY)
+    (tokens,) = theirs.generate(torch.tensor(tiny.mel(samples)[None]), **job).tolist()
+    found = tiny.transcribe(samples, **job, timestamps=False, fallback=False)
+    assert " " + found.text == tiny.tokenizer.decode(tokens)
 
 
 def test_spectrogram_scores_and_gradients_are_those_of_transformers(
@@ -71,9 +79,22 @@ def test_a_loop_in_translating_mandarin_is_left(tiny, clips, monkeypatch):
     options = {"audio": clips[5]["samples"], "task": "translate", "timestamps": False}
     with monkeypatch.context() as patch:
         patch.setattr("tinygrad_edu.models.speech.window.TEMPERATURES", [0.0])
-        assert tiny.transcribe(**options).text.count("the development of") > 5
+        stuck = tiny.transcribe(**options).text
     transcript = tiny.transcribe(**options)
+    assert stuck.endswith("develop the development of the") and transcript.text != stuck
     assert transcript.language == "zh" and 0 < len(words(transcript.text)) < 40
+
+
+def test_a_sentence_that_is_said_four_times_is_written_four_times(tiny, clips):
+    transcript = tiny.transcribe(np.tile(clips[3]["samples"], 4), "en", timestamps=False)
+    assert words(transcript.text) == 4 * words(clips[3]["spoken"])
+
+
+def test_german_that_follows_english_is_written_in_german(tiny, clips):
+    transcript = tiny.transcribe(np.concatenate([clips[0]["samples"], clips[7]["samples"]]))
+    english, german = words(clips[0]["spoken"]), words(clips[7]["spoken"])[:9]
+    assert transcript.language == "en"
+    assert words(transcript.text)[: len(english) + 9] == english + german
 
 
 def test_a_rustle_in_a_quiet_room_gives_no_text(tiny):

@@ -7,9 +7,19 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.models.published import END, GENERATION, GERMAN, NO_SPEECH, ZERO, byte_tokenizer
+from tests.models.published import (
+    END,
+    ENGLISH,
+    GENERATION,
+    GERMAN,
+    NO_SPEECH,
+    TRANSLATE,
+    ZERO,
+    byte_tokenizer,
+)
 from tinygrad_edu.models.pretrained import PublishedTokenizer
 from tinygrad_edu.models.speech import Segment, Transcriber, Transcript
+from tinygrad_edu.models.speech.language_names import CODES
 from tinygrad_edu.models.speech.mel import LogMel
 from tinygrad_edu.models.speech.special_tokens import SpecialTokens
 
@@ -36,19 +46,23 @@ class Scripted:
 
     def encode(self, mel):
         self.encodings += 1
-        return mel.numpy()[0]
+        return mel.numpy()[0].T.reshape(1, 500, 160)  # two frames to a position
 
-    def predictor(self, mel):
-        self.mel, self.fed, self.attempts = mel, [], self.attempts + 1
+    def predictor(self, memory):
+        self.mels = memory.reshape(len(memory), -1, 80).transpose(0, 2, 1)
+        self.mel, self.fed, self.attempts = self.mels[0], [], self.attempts + 1
         return self
+
+    def first_scores(self, mel):
+        return {GERMAN: 0, NO_SPEECH: self.no_speech}
 
     def feed(self, tokens):
         self.fed += tokens[0].tolist()
         written = [token for token in self.fed if not END < token < ZERO]
-        first = {GERMAN: 0, NO_SPEECH: self.no_speech}
-        wanted = first if len(self.fed) == 1 else self.next_scores(written)
-        scores = np.full((1, VOCABULARY), -50, "f")
-        scores[0, list(wanted)] = list(wanted.values())
+        scores = np.full((len(self.mels), VOCABULARY), -50, "f")
+        for row, mel in zip(scores, self.mels):
+            wanted = self.first_scores(mel) if len(self.fed) == 1 else self.next_scores(written)
+            row[list(wanted)] = list(wanted.values())
         return tg.tensor(scores)
 
 
@@ -75,9 +89,9 @@ class Listener(Scripted):
         return {min(ZERO + (spans[index - 1, 1] + self.late) // 2, VOCABULARY - 1): 0}
 
 
-def transcribe(model, samples, **options):
+def transcribe(model, samples, special=SPECIAL, **options):
     tokenizer = PublishedTokenizer(byte_tokenizer(), END)
-    return Transcriber(model, tokenizer, SPECIAL, MEL).transcribe(samples, **options)
+    return Transcriber(model, tokenizer, special, MEL).transcribe(samples, **options)
 
 
 @pytest.mark.parametrize("late", [0, -10, 45])
@@ -88,6 +102,36 @@ def test_no_word_is_lost_or_repeated_at_a_seam_even_if_times_are_off(late):
     times = [time for segment in transcript.segments for time in (segment.start, segment.end)]
     assert times == sorted(times)
     assert times[::2] == pytest.approx(np.arange(0, len(letters), 3) * 0.4, abs=0.5)
+
+
+class Bilingual(Listener):
+    """Letters up to m are English, the others German. It notes each prompt's language."""
+
+    def __init__(self, sureness=9):
+        self.late, self.sureness, self.language_of = 0, sureness, {}
+
+    def first_scores(self, mel):
+        bands = mel.argmax(0)[mel.max(0) > 0.9]
+        german = np.mean(bands > 45) - 0.5 if len(bands) else 0
+        return {ENGLISH: 0, GERMAN: 2 * german * (self.sureness if german > 0 else 9)}
+
+    def next_scores(self, written):
+        (token,) = scores = super().next_scores(written)
+        self.language_of[token] = "de" if GERMAN in self.fed else "en"
+        return scores
+
+
+@pytest.mark.parametrize(
+    ("sureness", "given", "second"), [(9, None, "de"), (1, None, "en"), (9, "en", "en")]
+)
+@pytest.mark.parametrize("pause", [0.4, 6], ids=["within a window", "between windows"])
+def test_a_change_of_language_is_followed_if_sure(sureness, given, second, pause):
+    model, english, german = Bilingual(sureness), "abcdefghijklm", "nopqrstuvwxyz"
+    samples = np.concatenate([speak(english, pause), speak(german)])
+    transcript = transcribe(model, samples, language=given)
+    assert (transcript.text, transcript.language) == (english + german, "en")
+    languages = [model.language_of[A + ord(letter) - 97] for letter in english + german]
+    assert languages == ["en"] * len(english) + [second] * len(german)
 
 
 def test_long_silences_cost_nothing_and_keep_the_times_real():
@@ -132,6 +176,49 @@ def test_a_loop_is_drawn_again():
     assert (model.encodings, model.attempts) == (2, 3)
 
 
+class Drill(Scripted):
+    """It writes "abc" so many `times`. In the first, each letter has `rivals` almost as likely."""
+
+    def __init__(self, times, rivals=0):
+        self.times, self.rivals = times, rivals
+
+    def next_scores(self, written):
+        if len(written) == 3 * self.times:
+            return {END: 0}
+        rivals = {A + 3 + n: -1e-3 for n in range(self.rivals * (len(written) < 3))}
+        return {A + len(written) % 3: 0, **rivals}
+
+
+def test_speech_that_really_repeats_is_kept():
+    model = Drill(30)
+    assert transcribe(model, speak("abc" * 8), language="de", timestamps=False).text == "abc" * 30
+    assert model.attempts == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "rivals", "letters"),
+    [(30, 20, 24), (30, 0, 3), (999, 0, 24)],
+    ids=["not understood", "too fast", "endless"],
+)
+def test_other_repeats_are_loops_and_end_where_they_got_stuck(times, rivals, letters):
+    model, samples = Drill(times, rivals), speak(("abc" * 8)[:letters])
+    assert 0 < len(transcribe(model, samples, language="de", timestamps=False).text) < 9
+    assert model.attempts == 6
+
+
+class Stuck(Drill):
+    """Its greedy text is a likely loop. Every later attempt is gibberish that does not loop."""
+
+    def next_scores(self, written):
+        if self.attempts == 1:
+            return super().next_scores(written)
+        return {A + n: 0 for n in range(26)} if len(written) < 9 else {END: 0}
+
+
+def test_a_likely_loop_beats_gibberish():
+    assert transcribe(Stuck(999), speak("abc"), timestamps=False).text == "abca"
+
+
 class Mumbler(Scripted):
     """It writes five letters, each one of `choices` that are almost equally likely."""
 
@@ -151,6 +238,48 @@ def test_an_unsure_text_is_tried_at_every_temperature_and_the_likeliest_kept():
 @pytest.mark.parametrize(("choices", "text"), [(1, "aaaaa"), (2, ""), (9, "")])
 def test_the_token_for_no_speech_outweighs_all_but_a_sure_text(choices, text):
     assert transcribe(Mumbler(choices, no_speech=1.5), speak("abc"), timestamps=False).text == text
+
+
+@pytest.mark.parametrize(("choices", "text"), [(2, "aaaaa"), (26, "")])
+def test_a_fair_chance_of_no_speech_outweighs_only_an_unsure_text(choices, text):
+    assert transcribe(Mumbler(choices, no_speech=0), speak("abc"), timestamps=False).text == text
+
+
+def tuned(**changes):
+    return SpecialTokens.from_generation_config(GENERATION | changes, VOCABULARY)
+
+
+@pytest.mark.parametrize(
+    ("changes", "job"),
+    [
+        ({}, (None, "transcribe")),
+        ({"language": "German", "task": "translate"}, ("de", "translate")),
+        ({"language": "<|de|>"}, ("de", "transcribe")),
+        ({"language": "de", "forced_decoder_ids": [[1, ENGLISH]]}, ("de", "transcribe")),
+        ({"forced_decoder_ids": [[1, GERMAN], [2, TRANSLATE]]}, ("de", "translate")),
+        ({"forced_decoder_ids": [[1, None], [2, TRANSLATE]]}, (None, "translate")),
+    ],
+)
+def test_a_model_names_its_own_language_and_task(changes, job):
+    assert tuned(**changes).job() == job
+
+
+def test_the_names_of_languages_are_those_of_transformers(transformers):
+    assert CODES == transformers.models.whisper.tokenization_whisper.TO_LANGUAGE_CODE
+
+
+@pytest.mark.parametrize(("latest", "allowed"), [(0, 1), (50, 51), (None, 501)])
+def test_how_late_the_first_phrase_may_start(latest, allowed):
+    scores = np.zeros(VOCABULARY)
+    tuned(max_initial_timestamp_index=latest).forbid(scores, [], timestamps=True)
+    assert np.flatnonzero(scores == 0).tolist() == list(range(ZERO, ZERO + allowed))
+
+
+@pytest.mark.parametrize("other", [A + 2, ENGLISH])
+def test_any_of_several_end_tokens_ends_the_text(other):
+    model, special = Scripted(), tuned(eos_token_id=[other, END])
+    model.next_scores = lambda written: {[A, A + 1, other, A, END][len(written)]: 0, A + 5: -9}
+    assert transcribe(model, speak("abc"), special, timestamps=False).text == "ab"
 
 
 def test_the_rules_are_those_of_transformers(torch, transformers):
@@ -176,6 +305,11 @@ def test_the_spectrogram_is_that_of_transformers(transformers, bands):
     extractor = transformers.WhisperFeatureExtractor(feature_size=bands, chunk_length=2)
     expected = extractor(samples, sampling_rate=RATE).input_features[0]
     np.testing.assert_allclose(LogMel(RATE, 400, 160, bands, 200)(samples), expected, atol=1e-3)
+
+
+def test_samples_at_the_scale_of_int16_give_the_same_words():
+    np.testing.assert_allclose(MEL(speak("adz") * 32768), MEL(speak("adz")), atol=0.01)
+    assert transcribe(Listener(), speak("abcdef") * 32768).text == "abcdef"
 
 
 @pytest.mark.parametrize("samples", [np.zeros((9, 2)), np.zeros(9, np.int16), np.full(9, np.nan)])
