@@ -52,4 +52,5 @@ nav:
       - files.md
       - checks.md
       - measurements.md
+      - CHANGELOG.md
       - CONTRIBUTING.md

@@ -26,9 +26,9 @@ def our_whisper() -> Callable[[Path, str], str]:
 
 
 def their_whisper() -> Callable[[Path, str], str]:
-    import soundfile
-    import soxr
     import transformers
+
+    from tinygrad_edu.models.speech import read_audio
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -36,7 +36,7 @@ def their_whisper() -> Callable[[Path, str], str]:
     model = transformers.WhisperForConditionalGeneration.from_pretrained(WHISPER)
 
     def transcribe(file: Path, language: str) -> str:
-        samples = soxr.resample(*soundfile.read(file, dtype="float32"), 16000)
+        samples = read_audio(file)
         mel = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
         tokens = model.generate(mel, language=language, task="transcribe")
         return processor.decode(tokens[0], skip_special_tokens=True).strip()

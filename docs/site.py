@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 
 
 def on_files(files, config):
-    for source, page in (("README.md", "index.md"), ("CONTRIBUTING.md", "CONTRIBUTING.md")):
+    for source in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md"):
+        page = source.replace("README", "index")
         text = (ROOT / source).read_text("utf-8").replace("](docs/", "](")
         files.append(File.generated(config, page, content=text))
 
