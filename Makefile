@@ -4,7 +4,7 @@ BIN := .venv/bin
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest test-pretrained oracle faults bench docs lint pictures
+.PHONY: demo test test-lowest test-pretrained oracle faults bench docs lint generated pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -47,6 +47,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Renew what is written from the registry: the stubs, and the lists of names in docs and tests.
+generated: .venv/has-dev
+	$(BIN)/pytest -q tests/generated tests/test_public_api.py --redraw
 
 # Run the docs' code, and keep the pictures that it draws.
 pictures: .venv/has-dev

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 
-from tinygrad_edu.autograd.observer import Observer
+from tinygrad_edu.ops.observer import Observer
 
 ROOTS = ["", ".study", ".testing", ".models", ".models.pretrained", ".models.speech"]
 ROOTS += [".models.tasks"]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.autograd.helpers import T, assert_close
+from tests.engine.helpers import T, assert_close
 from tinygrad_edu.nn import functional as F
 
 inf, nan = math.inf, math.nan
@@ -50,7 +50,7 @@ def test_a_long_chain():
         total = total + x
     total.backward(retain_graph=True)  # so that the whole graph is still there to be dropped
     assert x.grad.item() == 200_001
-    first = weakref.ref(x.numpy())
+    first = weakref.ref(x.detach().numpy())
     del x, total
     assert first() is None
 
@@ -71,7 +71,7 @@ def test_memory_is_freed_without_the_cycle_collector(finish):
         x = T([1.0, 2.0])
         h = x.exp()
         loss = (h * h).sum()
-        array = weakref.ref(h.numpy())
+        array = weakref.ref(h.detach().numpy())
         finish(loss, h)
         del x, h, loss
         assert array() is None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.autograd.helpers import T
+from tests.engine.helpers import T
 from tinygrad_edu.models import WorkedRNN
 from tinygrad_edu.testing import gradcheck
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.autograd.helpers import T, assert_close
-from tests.autograd.test_cost import lines_run
+from tests.engine.helpers import T, assert_close
+from tests.engine.test_cost import lines_run
 from tinygrad_edu import nn
 from tinygrad_edu.nn import functional as F
 

@@ -44,7 +44,7 @@ def test_a_wheel_built_from_the_sdist_holds_the_whole_package_and_nothing_else(t
     with zipfile.ZipFile(build("wheel", *(tmp_path / "sdist").iterdir())) as wheel:
         found = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert found == expected
-    assert {"tinygrad_edu/py.typed", "tinygrad_edu/models/cli/demo.py"} <= found
+    assert {"tinygrad_edu/py.typed", "tinygrad_edu/cli/demo.py"} <= found
     assert {Path(name).suffix for name in found} >= {".html", ".css", ".js"}
 
 

@@ -1,4 +1,4 @@
-"""What users may rely on. `public_api.txt` is the promise: each call that it allows keeps working."""
+"""What users may rely on. Each call that `public_api.txt` allows keeps working."""
 
 import ast
 import inspect
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.public_names import everything, is_ours, signature
-from tinygrad_edu.models.cli import parsers
+from tinygrad_edu.cli import parsers
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
 COMMANDS = parsers()[1]
@@ -38,6 +38,8 @@ def still_works(promised, now):
     if "(" not in promised or "(*args, **kwargs)" in promised.replace("self, ", ""):
         return True  # it was a constant, or handed its arguments on
     (old_order, old, *old_stars), (order, new, *stars) = parameters(promised), parameters(now)
+    if old_order[:1] == ["self"]:  # a method's first argument is never named
+        old_order[0], old[order[0]] = order[0], old.pop("self")
     # A default may become None, which stands for "as before, unless something says otherwise".
     kept = all(n in new and (old[n] is None or new[n] in (old[n], "None")) for n in old)
     optional = all(new[name] is not None for name in new.keys() - old.keys())

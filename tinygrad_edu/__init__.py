@@ -1,78 +1,120 @@
 """tinygrad-edu: reverse-mode autodiff on NumPy, written to be read.
 
-An op is a few lines of plain NumPy. A Tensor is an array that remembers which op made it.
+An op is a few lines of plain NumPy. Everything else is a short interpreter of ops.
 """
 
 import importlib as _importlib
+from math import e, inf, nan, pi
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from numpy import dtype, iinfo
+
 from . import allocator, autograd, ops
-from .autograd.anomaly import detect_anomaly
-from .autograd.creation import (
+from .engine.anomaly import detect_anomaly
+from .engine.conversion import is_floating_point, numel
+from .engine.creation import (
     arange,
     eye,
     from_numpy,
     full,
     full_like,
     linspace,
+    logspace,
     ones,
     ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)  # fmt: skip
+from .engine.creation import shared_tensor as as_tensor
+from .engine.modes import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    no_grad,
+    set_grad_enabled,
+    unfused,
+)  # fmt: skip
+from .engine.profiler import profile
+from .engine.sampling import (
+    bernoulli,
+    normal,
     rand,
     rand_like,
     randint,
     randint_like,
     randn,
     randn_like,
-    tensor,
-    zeros,
-    zeros_like,
-)
-from .autograd.mode import enable_grad, is_grad_enabled, no_grad, unfused
-from .autograd.more import devices as _devices
-from .autograd.more import functions as _functions
-from .autograd.more import modes as _modes
-from .autograd.more.devices import *  # noqa: F403
-from .autograd.more.functions import *  # noqa: F403
-from .autograd.more.lacking import LACKING as _LACKING
-from .autograd.more.modes import *  # noqa: F403
-from .autograd.profiler import profile
-from .autograd.tensor import Tensor
-from .autograd.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+    randperm,
+)  # fmt: skip
+from .engine.tensor import Size, Tensor
 from .ops import *  # noqa: F403
 from .ops.device import device
 from .ops.dtypes import bool_ as bool
-from .ops.dtypes import float32, float64, int32, int64
-from .ops.more import *  # noqa: F403
-from .ops.op import IndexedGrad, Op, Saved
+from .ops.dtypes import float32, float64, int8, int16, int32, int64, uint8
+from .ops.op import Op
 from .ops.random import Generator, manual_seed, seeded
-from .serialization import load, save
+from .ops.results import IndexedGrad, Saved
+from .porting.devices import accelerator, cuda, mps, use_deterministic_algorithms
+from .porting.lacking import LACKING as _LACKING
+from .porting.types import (
+    BoolTensor,
+    ByteTensor,
+    DoubleTensor,
+    FloatTensor,
+    IntTensor,
+    LongTensor,
+    finfo,
+    get_default_dtype,
+    is_tensor,
+)  # fmt: skip
+from .transforms.batch import vmap
+from .transforms.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import backends, distributions, func, linalg, nn, optim, utils
+    from .serialization import load, save
 
 __version__ = "0.1.0"
 
 allocator.keep_large_blocks()
 
 float, double, int, long = float32, float64, int32, int64
+empty, empty_like = zeros, zeros_like
 
 __all__ = [
+    "BoolTensor",
+    "ByteTensor",
+    "DoubleTensor",
+    "FloatTensor",
     "Generator",
     "IndexedGrad",
+    "IntTensor",
+    "LongTensor",
     "Op",
     "Saved",
+    "Size",
     "Tensor",
+    "accelerator",
     "arange",
+    "as_tensor",
     "autograd",
     "backends",
+    "bernoulli",
     "bool",
+    "cuda",
     "detect_anomaly",
     "device",
     "distributions",
     "double",
+    "dtype",
+    "e",
+    "empty",
+    "empty_like",
     "enable_grad",
     "eye",
+    "finfo",
     "float",
     "float32",
     "float64",
@@ -80,25 +122,39 @@ __all__ = [
     "full",
     "full_like",
     "func",
+    "get_default_dtype",
     "grad",
     "hessian",
     "hvp",
+    "iinfo",
+    "inf",
+    "inference_mode",
     "int",
+    "int8",
+    "int16",
     "int32",
     "int64",
+    "is_floating_point",
     "is_grad_enabled",
+    "is_tensor",
     "jacobian",
     "jvp",
     "linalg",
     "linspace",
     "load",
+    "logspace",
     "long",
     "manual_seed",
+    "mps",
+    "nan",
     "nn",
     "no_grad",
+    "normal",
+    "numel",
     "ones",
     "ones_like",
     "optim",
+    "pi",
     "profile",
     "rand",
     "rand_like",
@@ -106,27 +162,30 @@ __all__ = [
     "randint_like",
     "randn",
     "randn_like",
+    "randperm",
     "save",
     "seeded",
+    "set_grad_enabled",
     "tensor",
+    "uint8",
     "unfused",
+    "use_deterministic_algorithms",
     "utils",
     "value_and_grad",
     "vjp",
+    "vmap",
     "zeros",
     "zeros_like",
-]
+]  # fmt: skip
 __all__ += ops.__all__
-__all__ += ops.more.__all__
-__all__ += _devices.__all__
-__all__ += _functions.__all__
-__all__ += _modes.__all__
 
 
 def __getattr__(name: str) -> _Any:
     """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
+    if name in ("load", "save"):
+        return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
     if name in __all__ or name in ("models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

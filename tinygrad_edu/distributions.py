@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .autograd.creation import randn, tensor
-from .autograd.mode import no_grad
-from .autograd.tensor import Tensor
+from .engine.creation import tensor
+from .engine.modes import no_grad
+from .engine.sampling import randn
+from .engine.tensor import Tensor, as_tensor
 from .nn import functional as F
 from .ops.axes import Shape
-from .ops.indexing import checked_ids
+from .ops.comparisons import Require
+from .ops.gathering import CheckedIds
 from .ops.masking import keep
-from .ops.random import generator
+from .ops.random import Draw, uniform
 
 __all__ = ["Bernoulli", "Categorical", "Distribution", "Normal", "kl_divergence"]
 
@@ -85,14 +87,16 @@ class Categorical(Distribution):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Class ids: the first to arrive, when each waits a random time over its probability."""
-        waits = generator().standard_exponential((*sample_shape, *self.probs.shape))
+        shape = (*sample_shape, *self.probs.shape)
+        waits = Draw(lambda stream, size: stream.standard_exponential(size), shape, None)()
         return (self.probs.detach() / waits).argmax(-1)
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the probability of the class ids `value`."""
-        ids = np.asarray(value)
-        ids = ids.astype(int) if ids.dtype.kind == "f" and np.all(ids % 1 == 0) else ids
-        ids = checked_ids("log_prob: class", ids, self.logits.shape[-1])
+        ids = as_tensor(value)
+        if ids.is_floating_point():
+            _require(ids % 1 == 0, "log_prob: a class must be an integer")
+        ids = CheckedIds("log_prob: class", self.logits.shape[-1])(ids.long())
         return self.logits[(*np.indices(self.batch_shape, sparse=True), ids)]
 
     def entropy(self) -> Tensor:
@@ -117,7 +121,7 @@ class Bernoulli(Distribution):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Ones and zeros, as floats."""
-        draws = generator().random((*sample_shape, *self.batch_shape))
+        draws = uniform((*sample_shape, *self.batch_shape))
         return (self.probs > draws).to(self.probs.dtype)
 
     def log_prob(self, value: Any) -> Tensor:
@@ -152,5 +156,4 @@ def _off_the_ends(probs: Tensor) -> Tensor:
 
 
 def _require(holds: Any, message: str) -> None:
-    if not np.all(holds):
-        raise ValueError(message)
+    Require(message)(holds)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .autograd.rules import as_tuple
-from .autograd.tensor import Tensor, as_tensor
+from .engine.tensor import Tensor, as_tensor
 from .nn.module import Module, _join
 from .nn.parameter import Parameter
+from .ops.results import as_tuple
 
 __all__ = ["functional_call"]
 
@@ -59,6 +59,4 @@ def functional_call(
 
 def _as_parameter(value: Tensor) -> Parameter:
     """The same array at the same place in the graph, of the class that `parameters()` lists."""
-    parameter = Parameter(value, requires_grad=False)
-    parameter._source = value._source
-    return parameter
+    return value._current()._twin(Parameter)

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from .autograd.creation import from_numpy
-from .autograd.tensor import Tensor
+from .engine.creation import from_numpy
+from .engine.tensor import Tensor
 from .files import replacing
 from .nn import Parameter
 from .ops.device import check_device

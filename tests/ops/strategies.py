@@ -1,26 +1,13 @@
 """For each built-in op, a strategy: a function from a `Draw` to the op and its inputs.
 
-A new op needs a line in `STRATEGIES`, and every property is then checked for it.
+Most ops get theirs from their family. Here are those whose settings and shapes need more care.
 """
 
 import numpy as np
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from tinygrad_edu.ops import (
-    activations,
-    arithmetic,
-    elementwise,
-    indexing,
-    linalg,
-    losses,
-    masking,
-    probabilities,
-    random,
-    reductions,
-    shape,
-    windows,
-)
+from tinygrad_edu.ops import indexing, joining, linalg, shape, windows
 from tinygrad_edu.ops.fused import (
     attention,
     convolution,
@@ -30,7 +17,8 @@ from tinygrad_edu.ops.fused import (
     linear,
     recurrent,
 )
-from tinygrad_edu.ops.more import rounding
+from tinygrad_edu.ops.keys import split_key
+from tinygrad_edu.ops.registry import differentiable
 from tinygrad_edu.testing import Draw
 
 EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
@@ -50,46 +38,6 @@ def examples_of(cls, count):
 
     collect()
     return found
-
-
-def unary(cls, d):
-    return cls(), [d.floats()]
-
-
-def positive(cls, d):
-    return cls(), [d.positive()]
-
-
-def binary(cls, d):
-    return cls(), d.broadcasting(2)
-
-
-def power(cls, d):
-    x, y = d.broadcasting(2)
-    if d.flag():  # a negative base needs a whole exponent
-        return cls(), [x, d.ids(y.shape, 4, -2)]
-    return cls(), [np.asarray(abs(x)), y]
-
-
-def division(cls, d):
-    x, y = d.broadcasting(2)
-    x, y = d.ids(x.shape, 9, -9) + 0.3, np.sign(y) * 1.5  # x / y is never near a step
-    return cls(d.pick("floor", "trunc")), [np.asarray(x), np.asarray(y)]
-
-
-def reduction(cls, d, least=0):
-    x = d.floats(d.shape(least=least))
-    return cls(d.dims(x), d.flag()), [x]
-
-
-def over_dims(cls, d):
-    x = d.floats()
-    return cls(d.dims(x)), [x]
-
-
-def cumsum(cls, d):
-    x = d.floats(d.shape(1))
-    return cls(d.dim(x) % x.ndim), [x]
 
 
 def reshape(cls, d):
@@ -114,7 +62,8 @@ def cat(cls, d):
 
 def index(cls, d):
     x = d.floats()
-    return cls(d.key(x.shape)), [x]
+    key, arrays = split_key(d.key(x.shape))
+    return cls(key), [x, *arrays]
 
 
 def scatter(cls, d):
@@ -122,28 +71,17 @@ def scatter(cls, d):
     keys = [d.key(total.shape) for _ in range(d.integer(1, 2))]
     if d.flag():  # parts of one shape, at a key whose axes NumPy and PyTorch order differently
         total, keys = d.floats((2, 2, 3)), [(i, slice(None), d.ids(2, 3)) for i in (0, 1)]
-    return cls(total.shape, keys), [d.floats(total[key].shape) for key in keys]
+    settings, arrays = zip(*map(split_key, keys))
+    return cls(total.shape, settings), [d.floats(total[key].shape) for key in keys] + sum(
+        arrays, []
+    )
 
 
 def put(cls, d):
     x = d.floats()
     key = d.key(x.shape)
-    return cls(key), [x, d.floats(d.narrowed(x[key].shape))]
-
-
-def keep(cls, d):
-    x, y = d.broadcasting(2)
-    return cls(), [x, d.mask(y.shape)]
-
-
-def where(cls, d):
-    condition, x, y = d.broadcasting(3)
-    return cls(), [d.mask(condition.shape), x, y]
-
-
-def dropout(cls, d):
-    x = d.floats()
-    return cls(d.pick(0.25, 0.5, 0, 1)), [x, d.mask(x.shape)]
+    settings, arrays = split_key(key)
+    return cls(settings), [x, d.floats(d.narrowed(x[key].shape)), *arrays]
 
 
 def affine(cls, d):
@@ -221,60 +159,14 @@ def convolving(cls, d):
     return cls(axes, groups), [x, weight, d.pick(d.floats((len(weight),)), None)]
 
 
-STRATEGIES = {
-    arithmetic.Add: binary,
-    arithmetic.Sub: binary,
-    arithmetic.Mul: binary,
-    arithmetic.Div: binary,
-    arithmetic.Pow: power,
-    arithmetic.Neg: unary,
-    arithmetic.Abs: unary,
-    arithmetic.Staircase: lambda cls, d: (cls(d.pick(np.sign, np.floor)), [d.floats()]),
-    arithmetic.Cast: lambda cls, d: (cls(np.float64), [d.floats()]),
-    rounding.Quotient: division,
-    rounding.Remainder: division,
-    elementwise.Exp: unary,
-    elementwise.Log: positive,
-    elementwise.Log1p: lambda cls, d: (cls(), [d.between(-0.9, 1)]),
-    elementwise.Sqrt: positive,
-    elementwise.Sin: unary,
-    elementwise.Cos: unary,
-    elementwise.Erf: unary,
-    activations.Tanh: unary,
-    activations.Sigmoid: unary,
-    activations.Relu: unary,
-    activations.Softplus: unary,
-    masking.Keep: keep,
-    masking.Where: where,
-    masking.Maximum: binary,
-    masking.Minimum: binary,
+STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     shape.Reshape: reshape,
-    shape.View: reshape,
     shape.Permute: permute,
     shape.Expand: expand,
-    shape.Flip: over_dims,
-    shape.Cat: cat,
+    joining.Cat: cat,
     indexing.Index: index,
     indexing.Scatter: scatter,
     indexing.Put: put,
-    reductions.Sum: reduction,
-    reductions.Amax: lambda cls, d: reduction(cls, d, least=1),
-    reductions.Amin: lambda cls, d: reduction(cls, d, least=1),
-    reductions.Cumsum: cumsum,
-    reductions.Norm: lambda cls, d: (
-        cls(d.dims(x := d.floats()), d.flag(), d.pick(1, 3), d.pick(0, 0.5)),
-        [x],
-    ),
-    reductions.Magnitude: reduction,
-    losses.BinaryCrossEntropy: lambda cls, d: (
-        cls(),
-        [p := d.between(0.05, 0.95), d.between(0.05, 0.95, p.shape)],
-    ),
-    probabilities.Softmax: over_dims,
-    probabilities.LogSoftmax: over_dims,
-    probabilities.Logsumexp: reduction,
-    random.Dropout: dropout,
-    linalg.Matmul: lambda cls, d: (cls(), d.matrices(batched=True)),
     linalg.Dot: lambda cls, d: (cls(), [x := d.floats(d.shape(1, 1)), d.floats(x.shape)]),
     linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
     windows.Unfold: unfold,

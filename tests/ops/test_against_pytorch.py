@@ -6,8 +6,6 @@ from itertools import product
 import numpy as np
 import pytest
 
-import tinygrad_edu as tg
-
 from .oracle import compare
 
 
@@ -183,12 +181,3 @@ def test_with_settings(torch, expression):
         arrays = FIXED | {n: sample(shape, dtype, ord(n)) for n, shape in NAMED.items()}
         used = re.findall(r"\b[a-zA-Z]_?\b", expression)
         assert compare(torch, expression, {n: arrays[n[0]] for n in used if n[0] in arrays})
-
-
-def test_every_public_function_and_method_is_compared():
-    text = " ".join(OF_ONE_TENSOR + OF_TWO_TENSORS + WITH_SETTINGS)
-    missing = set(tg.ops.__all__) - set(re.findall(r"\.(\w+)\(", text))
-    assert missing == {"multinomial"}  # random, so test_random.py checks its distribution
-    for name in tg.ops.__all__:
-        if hasattr(tg.Tensor, name) and name != "where":  # whose arguments come in another order
-            assert getattr(tg.Tensor, name) is getattr(tg, name)

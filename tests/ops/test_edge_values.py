@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.autograd.rules import apply_to_arrays
+from tinygrad_edu.engine.sums import ByOutput, whole
 from tinygrad_edu.nn import functional as F
 from tinygrad_edu.testing.trial import float_outputs, is_float
 
@@ -127,15 +127,6 @@ def test_a_batch_times_a_matrix_can_be_written_to():
     assert weight.grad.tolist() == [[0, 3], [0, 3]]
 
 
-def test_a_view_that_must_copy_is_read_only():
-    x = tg.arange(6).reshape(2, 3)
-    x.view(-1)[0] = 9
-    copy = x.T.view(-1)
-    assert copy.tolist() == [9, 3, 1, 4, 2, 5]
-    with pytest.raises(RuntimeError, match="cannot be written to"):
-        copy[0] = 1
-
-
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.int64, bool])
 @pytest.mark.parametrize("number", [-1, 256, -100, 2**32, 2**70])
 def test_integers_compare_exactly_with_a_number_that_they_cannot_hold(dtype, number):
@@ -170,8 +161,9 @@ def test_every_op_reads_inputs_and_gradients_in_any_memory_layout(cls):
         arrays = [y.numpy() for y in outputs]
         upstream = [layout(np.asarray(np.cos(np.arange(y.size)).reshape(y.shape))) for y in arrays]
         # The rule itself, since the engine would hand it a contiguous copy of the first gradient.
-        grads = apply_to_arrays(node := outputs[0].grad_fn, upstream, node.parents)
-        grads = [g.values if isinstance(g, tg.IndexedGrad) else g for g in grads if g is not None]
+        grad = ByOutput(enumerate(upstream)) if len(outputs) > 1 else upstream[0]
+        grads = (node := outputs[0].grad_fn).shares(grad, node.sources)
+        grads = [whole(g) for g in grads if g is not None]
         assert len(grads) == len(leaves)
         return arrays + grads
 

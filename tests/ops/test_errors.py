@@ -6,7 +6,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops.op import ShapeError
+from tinygrad_edu.ops.errors import ShapeError
 
 # By exception: an expression, then a part of its message. x is (2, 3) and v is (3,).
 ERRORS = {
@@ -17,7 +17,7 @@ ERRORS = {
         x + z(2) | add: shapes (2, 3) and (2,) do not broadcast
         x.masked_fill(z(2) > 0, 1) | do not broadcast
         x.reshape(4, -1) | reshape: (2, 3) has 6 elements, which do not fill (4, -1)
-        x.view(-1, -1) | view: (2, 3) has 6 elements
+        x.view(-1, -1) | reshape: (2, 3) has 6 elements
         x.flatten(1, 0) | start_dim 1 comes after end_dim 0
         x.permute(0, 0) | (0, 0) must name each axis of (2, 3) once
         x.expand(4, 3) | (2, 3) to (4, 3): only sizes of 1 can change

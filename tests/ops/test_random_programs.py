@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.autograd.graph import GraphError
+from tinygrad_edu.ops.errors import GraphError
 
 pytestmark = pytest.mark.oracle
 
@@ -29,13 +29,14 @@ COMPUTE = """
 """
 VIEW = """
     {a}.T; {a}[:]; {a}.reshape(3, 3, 1)[..., 0]; {a}[None].squeeze(0); {a}.permute(1, 0)
-    {a}[0].expand(3, 3); {a}.detach()
+    {a}[0].expand(3, 3); {a}.detach(); {a}; {a}.reshape(9).view(3, 3); {a}.unfold(0, 3, 1)[0]
 """
 WRITE = """
     {a}[0] = {b}[1] * 2; {a}[:, 1:] = {b}[:, :2].clone(); {a}[1, 2] = 0.5; {a}[{b} > 0.1] = 0.25
     {a}[[2, 0]] = {b}[0].sin(); {a}[1] += {b}[2].cos(); {a}[:, 0] *= 2; {a}.add_({b} * 2)
     {a}.mul_({b}.tanh()); {a}.clamp_(-0.6, 0.8); {a}.masked_fill_(IDS == 0, 1.5); {a}.zero_()
     {a}.copy_({b} / 2); {a}[0][1] = {b}.sum(); {a}.T[0] = {b}[0] + 1; unrecorded({a})
+    {a} += {b} * 1; {a} *= {b}.cos(); {a}.diagonal().mul_(2); {a}.reshape(-1)[2::3] = {b}[0] * 1
 """
 INPUTS = 3  # two leaves and a constant
 
@@ -51,7 +52,7 @@ def programs(draw):
     """Some lines of Python, and the values whose sum is the loss."""
     code, count = [], INPUTS
     for _ in range(draw(st.integers(2, 9))):
-        kind = draw(st.sampled_from([COMPUTE, COMPUTE, COMPUTE, VIEW, WRITE]))
+        kind = draw(st.sampled_from([COMPUTE, COMPUTE, VIEW, WRITE]))
         earlier = st.sampled_from([f"v{i}" for i in reversed(range(count))])
         first = earlier.filter(lambda name: name not in ("v0", "v1")) if kind is WRITE else earlier
         line = draw(lines(kind)).format(a=draw(first), b=draw(earlier))
@@ -60,12 +61,8 @@ def programs(draw):
     return code, [f"v{i}" for i in range(count) if i == count - 1 or draw(st.booleans())]
 
 
-def run(library, code, used, moved):
-    """Every value, the loss's gradient by both kinds of pass, and a Hessian-vector product.
-
-    Our recorded write gives its tensor new memory, which earlier views do not see. `moved` notes
-    the lines that did so, and there PyTorch is made to do the same.
-    """
+def run(library, code, used):
+    """Every value, the loss's gradient by both kinds of pass, and a Hessian-vector product."""
 
     def unrecorded(x):
         with library.no_grad():
@@ -79,15 +76,7 @@ def run(library, code, used, moved):
     leaves = values["v0"], values["v1"]
     ids = library.tensor([[0, 2, 2], [1, 0, 1], [2, 1, 0]])
     names = {"tg": library, "F": library.nn.functional, "IDS": ids, "unrecorded": unrecorded}
-    for number, line in enumerate(code):
-        target = re.match(r"v\d+(?=[.[])", line)
-        if target and library is tg:
-            before = values[target[0]].numpy()
-        elif number in moved:
-            values[target[0]] = values[target[0]].clone()
-        exec(line, names, values)
-        if target and library is tg and values[target[0]].numpy() is not before:
-            moved.add(number)
+    exec("\n".join(code), names, values)
     loss = sum((values[name].sin() * draw()).sum() for name in [*used, "v0", "v1"])
     plain = library.autograd.grad(loss, leaves, retain_graph=True)
     first = library.autograd.grad(loss, leaves, create_graph=True)
@@ -111,15 +100,14 @@ def test_random_programs(torch):
     @given(programs())
     def compare(program):
         note("\n".join(program[0]))
-        moved = set()
         try:
-            ours = run(tg, *program, moved)
+            ours = run(tg, *program)
         except GraphError:
             seen["we refuse"] += 1
             return
         try:
             with warnings.catch_warnings(action="ignore"):
-                expected = run(torch, *program, moved)
+                expected = run(torch, *program)
         except RuntimeError:
             seen["only PyTorch refuses"] += 1
             return

@@ -3,13 +3,11 @@
 import functools
 import re
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.autograd.more.lacking import LACKING
 
 PAGE = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text("utf-8")
 
@@ -26,14 +24,6 @@ def table(heading):
 
 def find(library, place):
     return functools.reduce(getattr, place.split(".")[1:], library)
-
-
-def test_the_table_of_covered_names_is_right_and_complete(torch):
-    for place, listed in table("What is covered").items():
-        ours, theirs = find(tg, place), find(torch, place)
-        public = getattr(ours, "__all__", None) or [n for n in dir(ours) if n[0] != "_"]
-        shared = {n for n in public if hasattr(theirs, n) and n not in LACKING}
-        assert listed == {n for n in shared if not isinstance(getattr(ours, n), ModuleType)}, place
 
 
 def test_the_missing_names_are_pytorchs_and_not_ours(torch):

@@ -57,8 +57,8 @@ RIGHT = {
         lambda _, x: np.sum(x * x, axis=1), lambda _, g, out, x: 2 * x * np.expand_dims(g, 1)
     ),
     "saved, and two outputs": op(
-        lambda _, x: tg.Saved((np.sin(x), x > 0), cos=np.cos(x)),
-        lambda _, grads, outs, x, cos: grads[0] * cos,
+        lambda _, x: tg.Saved((np.sin(x), x > 0), count=2),
+        lambda _, grads, outs, x, count: grads[0] * np.cos(x),
     ),
     "a class": type(unary(np.exp, np.exp)),
     "a function": lambda x, y: (x * y).relu().sum(),
@@ -111,19 +111,19 @@ WRONG = {
         lambda _, x, y: x * y, lambda _, g, out, x, y: (g * y, None)
     ),
     "it raised NameError": cube(lambda g, x: eval("typo")),
-    "forward changed input 0": op(scale_in_place, lambda _, g, out, x: 2 * g),
+    "forward writes to an array": op(scale_in_place, lambda _, g, out, x: 2 * g),
     "backward changed grad": cube(lambda g, x: np.multiply(g, 3 * x * x, out=g)),
     "backward changed input 0": cube(lambda g, x: 3 * g * np.square(x, out=x)),
     "backward changed the saved value 'factor'": op(
         lambda _, x: tg.Saved(x * x, factor=2 * x), clobber
     ),
     "a second time": cube(lambda g, x: 3 * g * x * x + next(CALLS) * 1e-9),
-    "keep nothing on self": op(remember, lambda self, g, out, x: 2 * g * self.x),
+    "keeps a value in self.x": op(remember, lambda self, g, out, x: 2 * g * self.x),
     "output 0 is float64": op(
         lambda _, x: x * np.sqrt(4), lambda _, g, out, x: 2 * g, promotes="to_float"
     ),
-    "with create_graph=True(.|\n)*such as var": op(
-        lambda _, x: x.std(), lambda _, g, out, x: g * (x - x.mean()) / x.std() / np.size(x)
+    "with create_graph=True(.|\n)*another for a Tensor": cube(
+        lambda g, x: (3 + isinstance(x, tg.Tensor)) * g * x * x
     ),
     "order 2 is wrong(.|\n)*leaves the graph": cube(
         lambda g, x: 3 * g * x * (x.detach() if isinstance(x, tg.Tensor) else x)

@@ -1,9 +1,11 @@
-"""The engine. Read `graph.py`, then `backward.py`, then `__tinygrad_op__` in `tensor.py`."""
+"""PyTorch's names for what the engine and the transforms do."""
 
-from . import functional
-from .anomaly import detect_anomaly
-from .functional import grad
-from .more.custom_function import Function, Variable
-from .more.modes import set_detect_anomaly
+from ..engine.anomaly import detect_anomaly, set_detect_anomaly
+from . import function, functional
+from .function import Function, Variable
+from .gradients import grad
 
-__all__ = ["Function", "Variable", "detect_anomaly", "functional", "grad", "set_detect_anomaly"]
+__all__ = [
+    "Function", "Variable", "detect_anomaly", "function", "functional", "grad",
+    "set_detect_anomaly",
+]  # fmt: skip

@@ -1,6 +1,6 @@
 """`torch.backends`, as far as programs touch it before they choose a device."""
 
-from ..autograd.more.devices import mps
+from ..porting.devices import mps
 from . import cudnn
 
 __all__ = ["cudnn", "mps"]

@@ -1,8 +1,85 @@
-"""The activations as modules, for use in a `Sequential`."""
+"""The activations, as functions with an `inplace` option and as modules."""
 
-from ..autograd.tensor import Tensor
-from . import functional as F
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import ops
+from ..engine.creation import full
+from ..engine.tensor import Tensor
+from ..engine.writes import maybe_in_place
+from ..ops.errors import ShapeError
+from ..ops.masking import keep
+from ..ops.op import Operand
 from .module import Module
+from .parameter import Parameter
+from .wrapper import Wrapper
+
+
+def relu(input: Operand, inplace: bool = False) -> Operand:
+    """max(x, 0), with gradient 0 at 0."""
+    return maybe_in_place(input, ops.relu(input), inplace)
+
+
+def silu(input: Operand, inplace: bool = False) -> Operand:
+    """x · sigmoid(x)."""
+    return maybe_in_place(input, ops.silu(input), inplace)
+
+
+def leaky_relu(input: Operand, negative_slope: Operand = 0.01, inplace: bool = False) -> Operand:
+    """x above 0, and negative_slope · x elsewhere, the kink included."""
+    positive = input > 0
+    return maybe_in_place(
+        input, keep(input, positive) + keep(input, ~positive) * negative_slope, inplace
+    )
+
+
+def prelu(input: Operand, weight: Operand) -> Operand:
+    """`leaky_relu` with a slope to learn: one in all, or one for each channel along dim 1."""
+    if weight.shape not in ((), (1,), input.shape[1:2]):
+        raise ShapeError(
+            f"prelu: slopes of shape {weight.shape} for an input of shape {input.shape}: "
+            "expected one, or one for each channel along dim 1"
+        )
+    along_channels = (-1, *[1] * (input.ndim - 2)) if input.ndim else ()
+    return leaky_relu(input, weight.reshape(along_channels))
+
+
+def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Operand:
+    """x above 0, and alpha · (eˣ - 1) elsewhere."""
+    positive = input > 0
+    return maybe_in_place(
+        input, keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha, inplace
+    )
+
+
+def selu(input: Operand, inplace: bool = False) -> Operand:
+    """An `elu`, scaled so that inputs of mean 0 and variance 1 give outputs of the same."""
+    return maybe_in_place(input, elu(input, 1.6732632423543772) * 1.0507009873554805, inplace)
+
+
+def mish(input: Operand, inplace: bool = False) -> Operand:
+    """x · tanh(softplus(x))."""
+    return maybe_in_place(input, input * ops.tanh(ops.softplus(input)), inplace)
+
+
+def logsigmoid(input: Operand) -> Operand:
+    """ln sigmoid(x), accurate even where the sigmoid is too small for a float."""
+    return -ops.softplus(-input, threshold=np.inf)
+
+
+def hardtanh(
+    input: Operand, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Operand:
+    """x limited to [min_val, max_val]. Unlike `clamp`, it has gradient 0 right on a bound."""
+    if min_val > max_val:
+        raise ValueError(f"hardtanh: min_val {min_val} is above max_val {max_val}")
+    capped = ops.where(input >= max_val, max_val, input)
+    return maybe_in_place(input, ops.where(input <= min_val, min_val, capped), inplace)
+
+
+def relu6(input: Operand, inplace: bool = False) -> Operand:
+    """x limited to [0, 6]."""
+    return hardtanh(input, 0, 6, inplace)
 
 
 class _MaybeInPlace(Module):
@@ -18,28 +95,28 @@ class ReLU(_MaybeInPlace):
     """max(x, 0)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.relu(input, self.inplace)
+        return relu(input, self.inplace)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.tanh(input)
+        return ops.tanh(input)
 
 
 class Sigmoid(Module):
     """1 / (1 + e⁻ˣ)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.sigmoid(input)
+        return ops.sigmoid(input)
 
 
 class SiLU(_MaybeInPlace):
     """x · sigmoid(x)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.silu(input, self.inplace)
+        return silu(input, self.inplace)
 
 
 class GELU(Module):
@@ -50,7 +127,7 @@ class GELU(Module):
         self.approximate = approximate
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.gelu(input, self.approximate)
+        return ops.gelu(input, self.approximate)
 
     def extra_repr(self) -> str:
         return f"approximate={self.approximate!r}"
@@ -64,7 +141,7 @@ class Softplus(Module):
         self.beta, self.threshold = beta, threshold
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.softplus(input, self.beta, self.threshold)
+        return ops.softplus(input, self.beta, self.threshold)
 
     def extra_repr(self) -> str:
         return f"beta={self.beta}, threshold={self.threshold}"
@@ -83,11 +160,60 @@ class Softmax(_AlongDim):
     """Scores into probabilities that sum to 1 along `dim`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.softmax(input, self.dim)
+        return ops.softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongDim):
     """ln softmax along `dim`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.log_softmax(input, self.dim)
+        return ops.log_softmax(input, self.dim)
+
+
+class PReLU(Module):
+    """`F.prelu`, with slopes that start at `init`."""
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_parameters = num_parameters
+        self.weight = Parameter(full([num_parameters], float(init), device=device, dtype=dtype))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return prelu(input, self.weight)
+
+    def extra_repr(self) -> str:
+        return f"num_parameters={self.num_parameters}"
+
+
+class LeakyReLU(Wrapper, of=leaky_relu):
+    """`F.leaky_relu` as a layer."""
+
+
+class ELU(Wrapper, of=elu):
+    """`F.elu` as a layer."""
+
+
+class SELU(Wrapper, of=selu):
+    """`F.selu` as a layer."""
+
+
+class Mish(Wrapper, of=mish):
+    """`F.mish` as a layer."""
+
+
+class LogSigmoid(Wrapper, of=logsigmoid):
+    """`F.logsigmoid` as a layer."""
+
+
+class Hardtanh(Wrapper, of=hardtanh):
+    """`F.hardtanh` as a layer."""
+
+
+class ReLU6(Wrapper, of=relu6):
+    """`F.relu6` as a layer."""

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from ..ops import cat, permute, reshape, stack, unbind, where
-from ..ops.arithmetic import cast
 from ..ops.axes import Shape
+from ..ops.copies import cast
 from ..ops.dtypes import DType
+from ..ops.errors import ShapeError
 from ..ops.fused.attention import attend
-from ..ops.op import ShapeError
-from ..ops.random import check_probability
+from ..ops.noise import check_probability
 from . import functional as F
 from . import init
 from .attention_maps import AttentionMap, recordings

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from .module import Module
 
 

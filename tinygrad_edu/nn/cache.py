@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from ..autograd.tensor import Tensor
-from ..ops.indexing import checked_ids
-from ..ops.op import ShapeError
+from ..engine.tensor import Tensor
+from ..ops.errors import ShapeError
+from ..ops.gathering import CheckedIds
 from .module import Module
 
 
@@ -38,7 +38,7 @@ class KVCache:
         """Keep the batch rows that these integers name, in their order, repeats included."""
         selected = {}
         for module, entry in self._entries.items():
-            ids = checked_ids("KVCache.select: row", rows, len(entry.keys))
+            ids = CheckedIds("KVCache.select: row", len(entry.keys))(rows)
             if ids.ndim != 1:
                 raise ShapeError(f"KVCache.select: expected a vector, but got shape {ids.shape}")
             selected[module] = entry._replace(keys=entry.keys[ids], values=entry.values[ids])

@@ -9,11 +9,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..autograd.creation import zeros
-from ..autograd.tensor import Tensor
+from ..engine.creation import zeros
+from ..engine.tensor import Tensor
 from ..ops.axes import Shape
+from ..ops.errors import ShapeError
 from ..ops.fused.recurrent import gru_step, lstm_step, rnn_step
-from ..ops.op import ShapeError
 from . import functional as F
 from . import init
 from .module import Module

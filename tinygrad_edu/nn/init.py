@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ..autograd.mode import mode
-from ..autograd.tensor import Tensor
-from ..ops.op import ShapeError
+from ..engine.tensor import Tensor
+from ..ops.errors import ShapeError
+from ..ops.mode import mode
 from ..ops.random import generator
 
 __all__ = [

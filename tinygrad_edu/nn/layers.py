@@ -6,11 +6,11 @@ from typing import Self
 
 from numpy.typing import DTypeLike
 
-from ..autograd.tensor import Tensor
+from .. import ops
+from ..engine.tensor import Tensor
 from ..ops.axes import integers
-from ..ops.op import ShapeError
-from ..ops.random import check_probability
-from . import functional as F
+from ..ops.errors import ShapeError
+from ..ops.op import Operand
 from . import init
 from .module import Module
 from .parameter import Parameter, blank
@@ -41,11 +41,26 @@ class Linear(Module):
             init.uniform_(self.bias, -bound, bound)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight, self.bias)
+        return ops.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sizes}, bias={self.bias is not None}"
+
+
+def padding_row(padding_idx: int | None, count: int) -> int | None:
+    """`padding_idx` counted from the front of a table of `count` rows."""
+    if padding_idx is not None and not -count <= padding_idx < count:
+        raise IndexError(f"padding_idx {padding_idx} is out of range for {count} rows")
+    return None if padding_idx is None else padding_idx % count
+
+
+def embedding(input: Operand, weight: Operand, padding_idx: int | None = None) -> Operand:
+    """The rows of `weight` that `input` names. The row `padding_idx` gets no gradient."""
+    rows, padding = ops.embedding(input, weight), padding_row(padding_idx, len(weight))
+    if padding is None or not getattr(rows, "requires_grad", False):
+        return rows
+    return ops.where(input[..., None] == padding, rows.detach(), rows)
 
 
 class Embedding(Module):
@@ -62,7 +77,7 @@ class Embedding(Module):
     ) -> None:
         super().__init__()
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.padding_idx = F.padding_row(padding_idx, num_embeddings)
+        self.padding_idx = padding_row(padding_idx, num_embeddings)
         self.weight = blank(num_embeddings, embedding_dim, device=device, dtype=dtype)
         self.reset_parameters()
 
@@ -84,7 +99,7 @@ class Embedding(Module):
             init.zeros_(self.weight[self.padding_idx])
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.embedding(input, self.weight, self.padding_idx)
+        return embedding(input, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
@@ -120,22 +135,8 @@ class LayerNorm(Module):
             init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+        return ops.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
         affine = f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
-
-
-class Dropout(Module):
-    """Zeroes each element with probability p while training, and does nothing after `eval()`."""
-
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__()
-        self.p, self.inplace = check_probability(p), inplace
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.training, self.inplace)
-
-    def extra_repr(self) -> str:
-        return f"p={self.p}, inplace={self.inplace}"

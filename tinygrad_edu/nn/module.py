@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import textwrap
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..autograd.methods import requested_dtype
-from ..autograd.mode import mode
-from ..autograd.tensor import Tensor
+from ..engine.conversion import requested_dtype
+from ..engine.hooks import Handle
+from ..engine.tensor import Tensor
 from ..ops.dtypes import float32, float64, supported
-from .more.methods import Conveniences
+from ..ops.mode import mode
+from .hooks import Hook, forward_with_hooks
 from .parameter import Parameter
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-class Module(Conveniences):
+class Module:
     """A layer or a model: set its parts as attributes in `__init__`, and write `forward`.
 
     The parts are ordinary attributes, so reading one costs nothing extra. The methods that list
@@ -37,6 +38,7 @@ class Module(Conveniences):
     training = True
     _buffers: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
     _places: frozenset[str] = frozenset()  # of parts that are None for now, and keep their turn
+    _hooks: tuple[Hook, ...] = ()
 
     def __init__(self) -> None:
         self.training = True
@@ -50,7 +52,7 @@ class Module(Conveniences):
         mode.modules = (*outer, weakref.ref(self))  # so that a picture can group ops by module
         try:
             if self._hooks:
-                return self._forward_with_hooks(*args, **kwargs)
+                return forward_with_hooks(self, args, kwargs)
             return self.forward(*args, **kwargs)
         finally:
             mode.modules = outer
@@ -204,6 +206,77 @@ class Module(Conveniences):
             value = state_dict[name]
             own[name].copy_(value.detach() if isinstance(value, Tensor) else value)
         return keys
+
+    def apply(self, fn: Callable[[Any], Any]) -> Self:
+        """Call `fn` on every module below this one, and then on this one."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Thaw all parameters, or with False freeze them."""
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def add_module(self, name: str, module: Any) -> None:
+        """Set a module, or None, as an attribute."""
+        self._add(name, module, Module, "Module")
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Set a parameter, or None, as an attribute."""
+        self._add(name, param, Parameter, "Parameter")
+
+    def _add(self, name: str, value: Any, kind: type, what: str) -> None:
+        if not isinstance(value, kind | None):
+            raise TypeError(f"{name!r} must be a {what} or None, but got {type(value).__name__}")
+        if not name or "." in name or not isinstance(getattr(self, name, None), kind | None):
+            raise KeyError(f"a {what} needs an unused name without dots, but got {name!r}")
+        if value is None:
+            self._places |= {name}
+        setattr(self, name, value)
+
+    def get_submodule(self, target: str) -> Any:
+        """The module at a dotted path, such as "layers.0.attention"."""
+        module: Any = self
+        for name in target.split(".") if target else ():
+            module = getattr(module, name, None)
+            if not isinstance(module, Module):
+                raise AttributeError(f"{type(self).__name__} has no module at {target!r}")
+        return module
+
+    def cpu(self) -> Self:
+        """This module, which is on the CPU already."""
+        return self
+
+    bfloat16, cuda, half = Tensor.bfloat16, Tensor.cuda, Tensor.half  # which raise
+
+    def _show(self, *names: str) -> str:
+        """Some attributes, for an `extra_repr`."""
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, args)` before each `forward`."""
+        return self._register(Hook("before", hook))
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, args, output)` after each `forward`."""
+        return self._register(Hook("after", hook))
+
+    def register_full_backward_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, grad_input, grad_output)` in backward. It may replace `grad_input`.
+
+        They are tuples, with None for what needs no gradient.
+        """
+        return self._register(Hook("backward", hook))
+
+    def _register(self, hook: Hook) -> Handle:
+        def remove() -> None:
+            self._hooks = tuple(other for other in self._hooks if other is not hook)
+
+        self._hooks = (*self._hooks, hook)
+        return Handle(remove)
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows between the brackets."""

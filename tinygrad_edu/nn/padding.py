@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
+from ..ops.errors import ShapeError
 from ..ops.masking import keep
-from ..ops.op import ShapeError
 
 
 class NoPadding:

@@ -2,8 +2,8 @@
 
 from numpy.typing import DTypeLike
 
-from ..autograd.creation import zeros
-from ..autograd.tensor import Tensor
+from ..engine.creation import zeros
+from ..engine.tensor import Tensor
 
 
 class Parameter(Tensor):
@@ -15,7 +15,7 @@ class Parameter(Tensor):
             raise TypeError(
                 f"Parameter: expected a Tensor, but got {type(data).__name__}: use tensor(data)"
             )
-        self._array = data._array
+        self._hold(data._array)
         self.requires_grad = requires_grad
 
     def __repr__(self) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..autograd.tensor import Tensor, as_tensor
+from ..engine.tensor import Tensor, as_tensor
 from ..ops import cat, stack
+from ..ops.errors import ShapeError
 from ..ops.fused import recurrent as fused
-from ..ops.op import ShapeError
-from ..ops.random import check_probability
+from ..ops.noise import check_probability
 from . import functional as F
 from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
 from .padding import NoPadding, Padding

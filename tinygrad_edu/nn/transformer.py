@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..autograd.creation import full
-from ..autograd.tensor import Tensor
+from ..engine.creation import full
+from ..engine.tensor import Tensor
 from . import functional as F
 from . import init
 from .cache import KVCache

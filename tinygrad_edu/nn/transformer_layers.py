@@ -5,11 +5,12 @@ from functools import partial
 
 from numpy.typing import DTypeLike
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from . import functional as F
 from .attention import MultiheadAttention
 from .cache import KVCache
-from .layers import Dropout, LayerNorm, Linear
+from .dropout import Dropout
+from .layers import LayerNorm, Linear
 from .module import Module
 
 Block = Callable[[Tensor], Tensor]

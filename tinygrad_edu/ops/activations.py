@@ -7,14 +7,15 @@ the output `out`, which is y, and the input x. It returns dL/dx = grad · dy/dx.
 import numpy as np
 
 from .dtypes import Array
+from .families import Elementwise
 from .masking import keep, where
-from .op import Op, Operand
+from .op import Operand
+from .registry import public
 
 
-class Tanh(Op):
+@public(in_place=True, numpy=np.tanh)
+class Tanh(Elementwise):
     """y = tanh x, so dy/dx = 1 - y²."""
-
-    promotes = "to_float"  # integers become floats before `forward` sees them
 
     def forward(self, x: Array) -> Array:
         return np.tanh(x)
@@ -23,10 +24,9 @@ class Tanh(Op):
         return grad * (1 - out * out)
 
 
-class Sigmoid(Op):
+@public(in_place=True)
+class Sigmoid(Elementwise):
     """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
-
-    promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
         return 1 / (1 + np.exp(-x))  # an overflow gives 1 / ∞ = 0, which is right
@@ -35,8 +35,11 @@ class Sigmoid(Op):
         return grad * out * (1 - out)
 
 
-class Relu(Op):
+@public(in_place=True)
+class Relu(Elementwise):
     """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
+
+    promotes = "all"
 
     def forward(self, x: Array) -> Array:
         return np.maximum(x, 0)
@@ -45,38 +48,23 @@ class Relu(Op):
         return keep(grad, out != 0)  # a faster np.where(out != 0, grad, 0)
 
 
-class Softplus(Op):
+class Softplus(Elementwise):
     """y = ln(1 + eˣ), so dy/dx = sigmoid(x)."""
-
-    promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))  # the same, but cannot overflow
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad * sigmoid(x)
+        return grad * Sigmoid()(x)
 
 
-def tanh(input: Operand) -> Operand:
-    """The hyperbolic tangent, between -1 and 1."""
-    return Tanh()(input)
-
-
-def sigmoid(input: Operand) -> Operand:
-    """1 / (1 + e⁻ˣ), between 0 and 1."""
-    return Sigmoid()(input)
-
-
-def relu(input: Operand) -> Operand:
-    """max(x, 0), with gradient 0 at 0."""
-    return Relu()(input)
-
-
+@public()
 def silu(input: Operand) -> Operand:
     """x · sigmoid(x)."""
-    return input * sigmoid(input)
+    return input * Sigmoid()(input)
 
 
+@public()
 def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Operand:
     """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
     scaled = input * beta

@@ -1,22 +1,25 @@
 """Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
 
-A gradient written as a `lambda` is computed only if its input needs one. The function `div`
-can also round, and so is in `more/rounding.py`.
+A gradient written as a `lambda` is computed only if its input needs one.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .dtypes import Array, supported
-from .op import Op, Operand
+from .dtypes import Array
+from .errors import mask_the_input
+from .families import Elementwise, Example
+from .op import Operand
+from .registry import public
+from .rounding import Quotient
 
 
-class Add(Op):
+class Add(Elementwise):
     """z = x + y, so dz/dx = dz/dy = 1."""
 
     promotes = "all"
+    symbol = "{} + {}"
 
     def forward(self, x: Array, y: Array) -> Array:
         return x + y
@@ -25,10 +28,11 @@ class Add(Op):
         return grad, grad
 
 
-class Sub(Op):
+class Sub(Elementwise):
     """z = x - y, so dz/dx = 1 and dz/dy = -1."""
 
     promotes = "all"
+    symbol = "{} - {}"
 
     def forward(self, x: Array, y: Array) -> Array:
         return x - y
@@ -37,10 +41,12 @@ class Sub(Op):
         return grad, lambda: -grad
 
 
-class Mul(Op):
+@public(in_place=True, numpy=np.multiply)
+class Mul(Elementwise):
     """z = x y, so dz/dx = y and dz/dy = x."""
 
     promotes = "all"
+    symbol = "{} * {}"
 
     def forward(self, x: Array, y: Array) -> Array:
         return x * y
@@ -49,10 +55,14 @@ class Mul(Op):
         return lambda: grad * y, lambda: grad * x
 
 
-class Div(Op):
+class Div(Elementwise):
     """z = x / y, so dz/dx = 1 / y and dz/dy = -x / y²."""
 
-    promotes = "to_float"
+    symbol = "{} / {}"
+    hint = (
+        "The divisor is 0 or tiny: add a small number to it. A mean of no values and a variance "
+        "of one value divide by 0 too.\n" + mask_the_input("y / ")
+    )
 
     def forward(self, x: Array, y: Array) -> Array:
         return x / y
@@ -61,29 +71,42 @@ class Div(Op):
         return lambda: grad / y, lambda: -grad * (x / y / y)  # y * y would overflow sooner
 
 
-class Pow(Op):
+class Pow(Elementwise):
     """z = xʸ, so dz/dx = y xʸ⁻¹ and dz/dy = z ln x.
 
     At x = 0 the formulas give 0 · ∞. There dz/dx = 0 if y = 0, and dz/dy = 0 if y ≥ 0.
     """
 
     promotes = "all"
+    symbol = "{} ** {}"
+    hint = (
+        "A negative base needs a whole exponent, a base of 0 needs one of 1 or more, and a large "
+        "power overflows. Clamp the base, or use abs(x)."
+    )
 
     def forward(self, x: Array, y: Array) -> Array:
         return x**y
 
     def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
         def base_grad() -> Array:
-            exponent = y - 1
-            if np.any(y == 0):
-                exponent = np.where((y == 0) & ~np.isfinite(1 / x), 0, exponent)
-            return grad * (y * x**exponent)
+            if isinstance(y, np.ndarray) and y.all():  # the usual case: a constant, and not 0
+                return grad * (y * x ** (y - 1))
+            return grad * (y * x ** np.where((y == 0) & ~np.isfinite(1 / x), 0, y - 1))
 
         return base_grad, lambda: grad * out * np.log(np.where((x == 0) & (y >= 0), 1, x))
 
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x, y = draw.broadcasting(2)  # a negative base needs a whole exponent
+        return cls(), [x, draw.ids(y.shape, 4, -2)] if draw.flag() else [np.asarray(abs(x)), y]
 
-class Neg(Op):
+
+@public(in_place=True, numpy=np.negative)
+class Neg(Elementwise):
     """y = -x, so dy/dx = -1."""
+
+    promotes = "all"
+    symbol = "-{}"
 
     def forward(self, x: Array) -> Array:
         return -x
@@ -92,8 +115,11 @@ class Neg(Op):
         return -grad
 
 
-class Abs(Op):
+@public(in_place=True, numpy=np.absolute)
+class Abs(Elementwise):
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
+
+    promotes = "all"
 
     def forward(self, x: Array) -> Array:
         return np.abs(x)
@@ -102,78 +128,57 @@ class Abs(Op):
         return grad * np.sign(x)
 
 
-class Staircase(Op):
-    """A function that is flat between its steps, such as sign or floor: dy/dx = 0."""
-
-    def __init__(self, function: np.ufunc) -> None:
-        self.function = function
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-    def forward(self, x: Array) -> Array:
-        return self.function(x)
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return np.zeros_like(grad)
-
-
-class Cast(Op):
-    """y is a contiguous copy of x in the given dtype, so dy/dx = 1. The engine casts back."""
-
-    promotes = "all"
-
-    def __init__(self, dtype: DTypeLike) -> None:
-        self.dtype = supported(dtype)
-
-    def forward(self, x: Array) -> Array:
-        return x.astype(self.dtype, order="C")
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad
-
-
+@public(in_place=True, numpy=np.add)
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
     """input + alpha · other."""
     return Add()(input, other if alpha == 1 else other * alpha)
 
 
+@public(in_place=True, numpy=np.subtract)
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
     """input - alpha · other."""
     return Sub()(input, other if alpha == 1 else other * alpha)
 
 
-def mul(input: Operand, other: Operand) -> Operand:
-    """input · other, element by element."""
-    return Mul()(input, other)
-
-
+@public(in_place=True, numpy=np.power)
 def pow(input: Operand, exponent: Operand) -> Operand:
     """input to the power `exponent`."""
     return Pow()(input, exponent)
 
 
-def neg(input: Operand) -> Operand:
-    """-input."""
-    return Neg()(input)
+@public(in_place=True, numpy=np.divide)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Operand:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+    if rounding_mode not in (None, "floor", "trunc"):
+        raise ValueError(f"div: expected 'floor', 'trunc' or None, but got {rounding_mode!r}")
+    return (Quotient(rounding_mode) if rounding_mode else Div())(input, other)
 
 
-def abs(input: Operand) -> Operand:
-    """|input|, with gradient 0 at 0."""
-    return Abs()(input)
+@public(in_place=True)
+def lerp(input: Operand, end: Operand, weight: Operand) -> Operand:
+    """input + weight · (end - input)."""
+    return input + weight * (end - input)
 
 
-def sign(input: Operand) -> Operand:
-    """-1, 0 or 1, with gradient 0."""
-    return Staircase(np.sign)(input)
+@public(in_place=True)
+def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float = 1) -> Operand:
+    """input + value · tensor1 · tensor2."""
+    return input + value * tensor1 * tensor2
 
 
-def clone(input: Operand) -> Operand:
-    """A copy with its own memory, through which gradients flow."""
-    return Cast(input.dtype)(input)
+@public(in_place=True)
+def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float = 1) -> Operand:
+    """input + value · tensor1 / tensor2."""
+    return input + value * (tensor1 / tensor2)
 
 
-def cast(input: Operand, dtype: DTypeLike) -> Operand:
-    """`input` in another dtype, or itself if it has that one already."""
-    return input if input.dtype == np.dtype(dtype) else Cast(dtype)(input)
+@public(numpy=np.square)
+def square(input: Operand) -> Operand:
+    """input²."""
+    return input * input
+
+
+@public(numpy=np.reciprocal)
+def reciprocal(input: Operand) -> Operand:
+    """1 / input."""
+    return 1 / input

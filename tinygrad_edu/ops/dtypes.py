@@ -1,6 +1,5 @@
-"""The dtypes, and PyTorch's rules for the dtype in which mixed operands meet."""
+"""The dtypes that a tensor can hold."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,14 @@ DType = np.dtype[Any]
 
 float32: DType = np.dtype(np.float32)
 float64: DType = np.dtype(np.float64)
+int8: DType = np.dtype(np.int8)
+uint8: DType = np.dtype(np.uint8)
+int16: DType = np.dtype(np.int16)
 int32: DType = np.dtype(np.int32)
 int64: DType = np.dtype(np.int64)
 bool_: DType = np.dtype(np.bool_)
 
 NUMBER_DTYPES: dict[type, DType] = {bool: bool_, int: int64, float: float32}
-_KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
 def supported(dtype: DTypeLike) -> DType:
@@ -44,24 +45,3 @@ def _holds_float64(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return any(_holds_float64(item) for item in data if type(item) is not float)
     return hasattr(data, "dtype") and data.dtype == float64
-
-
-def common_dtype(operands: Sequence[Any]) -> DType:
-    """The dtype in which arrays and Python numbers meet.
-
-    Floats beat integers, which beat booleans. Within a kind, an array with axes beats a 0-d
-    one, which beats a number, and only equals widen each other. NumPy differs: there
-    float32 * int64 is float64.
-    """
-    best, best_rank = bool_, (-1, -1)
-    for operand in operands:
-        if isinstance(operand, np.ndarray):
-            dtype, weight = operand.dtype, 2 if operand.ndim else 1
-        else:
-            dtype, weight = NUMBER_DTYPES[type(operand)], 0
-        rank = (_KIND_RANK[dtype.kind], weight)
-        if rank > best_rank:
-            best, best_rank = dtype, rank
-        elif rank == best_rank:
-            best = np.promote_types(best, dtype)
-    return best

@@ -1,199 +1,158 @@
 """Reading and writing at an index. Reading's gradient is a scatter, and scatter's is a read."""
 
+import functools
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from .axes import Shape, axis, numpy_keywords
+from .axes import Shape
+from .copies import view_of
 from .dtypes import Array, int64
-from .op import Discrete, IndexedGrad, Op, Operand, ShapeError
+from .families import Flags, LinearMap, lifted
+from .keys import ARRAY, BatchedKey, Key, filled, pytorch_keys, split_key
+from .masking import keep
+from .op import Operand
+from .results import IndexedGrad
+from .shape import movedim
 
-Key = tuple[Any, ...]  # what stands between the brackets, as NumPy reads it
 
-
-class Index(Op):
+class Index(LinearMap):
     """y = x[key], so the gradient goes back to the places that were read, adding up repeats."""
+
+    promotes = "none"
 
     def __init__(self, key: Key) -> None:
         self.key = key
 
-    def forward(self, x: Array) -> Array:
-        return x[self.key]
+    def forward(self, x: Array, *arrays: Array) -> Array:
+        if not arrays:
+            return x[self.key]
+        out = x[filled(self.key, arrays)]
+        return np.ascontiguousarray(out) if out.ndim == 2 else out  # x[:, ids] comes transposed
 
-    def backward(self, grad: Array, out: Array, x: Array) -> IndexedGrad:
-        return IndexedGrad(self.key, grad)
+    def backward(self, grad: Array, out: Array, x: Array, *arrays: Array) -> Any:
+        return IndexedGrad(filled(self.key, arrays), grad), *[None] * len(arrays)
+
+    def batch(self, size: int, batched: Flags, x: Operand, *arrays: Operand) -> Operand:
+        key = BatchedKey(self.key, arrays, batched[1:], x.ndim - batched[0])
+        if batched[0]:
+            return key.moved(index(x, key.whole(size)))
+        return movedim(index(x, key.key), key.place, 0)
 
 
-class Scatter(Op):
-    """y starts as zeros and y[keyᵢ] += xᵢ for each input, so xᵢ's gradient is grad[keyᵢ]."""
+class Scatter(LinearMap):
+    """y starts as zeros and y[keyᵢ] += xᵢ for each input, so xᵢ's gradient is grad[keyᵢ].
 
-    def __init__(self, shape: Shape, keys: Sequence[Any]) -> None:
+    The inputs are one part for each key, and then all the keys' arrays.
+    """
+
+    promotes = "none"
+
+    def __init__(self, shape: Shape, keys: Sequence[Key]) -> None:
         self.shape, self.keys = shape, keys
 
-    def forward(self, *parts: Array) -> Array:
-        total = np.zeros(self.shape, parts[0].dtype)
-        for key, part in zip(self.keys, parts, strict=True):
-            _add_at(total, key if isinstance(key, tuple) else (key,), part)
+    def _filled(self, inputs: Sequence[Any]) -> list[Key]:
+        arrays = iter(inputs[len(self.keys) :])
+        return [filled(key, arrays) for key in self.keys]
+
+    def forward(self, *inputs: Array) -> Array:
+        total = np.zeros(self.shape, inputs[0].dtype)
+        for key, part in zip(self._filled(inputs), inputs):
+            add_at(total, key, part)
         return total
 
-    def backward(self, grad: Array, out: Array, *parts: Array) -> Any:
-        # Not grad[key]: the keys are NumPy's, and a Tensor would read them as PyTorch does.
-        return tuple(Index(key)(grad) for key in self.keys)
+    def backward(self, grad: Array, out: Array, *inputs: Array) -> Any:
+        grads = [functools.partial(index, grad, key) for key in self._filled(inputs)]
+        return grads + [None] * (len(inputs) - len(grads))
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Operand:
+        pieces, done = [], len(self.keys)
+        for one, part, is_batched in zip(self.keys, inputs, batched):
+            own = slice(done, done := done + one.count(ARRAY))
+            key = BatchedKey(one, inputs[own], batched[own], len(self.shape))
+            pieces.append(IndexedGrad(key.whole(size), key.laid_out(part, is_batched, size)))
+        return scattered((size, *self.shape), pieces)
 
 
-def _add_at(total: Array, key: Key, part: Array) -> None:
+def add_at(total: Array, key: Key, part: Array) -> None:
     """total[key] += part, where a place that is named twice gets both."""
-    if all(item is None or item is ... or isinstance(item, int | slice) for item in key):
+    arrays = [item for item in key if isinstance(item, np.ndarray)]
+    leading = all(item is x and x.dtype == int64 for item, x in zip(key, arrays))
+    if not arrays:
         total[key] += part
-    elif _is_rows(key):
+    elif leading and all(item is ... for item in key[len(arrays) :]) and total.flags.c_contiguous:
         # Whole rows, as in an embedding. add.at is five times faster on a flat array.
-        width = total[:1].size
-        places = np.reshape(key[0], (-1, 1)) * width + np.arange(width)
-        rows = np.broadcast_to(part, key[0].shape + total.shape[1:])
-        np.add.at(total.reshape(-1), places.ravel(), rows.ravel())
+        row = total.shape[len(arrays) :]
+        rows = np.ravel_multi_index(arrays, total.shape[: len(arrays)], "wrap")
+        places = np.reshape(rows, (-1, 1)) * math.prod(row) + np.arange(math.prod(row))
+        values = np.broadcast_to(part, np.shape(rows) + row)
+        np.add.at(total.reshape(-1), places.ravel(), values.ravel())
     else:
         np.add.at(total, key, part)
 
 
-def _is_rows(key: Key) -> bool:
-    rows, *rest = key
-    return isinstance(rows, np.ndarray) and rows.dtype == int64 and all(r is ... for r in rest)
-
-
-class Put(Op):
+class Put(LinearMap):
     """y is x with y[key] = values, so x gets the gradient elsewhere and `values` gets grad[key].
 
     Where the key names a place twice, the last value wins and alone gets the gradient.
     """
 
+    promotes = "none"
+
     def __init__(self, key: Key) -> None:
         self.key = key
 
-    def forward(self, x: Array, values: Array) -> Array:
-        out = x.copy()
-        # In C order, so that "last" means the same here as in backward.
-        out[self.key] = np.broadcast_to(values, out[self.key].shape).copy()
-        return out
+    def forward(self, x: Array, values: Array, *arrays: Array) -> Array:
+        return put_at(x.copy(), filled(self.key, arrays), values)
 
-    def backward(self, grad: Array, out: Array, x: Array, values: Array) -> Any:
-        # The same write, with numbers for values, shows which value ended up in each place.
-        count = math.prod(values.shape)
-        writer = self.forward(np.full(x.shape, -1), np.arange(count).reshape(values.shape))
-        written = writer >= 0
-        return (
-            lambda: np.where(written, 0, grad),
-            lambda: Scatter((count,), [writer[written]])(grad[written]).reshape(values.shape),
-        )
+    def backward(self, grad: Array, out: Array, x: Array, values: Array, *arrays: Array) -> Any:
+        def values_grad() -> Array:
+            picked = Index(self.key)(grad, *arrays)
+            if not arrays:
+                return picked
+            # The same write, with numbers for values, shows which value ended up in each place.
+            turns = np.arange(math.prod(picked.shape)).reshape(picked.shape)
+            winners = Index(self.key)(self(np.zeros(x.shape, int), turns, *arrays), *arrays)
+            return keep(picked, winners == turns)
 
+        zero = np.zeros((), grad.dtype)
+        return lambda: self(grad, zero, *arrays), values_grad, *[None] * len(arrays)
 
-def numpy_keys(key: Any) -> list[Key]:
-    """Translate a PyTorch index into NumPy ones, to be applied in turn.
-
-    It takes two when integers stand beside arrays: PyTorch applies the integers first, whereas
-    NumPy counts them as arrays, and would reorder the axes of `x[0, :, [1, 2]]`.
-    """
-    items = [_key_item(item) for item in (key if isinstance(key, tuple) else (key,))]
-    if not any(item is ... for item in items):
-        items.append(...)  # makes NumPy give a 0-d view, not a scalar copy
-    if not {int, np.ndarray} <= set(map(type, items)):
-        return [tuple(items)]
-    integers_only: list[Any] = []
-    for item in items:
-        if isinstance(item, np.ndarray):
-            integers_only += [slice(None)] * (item.ndim if item.dtype == bool else 1)
-        elif item is not None:
-            integers_only.append(slice(None) if isinstance(item, slice) else item)
-    return [tuple(integers_only), tuple(item for item in items if not isinstance(item, int))]
+    def batch(self, size: int, batched: Flags, x: Operand, values: Operand, *arrays: Any) -> Any:
+        x, ndim = lifted(x, batched[0], size), x.ndim - batched[0]
+        key = BatchedKey(self.key, arrays, batched[2:], ndim)
+        return put(x, key.whole(size), key.laid_out(values, batched[1], size))
 
 
-def _key_item(item: Any) -> Any:
-    if item is None or item is ... or type(item) is int:
-        return item
-    if isinstance(item, slice):
-        bounds = (item.start, item.stop, item.step)
-        return slice(*(n.item() if hasattr(n, "item") else n for n in bounds))
-    dtype = getattr(item, "dtype", None)
-    if dtype == np.uint8 and not isinstance(item, np.ndarray | np.generic):
-        raise IndexError(
-            "a uint8 tensor as an index could mean positions or, as in PyTorch, a mask: "
-            "convert it with .long() or .bool()"
-        )
-    if dtype is None or dtype.kind != "f":
-        array = np.array(item)  # a copy, so that a later write to the index changes nothing
-        if array.dtype == bool:
-            return array
-        if array.dtype.kind in "iu" or array.size == 0:
-            return array.astype(int64, copy=False) if array.ndim else int(array)
-    raise IndexError(
-        f"an index must be integers or booleans, but got {dtype or repr(item)}: "
-        "convert a tensor with .long() or .bool()"
-    )
+def put_at(x: Array, key: Key, values: Array) -> Array:
+    """x[key] = values, in place."""
+    if any(isinstance(item, np.ndarray) for item in key):
+        values = np.broadcast_to(values, x[key].shape).copy()  # in C order, "last" is clear
+    x[key] = values
+    return x
+
+
+def index(input: Operand, key: Any) -> Operand:
+    """input[key], as NumPy reads the key. Without an array in it, the result is a view."""
+    settings, arrays = split_key(key)
+    return Index(settings)(input, *arrays) if arrays else view_of(input, Index(settings))
 
 
 def getitem(input: Operand, key: Any) -> Operand:
-    """input[key], for integers, slices, None, `...`, lists, index tensors and masks."""
-    for step in numpy_keys(key):
-        input = Index(step)(input)
-    return input
+    """input[key], as PyTorch reads the key."""
+    return functools.reduce(index, pytorch_keys(key), input)
 
 
-def put(input: Operand, keys: Sequence[Key], values: Operand) -> Operand:
-    """A copy of `input` with `values` written at `keys`, which come from `numpy_keys`."""
-    first, *rest = keys
-    return Put(first)(input, put(Index(first)(input), rest, values) if rest else values)
+def put(input: Operand, key: Key, values: Operand) -> Operand:
+    """A copy of `input` with `values`, which are of its dtype, written at `key`."""
+    settings, arrays = split_key(key)
+    return Put(settings)(input, values, *arrays)
 
 
-def checked_ids(what: str, ids: Operand, size: int) -> Array:
-    """A copy of `ids` as an array, once they are all in 0..size-1. Negative ids do not wrap."""
-    dtype = getattr(ids, "dtype", int64)
-    if dtype.kind not in "iu":
-        raise TypeError(f"{what} must be an integer, but got {dtype}: convert with .long()")
-    array = np.array(ids).astype(int64, casting="same_kind", copy=False)
-    outside = (array < 0) | (array >= size)
-    if outside.any():
-        raise IndexError(
-            f"{what} {array[outside][0]} is out of range for size {size}: expected 0 to {size - 1}"
-        )
-    return array
-
-
-@numpy_keywords
-def gather(input: Operand, dim: int, index: Operand) -> Operand:
-    """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
-    input = input if input.ndim else input.reshape(1)
-    return Index(key_along("gather", input, dim, index))(input)
-
-
-def key_along(name: str, input: Operand, dim: int, index: Operand) -> Key:
-    """The places that `gather` reads."""
-    dim = axis(dim, input.ndim)
-    picks = np.atleast_1d(checked_ids(f"{name}: index", index, input.shape[dim]))
-    if picks.ndim != input.ndim or any(
-        n > size and i != dim for i, (n, size) in enumerate(zip(picks.shape, input.shape))
-    ):
-        raise ShapeError(
-            f"{name}: an index of shape {index.shape} for an input of shape {input.shape}: it "
-            f"needs as many axes, and may be larger only along dim {dim}"
-        )
-    key: list[Array] = list(np.indices(picks.shape, sparse=True))
-    key[dim] = picks if index.ndim else picks[0]
-    return tuple(key)
-
-
-def embedding(input: Operand, weight: Operand) -> Operand:
-    """The rows of `weight` (ids, width) that `input` names: shape (*input.shape, width)."""
-    if weight.ndim != 2:
-        raise ShapeError(f"embedding: weight must be (ids, width), but got {weight.shape}")
-    return Index((checked_ids("embedding: id", input, weight.shape[0]),))(weight)
-
-
-def one_hot(tensor: Operand, num_classes: int = -1) -> Operand:
-    """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
-
-    def one_hot(ids: Array) -> Array:
-        size = int(ids.max(initial=0)) + 1 if num_classes == -1 else num_classes
-        return (checked_ids("one_hot: id", ids, size)[..., None] == np.arange(size)).astype(int64)
-
-    return Discrete(one_hot)(tensor)
+def scattered(shape: Shape, pieces: Sequence[IndexedGrad]) -> Operand:
+    """The sum of the pieces, with the zeros around them."""
+    keys, arrays = zip(*(split_key(piece.at) for piece in pieces))
+    return Scatter(shape, keys)(*(piece.values for piece in pieces), *chain(*arrays))

@@ -7,13 +7,17 @@ import numpy as np
 
 from . import reductions
 from .activations import Softplus
-from .arithmetic import cast
+from .copies import cast
 from .dtypes import Array
+from .errors import ShapeError
+from .families import Elementwise
 from .fused.cross_entropy import CrossEntropy
-from .indexing import checked_ids, one_hot
+from .gathering import CheckedIds, one_hot
+from .indexing import index
 from .masking import keep
-from .op import Op, Operand, ShapeError
+from .op import Operand
 from .probabilities import log_softmax
+from .registry import public
 from .shape import movedim, reshape
 
 
@@ -27,7 +31,7 @@ def _reduce(losses: Operand, reduction: str, count: Operand = None) -> Operand:
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
     if count is None:
         return reductions.mean(losses)
-    return reductions.sum(losses) / (count if count != 0 else 1)
+    return reductions.sum(losses) / (count + (count == 0))
 
 
 def _weighted(weight: Operand, cost: Operand) -> Operand:
@@ -47,14 +51,14 @@ def check_paired(input: Operand, other: Operand, name: str = "target") -> None:
             )
 
 
-class BinaryCrossEntropy(Op):
+class BinaryCrossEntropy(Elementwise):
     """z = -t ln p - (1 - t) ln(1 - p), so dz/dp = (p - t) / (p (1 - p)) and dz/dt = -logit p.
 
     As in PyTorch, each logarithm stops at -100 and the divisor at 10⁻¹². So a prediction that is
     sure and wrong has a finite loss, and a gradient that leads away from it.
     """
 
-    promotes = "to_float"
+    domain = (0.05, 0.95)
 
     def forward(self, p: Array, t: Array) -> Array:
         if not np.all((p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)):
@@ -71,6 +75,7 @@ class BinaryCrossEntropy(Op):
         )
 
 
+@public(method=False)
 def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
     """(input - target)²."""
     check_paired(input, target)
@@ -78,6 +83,7 @@ def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Ope
     return _reduce(error * error, reduction)
 
 
+@public(method=False)
 def binary_cross_entropy_with_logits(
     input: Operand,
     target: Operand,
@@ -115,7 +121,7 @@ def _as_rows(name: str, scores: Operand, weight: Operand) -> tuple[Operand, tupl
 
 def _class_ids(
     name: str, target: Operand, shape: tuple[int, ...], classes: int, ignore_index: int
-) -> tuple[Array, Array]:
+) -> tuple[Operand, Operand]:
     """Each row's class, and whether the row counts. An ignored row's class is 0."""
     if target.shape != shape:
         raise ShapeError(
@@ -123,8 +129,8 @@ def _class_ids(
             "classes lie along dim 1, so flatten (batch, time, classes) to (batch * time, classes)"
         )
     counted = target != ignore_index
-    ids = checked_ids(f"{name}: target", keep(target, counted), classes)
-    return ids.ravel(), np.ravel(np.asarray(counted))
+    ids = CheckedIds(f"{name}: target", classes)(keep(target, counted))
+    return (ids, counted) if len(shape) == 1 else (ids.reshape(-1), counted.reshape(-1))
 
 
 def _finish(
@@ -135,6 +141,7 @@ def _finish(
     return _reduce(losses, reduction, cast(reductions.sum(row_weights), losses.dtype))
 
 
+@public(method=False)
 def nll_loss(
     input: Operand,
     target: Operand,
@@ -146,11 +153,12 @@ def nll_loss(
     """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
     rows, shape = _as_rows("nll_loss", input, weight)
     ids, counted = _class_ids("nll_loss", target, shape, rows.shape[1], ignore_index)
-    row_weights = counted if weight is None else keep(weight[ids], counted)
-    losses = _weighted(row_weights, -rows[np.arange(len(ids)), ids])
+    row_weights = counted if weight is None else keep(index(weight, ids), counted)
+    losses = _weighted(row_weights, -index(rows, (np.arange(len(ids)), ids)))
     return _finish(losses, shape, reduction, row_weights)
 
 
+@public(method=False)
 def cross_entropy(
     input: Operand,
     target: Operand,
@@ -178,7 +186,10 @@ def cross_entropy(
         if weight is None:  # the usual case, which the fused op serves
             losses = CrossEntropy(label_smoothing)(rows, ids, counted)
             return _finish(losses, shape, reduction, counted)
-        wanted, row_weights = cast(one_hot(ids, classes), rows.dtype), keep(weight[ids], counted)
+        wanted, row_weights = (
+            cast(one_hot(ids, classes), rows.dtype),
+            keep(index(weight, ids), counted),
+        )
     wanted = keep(wanted * (1 - label_smoothing) + label_smoothing / classes, counted[:, None])
     costs = _weighted(wanted if weight is None else wanted * weight, -log_softmax(rows, 1))
     return _finish(reductions.sum(costs, 1), shape, reduction, row_weights)

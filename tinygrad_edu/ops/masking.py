@@ -4,16 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from .arithmetic import cast
+from .comparisons import isnan
+from .copies import cast, clone
 from .dtypes import Array
-from .op import Discrete, Op, Operand, ShapeError
+from .errors import ShapeError
+from .families import Elementwise, Example, Search
+from .op import Operand
+from .registry import public
 
 
-class Keep(Op):
+class Keep(Elementwise):
     """y = x where the mask is True and 0 elsewhere, and so is the gradient.
 
     Unlike x * mask, it gives 0 for a masked NaN or ∞ too.
     """
+
+    promotes = "none"
 
     def forward(self, x: Array, mask: Array) -> Array:
         # Multiplying the bits by 0 or 1 has no branch to mispredict: six times np.where's speed.
@@ -22,8 +28,16 @@ class Keep(Op):
     def backward(self, grad: Array, out: Array, x: Array, mask: Array) -> Any:
         return keep(grad, mask), None
 
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x, y = draw.broadcasting(2)
+        return cls(), [x, draw.mask(y.shape)]
 
-class Where(Op):
+
+keep = Keep()
+
+
+class Where(Elementwise):
     """z = x where the condition holds, else y. The branch not taken gets a gradient of 0."""
 
     promotes = "all"
@@ -40,8 +54,14 @@ class Where(Op):
     def backward(self, grad: Array, out: Array, condition: Array, x: Array, y: Array) -> Any:
         return None, lambda: keep(grad, condition), lambda: keep(grad, ~condition)
 
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        condition, x, y = draw.broadcasting(3)
+        return cls(), [draw.mask(condition.shape), x, y]
 
-class Maximum(Op):
+
+@public(numpy=np.maximum)
+class Maximum(Elementwise):
     """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
 
     promotes = "all"
@@ -54,7 +74,8 @@ class Maximum(Op):
         return lambda: keep(share, ~(x < y)), lambda: keep(share, ~(y < x))
 
 
-class Minimum(Op):
+@public(numpy=np.minimum)
+class Minimum(Elementwise):
     """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
 
     promotes = "all"
@@ -66,39 +87,33 @@ class Minimum(Op):
         return Maximum().backward(grad, out, y, x)
 
 
-def keep(input: Operand, mask: Operand) -> Operand:
-    """`input` where the boolean `mask` is True, and exactly 0 elsewhere."""
-    return Keep()(input, mask)
-
-
+@public(method=False)
 def where(condition: Operand, input: Operand = None, other: Operand = None) -> Operand:
     """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
 
     Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
     """
     if input is None and other is None:
-        return Discrete(np.nonzero)(condition if condition.ndim else condition[None])
+        return Search(np.nonzero)(condition if condition.ndim else condition[None])
     if input is None or other is None:
         raise TypeError("where: give the values for both cases, or for neither")
     return Where()(condition, input, other)
 
 
+@public("where", function=False)
+def _where(input: Operand, condition: Operand, other: Operand) -> Operand:
+    """This tensor where `condition` is True, else `other`."""
+    return where(condition, input, other)
+
+
+@public(in_place=True)
 def masked_fill(input: Operand, mask: Operand, value: Operand) -> Operand:
     """`input` with `value` where `mask` is True."""
     value = value if hasattr(value, "dtype") else np.array(value, input.dtype)
     return where(mask, cast(value, input.dtype), input)
 
 
-def maximum(input: Operand, other: Operand) -> Operand:
-    """The larger of two, element by element. A tie gives half the gradient to each."""
-    return Maximum()(input, other)
-
-
-def minimum(input: Operand, other: Operand) -> Operand:
-    """The smaller of two, element by element. A tie gives half the gradient to each."""
-    return Minimum()(input, other)
-
-
+@public("clamp", "clip", in_place=True)
 def clamp(input: Operand, min: Operand = None, max: Operand = None) -> Operand:
     """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
     if min is None and max is None:
@@ -114,11 +129,38 @@ def _on_or_below(input: Operand, diagonal: int) -> Array:
     return np.tri(input.shape[-2], input.shape[-1], diagonal, dtype=bool)
 
 
+@public(in_place=True)
 def tril(input: Operand, diagonal: int = 0) -> Operand:
     """Zero everything above the given diagonal of the last two axes."""
     return keep(input, _on_or_below(input, diagonal))
 
 
+@public(in_place=True)
 def triu(input: Operand, diagonal: int = 0) -> Operand:
     """Zero everything below the given diagonal of the last two axes."""
     return keep(input, ~_on_or_below(input, diagonal - 1))
+
+
+@public(in_place=True)
+def clamp_min(input: Operand, min: Operand) -> Operand:
+    """`clamp` from below."""
+    return clamp(input, min=min)
+
+
+@public(in_place=True)
+def clamp_max(input: Operand, max: Operand) -> Operand:
+    """`clamp` from above."""
+    return clamp(input, max=max)
+
+
+@public()
+def nan_to_num(
+    input: Operand, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Operand:
+    """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
+    if input.dtype.kind != "f":
+        return clone(input)
+    largest = np.finfo(input.dtype).max.item()
+    result = masked_fill(input, isnan(input), nan)
+    result = masked_fill(result, input == np.inf, largest if posinf is None else posinf)
+    return masked_fill(result, input == -np.inf, -largest if neginf is None else neginf)

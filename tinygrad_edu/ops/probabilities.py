@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .accurate import total
-from .arithmetic import cast
-from .axes import Dims, axes, numpy_keywords
+from .axes import Dims, axes
+from .copies import cast
 from .dtypes import Array
-from .op import Op, Operand
-from .reductions import Sum, _Reduction
+from .families import AlongAxes, Reduction
+from .masking import where
+from .op import Operand
+from .reductions import Sum
+from .registry import public
 
 
 def peak(x: Array, dims: int | tuple[int, ...]) -> Array:
@@ -26,13 +29,10 @@ def normaliser(exps: Array, dims: tuple[int, ...]) -> Array:
     return np.maximum(total(exps, dims), 1)
 
 
-class Softmax(Op):
+class Softmax(AlongAxes):
     """yᵢ = exp xᵢ / Σ exp xⱼ, so xᵢ's gradient is yᵢ (gradᵢ - Σ gradⱼ yⱼ)."""
 
     promotes = "to_float"
-
-    def __init__(self, dims: tuple[int, ...]) -> None:
-        self.dims = dims
 
     def forward(self, x: Array) -> Array:
         exps = np.exp(x - peak(x, self.dims))
@@ -42,13 +42,10 @@ class Softmax(Op):
         return out * (grad - Sum(self.dims, keepdim=True)(grad * out))
 
 
-class LogSoftmax(Op):
+class LogSoftmax(AlongAxes):
     """yᵢ = xᵢ - ln Σ exp xⱼ, so xᵢ's gradient is gradᵢ - exp(yᵢ) Σ gradⱼ."""
 
     promotes = "to_float"
-
-    def __init__(self, dims: tuple[int, ...]) -> None:
-        self.dims = dims
 
     def forward(self, x: Array) -> Array:
         shifted = x - peak(x, self.dims)
@@ -58,15 +55,14 @@ class LogSoftmax(Op):
         return grad - np.exp(out) * Sum(self.dims, keepdim=True)(grad)
 
 
-class Logsumexp(_Reduction):
+class Logsumexp(Reduction):
     """y = ln Σ exp xᵢ, a smooth maximum, so dy/dx = softmax(x)."""
 
     promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
         shift = peak(x, self.dims)
-        out = shift + np.log(total(np.exp(x - shift), self.dims))
-        return out if self.keepdim else np.squeeze(out, self.dims)
+        return self.dropped(shift + np.log(total(np.exp(x - shift), self.dims)))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return self.lined_up(grad, x) * Softmax(self.dims)(x)
@@ -78,19 +74,26 @@ def _one_axis(dim: int | None, ndim: int) -> tuple[int, ...]:
     return axes(-1 if dim is None else dim, ndim)
 
 
-@numpy_keywords
+@public()
 def softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
     """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
     return Softmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
-@numpy_keywords
+@public()
 def log_softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
     """ln softmax, accurate even where the probability is too small for a float."""
     return LogSoftmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
-@numpy_keywords
+@public()
 def logsumexp(input: Operand, dim: Dims, keepdim: bool = False) -> Operand:
     """ln Σ exp(input) over `dim`, without overflow."""
     return Logsumexp(axes(dim, input.ndim), keepdim)(input)
+
+
+@public(numpy=np.logaddexp)
+def logaddexp(input: Operand, other: Operand) -> Operand:
+    """ln(exp(input) + exp(other)), without overflow."""
+    first = np.reshape([True, False], [2] + [1] * max(np.ndim(input), np.ndim(other)))
+    return logsumexp(where(first, input, other), 0)  # where() broadcasts and stacks the two

@@ -1,10 +1,9 @@
-"""The library's own random stream, and the ops that draw from it."""
+"""The library's own random stream, and drawing from it."""
 
 import contextlib
 import functools
-import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -12,8 +11,12 @@ import numpy as np
 
 from .axes import Shape
 from .device import check_device
-from .dtypes import Array, float64, int64
-from .op import Discrete, Op, Operand, ShapeError
+from .dtypes import Array, DType, float64, int64
+from .errors import ShapeError
+from .families import Broadcasting
+from .mode import mode
+from .op import Op, Operand
+from .registry import public
 
 
 class Generator:
@@ -57,49 +60,63 @@ def generator(own: Generator | None = None) -> "np.random.Generator":
     return (own or _private.get() or _shared()).stream
 
 
-_stream_of = generator  # for where an argument has taken that name
+class Draw(Op):
+    """Random numbers of some shape: `sample(stream, shape)`.
+
+    It has no input by which a level could follow it, so it goes to the innermost that is open.
+    """
+
+    promotes = "none"
+
+    def __init__(self, sample: Callable[..., Any], shape: Shape, own: Generator | None) -> None:
+        self.sample, self.shape, self.own = sample, shape, own
+
+    def forward(self) -> Array:
+        return self.sample(generator(self.own), self.shape)
+
+    def __call__(self, *inputs: Operand) -> Operand:
+        level = next((level for level in mode.levels[::-1] if not level.is_reverse), None)
+        return level.draw(self) if level else super().__call__()
 
 
-class Dropout(Op):
-    """y = x · kept / (1 - p), which leaves the mean as it was. So is the gradient."""
-
-    promotes = "to_float"
-    unpromoted = (1,)
-
-    def __init__(self, p: float) -> None:
-        self.p = p
-
-    def forward(self, x: Array, kept: Array) -> Array:
-        out = x * kept
-        out *= 1 / (1 - self.p) if self.p < 1 else 0
-        return out
-
-    def backward(self, grad: Array, out: Array, x: Array, kept: Array) -> Any:
-        return self(grad, kept), None
+def uniform(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Operand:
+    """Draws from [0, 1)."""
+    return Draw(lambda stream, size: stream.random(size, dtype), shape, own)()
 
 
-def check_probability(p: float) -> float:
-    """Return a dropout probability, or raise if it is none."""
-    if not 0 <= p <= 1:
-        raise ValueError(f"a dropout probability must be between 0 and 1, but got {p}")
-    return p
+def standard_normal(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Operand:
+    """Draws from the standard normal distribution."""
+    return Draw(lambda stream, size: stream.standard_normal(size, dtype), shape, own)()
 
 
-def dropout_mask(shape: Shape, p: float) -> Array:
-    """Booleans that are False with probability p, rounded to a multiple of 1/65536."""
-    # One 64-bit draw makes four 16-bit numbers: six times faster than a float for each.
-    count = math.prod(shape)
-    draws = generator().bit_generator.random_raw(-(-count // 4)).view(np.uint16)
-    return (draws[:count] >= round(check_probability(p) * 65536)).reshape(shape)
+def whole_numbers(shape: Shape, low: int, high: int | None, own: Generator | None) -> Operand:
+    """Uniform integers in [low, high), or without `high` in [0, low)."""
+    return Draw(lambda stream, size: stream.integers(low, high, size), shape, own)()
 
 
-def dropout(input: Operand, p: float = 0.5, training: bool = True) -> Operand:
-    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
-    if check_probability(p) == 0 or not training:
-        return input
-    return Dropout(p)(input, dropout_mask(input.shape, p))
+class Pick(Broadcasting):
+    """Draws indices from each row of weights, given uniform numbers to draw with."""
+
+    promotes = "none"
+
+    def __init__(self, count: int, in_a_race: bool) -> None:
+        self.count, self.in_a_race = count, in_a_race
+
+    def forward(self, weights: Array, chances: Array) -> Array:
+        if not np.all(np.isfinite(weights) & (weights >= 0)):
+            raise ValueError("multinomial: weights must be finite and not negative")
+        needed = self.count if self.in_a_race else 1
+        if np.any(np.count_nonzero(weights, axis=-1) < needed):
+            raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
+        if self.in_a_race:  # each waits a random time over its weight, and the first to come win
+            return np.argsort(-np.log(chances) / weights, -1)[..., : self.count].copy()
+        edges = np.cumsum(weights, -1, float64)
+        edges /= edges[..., -1:]
+        find = functools.partial(np.searchsorted, side="right")
+        return np.vectorize(find, [int64], signature="(n),(k)->(k)")(edges, chances)
 
 
+@public()
 def multinomial(
     input: Operand,
     num_samples: int,
@@ -114,16 +131,6 @@ def multinomial(
             f"but got shape {input.shape} and {num_samples}"
         )
 
-    stream = _stream_of(generator)
-
-    def multinomial(weights: Array) -> Array:
-        rows = np.atleast_2d(weights).astype(float64)
-        if not np.all(np.isfinite(rows) & (rows >= 0)):
-            raise ValueError("multinomial: weights must be finite and not negative")
-        needed = 1 if replacement else num_samples
-        if np.any(np.count_nonzero(rows, axis=1) < needed):
-            raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
-        draws = [stream.choice(len(row), num_samples, replacement, row / row.sum()) for row in rows]
-        return np.array(draws, int64).reshape(*weights.shape[:-1], num_samples)
-
-    return Discrete(multinomial)(input)
+    in_a_race = num_samples > 1 and not replacement
+    chances = uniform(input.shape if in_a_race else (*input.shape[:-1], num_samples), own=generator)
+    return Pick(num_samples, in_a_race)(input, chances)

@@ -4,13 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .axes import along, axis, numpy_keywords
+from .axes import along, axis
+from .copies import clone
 from .dtypes import Array
-from .indexing import gather
-from .masking import maximum, minimum
-from .op import Discrete, Operand, ShapeError
+from .errors import ShapeError
+from .families import AlongAxes
+from .gathering import gather
+from .masking import Maximum, Minimum
+from .op import Operand
 from .reductions import amax, amin
-from .shape import squeeze
+from .registry import public
+from .shape import flatten, reshape, squeeze
 
 
 class Selected(NamedTuple):
@@ -20,21 +24,47 @@ class Selected(NamedTuple):
     indices: Operand
 
 
+class Position(AlongAxes):
+    """Where along one axis the first largest or smallest element stands."""
+
+    def __init__(self, find: Any, dim: int, keepdim: bool) -> None:
+        self.find, self.dims, self.keepdim = find, (dim,), keepdim
+
+    def forward(self, x: Array) -> Array:
+        return self.find(x, self.dims[0], keepdims=self.keepdim)
+
+
+class Order(AlongAxes):
+    """The indices that sort one axis, with ties in their first order."""
+
+    def __init__(self, dim: int, descending: bool) -> None:
+        self.dims, self.descending = (dim,), descending
+
+    def forward(self, x: Array) -> Array:
+        (dim,) = self.dims
+        if not self.descending:
+            return np.argsort(x, dim, stable=True)
+        # Sort the reversed axis and read it backwards, to keep ties in order.
+        return x.shape[dim] - 1 - np.flip(np.argsort(np.flip(x, dim), dim, stable=True), dim)
+
+
 def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Operand:
-    if dim is not None:
-        dim = axis(dim, input.ndim)
+    dim = None if dim is None else axis(dim, input.ndim)
     if 0 in (input.shape if dim is None else input.shape[dim : dim + 1]):
         raise ShapeError(f"{find.__name__}: {input.shape} has no elements along dim={dim}")
-    return Discrete(find, axis=dim if input.ndim else None, keepdims=keepdim)(input)
+    if dim is not None and input.ndim:
+        return Position(find, dim, keepdim)(input)
+    found = Position(find, 0, False)(flatten(input))
+    return reshape(found, [1] * input.ndim) if keepdim else found
 
 
-@numpy_keywords
+@public()
 def argmax(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
     """The index of the first largest element along `dim`, or in the flattened input."""
     return _position(np.argmax, input, dim, keepdim)
 
 
-@numpy_keywords
+@public()
 def argmin(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
     """The index of the first smallest element along `dim`, or in the flattened input."""
     return _position(np.argmin, input, dim, keepdim)
@@ -52,7 +82,7 @@ def _is_tensor(argument: Any) -> bool:
     return hasattr(argument, "shape") and not isinstance(argument, np.integer)
 
 
-@numpy_keywords
+@public()
 def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     """The largest element, where ties share the gradient; given a tensor, `maximum`.
 
@@ -60,18 +90,18 @@ def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     """
     if dim is None:
         return amax(input, keepdim=keepdim)
-    return maximum(input, dim) if _is_tensor(dim) else _select(argmax, input, dim, keepdim)
+    return Maximum()(input, dim) if _is_tensor(dim) else _select(argmax, input, dim, keepdim)
 
 
-@numpy_keywords
+@public()
 def min(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     """The smallest element, in the three forms of `max`."""
     if dim is None:
         return amin(input, keepdim=keepdim)
-    return minimum(input, dim) if _is_tensor(dim) else _select(argmin, input, dim, keepdim)
+    return Minimum()(input, dim) if _is_tensor(dim) else _select(argmin, input, dim, keepdim)
 
 
-@numpy_keywords
+@public()
 def topk(
     input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selected:
@@ -82,13 +112,5 @@ def topk(
         raise ShapeError(f"topk: k={k}, but dim {dim} of {input.shape} has {length} elements")
     if input.ndim == 0:
         return max(input, 0)
-
-    def topk(x: Array) -> Array:
-        if largest:  # sort the reversed axis and read it backwards, to keep ties in order
-            order = length - 1 - np.flip(np.argsort(np.flip(x, dim), dim, stable=True), dim)
-        else:
-            order = np.argsort(x, dim, stable=True)
-        return order[along(dim, slice(k))].copy()
-
-    indices = Discrete(topk)(input)
+    indices = clone(Order(dim, largest)(input)[along(dim, slice(k))])
     return Selected(gather(input, dim, indices), indices)

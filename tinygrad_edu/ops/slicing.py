@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .axes import along, axis, numpy_keywords
-from .indexing import Index
-from .op import Operand, ShapeError
-from .shape import cat
+from .axes import along, axis
+from .copies import unlinked, view_of
+from .errors import ShapeError
+from .indexing import Index, index
+from .joining import cat
+from .op import Operand
+from .registry import public
+from .shape import movedim
 
 _NUMPY_PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -21,6 +25,7 @@ def _axis_to_cut(name: str, input: Operand, dim: int) -> int:
     return axis(dim, input.ndim)
 
 
+@public()
 def split(tensor: Operand, split_size: int | Sequence[int], dim: int = 0) -> tuple[Operand, ...]:
     """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
     dim = _axis_to_cut("split", tensor, dim)
@@ -33,10 +38,10 @@ def split(tensor: Operand, split_size: int | Sequence[int], dim: int = 0) -> tup
         edges = [*range(0, max(length, 1), max(split_size, 1)), length]
     if not fits:
         raise ShapeError(f"split: pieces of {split_size} do not add up to the size {length}")
-    return tuple(Index(along(dim, slice(*ends)))(tensor) for ends in pairwise(edges))
+    return tuple(view_of(tensor, Index(along(dim, slice(*ends)))) for ends in pairwise(edges))
 
 
-@numpy_keywords
+@public()
 def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be shorter."""
     if chunks < 1:
@@ -45,13 +50,14 @@ def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
     return split(input, math.ceil(length / chunks) if length else [0] * chunks, dim)
 
 
-@numpy_keywords
+@public()
 def unbind(input: Operand, dim: int = 0) -> tuple[Operand, ...]:
     """All the slices along `dim`, without that axis."""
     dim = _axis_to_cut("unbind", input, dim)
-    return tuple(Index(along(dim, i))(input) for i in range(input.shape[dim]))
+    return tuple(view_of(input, Index(along(dim, i))) for i in range(input.shape[dim]))
 
 
+@public(method=False)
 def pad(
     input: Operand, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Operand:
@@ -79,8 +85,46 @@ def pad(
             input = cat([left, input, right], dim)
         else:
             sources = np.pad(np.arange(length), added, _NUMPY_PAD_MODES[mode])
-            input = Index(along(dim, sources))(input)
+            input = index(input, along(dim, sources))
         if before < 0 or after < 0:
             kept = slice(max(-before, 0), input.shape[dim] + min(after, 0))
-            input = Index(along(dim, kept))(input)
+            input = unlinked(index(input, along(dim, kept)))
+    return input
+
+
+@public()
+def narrow(input: Operand, dim: int, start: int, length: int) -> Operand:
+    """A view of `length` elements along `dim`, from `start` on."""
+    dim = axis(dim, input.ndim)
+    size = input.shape[dim]
+    first = start + size if start < 0 else start
+    if not 0 <= first <= first + length <= size:
+        raise ShapeError(f"narrow: {length} elements from {start} on do not fit the size {size}")
+    return input[along(dim, slice(first, first + length))]
+
+
+@public(function=False)
+def unfold(input: Operand, dimension: int, size: int, step: int) -> Operand:
+    """Sliding windows along an axis, each in a new last axis."""
+    dim = axis(dimension, input.ndim)
+    if input.ndim == 0:
+        return unfold(input[None], 0, size, step)[0]
+    length = input.shape[dim]
+    if not 0 <= size <= length or step < 1:
+        raise ShapeError(f"unfold: windows of {size}, every {step}, do not fit the size {length}")
+    places = np.arange(0, length - size + 1, step)[:, None] + np.arange(size)
+    return view_of(input, lambda x: movedim(index(x, along(dim, places)), dim + 1, -1))
+
+
+@public()
+def diff(
+    input: Operand, n: int = 1, dim: int = -1, prepend: Operand = None, append: Operand = None
+) -> Operand:
+    """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+    dim = axis(dim, input.ndim)
+    if n:
+        input = cat([part for part in (prepend, input, append) if part is not None], dim)
+    for _ in range(n):
+        after, before = input[along(dim, slice(1, None))], input[along(dim, slice(-1))]
+        input = after != before if input.dtype == bool else after - before
     return input

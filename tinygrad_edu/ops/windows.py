@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .dtypes import Array
+from .families import Flags, LinearMap
 from .masking import keep
-from .op import Discrete, Op
+from .op import Op, Operand
 
 
 class Sliding(NamedTuple):
@@ -71,7 +72,13 @@ def add_onto(windows: Array, values: Array) -> None:
         windows[:, *tap] += values[:, *tap]
 
 
-class Unfold(Op):
+def _as_more_channels(op: Op, size: int, batched: Flags, x: Operand) -> Operand:
+    """How these ops batch: they treat every channel alike."""
+    out = op(x.reshape(size * x.shape[1], *x.shape[2:]))
+    return out.reshape(size, x.shape[1], *out.shape[1:])
+
+
+class Unfold(LinearMap):
     """Copies out every window: (channels, *space, batch) to (channels, taps, *windows, batch).
 
     A pixel that several windows read gets the sum of their gradients, which is `Fold`.
@@ -88,8 +95,10 @@ class Unfold(Op):
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return Fold(self.axes)(grad)
 
+    batch = _as_more_channels
 
-class Fold(Op):
+
+class Fold(LinearMap):
     """Adds each window onto its place in an image. It and `Unfold` are each other's gradient."""
 
     def __init__(self, axes: Axes) -> None:
@@ -103,6 +112,8 @@ class Fold(Op):
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return Unfold(self.axes)(grad)
 
+    batch = _as_more_channels
+
 
 class MaxTap(Op):
     """The largest along axis 1. It gets the whole gradient, and of a tie the first does.
@@ -114,13 +125,19 @@ class MaxTap(Op):
         return x.max(1)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return keep(grad[:, None], Discrete(_first_true)((x == out[:, None]) | np.isnan(x)))
+        return keep(grad[:, None], FirstTrue()((x == out[:, None]) | np.isnan(x)))
+
+    batch = _as_more_channels
 
 
-def _first_true(mask: Array) -> Array:
+class FirstTrue(Op):
     """Only the first True along axis 1. A few passes over whole rows beat argmax many times."""
-    first, seen = mask.copy(), mask[:, 0].copy()
-    for tap in range(1, mask.shape[1]):
-        first[:, tap] &= ~seen
-        seen |= mask[:, tap]
-    return first
+
+    def forward(self, mask: Array) -> Array:
+        first, seen = mask.copy(), mask[:, 0].copy()
+        for tap in range(1, mask.shape[1]):
+            first[:, tap] &= ~seen
+            seen |= mask[:, tap]
+        return first
+
+    batch = _as_more_channels

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.creation import zeros
+from ..engine.creation import zeros
 from ..ops.axes import Shape
 from ..ops.dtypes import Array, float32
 from ..ops.fused.kernels import blocks

@@ -5,7 +5,7 @@ In all three, g = grad + weight_decay · w, and `maximize` negates grad.
 
 import numpy as np
 
-from ..autograd.creation import full, tensor
+from ..engine.creation import full, tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
 from .optimizer import Group, Optimizer, Params, State, check_not_negative

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.creation import tensor
-from ..autograd.mode import enable_grad
+from ..engine.creation import tensor
+from ..engine.modes import enable_grad
 from ..ops.dtypes import Array
+from ..ops.levels import refuse_inside_transform
 from .optimizer import Group, Optimizer, Params, State, check_not_negative
 
 
@@ -39,6 +40,7 @@ class LBFGS(Optimizer):
     @np.errstate(all="ignore")
     def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
         """`closure` zeroes the gradients, computes the loss and them, and returns the loss."""
+        refuse_inside_transform("an optimizer's step")
         (group,) = self.param_groups
         params, tolerance = group["params"], group["tolerance_change"]
         state, losses = self.state[params[0]], []

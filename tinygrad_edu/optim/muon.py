@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..autograd.creation import tensor
-from ..autograd.tensor import Tensor
+from ..engine.creation import tensor
+from ..engine.tensor import Tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
 from .optimizer import Group, Optimizer, Params, State, check_not_negative

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.mode import enable_grad
-from ..autograd.tensor import Tensor
-from ..autograd.writes import note_write
+from ..engine.history import note_write
+from ..engine.modes import enable_grad
+from ..engine.tensor import Tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
+from ..ops.levels import refuse_inside_transform
 
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
 State = dict[str, Any]  # what an optimizer remembers about one parameter
@@ -75,6 +76,7 @@ class Optimizer:
 
         A `closure` that computes the loss and its gradients runs first. Its result is returned.
         """
+        refuse_inside_transform("an optimizer's step")
         with enable_grad():
             loss = None if closure is None else closure()
         with np.errstate(all="ignore"):  # a run that diverges shows in its loss, as inf or NaN

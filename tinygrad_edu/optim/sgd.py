@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..autograd.creation import tensor
+from ..engine.creation import tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
 from .optimizer import Group, Optimizer, Params, State, check_not_negative

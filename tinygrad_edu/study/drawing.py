@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from .boxes import Arrow, Box, boxes_and_arrows
 from .folding import LIMIT, is_parameter
 from .names import callers_variables

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..autograd.tensor import Tensor
-from ..ops.indexing import Scatter
-from ..ops.op import IndexedGrad
+from ..engine.tensor import Tensor
+from ..ops.indexing import scattered
+from ..ops.results import IndexedGrad
 from .folding import LIMIT
 from .formulas import rule, rule_as_code
 from .names import callers_variables, printable
@@ -140,7 +140,7 @@ def totals(trace: Trace) -> Section:
     rows = []
     for leaf in trace.leaves:
         rows += _gradient(trace, leaf, "total")
-        tensor = leaf.source and leaf.source[0].keepers.get(0, lambda: None)()
+        tensor = leaf.source.keeper() if leaf.source else None
         if tensor is not None and tensor.grad is not None and tensor.grad._array.any():
             rows.append(Row("", f"{leaf.name}.grad is not zero: this will add to what it holds."))
     return Section("Totals: what backward() adds to each leaf's .grad", rows)
@@ -164,7 +164,7 @@ def _gradient(trace: Trace, value: Value, margin: str) -> list[Row]:
             rows.append(Row("", share, "gradient"))
         if more := value.use_count - len(value.uses[:MOST_SHARES]):
             rows.append(Row("", f"+ {more:,} not shown", "gradient"))
-    if value.source and value.source[0].hooks.get(value.source[1]):
+    if value.source and value.source.hooks:
         rows.append(Row("", f"This is the gradient after your hook on {value.name}."))
     return rows
 
@@ -203,7 +203,7 @@ def _share(use: Use) -> str:
     key, values = use.share
     if math.prod(use.array.shape) > SMALL:
         return f"{in_full(values)} at {subscript(key)}, and 0 elsewhere"
-    return in_full(Scatter(use.array.shape, [key])(values))
+    return in_full(scattered(use.array.shape, [use.share]))
 
 
 def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..autograd.graph import Node, Source
+from ..engine.graph import Node
 from ..nn import Parameter
+from ..ops.indexing import Index
 
 LIMIT = 300  # steps shown, unless the user asks for another number
 MOST_INPUTS = 32  # shown for one step, such as a long stack
@@ -23,26 +24,28 @@ class Group(NamedTuple):
     def inputs(self) -> list[tuple[Node, int]]:
         """Each input from outside the group, as a node and a position among that node's inputs."""
         if self.depth is None:
-            return [(self.nodes[0], i) for i, x in enumerate(self.nodes[0].inputs) if x is not None]
+            node = self.nodes[0]  # an index's arrays are shown between its brackets
+            inputs = node.inputs[:1] if isinstance(node.op, Index) else node.inputs
+            return [(node, i) for i, x in enumerate(inputs) if x is not None]
         oldest = self.nodes[-1]
-        first_uses: dict[Source | int, tuple[Node, int]] = {}
+        first_uses: dict[Node | int, tuple[Node, int]] = {}
         for node in reversed(self.nodes):
-            for position, (parent, x) in enumerate(zip(node.parents, node.inputs)):
-                if parent and (parent[0].time < oldest.time or parent[0].op is None):
+            for position, (parent, x) in enumerate(zip(node.sources, node.inputs)):
+                if parent and (parent.time < oldest.time or not parent.sources):
                     first_uses.setdefault(parent, (node, position))
                 elif node is oldest and np.ndim(x):  # a constant, such as the data
                     first_uses.setdefault(id(x), (node, position))
         # The weights come first, since it is the first inputs that a long list loses.
-        return sorted(first_uses.values(), key=lambda at: not is_parameter(at[0].parents[at[1]]))
+        return sorted(first_uses.values(), key=lambda at: not is_parameter(at[0].sources[at[1]]))
 
-    def hides(self, source: Source | None) -> bool:
+    def hides(self, source: Node | None) -> bool:
         """Whether a picture leaves this input out: a folded module's weights are inside it."""
         return self.depth is not None and is_parameter(source)
 
 
-def is_parameter(source: Source | None) -> bool:
+def is_parameter(source: Node | None) -> bool:
     """Whether this is where a module's weight enters the graph."""
-    keeper = source and source[0].keepers.get(0)
+    keeper = source and source.keeper
     return bool(keeper and isinstance(keeper(), Parameter))
 
 
@@ -85,5 +88,5 @@ def _cut(groups: list[Group], limit: int) -> list[Group]:
         if arrows > 3 * limit + MOST_INPUTS:
             return groups[:count]
         inputs = group.inputs()[-MOST_INPUTS:]
-        arrows += sum(not group.hides(node.parents[position]) for node, position in inputs)
+        arrows += sum(not group.hides(node.sources[position]) for node, position in inputs)
     return groups

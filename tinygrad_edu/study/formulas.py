@@ -5,8 +5,9 @@ import re
 import textwrap
 from typing import Any
 
-from ..autograd.more.custom_function import FunctionOp
-from ..ops.op import REGISTRY, Op
+from ..autograd.function import FunctionOp
+from ..ops.op import Op
+from ..ops.traits import REGISTRY
 from .names import printable
 from .notation import label
 from .trace import Step

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ..autograd.graph import Node, Source
-from ..autograd.tensor import Tensor
+from ..engine.graph import Node
+from ..engine.tensor import Tensor
 from ..nn import Module
 
 LONGEST = 160  # characters of a name or a source line
@@ -50,21 +50,22 @@ class Names:
         parameters = self._name_modules(nodes, [*given.items(), *variables.items()])
 
         # A tensor is known by its place in the graph, and a constant by its array.
-        present: set[Source | int] = {id(x) for node in nodes for x in node.inputs}
-        present |= {(node, index) for node in nodes for index in range(node.output_count)}
-        self._tensors: dict[Source | int, str] = {}
+        present: set[Node | int] = {id(x) for node in nodes for x in node.inputs}
+        present |= set(nodes)
+        self._tensors: dict[Node | int, str] = {}
         for name, tensor in (*given.items(), *parameters, *variables.items()):
             if isinstance(tensor, Tensor):
-                key = tensor._source or id(tensor._array)
-                if key in present and key not in self._tensors:
+                key = tensor._node or id(tensor._value)
+                is_sibling = tensor._node is not None and tensor._node.origin[0] in present
+                if (key in present or is_sibling) and key not in self._tensors:
                     self._tensors[key] = self.unique(name)
 
     def _name_modules(
         self, nodes: list[Node], known: list[tuple[str, Any]]
     ) -> list[tuple[str, Tensor]]:
         """Find each module's path from the outermost ones, and return their named parameters."""
-        leaves = {id(ref()) for node in nodes if not node.op for ref in node.keepers.values()}
-        modules = {id(ref()): ref() for node in reversed(nodes) for ref in node.modules}
+        leaves = {id(node.keeper()) for node in nodes if not node.sources}
+        modules = {id(ref()): ref() for node in reversed(nodes) if node.op for ref in node.modules}
         modules.pop(id(None), None)  # those that are gone by now
         titles = {id(module): name for name, module in reversed(known)}
         for _, module in known:  # one may lend its weights without being called
@@ -84,7 +85,7 @@ class Names:
             parameters += [*root.named_parameters(prefix), *root.named_buffers(prefix)]
         return parameters
 
-    def of(self, source: Source | None, array: Any) -> str:
+    def of(self, source: Node | None, array: Any) -> str:
         """The tensor's name, or "" if it has none."""
         return self._tensors.get(source or id(array), "")
 

@@ -5,26 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.more.custom_function import FunctionOp
-from ..autograd.writes import Overwritten
-from ..ops import arithmetic, linalg
+from ..autograd.function import FunctionOp
+from ..engine.history import Overwritten
 from ..ops.indexing import Index
+from ..ops.keys import filled
 from ..ops.op import Op
 from .names import printable
 from .trace import Step, Value
 
 SMALL = 16  # a tensor with more elements shows its shape and norm
-_OPERATORS: dict[type[Op], str] = {
-    arithmetic.Add: "{} + {}",
-    arithmetic.Sub: "{} - {}",
-    arithmetic.Mul: "{} * {}",
-    arithmetic.Div: "{} / {}",
-    arithmetic.Pow: "{} ** {}",
-    arithmetic.Neg: "-{}",
-    linalg.Matmul: "{} @ {}",
-    linalg.Matvec: "{} @ {}",
-    linalg.Dot: "{} @ {}",
-}
 
 
 def number(x: Any) -> str:
@@ -109,10 +98,10 @@ def call(step: Step, *, settings: bool = True) -> str:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
     op = None if step.is_folded else step.node.op
     if isinstance(op, Index):
-        return f"{results(step)} = {arguments[0]}{subscript(op.key)}"
-    if op and type(op) in _OPERATORS:
+        return f"{results(step)} = {arguments[0]}{subscript(filled(op.key, step.node.inputs[1:]))}"
+    if op and op.symbol:
         arguments = [f"({text})" if text.startswith("-") else text for text in arguments]
-        return f"{results(step)} = {_OPERATORS[type(op)].format(*arguments)}"
+        return f"{results(step)} = {op.symbol.format(*arguments)}"
     if op and settings and not isinstance(op, FunctionOp):
         arguments += _settings(op)
     return f"{results(step)} = {doer(step)}({', '.join(arguments)})"

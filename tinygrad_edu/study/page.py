@@ -13,7 +13,7 @@ from pathlib import Path
 from string import Template
 from typing import Any, Self
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from .boxes import Box, boxes_and_arrows
 from .explanation import Row, backward_step, forward_rows, introduction, totals, value_rows
 from .folding import LIMIT

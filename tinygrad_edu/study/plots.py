@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.tensor import Tensor
+from ..engine.tensor import Tensor
 from ..nn import Module
 from ..ops.dtypes import Array
 from .sheet import Figure, PathName, Sheet

@@ -6,18 +6,19 @@ import copy
 import linecache
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..autograd.backward import PendingGradients, Rule, backward_order
-from ..autograd.graph import Gradient, GraphError, Node, Source
-from ..autograd.observer import Observer
-from ..autograd.rules import as_tuple
-from ..autograd.tensor import Tensor, differentiate
-from ..autograd.writes import guarded_arrays
-from ..ops.op import IndexedGrad
+from ..engine.graph import Gradient, Node, Rule, backward_order
+from ..engine.history import as_they_were
+from ..engine.outputs import output_nodes
+from ..engine.sums import Pieces, whole
+from ..engine.tensor import Tensor, differentiate, node_of
+from ..ops.errors import GraphError
+from ..ops.observer import Observer
+from ..ops.results import as_gradients, as_tuple
 from .folding import LIMIT, MOST_INPUTS, Group, shrink
 from .names import Names, printable
 
@@ -27,7 +28,7 @@ class Value:
     """A tensor in the graph, or a constant that an op read."""
 
     array: Any
-    source: Source | None  # None for a constant
+    source: Node | None  # None for a constant
     name: str = ""  # stays empty for a bare number, as the 2 in 2 * x
     is_named: bool = True  # by the user, not by us
     grad: Any = None  # complete: every share added up, and the hooks run
@@ -36,7 +37,7 @@ class Value:
 
     @property
     def is_leaf(self) -> bool:
-        return self.source is not None and self.source[0].op is None
+        return self.source is not None and not self.source.sources
 
 
 @dataclass(eq=False)
@@ -84,52 +85,53 @@ class Trace:
             raise ValueError(f"limit must be a whole number of steps, 1 or more, but got {limit!r}")
         groups, self.notes = shrink([node for node in nodes if node.op], limit)
         self._names = Names(nodes, names, variables)
-        self._values: dict[Source | int, Value] = {}
-        self._counts = Counter(parent for node in nodes for parent in node.parents)
+        self._values: dict[Node | int, Value] = {}
+        self._counts = Counter(parent for node in nodes if node.op for parent in node.sources)
 
-        self.loss = self._value(loss._source, loss._array)
+        self.loss = self._value(loss._node, loss._array)
         self.steps = [self._step(number, group) for number, group in enumerate(groups, 1)]
-        leaves = [node for node in reversed(nodes) if not node.op]
-        self.leaves = [self._value((node, 0), None) for node in leaves[: max(limit, LIMIT)]]
+        leaves = [node for node in reversed(nodes) if not node.sources]
+        self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
         self._name_values()
         if len(self.leaves) < len(leaves):
             self.notes.append(f"The totals list {len(self.leaves):,} of {len(leaves):,} leaves.")
-        if any(hooks for node in nodes for hooks in node.hooks.values()):
+        if any(node.hooks for node in nodes):
             self.notes.append("Your hooks ran for this pass, and backward() will run them again.")
 
         shown = {value.source: value for value in self._values.values() if value.source}
-        wanted = [*shown, *((node, 0) for node in leaves)]
+        wanted = {*shown, *leaves}
         with _Recorder(self.steps):
             found = differentiate([loss], [None], wanted, retain_graph=True, create_graph=False)
         for source, value in shown.items():
-            value.grad = found[source]._array if source in found else None
+            value.grad = whole(found.get(source))
             value.use_count = self._counts[source]
 
-    def _value(self, source: Source | None, array: Any) -> Value:
+    def _value(self, source: Node | None, array: Any) -> Value:
         return self._values.setdefault(source or id(array), Value(array, source))
 
     def _step(self, number: int, group: Group) -> Step:
         modules = self._names.modules(group.nodes[0])[: group.depth]
         step = Step(number, group, modules, *_source_line(group.nodes[0]))
-        outputs = [(node, i) for node in reversed(group.nodes) for i in range(node.output_count)]
+        outputs = [output for node in reversed(group.nodes) for output in output_nodes(node)]
         inputs = group.inputs()
         if step.is_folded:  # it shows what is used outside it, and sends each input one share
-            inside = Counter(parent for node in group.nodes for parent in node.parents)
+            inside = Counter(parent for node in group.nodes for parent in node.sources)
             outputs = [
                 source
                 for source in outputs
                 if self._counts[source] > inside[source] or source == self.loss.source
             ]
             for node, position in inputs:
-                self._counts[node.parents[position]] -= inside[node.parents[position]] - 1
-        # An array that has changed in place since is not shown, as its old values are gone.
-        for node, index in outputs[-MOST_INPUTS:]:
-            array = as_tuple(guarded_arrays(node)[1])[index]
-            step.outputs.append(self._value((node, index), array))
+                self._counts[node.sources[position]] -= inside[node.sources[position]] - 1
+        # An array that has changed in place since is not shown, if its old values are gone.
+        for output in outputs[-MOST_INPUTS:]:
+            node, index = output.origin
+            array = as_tuple(as_they_were(node, even_unread=True)[0])[index]
+            step.outputs.append(self._value(output, array))
         step.hidden_inputs = len(inputs[:-MOST_INPUTS])
         for node, position in inputs[-MOST_INPUTS:]:
-            array = guarded_arrays(node)[0][position]
-            value = self._value(node.parents[position], array)
+            array = as_they_were(node, even_unread=True)[1][position]
+            value = self._value(node.sources[position], array)
             step.inputs.append(Use(step, position, value, array))
             value.uses.append(step.inputs[-1])
         return step
@@ -158,7 +160,7 @@ def _graph(loss: Tensor) -> list[Node]:
             f"expected a loss of one element, but got shape {loss.shape}: "
             "reduce it with sum() or mean()"
         )
-    nodes = backward_order([loss._source_for("no graph to show")[0]], None)
+    nodes = backward_order([node_of(loss, "no graph to show")])
     if freed := next((node for node in nodes if node.op and node.output is None), None):
         raise GraphError(
             f"no graph to show: {freed.name} at {freed.line} was freed by a backward pass. "
@@ -180,32 +182,39 @@ class _Recorder(Observer):
 
     def __init__(self, steps: list[Step]) -> None:
         self.steps = {node: step for step in steps for node in step.group.nodes}
-        self.sums: dict[Step, PendingGradients] = defaultdict(PendingGradients)
 
     def backward(
-        self, rule: Rule, node: Node, grads: list[Gradient], needed: Sequence[Any]
+        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         step = self.steps.get(node)
         if step is None:
-            return rule(node, grads, needed)
+            return rule(node, grad, needed)
         if step.is_folded:
-            shares = rule(node, grads, needed)
+            shares = rule(node, grad, needed)
             self._add_up(step, node, shares)
             return shares
         returned: dict[int, Gradient] = {}
-        shares = rule(_spied_on(node, needed, returned), grads, needed)
+        shares = rule(_spied_on(node, needed, returned), grad, needed)
         for use in step.inputs:
-            use.returned, use.share = returned.get(use.position), shares[use.position]
+            use.returned, share = returned.get(use.position), shares[use.position]
+            # Pieces change as the pass adds to them.
+            use.share = (
+                share.parts[0] if isinstance(share, Pieces) and share.parts else _dense(share)
+            )
+            use.returned = use.share if use.returned is None else use.returned
         return shares
 
     def _add_up(self, step: Step, node: Node, shares: Sequence[Gradient]) -> None:
         uses = {use.value.source: use for use in step.inputs}
-        for parent, x, share in zip(node.parents, node.inputs, shares):
-            if parent and parent in uses:
-                self.sums[step].add(parent, share, x)
-        if node is step.group.nodes[-1]:
-            for source, use in uses.items():
-                use.returned = use.share = source and self.sums[step].take(source)
+        for parent, share in zip(node.sources, map(_dense, shares)):
+            if share is not None and (use := uses.get(parent)):
+                use.returned = use.share = share if use.share is None else use.share + share
+
+
+def _dense(share: Gradient) -> Gradient:
+    if not isinstance(share, Pieces):
+        return share
+    return Pieces(share.shape, share.parts, copy.copy(share.buffer)).total()
 
 
 def _spied_on(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) -> Node:
@@ -213,9 +222,7 @@ def _spied_on(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) 
 
     def backward(*args: Any, **kwargs: Any) -> list[Gradient]:
         assert node.op is not None
-        grads = node.op.backward(*args, **kwargs)
-        if not isinstance(grads, tuple | list) or isinstance(grads, IndexedGrad):
-            grads = (grads,)
+        grads = as_gradients(node.op.backward(*args, **kwargs))
         for position, (grad, is_needed) in enumerate(zip(grads, needed)):
             if is_needed:
                 returned[position] = grad() if callable(grad) else grad

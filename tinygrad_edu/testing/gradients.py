@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.functional import grad
-from ..autograd.graph import GraphError
-from ..autograd.mode import enable_grad
+from ..autograd import grad
+from ..engine.modes import enable_grad
+from ..engine.nested import NoSecondDerivative
+from ..ops.errors import GraphError
 from .causes import likely_cause
 from .trial import Inconclusive, Trial, as_inputs, leaves
 
@@ -70,10 +71,15 @@ def compare_to_order(trial: Trial, order: int, one_by_one: bool = False) -> bool
             "or call manual_seed inside"
         )
     measured = _compare(trial, one_by_one)
-    while trial.order < order:
-        _compare_recorded(trial)
-        trial = trial.next_order()
-        measured &= _compare(trial, one_by_one)
+    try:
+        while trial.order < order:
+            _compare_recorded(trial)
+            trial = trial.next_order()
+            measured &= _compare(trial, one_by_one)
+    except NoSecondDerivative as error:
+        raise FirstOrderOnly(
+            f"the gradient is right but first-order only, which order=1 allows: {error}"
+        ) from error
     return measured
 
 
@@ -107,22 +113,18 @@ def _compare_recorded(trial: Trial) -> None:
     """Higher orders differentiate the recorded pass, so it must equal the one just checked."""
     try:
         recorded = trial.gradients(record=True)
-    except GraphError as error:
-        if error.__cause__ is None:  # the rule ran, and the engine refused what it returned
-            raise WrongGradient(f"with create_graph=True, {error}") from None
-        raise FirstOrderOnly(
-            f"the gradient is right but first-order only, which order=1 allows: {error}"
-        ) from error
+    except NoSecondDerivative:
+        raise
+    except GraphError as error:  # the rule ran, and the engine refused what it returned
+        raise WrongGradient(f"with create_graph=True, {error}") from None
     for name, checked in trial.gradients().items():
-        # No tighter: on Tensors, a rule's np.where(x > 0, 1, 0.1) is float32.
         ours, tolerance = recorded[name], 1e-6 * abs(checked[np.isfinite(checked)]).max(initial=1)
         for place in np.flatnonzero(~np.isclose(ours, checked, 0, tolerance, equal_nan=True)):
             at = _element(place, ours.shape)
             raise WrongGradient(
                 f"with create_graph=True the gradient is wrong for {name}, element {at}: ours is "
-                f"{ours[at]:.8g}, but without it {checked[at]:.8g}.\nLikely cause: the rule calls "
-                "a method, such as var or repeat, that means one thing on an array and another on "
-                "a Tensor. Call the np function instead."
+                f"{ours[at]:.8g}, but without it {checked[at]:.8g}.\nLikely cause: the rule does "
+                "one thing for an array and another for a Tensor."
             )
 
 

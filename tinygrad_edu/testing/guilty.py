@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.graph import GraphError, Node
-from ..autograd.mode import enable_grad
-from ..autograd.tensor import Tensor, as_tensor
-from ..ops.arithmetic import Cast
+from ..engine.graph import Node
+from ..engine.history import as_they_were
+from ..engine.modes import enable_grad
+from ..engine.tensor import Tensor, as_tensor
+from ..ops.copies import Cast
 from ..ops.dtypes import float64, new_array
+from ..ops.errors import GraphError
 from .gradients import compare_to_order
 from .properties import nodes_behind
 from .trial import Inconclusive, Trial, array_of, as_inputs, float_outputs, is_float
@@ -64,6 +66,6 @@ def _leaf(x: Any) -> Any:
 @np.errstate(all="ignore")
 def _check_node(node: Node) -> None:
     assert node.op is not None
-    inputs = [array_of(x).astype(float64) if is_float(x) else x for x in node.inputs]
-    if not compare_to_order(Trial.of(node.op, inputs, among=node.parents), order=1):
+    inputs = [array_of(x).astype(float64) if is_float(x) else x for x in as_they_were(node)[1]]
+    if not compare_to_order(Trial.of(node.op, inputs, among=node.sources), order=1):
         raise Inconclusive("its values were empty, not finite, or all at kinks")

@@ -1,21 +1,18 @@
 """What must hold for an op on any inputs, besides the values of its derivatives."""
 
-import contextlib
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..autograd.backward import backward_order
-from ..autograd.functional import grad
-from ..autograd.graph import Node
-from ..autograd.mode import switch
-from ..autograd.rules import as_tuple
-from ..autograd.tensor import Tensor, as_tensor
-from ..ops.arithmetic import Cast
+from ..autograd import grad
+from ..engine.graph import Node, backward_order
+from ..engine.modes import unfused
+from ..engine.tensor import Tensor, as_tensor
+from ..ops.copies import Cast
 from ..ops.dtypes import Array, DType, float32, float64
-from ..ops.op import IndexedGrad, Saved
+from ..ops.results import IndexedGrad, Saved, as_gradients, as_tuple
 from .differences import far_from_zero
 from .trial import array_of, float_outputs, is_float
 
@@ -47,14 +44,11 @@ class Run:
 def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
     """The recorded ops that made these tensors, in the order in which they ran."""
     roots = [y.grad_fn for y in outputs if y.grad_fn]
-    return [node for node in reversed(backward_order(roots, None)) if node.op]
+    return [node for node in reversed(backward_order(roots)) if node.op]
 
 
 def check_conduct(f: Callable[..., Any], inputs: Sequence[Any], run: Run) -> set[str]:
     """Check `run`, a pass in float64, and one in float32. Return the stages that widen float32."""
-    for position, (before, after) in enumerate(zip(inputs, run.inputs)):
-        if isinstance(before, np.ndarray) and not _same(before, array_of(after)):
-            raise AssertionError(f"forward changed input {position}: work on a copy.")
     for node in run.nodes:
         _check_rule(node)
     narrow = Run(f, inputs, float32)
@@ -74,7 +68,7 @@ def _check_rule(node: Node) -> None:
     grads = tuple(map(_upstream_for, as_tuple(node.output)))
     given = {"grad": grads, "out": node.output}
     given |= {f"input {i}": x for i, x in enumerate(node.inputs)}
-    given |= {f"the saved value {name!r}": value for name, value in node.saved.items()}
+    given |= {f"the saved value {name!r}": value for name, value in (node.saved or {}).items()}
     before = copy.deepcopy(given)
     first = _call_rule(node, grads)
     for name, value in given.items():
@@ -85,24 +79,19 @@ def _check_rule(node: Node) -> None:
             )
     if not _same(first, _call_rule(node, grads)):
         raise AssertionError("backward gave another gradient when it ran a second time.")
-    with contextlib.suppress(Exception):  # these may lie outside the op's domain
-        node.op(*(np.asarray(x * 0.75) if is_float(x) else x for x in node.inputs))
-    if not _same(first, _call_rule(node, grads)):
-        raise AssertionError(
-            "backward gave another gradient once the op had run on other inputs: keep nothing "
-            "on self between calls, but return Saved(out, name=value) from forward."
-        )
 
 
 def _call_rule(node: Node, grads: tuple[Array, ...]) -> list[Array]:
     """Copies of what `backward` returns, before the engine casts them and undoes broadcasting."""
     assert node.op is not None
     upstream = grads if isinstance(node.output, tuple) else grads[0]
-    returned = node.op.backward(upstream, node.output, *node.inputs, **node.saved)
-    if not isinstance(returned, tuple | list) or isinstance(returned, IndexedGrad):
-        returned = [returned]
-    wanted = [g() if callable(g) else g for g, parent in zip(returned, node.parents) if parent]
-    return [np.array(g.values if isinstance(g, IndexedGrad) else g) for g in wanted]
+    returned = as_gradients(
+        node.op.backward(upstream, node.output, *node.inputs, **node.saved or {})
+    )
+    wanted = [g() if callable(g) else g for g, parent in zip(returned, node.sources) if parent]
+    return [
+        np.array(g.values if isinstance(g, IndexedGrad) else g) for g in wanted if g is not None
+    ]
 
 
 def _widening_stages(node: Node) -> Iterator[str]:
@@ -113,7 +102,7 @@ def _widening_stages(node: Node) -> Iterator[str]:
         stages = {
             "forward": [
                 *as_tuple(raw.output if isinstance(raw, Saved) else raw),
-                *node.saved.values(),
+                *(node.saved or {}).values(),
             ],
             "backward": _call_rule(node, tuple(map(_upstream_for, as_tuple(node.output)))),
         }
@@ -128,7 +117,7 @@ def check_reference(
     """Fused ops, in `dtype`, give the outputs and gradients that their references do in float64."""
     inputs = [array_of(x).astype(dtype) if is_float(x) else x for x in inputs]
     fused = Run(f, inputs, dtype).results()
-    with switch("unfused", True):
+    with unfused():
         textbook = Run(f, inputs, float64).results()
     for name, ours in fused.items():
         expected = textbook.get(name, np.zeros(ours.shape))

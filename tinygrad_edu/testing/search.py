@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.graph import GraphError
-from ..autograd.mode import enable_grad
-from ..autograd.tensor import Tensor
+from ..engine.modes import enable_grad
+from ..engine.tensor import Tensor
 from ..extras import import_extra
 from ..ops.dtypes import float32, float64
+from ..ops.errors import GraphError
 from ..ops.op import Op
 from .gradients import FirstOrderOnly, compare_to_order
 from .properties import Run, check_conduct, check_reference
@@ -68,7 +68,9 @@ def check_op(
     if order < 1 or examples < 1:
         raise ValueError(f"check_op: order={order} and examples={examples} must be 1 or more")
     name = op.name if isinstance(op, Op) else getattr(op, "__name__", type(op).__name__)
-    search = Search(Report(name, order), guessing=inputs is None)
+    search = Search(
+        Report(name, order), guessing=inputs is None and not getattr(op, "built_in", False)
+    )
     strategies = hypothesis.strategies
 
     def test(data: Any) -> None:
@@ -100,6 +102,8 @@ def _example(op: Any, inputs: Any, draw: Callable[[Any], Any], strategy: type) -
         drawn = draw(inputs)
     elif callable(inputs):
         drawn = inputs(Draw(draw))
+    elif inputs is None and isinstance(op, type) and hasattr(op, "example"):  # from its family
+        drawn = op.example(Draw(draw))
     elif inputs is None:
         op = op() if isinstance(op, type) else op
         drawn = any_floats(op, Draw(draw))
@@ -136,7 +140,7 @@ class Search:
         try:
             run = Run(f, inputs, float64)
         except Exception as error:
-            if not self.guessing:
+            if not self.guessing or isinstance(error, GraphError):
                 raise
             raise Inconclusive(f"forward raised {type(error).__name__}: {error}") from error
         if any(np.isnan(y.numpy()).any() for y in run.outputs):

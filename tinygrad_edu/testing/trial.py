@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..autograd.functional import grad
-from ..autograd.tensor import Tensor, as_tensor
+from ..autograd import grad
+from ..engine.tensor import Tensor, as_tensor
 from ..ops.dtypes import Array, float64
 from .differences import Finding, Slopes, far_from_zero
 

@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..autograd.creation import tensor
-from ..autograd.tensor import Tensor
+from ..engine.creation import tensor
+from ..engine.tensor import Tensor
 from ..ops import random, stack
 
 __all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...autograd.creation import tensor
-from ...autograd.tensor import Tensor
-from ...autograd.writes import note_write
-from ...ops.reductions import norm
+from ...engine.creation import tensor
+from ...engine.history import note_write
+from ...engine.tensor import Tensor
+from ...ops.norms import norm
 
 
 @np.errstate(all="ignore")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ... import ops
-from ...autograd.creation import tensor
-from ...autograd.tensor import Tensor
+from ...engine.creation import tensor
+from ...engine.tensor import Tensor
 from ..padding import Padding
 
 __all__ = [

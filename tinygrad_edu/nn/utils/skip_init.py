@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ...autograd.mode import switch
+from ...ops.mode import switch
 
 SomeModule = TypeVar("SomeModule")
 

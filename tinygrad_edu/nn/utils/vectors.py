@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ...autograd.tensor import Tensor
+from ...engine.tensor import Tensor
 from ...ops import cat
 
 

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
+from ..errors import ShapeError
 from ..masking import masked_fill, where
-from ..op import Op, Operand, Saved, ShapeError
+from ..noise import Dropout, dropout_mask
+from ..op import Op, Operand
 from ..probabilities import peak, softmax
-from ..random import Dropout, dropout_mask
+from ..registry import public
+from ..results import Saved
 from ..shape import expand
 from .kernels import row_sums
 
@@ -25,7 +28,7 @@ class Attention(Op):
     n, query i sees the keys up to i + n.
     """
 
-    promotes = "to_float"
+    promotes, passes_infinities = "to_float", False
     unpromoted = (4,)
 
     def __init__(self, scale: float, causal_offset: int | None, dropout_p: float) -> None:
@@ -166,6 +169,7 @@ def _weights_shape(q: Operand, k: Operand, v: Operand, mask: Operand) -> tuple[i
     return shape
 
 
+@public(method=False)
 def scaled_dot_product_attention(
     query: Operand,
     key: Operand,

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
+from ..errors import INFINITE_LOSS
+from ..indexing import index
 from ..masking import keep
-from ..op import Op, Operand, Saved
+from ..op import Op, Operand
 from ..probabilities import log_softmax, normaliser, peak
+from ..results import Saved
 from .kernels import blocks
 
 
@@ -18,15 +21,16 @@ class CrossEntropy(Op):
     scores (rows, classes), the class ids (rows,), and which rows count (rows,).
     """
 
-    promotes = "to_float"
+    promotes, passes_infinities = "to_float", False
     unpromoted = (1, 2)
+    hint = INFINITE_LOSS
 
     def __init__(self, smoothing: float) -> None:
         self.smoothing = smoothing
 
     def reference(self, x: Operand, ids: Operand, counted: Operand) -> Operand:
         costs = -log_softmax(keep(x, counted[:, None]), 1)
-        losses = costs[np.arange(len(ids)), ids]
+        losses = index(costs, (np.arange(len(ids)), ids))
         if self.smoothing:
             losses = (1 - self.smoothing) * losses + self.smoothing * np.mean(costs, 1)
         return keep(losses, counted)

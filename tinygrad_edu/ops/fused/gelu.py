@@ -6,8 +6,10 @@ import numpy as np
 
 from .. import gaussian
 from ..dtypes import Array, float64
-from ..elementwise import erf
-from ..op import Op, Operand, Saved
+from ..exponentials import Erf
+from ..op import Op, Operand
+from ..registry import public
+from ..results import Saved
 from .kernels import blocks, sigmoid_of_negated
 
 SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -30,7 +32,7 @@ class Gelu(Op):
     def reference(self, x: Operand) -> Operand:
         if self.approximate == "tanh":
             return x * (1 + np.tanh(SCALE * (x + CUBIC * x * x * x))) / 2
-        return x * (1 + erf(x / math.sqrt(2))) / 2
+        return x * (1 + Erf()(x / math.sqrt(2))) / 2
 
     def forward(self, x: Array) -> Saved:
         flat = x.ravel()
@@ -63,6 +65,7 @@ class Gelu(Op):
         return x_grad.reshape(x.shape)
 
 
+@public()
 def gelu(input: Operand, approximate: str = "none") -> Operand:
     """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
     if approximate not in _NEGATED_LOG_ODDS:

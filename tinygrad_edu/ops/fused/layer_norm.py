@@ -9,8 +9,11 @@ import numpy as np
 from ..accurate import magnitude, root_of_squares
 from ..axes import integers
 from ..dtypes import Array
-from ..op import Op, Operand, Saved, ShapeError
-from ..reductions import Norm
+from ..errors import ShapeError
+from ..norms import Norm
+from ..op import Op, Operand
+from ..registry import public
+from ..results import Saved
 from .kernels import as_rows, column_dots, column_sums, row_dots, row_sums
 
 
@@ -71,6 +74,7 @@ class LayerNorm(Op):
         )
 
 
+@public(method=False)
 def layer_norm(
     input: Operand,
     normalized_shape: int | Sequence[int],

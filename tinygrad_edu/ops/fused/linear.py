@@ -3,14 +3,16 @@
 from typing import Any
 
 from ..dtypes import Array
-from ..op import Op, Operand, ShapeError
+from ..errors import ShapeError
+from ..op import Op, Operand
+from ..registry import public
 from .kernels import as_rows, column_sums
 
 
 class Linear(Op):
     """y = x Wᵀ + b, so x's gradient is grad W, W's is gradᵀ x, and b's is Σ grad."""
 
-    promotes = "to_float"
+    promotes, passes_infinities = "to_float", False
 
     def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
         return x @ weight.T if bias is None else x @ weight.T + bias
@@ -30,6 +32,7 @@ class Linear(Op):
         )
 
 
+@public(method=False)
 def linear(input: Operand, weight: Operand, bias: Operand = None) -> Operand:
     """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
     if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:

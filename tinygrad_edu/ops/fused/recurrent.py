@@ -12,13 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from ..activations import relu, sigmoid, tanh
+from ..activations import Relu, Sigmoid, Tanh
 from ..dtypes import Array
-from ..op import Op, Operand, Saved
-from ..shape import stack
+from ..joining import stack
+from ..op import Op, Operand
+from ..results import Saved
 from ..slicing import chunk, unbind
 from .kernels import as_rows, row_sums, sigmoid_of_negated
 from .linear import linear
+
+relu, sigmoid, tanh = Relu(), Sigmoid(), Tanh()
 
 
 def rnn_step(from_input: Operand, from_state: Operand, nonlinearity: str) -> Operand:

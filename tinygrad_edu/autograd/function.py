@@ -1,0 +1,232 @@
+"""PyTorch's way to write an op, `autograd.Function`, as an adapter over `Op`."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..engine.history import owner
+from ..engine.modes import no_grad
+from ..engine.nested import Fixed
+from ..engine.tensor import Tensor, as_tensor
+from ..engine.wrappers import lowered, owned, raised
+from ..ops.dtypes import Array
+from ..ops.errors import GraphError
+from ..ops.levels import Followed, bare, read_only, with_array
+from ..ops.mode import mode, switch
+from ..ops.observer import Observer
+from ..ops.op import Op
+from ..ops.results import Saved, as_tuple, map_outputs
+from ..ops.rounding import Staircase
+from ..ops.trees import leaves, map_plain
+
+__all__ = ["once_differentiable"]
+
+
+class Context:
+    """The `ctx` that carries what `forward` wants `backward` to know. It takes any attribute."""
+
+    def __init__(self, call: "FunctionOp") -> None:
+        self._call = call
+        self.saved_tensors: tuple[Any, ...] = ()
+
+    @property
+    def needs_input_grad(self) -> tuple[bool, ...]:
+        """For each argument, whether it requires a gradient."""
+        return self._call.needed
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors, which `backward` finds in `saved_tensors`."""
+        self.saved_tensors = tensors
+
+    def mark_dirty(self, *inputs: Tensor) -> None:
+        """Say that `forward` changed these inputs in place. It must return them."""
+        self._call.marked["dirty"] += inputs
+
+    def mark_non_differentiable(self, *outputs: Tensor) -> None:
+        """Say that these outputs have no gradient."""
+        self._call.marked["constant"] += outputs
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """With False, an output that nothing used gets None as its gradient, and not zeros."""
+        self._call._fills_unused = value
+
+
+class Function:
+    """An op written with Tensors: give it a static `forward` and `backward`, and call `apply`.
+
+    `forward(ctx, *args)` returns one or more tensors, and `backward(ctx, *grads)` one gradient or
+    None for each argument. A second derivative needs a `backward` that works from the inputs and
+    outputs: one that would pass through other floats that `forward` kept raises.
+    """
+
+    forward: ClassVar[Any]
+    backward: ClassVar[Any]
+    setup_context: ClassVar[Any] = None  # if given, it fills `ctx`, and `forward` gets none
+
+    @classmethod
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and record the call."""
+        first = () if cls.setup_context else (None,)
+        if kwargs or cls.setup_context:
+            bound = inspect.signature(cls.forward).bind(*first, *args, **kwargs)
+            bound.apply_defaults()
+            args = bound.args[len(first) :]
+        op, inputs = FunctionOp(cls, args), [x for x in args if isinstance(x, Tensor)]
+        result = map_outputs(as_tensor, op(*inputs))
+        outputs = [y.detach() if i in op.constant else y for i, y in enumerate(as_tuple(result))]
+        for output, position in op.dirty.items():
+            outputs[output] = inputs[position]._take(outputs[output])
+        return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a Function's `backward` that cannot be recorded. A second derivative then raises."""
+    backward._runs_on_arrays = True  # type: ignore[attr-defined]
+    return backward
+
+
+class _Known(int):
+    """Stands for that one of the inputs and outputs, which the node holds and guards already."""
+
+
+class _Kept(NamedTuple):
+    """Anything else that `forward` put on `ctx`."""
+
+    value: Any
+    is_tensor: bool
+
+
+class _Dependence(Observer):
+    """Watches `forward`, to tell what varies smoothly with the inputs from masks and constants."""
+
+    def __init__(self, inputs: Iterable[Tensor]) -> None:
+        self.blocks = weakref.WeakValueDictionary({id(b := owner(bare(x))): b for x in inputs})
+        self.lost_track = False  # some of it was turned into plain numbers, or written somewhere
+
+    def varies(self, x: Any) -> bool:
+        return self.lost_track or (isinstance(x, Tensor) and id(owner(bare(x))) in self.blocks)
+
+    def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
+        result = op(*inputs)
+        varies = any(map(self.varies, inputs)) and not isinstance(op, Staircase)
+        for y in as_tuple(result) if varies else ():
+            if y.is_floating_point():
+                self.blocks[id(owner(bare(y)))] = owner(bare(y))
+        return result
+
+    def read(self, x: Followed) -> None:
+        self.lost_track = self.varies(x)
+
+
+class FunctionOp(Op):
+    """One call of a Function. Its tensor arguments are inputs, and the others settings."""
+
+    promotes = "none"
+
+    def __init__(self, function: type[Function], args: Sequence[Any]) -> None:
+        self.function = function
+        self.places = [i for i, x in enumerate(args) if isinstance(x, Tensor)]
+        self.settings = [None if isinstance(x, Tensor) else x for x in args]
+        self.needed = tuple(isinstance(x, Tensor) and x.requires_grad for x in args)
+        self._has_opaque_rule = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def forward(self, *arrays: Array) -> Saved:
+        # What needs a gradient is copied, so that a write to it can be seen and recorded.
+        needed = [self.needed[place] for place in self.places]
+        inputs = [as_tensor(x.copy("K") if need else x) for x, need in zip(arrays, needed)]
+        given = dict(zip(self.places, inputs))
+        args = tuple(given.get(i, setting) for i, setting in enumerate(self.settings))
+        ctx, dependence = Context(self), _Dependence(compress(inputs, needed))
+        self.marked: dict[str, tuple[Tensor, ...]] = {"dirty": (), "constant": ()}
+        with no_grad(), switch("levels", ()), switch("observers", (dependence,)):
+            if self.function.setup_context is None:
+                result = self.function.forward(ctx, *args)
+            else:
+                result = self.function.forward(*args)
+                self.function.setup_context(ctx, args, result)
+        outputs = as_tuple(result)
+        if not all(isinstance(y, Tensor) for y in outputs):
+            raise TypeError(f"{self.name}.forward must return Tensors, but returned {result!r}")
+        self._read_marks(inputs, outputs)
+        for position, (x, array) in enumerate(zip(inputs, arrays)):
+            is_unmarked = needed[position] and position not in self.dirty.values()
+            if is_unmarked and not np.array_equal(x._array, array, equal_nan=True):
+                raise GraphError(
+                    f"{self.name}.forward changed its input {self.places[position]} in place: "
+                    "work on a clone(), or call ctx.mark_dirty on it and return it"
+                )
+
+        # An input that is also returned counts as the input, unless it was changed.
+        known = {id(x): _Known(i) for i, x in reversed([*enumerate([*inputs, *outputs])])}
+        known |= {id(outputs[i]): _Known(len(inputs) + i) for i in self.dirty}
+
+        def kept(x: Any) -> Any:
+            if id(x) in known:
+                return known[id(x)]
+            varies = dependence.varies(x) and not any(x is one for one in leaves(self.settings))
+            value = x._array.copy("K") if isinstance(x, Tensor) else x
+            return _Kept(value if varies else Fixed(value), isinstance(x, Tensor))
+
+        def own(y: Tensor) -> Array:
+            array, others = (
+                y._array,
+                [*arrays, *(other._array for other in outputs if other is not y)],
+            )
+            return array.copy("K") if any(np.may_share_memory(array, x) for x in others) else array
+
+        del ctx._call
+        return Saved(map_outputs(own, result), kept=map_plain(kept, vars(ctx)))
+
+    def _read_marks(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        marked = vars(self).pop("marked")
+        input_at, output_at = ({id(x): i for i, x in enumerate(xs)} for xs in (inputs, outputs))
+        if not all(id(x) in input_at and id(x) in output_at for x in marked["dirty"]):
+            raise GraphError(f"{self.name}: mark_dirty takes inputs that forward also returns")
+        self.dirty = {output_at[id(x)]: input_at[id(x)] for x in marked["dirty"]}
+        self.constant = {output_at.get(id(y)) for y in marked["constant"]}
+
+    def backward(self, grad: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
+        values = [*inputs, *as_tuple(out)]
+        needed = [self.needed[place] for place in self.places]
+        needed += [i not in self.constant for i in range(len(as_tuple(out)))]
+
+        @functools.cache
+        def known(position: int) -> Tensor:
+            x = raised(values[position], Tensor)
+            x = with_array(x, read_only(bare(x)))
+            # As in PyTorch it requires a gradient. If the pass is followed, it has its node.
+            is_plain = not (mode.in_rule or x._is_followed)
+            return (
+                x.requires_grad_() if is_plain and needed[position] and x.is_floating_point() else x
+            )
+
+        def restored(x: Any) -> Any:
+            if type(x) is _Known:
+                return known(x)
+            value = x.value.value if type(x.value) is Fixed else x.value
+            return raised(value, Tensor) if x.is_tensor else value
+
+        ctx = Context(self)
+        vars(ctx).update(map_plain(restored, kept, stop=_Kept))
+        given = [g if g is None else raised(owned(g, g.dtype), Tensor) for g in as_tuple(grad)]
+        grads, count = as_tuple(self.function.backward(ctx, *given)), len(self.settings)
+        if len(grads) < count or any(g is not None for g in grads[count:]):
+            raise GraphError(
+                f"{self.name}.backward returned {len(grads)} gradients for {count} arguments: "
+                "expected one each, with None for an argument that is no tensor"
+            )
+        return [lowered(grads[place]) for place in self.places]
+
+
+def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
+    """What older programs wrap their tensors in: a new leaf on the same memory."""
+    return data.detach().requires_grad_(requires_grad)

@@ -1,0 +1,67 @@
+"""The `tinygrad-edu` command. Results go to standard output, and progress to standard error."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import tinygrad_edu as tg
+
+from ..models.tasks.progress import tell
+from . import demo, evaluate, explain, language_model, speech, translator
+from .parsing import USER_ERRORS, Parser, report
+
+
+def parsers() -> tuple[Parser, dict[str, Parser]]:
+    """The program's own parser, and each command's by name."""
+    top = Parser(
+        prog="tinygrad-edu", description="Train and run models on a small autodiff engine."
+    )
+    top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (demo, explain, language_model, translator, evaluate, speech):
+        module.add_commands(commands)
+    return top, commands.choices
+
+
+def _options(arguments: Sequence[str]) -> dict[str, Any]:
+    top, commands = parsers()
+    if arguments and arguments[0] in commands:  # lets flags stand between the other arguments
+        return vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
+    return vars(top.parse_args(arguments))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake gives one line and a non-zero exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8, which is what we read. A console may lack some characters.
+        chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
+    options = _options(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.pop("command")(**options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        pass
+    except KeyboardInterrupt as interrupt:
+        tell(f"tinygrad-edu: {str(interrupt) or 'interrupted'}")
+        return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
+    except (*USER_ERRORS, ImportError) as error:
+        report(error)
+        return 1
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # drop what nobody reads, or Python would fail on it as it exits
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"tinygrad-edu: warning: {message}")

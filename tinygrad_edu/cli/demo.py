@@ -1,0 +1,79 @@
+"""The command `demo`: three small models, with nothing to download."""
+
+from typing import Any
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+from ..models.tasks import counting, grammar
+from ..models.tasks.seq2seq import batches_by_length, teacher_forced_loss, translate_ids
+from ..models.tasks.training import Recipe, Trainer, in_epochs
+from ..models.tokens import RESERVED
+from ..models.transformer import Transformer, TransformerConfig
+from ..models.worked_example import WorkedRNN
+from .parsing import add_command
+
+
+def demo() -> None:
+    """Watch three small models learn, in under a minute."""
+    _worked_example()
+    _counting()
+    _translation()
+
+
+def _worked_example() -> None:
+    print('1. A three-unit RNN reads "abba", and one backward pass gives every gradient.\n')
+    model = WorkedRNN()
+    loss = model("abba", "bbaa")
+    print(f"   loss = {loss:.4f}")
+    for name, gradient in zip("UWV", tg.autograd.grad(loss, [model.U, model.W, model.V])):
+        label = f"   dL/d{name} = "
+        print(label + np.array2string(gradient.numpy(), precision=4, prefix=label))
+
+
+def _counting() -> None:
+    print("\n2. An RNN and an LSTM learn a^n b^n (ab, aabb, aaabbb, ...) for n up to 10.")
+    print("   A string is right if every letter after its first b is, and so is its end.\n")
+    for cell in ("rnn", "lstm"):
+        model = counting.learn_to_count(cell, label=cell.upper())
+        seen = counting.counted_right(model, counting.TRAINED_LENGTHS)
+        longer = counting.counted_right(model, range(11, 21))
+        print(
+            f"   {cell.upper():4}  accuracy {np.mean(seen):4.0%} for n = 1 to 10, "
+            f"and {np.mean(longer):4.0%} for n = 11 to 20, which it never saw",
+            flush=True,
+        )
+
+
+def _translation() -> None:
+    training, held_out = grammar.split()
+    print(f"\n3. A Transformer learns Chinese to English from {len(training)} made-up sentences.\n")
+    characters = [*RESERVED, *sorted({c for chinese, _ in training for c in chinese})]
+    words = [*RESERVED, *sorted({word for _, english in training for word in english.split()})]
+    examples = [
+        (list(map(characters.index, chinese)), list(map(words.index, english.split())))
+        for chinese, english in training
+    ]
+    config = TransformerConfig(len(characters), len(words), 64, 2, feedforward=128, dropout=0.0)
+    with tg.seeded(0):
+        model = Transformer(config)
+    batch_at, epoch = in_epochs(lambda random: batches_by_length(examples, 512, random), seed=0)
+    recipe = Recipe(steps=15 * epoch, rate=3e-3, warmup=50)
+    trainer = Trainer(model, lambda step: teacher_forced_loss(model, batch_at(step)), recipe)
+    losses = [measurement.loss for measurement in trainer.train("Transformer")]
+    print(f"   The loss fell from {losses[0]:.3f} to {losses[-1]:.3f}. Sentences it never saw:")
+
+    sources = [list(map(characters.index, chinese)) for chinese, _ in held_out]
+    found = [" ".join(words[i] for i in ids) for ids in translate_ids(model, sources, beam=1)]
+    for (chinese, _), translation in zip(held_out[:4], found):
+        print(f"   {chinese} -> {translation}")
+    right = sum(translation == english for (_, english), translation in zip(held_out, found))
+    print(
+        f"\n   held-out accuracy {right / len(found):.0%} ({right} of {len(found)} word for word)"
+    )
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the command, which has no flags."""
+    add_command(commands, demo, "")

@@ -1,0 +1,80 @@
+"""The command `explain`: the backward pass of a formula."""
+
+import re
+import sys
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+
+from ..study.explanation import Explanation
+from ..study.page import Page
+from ..study.trace import Trace
+from .expression import ARGUMENT_COUNTS, LONGEST, Evaluation, numbers, parse
+from .parsing import add_command
+
+LONGEST_VALUE = 2000  # characters
+
+
+def explain(expression: str, values: list[str], html: str | None) -> None:
+    """Show how a formula's gradient is found, step by step."""
+    variables = _variables(values)
+    evaluation = Evaluation(expression, variables)
+    if unused := [name for name in variables if name not in evaluation.used]:
+        raise ValueError(f"the expression does not use {', '.join(unused)}")
+    if not variables:
+        raise ValueError('a gradient needs a variable, as in: explain "x**2" x=3')
+    loss = evaluation.result
+    if loss.numel() != 1:
+        loss = loss.sum()
+        evaluation.parts.append((loss, f"sum({expression}), added since a loss is one number"))
+
+    trace = Trace(loss, variables, {}, limit=10 * LONGEST)  # no expression has that many ops
+    for step in trace.steps:  # its source is the first piece that was complete after it had run
+        step.place = ""
+        step.code = next(
+            text
+            for part, text in evaluation.parts
+            if part.grad_fn and part.grad_fn.time >= step.node.time
+        )
+    if html is not None:
+        Path(html).write_text(Page.of(trace).html, "utf-8")
+        print(f"Wrote {html}: open it in a browser.", file=sys.stderr)
+    print(Explanation.of(trace))
+
+
+def _variables(assignments: list[str]) -> dict[str, Tensor]:
+    variables = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not name.isidentifier():
+            raise ValueError(
+                f"expected NAME=VALUE, such as x=2, but got {assignment[:60]!r}: "
+                "put quotes around anything with spaces"
+            )
+        name = unicodedata.normalize("NFKC", name)  # as the parser does with the expression's names
+        if name in variables:
+            raise ValueError(f"{name} is given twice")
+        try:
+            value = numbers(parse(text, LONGEST_VALUE))
+            variables[name] = tg.tensor(value, dtype=tg.float64, requires_grad=True)
+        except ValueError as error:
+            raise ValueError(f"the value of {name}: {error}") from None
+    return variables
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the command and its flags."""
+    command = add_command(commands, explain, '"tanh(w*x + b)" w=0.5 x=2 b=-1')
+    # argparse would take "-log(p)" for a flag, and has no public way to say that it is none.
+    command._negative_number_matcher = re.compile("-[^-]")
+    command.add_argument(
+        "expression",
+        help=f"numbers, variables, + - * / ** @, and the ops {', '.join(sorted(ARGUMENT_COUNTS))}",
+    )
+    command.add_argument(
+        "values", nargs="*", metavar="NAME=VALUE", help='a number, or a list such as "x=[1, 2]"'
+    )
+    command.add_argument("--html", metavar="FILE", help="also write a page to step through")

@@ -1,0 +1,49 @@
+"""The commands `train-lm` and `generate`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tinygrad_edu as tg
+
+from ..models.tasks.language_model import LanguageModel, LanguageModelSettings, train_language_model
+from .parsing import add_command, add_training_flags
+
+
+def train_lm(**options: Any) -> None:
+    """Train a language model on the characters of a text file, or fine-tune GPT-2 on it."""
+    learner, loss = train_language_model(progress=True, **options)
+    print(f"validation loss {loss:.4f}\n")
+    tg.manual_seed(learner.settings.seed)
+    _show("", learner.generate(tokens=60 if learner.settings.from_ else 300, temperature=0.8))
+
+
+def generate(model: str, prompt: str, seed: int | None, **options: Any) -> None:
+    """Continue a prompt with a language model of your own, or with GPT-2."""
+    learner = LanguageModel.load(model)
+    if seed is not None:
+        tg.manual_seed(seed)
+    _show(prompt, learner.generate(prompt, **options))
+
+
+def _show(prompt: str, pieces: Iterator[str]) -> None:
+    print(prompt, end="")
+    for piece in pieces:
+        print(piece, end="", flush=True)
+    print()
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the commands' flags."""
+    command = add_command(commands, train_lm, "book.txt --model lstm --out runs/book --steps 2000")
+    command.add_argument("file", metavar="FILE", help="its last tenth is held out for validation")
+    add_training_flags(command, LanguageModelSettings)
+
+    command = add_command(commands, generate, 'runs/book --prompt "Once upon" --temperature 0.8')
+    add = command.add_argument
+    add("model", metavar="MODEL", help="a run folder, or a GPT-2 such as distilbert/distilgpt2")
+    add("--prompt", default="", metavar="TEXT", help="the text to continue")
+    add("--tokens", type=int, default=500, metavar="N", help="how many to add (default: 500)")
+    add("--temperature", type=float, default=1.0, metavar="T", help="0 is greedy (default: 1)")
+    add("--top-k", type=int, metavar="K", help="draw among the K likeliest tokens")
+    add("--top-p", type=float, default=1.0, metavar="P", help="draw among the likeliest share P")
+    add("--seed", type=int, metavar="N", help="makes the draws repeatable")

@@ -1,0 +1,190 @@
+"""Making tensors. Each function takes `dtype`, `device` and `requires_grad` as keywords."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..ops.axes import integers
+from ..ops.copies import cast
+from ..ops.device import check_device
+from ..ops.dtypes import Array, float32, float64, int64, new_array, supported
+from ..ops.op import Operand
+from .methods import method
+from .tensor import Size, Tensor
+from .wrappers import raised
+
+
+class Options(TypedDict, total=False):
+    """The keywords that these functions share."""
+
+    dtype: DTypeLike | None
+    device: str | None
+    requires_grad: bool
+
+
+def dtype_in(options: Options, default: DTypeLike = float32) -> Any:
+    """The dtype that the options ask for."""
+    chosen = options.get("dtype")
+    return supported(default if chosen is None else chosen)
+
+
+def leaf(array: Any, options: Options) -> Tensor:
+    """A tensor around a new array."""
+    if unknown := set(options) - Options.__optional_keys__:
+        raise TypeError(f"got {sorted(unknown)}, but only dtype, device and requires_grad exist")
+    check_device(options.get("device"))
+    return raised(array, Tensor).requires_grad_(options.get("requires_grad", False))
+
+
+def like(input: Tensor, options: Options) -> Options:
+    """The options, with the dtype of `input` as the default."""
+    return {**options, "dtype": dtype_in(options, input.dtype)}
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of `data`, outside any graph. Python floats make float32; arrays keep their dtype."""
+    return leaf(copied_values(data, options.get("dtype")), options)
+
+
+def from_numpy(array: Array) -> Tensor:
+    """A tensor that shares the array's memory.
+
+    A write to the array goes unseen, and can make a pending gradient wrong.
+    """
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy: expected an array, but got {type(array).__name__}")
+    supported(array.dtype)
+    return leaf(array, {})
+
+
+def full(size: Sequence[int], fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """One value throughout. Its type decides the dtype."""
+    value = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    return leaf(np.full(integers([size]), new_array(value, options.get("dtype"))), options)
+
+
+def zeros(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
+    """Zeros of the given shape."""
+    return leaf(np.zeros(integers(sizes or size), dtype_in(options)), options)
+
+
+def ones(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
+    """Ones of the given shape."""
+    return leaf(np.ones(integers(sizes or size), dtype_in(options)), options)
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """An n by m matrix with ones on its diagonal."""
+    return leaf(np.eye(n, m, dtype=dtype_in(options)), options)
+
+
+def arange(
+    start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
+) -> Tensor:
+    """start, start + step, ... up to but without `end`. `arange(n)` counts from 0."""
+    if step == 0:
+        raise ValueError("arange: the step must not be 0")
+    bounds = (0, start) if end is None else (start, end)
+    values = np.arange(*(np.asarray(number).item() for number in (*bounds, step)))
+    dtype = dtype_in(options, float32 if values.dtype.kind == "f" else int64)
+    return leaf(values.astype(dtype), options)
+
+
+def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    return leaf(np.linspace(float(start), float(end), steps).astype(dtype_in(options)), options)
+
+
+def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """`full`, in the shape and dtype of `input`."""
+    return full(input.shape, fill_value, **like(input, options))
+
+
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`zeros`, in the shape and dtype of `input`."""
+    return zeros(input.shape, **like(input, options))
+
+
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`ones`, in the shape and dtype of `input`."""
+    return ones(input.shape, **like(input, options))
+
+
+def shared_tensor(data: Any, dtype: DTypeLike | None = None, device: Any = None) -> Tensor:
+    """Like `tensor`, but a Tensor stays in its graph, and an array is shared as by `from_numpy`."""
+    check_device(device)
+    if isinstance(data, np.ndarray) and (dtype is None or data.dtype == dtype):
+        return from_numpy(data)
+    if isinstance(data, Tensor):
+        return data if dtype is None else cast(data, dtype)
+    return tensor(data, dtype=dtype)
+
+
+def logspace(
+    start: float, end: float, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of each of `linspace(start, end, steps)`."""
+    exponents = linspace(start, end, steps, dtype=float64)
+    return zeros(0).new_tensor(base**exponents, **options)
+
+
+def copied_values(data: Any, dtype: Any) -> Array:
+    """What `tensor(data)` holds. In a list, a tensor with one element counts as a number."""
+    if isinstance(data, Tensor):
+        return new_array(data.numpy(), dtype)
+    array, first = new_array(data, dtype), data
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, Tensor) and first.numel() == 1:
+        return array.reshape(array.shape[: array.ndim - first.ndim])
+    return array
+
+
+def sizes_or_values(arguments: tuple[Any, ...], dtype: Any) -> Array:
+    """What `Tensor(*arguments)` holds: zeros if they are sizes, or else a copy of the one given."""
+    if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | Size):
+        return copied_values(arguments[0], dtype)
+    return np.zeros(integers(arguments) if arguments else 0, dtype)
+
+
+@method
+def _from_sizes_or_values(self: Tensor, arguments: tuple[Any, ...], dtype: Any) -> Array:
+    return sizes_or_values(arguments, dtype)
+
+
+@method
+def new(self: Tensor, *data: Any) -> Operand:
+    """Like `Tensor(*data)`, in this tensor's dtype."""
+    return leaf(sizes_or_values(data, self.dtype), {})
+
+
+@method
+def new_tensor(
+    self: Tensor, data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Operand:
+    """`tensor(data)`, by default in this tensor's dtype."""
+    dtype = self.dtype if dtype is None else dtype
+    return tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+@method
+def new_full(self: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Operand:
+    """`full`, by default in this tensor's dtype."""
+    return self.new_tensor(np.broadcast_to(fill_value, integers([size])), **options)
+
+
+@method
+def new_zeros(self: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Operand:
+    """`zeros`, by default in this tensor's dtype."""
+    return self.new_full(integers(sizes or size), 0, **options)
+
+
+@method
+def new_ones(self: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Operand:
+    """`ones`, by default in this tensor's dtype."""
+    return self.new_full(integers(sizes or size), 1, **options)
+
+
+method(new_zeros, "new_empty")

@@ -1,0 +1,58 @@
+"""How a node presents itself: its name, its parents, and the user's line that made it."""
+
+import functools
+import os
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_FOLDERS = "ops", "engine", "transforms", "nn", "autograd"
+_LIBRARY = (
+    *(os.path.join(_PACKAGE, folder, "") for folder in _FOLDERS),
+    *(os.path.join(_PACKAGE, file) for file in ("func.py", "linalg.py", "distributions.py")),
+    os.path.join(os.path.dirname(np.__file__), ""),
+)
+
+
+@functools.cache
+def is_library(file: str) -> bool:
+    """Whether a file is ours or NumPy's, and so not where a user would look."""
+    return file.startswith(_LIBRARY)
+
+
+class Placed:
+    """The part of a node that only messages and pictures need."""
+
+    __slots__ = ("code", "instruction", "modules", "outputs")
+    code: CodeType
+    instruction: int  # cheaper to note than the line number, which is seldom needed
+    modules: tuple[Any, ...]
+    outputs: list[Any]  # if it has several: a weak reference to the node that stands for each
+    op: Any  # only a node that has one has a place
+    sources: Any
+
+    @property
+    def line(self) -> str:
+        """The user's "file:line" that ran the op."""
+        number = next(n for _, end, n in self.code.co_lines() if self.instruction < end)
+        return f"{self.code.co_filename}:{number}"
+
+    @property
+    def name(self) -> str:
+        """The op's name."""
+        return self.op.name if self.op else "leaf"
+
+    @property
+    def origin(self) -> tuple[Any, int]:
+        """The node of the op that made this value, and which of that op's outputs it is."""
+        return (self.sources[0], self.index) if hasattr(self, "index") else (self, 0)
+
+    @property
+    def parents(self) -> list[tuple[Any, int] | None]:
+        """Each input's `origin`, or None for a constant."""
+        return [source and source.origin for source in self.sources]
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"

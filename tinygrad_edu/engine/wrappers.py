@@ -1,0 +1,35 @@
+"""Between bare arrays and tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from ..ops.copies import cast, clone
+from ..ops.dtypes import DType
+from ..ops.levels import Followed
+from ..ops.mode import mode
+from .graph import EAGER, Gradient
+
+
+def lowered(x: Any) -> Any:
+    """A value to keep in a node: its bare array if nothing follows it, and else a twin."""
+    if not isinstance(x, Followed):
+        return x
+    return x._value if x._level is EAGER and not (x._node and mode.recording) else x._twin()
+
+
+def kind_of(x: Any) -> type[Followed]:
+    """The kind of tensor that stands for x."""
+    return x._kind if isinstance(x, Followed) else Followed._array_kind
+
+
+def raised(x: Any, kind: type[Followed]) -> Any:
+    """The opposite: an array or a tensor, as a tensor of that kind."""
+    return x._twin(kind) if isinstance(x, Followed) else EAGER.wrap(kind, np.asarray(x))
+
+
+def owned(grad: Gradient, dtype: DType) -> Gradient:
+    """A copy in that dtype. A rule may have shared its result, or broadcast it."""
+    return (
+        clone(cast(grad, dtype)) if isinstance(grad, Followed) else np.array(grad, dtype, order="C")
+    )

@@ -1,0 +1,143 @@
+"""Pooling: the largest or the mean of each window, channel by channel."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..ops.errors import ShapeError
+from ..ops.masking import keep
+from ..ops.op import Operand
+from ..ops.windows import Axes, MaxTap, Unfold
+from .spatial import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
+from .wrapper import Wrapper
+
+
+def _slide(x: Operand, kernel: Sizes, stride: Any, *more: Any) -> Axes:
+    axes = slide(x.shape[1:-1], kernel, kernel if stride is None else stride, *more)
+    if any(axis.padding > axis.taps // 2 for axis in axes):
+        raise ValueError(f"pooling: the padding must be at most half the kernel size {kernel}")
+    return axes
+
+
+def _max_pool(
+    count: int,
+    input: Operand,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    *,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Operand:
+    """Each window's largest. Of a tie, the first gets the gradient.
+
+    `stride` defaults to the kernel's size. `ceil_mode` keeps a last window that is not full.
+    `return_indices` adds where each stood in its flattened channel.
+    """
+    x = batch_last(input, count)
+    axes = _slide(x, kernel_size, stride, padding, dilation, ceil_mode)
+    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+    windows = Unfold(axes, lowest)(x)
+    largest = MaxTap()(windows)
+    if not return_indices:
+        return batch_first(largest, input)
+    pixels = np.arange(math.prod(x.shape[1:-1])).reshape(1, *x.shape[1:-1], 1)
+    places = Unfold(axes, pixels.size)(pixels)  # the padding comes after every real pixel
+    winners = (windows == largest[:, None]) | ops.isnan(windows)
+    indices = ops.amin(ops.where(winners, places, pixels.size), 1)
+    return batch_first(largest, input), batch_first(indices, input)
+
+
+def _avg_pool(
+    count: int,
+    input: Operand,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Operand:
+    """Each window's mean, in which the padding's zeros count unless told otherwise.
+
+    `stride` defaults to the kernel's size. `ceil_mode` keeps a last window that is not full.
+    """
+    x = batch_last(input, count)
+    counted = axes = _slide(x, kernel_size, stride, padding, 1, ceil_mode)
+    if count_include_pad:
+        counted = tuple(a._replace(length=a.length + 2 * a.padding, padding=0) for a in axes)
+    ones = np.ones((1, *(axis.length for axis in counted), 1), x.dtype)
+    return batch_first(ops.sum(Unfold(axes)(x), 1) / Unfold(counted)(ones).sum(1), input)
+
+
+def _adaptive_pool(count: int, input: Operand, output_size: Any, average: bool) -> Operand:
+    x = batch_last(input, count)
+    wanted = each_axis("output_size", output_size, count)
+    for dim in range(count, 0, -1):  # an axis at a time; from the last, so the first of a tie wins
+        rows = ops.movedim(x, dim, 0)
+        old, new = len(rows), len(rows) if wanted[dim - 1] is None else wanted[dim - 1]
+        if min(old, new) < 1:
+            raise ShapeError(f"cannot pool an input of shape {input.shape} to size {output_size}")
+        starts, stops = np.arange(new) * old // new, -(np.arange(1, new + 1) * -old // new)
+        places = starts[:, None] + np.arange(max(stops - starts))  # (new, longest stretch)
+        if old % new == 0:  # the usual case needs no copy
+            stretches = rows.reshape(new, old // new, *rows.shape[1:])
+        else:  # a short stretch repeats its last element
+            stretches = rows[np.minimum(places, stops[:, None] - 1)]
+        real = (places < stops[:, None]).reshape(places.shape + (1,) * (rows.ndim - 1))
+        if average:
+            rows = ops.sum(stretches if real.all() else keep(stretches, real), 1) / real.sum(1)
+        else:
+            rows = MaxTap()(stretches)
+        x = ops.movedim(rows, 0, dim)
+    return batch_first(x, input)
+
+
+def _adaptive_avg_pool(count: int, input: Operand, output_size: Any) -> Operand:
+    """The mean of each of `output_size` even stretches. A size of None leaves that axis alone."""
+    return _adaptive_pool(count, input, output_size, average=True)
+
+
+def _adaptive_max_pool(count: int, input: Operand, output_size: Any) -> Operand:
+    """The largest of each of `output_size` even stretches. None leaves that axis alone."""
+    return _adaptive_pool(count, input, output_size, average=False)
+
+
+max_pool1d, max_pool2d = in_1d_and_2d("max_pool", _max_pool)
+avg_pool1d, avg_pool2d = in_1d_and_2d("avg_pool", _avg_pool)
+adaptive_max_pool1d, adaptive_max_pool2d = in_1d_and_2d("adaptive_max_pool", _adaptive_max_pool)
+adaptive_avg_pool1d, adaptive_avg_pool2d = in_1d_and_2d("adaptive_avg_pool", _adaptive_avg_pool)
+
+
+class MaxPool1d(Wrapper, of=max_pool1d):
+    """`F.max_pool1d` as a layer."""
+
+
+class MaxPool2d(Wrapper, of=max_pool2d):
+    """`F.max_pool2d` as a layer."""
+
+
+class AdaptiveMaxPool1d(Wrapper, of=adaptive_max_pool1d):
+    """`F.adaptive_max_pool1d` as a layer."""
+
+
+class AdaptiveMaxPool2d(Wrapper, of=adaptive_max_pool2d):
+    """`F.adaptive_max_pool2d` as a layer."""
+
+
+class AvgPool1d(Wrapper, of=avg_pool1d):
+    """`F.avg_pool1d` as a layer."""
+
+
+class AvgPool2d(Wrapper, of=avg_pool2d):
+    """`F.avg_pool2d` as a layer."""
+
+
+class AdaptiveAvgPool1d(Wrapper, of=adaptive_avg_pool1d):
+    """`F.adaptive_avg_pool1d` as a layer."""
+
+
+class AdaptiveAvgPool2d(Wrapper, of=adaptive_avg_pool2d):
+    """`F.adaptive_avg_pool2d` as a layer."""

@@ -1,0 +1,89 @@
+"""What convolution, pooling and resizing share: reading settings for each axis of space."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from .. import ops
+from ..ops.axes import Shape, integers
+from ..ops.copies import unlinked
+from ..ops.errors import ShapeError
+from ..ops.op import Operand
+from ..ops.windows import Axes, Sliding
+
+Sizes = int | Sequence[int]  # one for each axis of space, or one for all
+
+
+def each_axis(name: str, value: Any, count: int) -> tuple[Any, ...]:
+    """A setting for each of `count` axes, from either that many or one for all."""
+    values = tuple(value) if isinstance(value, Sequence) else (value,)
+    if len(values) not in (1, count):
+        raise ValueError(f"{name} must be one number, or one for each of {count} axes, not {value}")
+    return values * (count // len(values))
+
+
+def sizes(name: str, value: Sizes, count: int, least: int = 1) -> Shape:
+    """`each_axis`, for whole numbers from `least` up."""
+    values = integers(each_axis(name, value, count))
+    if min(values) < least:
+        raise ValueError(f"{name} must be {least} or more, but got {value}")
+    return values
+
+
+def batch_last(input: Operand, count: int) -> Operand:
+    """(batch, channels, *space) or (channels, *space), as (channels, *space, batch)."""
+    if input.ndim - count not in (1, 2):
+        space = "length" if count == 1 else "height, width"
+        raise ShapeError(
+            f"expected an input of shape (batch, channels, {space}) or (channels, {space}), "
+            f"but got {input.shape}"
+        )
+    return ops.movedim(input, 0, -1) if input.ndim == count + 2 else ops.unsqueeze(input, -1)
+
+
+def batch_first(output: Operand, input: Operand) -> Operand:
+    """Undo `batch_last(input)`. This copies nothing, so the next layer finds the batch last."""
+    is_batch = input.ndim == output.ndim
+    return unlinked(ops.movedim(output, -1, 0) if is_batch else ops.squeeze(output, -1))
+
+
+def check_named_padding(padding: Any, stride: Shape) -> None:
+    """Raise if `padding` is a word that we do not know, or one that does not suit the stride."""
+    if isinstance(padding, str) and padding not in ("same", "valid"):
+        raise ValueError(f"padding must be numbers, 'same' or 'valid', but got {padding!r}")
+    if padding == "same" and max(stride) > 1:
+        raise ValueError(f"padding='same' needs a stride of 1, but got {stride}")
+
+
+def slide(
+    space: Shape, kernel: Sizes, stride: Sizes, padding: Any, dilation: Sizes, ceil: bool = False
+) -> Axes:
+    """The windows that fit in `space`. With `ceil`, the last may hang over the far edge."""
+    count, same, axes = len(space), padding == "same", []
+    check_named_padding(padding, sizes("stride", stride, count))
+    for length, taps, step, gap, pad in zip(
+        space,
+        sizes("kernel_size", kernel, count),
+        sizes("stride", stride, count),
+        sizes("dilation", dilation, count),
+        sizes("padding", 0 if isinstance(padding, str) else padding, count, least=0),
+    ):
+        reach = gap * (taps - 1)  # from a window's first tap to its last
+        windows = length if same else (length + 2 * pad - reach - 1) // step + 1
+        if ceil and windows * step < min(length + pad, length + 2 * pad - reach - 1 + step):
+            windows += 1
+        if min(windows, length) < 1:
+            raise ShapeError(
+                f"an input of size {space} with padding {padding} is too small for a kernel of "
+                f"size {kernel} with dilation {dilation}"
+            )
+        axes.append(Sliding(length, windows, taps, step, gap, reach // 2 if same else pad))
+    return tuple(axes)
+
+
+def in_1d_and_2d(name: str, function: Callable[..., Operand]) -> list[Callable[..., Operand]]:
+    """Two public functions, from one whose first argument is how many axes of space there are."""
+    forms: list[Any] = [partial(function, count) for count in (1, 2)]
+    for count, form in enumerate(forms, 1):
+        form.__name__, form.__doc__ = f"{name}{count}d", function.__doc__
+    return forms

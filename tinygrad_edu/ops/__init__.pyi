@@ -1,0 +1,337 @@
+# Written by `make generated`.
+# ruff: noqa
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .axes import Dims
+from .op import Operand
+from .random import Generator
+from .selection import Selected
+
+__all__ = ['abs', 'acos', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'atan', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'diag', 'diagonal', 'diff', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'hstack', 'index_add', 'index_select', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'layer_norm', 'le', 'lerp', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scaled_dot_product_attention', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinh', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
+
+def abs(input: Operand) -> Operand:
+    """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
+def acos(input: Operand) -> Operand:
+    """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
+def add(input: Operand, other: Operand, *, alpha: float=1) -> Operand:
+    """input + alpha · other."""
+def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float=1) -> Operand:
+    """input + value · tensor1 / tensor2."""
+def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float=1) -> Operand:
+    """input + value · tensor1 · tensor2."""
+def all(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+    """Whether every element over `dim` is nonzero."""
+def allclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> bool:
+    """Whether `isclose` holds everywhere."""
+def amax(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+    """The largest value over `dim`. Ties share the gradient equally."""
+def amin(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+    """The smallest value over `dim`. Ties share the gradient equally."""
+def any(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+    """Whether some element over `dim` is nonzero."""
+def argmax(input: Operand, dim: int | None=None, keepdim: bool=False) -> Operand:
+    """The index of the first largest element along `dim`, or in the flattened input."""
+def argmin(input: Operand, dim: int | None=None, keepdim: bool=False) -> Operand:
+    """The index of the first smallest element along `dim`, or in the flattened input."""
+def argsort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=False) -> Operand:
+    """The indices that `sort` gives."""
+def asin(input: Operand) -> Operand:
+    """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
+def atan(input: Operand) -> Operand:
+    """y = arctan x, so dy/dx = 1 / (1 + x²)."""
+def atanh(input: Operand) -> Operand:
+    """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
+def binary_cross_entropy_with_logits(input: Operand, target: Operand, weight: Operand=None, *, reduction: str='mean', pos_weight: Operand=None) -> Operand:
+    """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x)."""
+def bincount(input: Operand, weights: Operand=None, minlength: int=0) -> Operand:
+    """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
+def bmm(input: Operand, mat2: Operand) -> Operand:
+    """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
+def broadcast_to(input: Operand, *sizes: Any) -> Operand:
+    """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
+def cat(tensors: Sequence[Operand], dim: int=0) -> Operand:
+    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+def cdist(x1: Operand, x2: Operand, p: float=2, compute_mode: str | None=None) -> Operand:
+    """The distance between each row of x1 and each of x2."""
+def ceil(input: Operand) -> Operand:
+    """y is x rounded up, so dy/dx = 0."""
+def chunk(input: Operand, chunks: int, dim: int=0) -> tuple[Operand, ...]:
+    """At most `chunks` views of equal size along `dim`; the last may be shorter."""
+def clamp(input: Operand, min: Operand=None, max: Operand=None) -> Operand:
+    """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+def clamp_max(input: Operand, max: Operand) -> Operand:
+    """`clamp` from above."""
+def clamp_min(input: Operand, min: Operand) -> Operand:
+    """`clamp` from below."""
+def clip(input: Operand, min: Operand=None, max: Operand=None) -> Operand:
+    """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+def clone(input: Operand) -> Operand:
+    """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
+def concat(tensors: Sequence[Operand], dim: int=0) -> Operand:
+    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+def concatenate(tensors: Sequence[Operand], dim: int=0) -> Operand:
+    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+def cos(input: Operand) -> Operand:
+    """y = cos x, so dy/dx = -sin x."""
+def cosh(input: Operand) -> Operand:
+    """y = cosh x, so dy/dx = sinh x."""
+def count_nonzero(input: Operand, dim: Dims=None) -> Operand:
+    """How many elements over `dim` are not 0."""
+def cross_entropy(input: Operand, target: Operand, weight: Operand=None, *, ignore_index: int=-100, reduction: str='mean', label_smoothing: float=0.0) -> Operand:
+    """-ln softmax(input)[target], for scores of shape (classes,) or (batch, classes, ...)."""
+def cumprod(input: Operand, dim: int) -> Operand:
+    """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+def cumsum(input: Operand, dim: int) -> Operand:
+    """The running total along `dim`."""
+def diag(input: Operand, diagonal: int=0) -> Operand:
+    """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
+def diagonal(input: Operand, offset: int=0, dim1: int=0, dim2: int=1) -> Operand:
+    """The diagonal of two axes, which becomes the last axis."""
+def diff(input: Operand, n: int=1, dim: int=-1, prepend: Operand=None, append: Operand=None) -> Operand:
+    """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+def dist(input: Operand, other: Operand, p: float=2) -> Operand:
+    """The p-norm of input - other."""
+def div(input: Operand, other: Operand, *, rounding_mode: str | None=None) -> Operand:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+def dot(input: Operand, tensor: Operand) -> Operand:
+    """The inner product of two vectors."""
+def dropout(input: Operand, p: float=0.5, training: bool=True) -> Operand:
+    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
+def einsum(equation: str, *operands: Operand) -> Operand:
+    """Multiply, and sum over the labels that the result lacks: "bij,bjk->bik" is a batched @."""
+def embedding(input: Operand, weight: Operand) -> Operand:
+    """The rows of `weight` (ids, width) that `input` names: shape (*input.shape, width)."""
+def eq(input: Operand, other: Operand) -> Operand:
+    """input == other."""
+def equal(input: Operand, other: Operand) -> bool:
+    """Whether the shapes and all the elements are the same."""
+def erf(input: Operand) -> Operand:
+    """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
+def exp(input: Operand) -> Operand:
+    """y = eˣ, so dy/dx = y."""
+def expand(input: Operand, *sizes: Any) -> Operand:
+    """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
+def expm1(input: Operand) -> Operand:
+    """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
+def flatten(input: Operand, start_dim: int=0, end_dim: int=-1) -> Operand:
+    """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
+def flip(input: Operand, dims: Any, *more: int) -> Operand:
+    """A copy with the given axes reversed."""
+def floor(input: Operand) -> Operand:
+    """y is x rounded down, so dy/dx = 0."""
+def floor_divide(input: Operand, other: Operand) -> Operand:
+    """input // other, with gradient 0."""
+def fmod(input: Operand, other: Operand) -> Operand:
+    """The remainder that has the sign of `input`."""
+def gather(input: Operand, dim: int, index: Operand) -> Operand:
+    """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
+def ge(input: Operand, other: Operand) -> Operand:
+    """input >= other."""
+def gelu(input: Operand, approximate: str='none') -> Operand:
+    """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
+def gt(input: Operand, other: Operand) -> Operand:
+    """input > other."""
+def hstack(tensors: Sequence[Operand]) -> Operand:
+    """Join vectors end to end, or else along axis 1."""
+def index_add(input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Operand:
+    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+def index_select(input: Operand, dim: int, index: Operand) -> Operand:
+    """The slices along `dim` that `index` names."""
+def isclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Operand:
+    """Where |input - other| ≤ atol + rtol · |other|."""
+def isfinite(input: Operand) -> Operand:
+    """Where `input` is neither NaN nor infinite."""
+def isin(elements: Operand, test_elements: Operand) -> Operand:
+    """Which elements are among `test_elements`."""
+def isinf(input: Operand) -> Operand:
+    """Where `input` is ∞ or -∞."""
+def isnan(input: Operand) -> Operand:
+    """Where `input` is NaN."""
+def layer_norm(input: Operand, normalized_shape: int | Sequence[int], weight: Operand=None, bias: Operand=None, eps: float=1e-05) -> Operand:
+    """Give the last axes, of `normalized_shape`, mean 0 and variance 1; then scale and shift."""
+def le(input: Operand, other: Operand) -> Operand:
+    """input <= other."""
+def lerp(input: Operand, end: Operand, weight: Operand) -> Operand:
+    """input + weight · (end - input)."""
+def linear(input: Operand, weight: Operand, bias: Operand=None) -> Operand:
+    """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
+def log(input: Operand) -> Operand:
+    """y = ln x, so dy/dx = 1 / x."""
+def log10(input: Operand) -> Operand:
+    """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
+def log1p(input: Operand) -> Operand:
+    """y = ln(1 + x), so dy/dx = 1 / (1 + x)."""
+def log2(input: Operand) -> Operand:
+    """y = log₂ x, so dy/dx = 1 / (x ln 2)."""
+def log_softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=None) -> Operand:
+    """ln softmax, accurate even where the probability is too small for a float."""
+def logaddexp(input: Operand, other: Operand) -> Operand:
+    """ln(exp(input) + exp(other)), without overflow."""
+def logical_and(input: Operand, other: Operand) -> Operand:
+    """Where both are nonzero."""
+def logical_not(input: Operand) -> Operand:
+    """Where `input` is zero."""
+def logical_or(input: Operand, other: Operand) -> Operand:
+    """Where at least one is nonzero."""
+def logical_xor(input: Operand, other: Operand) -> Operand:
+    """Where exactly one is nonzero."""
+def logsumexp(input: Operand, dim: Dims, keepdim: bool=False) -> Operand:
+    """ln Σ exp(input) over `dim`, without overflow."""
+def lt(input: Operand, other: Operand) -> Operand:
+    """input < other."""
+def masked_fill(input: Operand, mask: Operand, value: Operand) -> Operand:
+    """`input` with `value` where `mask` is True."""
+def masked_select(input: Operand, mask: Operand) -> Operand:
+    """A vector of the elements where `mask` is True. The two broadcast."""
+def matmul(input: Operand, other: Operand) -> Operand:
+    """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+def max(input: Operand, dim: Any=None, keepdim: bool=False) -> Any:
+    """The largest element, where ties share the gradient; given a tensor, `maximum`."""
+def maximum(input: Operand, other: Operand) -> Operand:
+    """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
+def mean(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Operand:
+    """The average over `dim`, or of everything."""
+def median(input: Operand, dim: int | None=None, keepdim: bool=False) -> Any:
+    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+def meshgrid(*tensors: Any, indexing: str='ij') -> tuple[Operand, ...]:
+    """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
+def min(input: Operand, dim: Any=None, keepdim: bool=False) -> Any:
+    """The smallest element, in the three forms of `max`."""
+def minimum(input: Operand, other: Operand) -> Operand:
+    """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
+def mm(input: Operand, mat2: Operand) -> Operand:
+    """A matrix times a matrix."""
+def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
+    """Move one axis or several to new places, and keep the others in their order."""
+def mse_loss(input: Operand, target: Operand, *, reduction: str='mean') -> Operand:
+    """(input - target)²."""
+def mul(input: Operand, other: Operand) -> Operand:
+    """z = x y, so dz/dx = y and dz/dy = x."""
+def multinomial(input: Operand, num_samples: int, replacement: bool=False, *, generator: Generator | None=None) -> Operand:
+    """Draw indices from each row of weights, which need not sum to 1."""
+def mv(input: Operand, vec: Operand) -> Operand:
+    """A matrix times a vector."""
+def nan_to_num(input: Operand, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Operand:
+    """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
+def narrow(input: Operand, dim: int, start: int, length: int) -> Operand:
+    """A view of `length` elements along `dim`, from `start` on."""
+def ne(input: Operand, other: Operand) -> Operand:
+    """input != other."""
+def neg(input: Operand) -> Operand:
+    """y = -x, so dy/dx = -1."""
+def nll_loss(input: Operand, target: Operand, weight: Operand=None, *, ignore_index: int=-100, reduction: str='mean') -> Operand:
+    """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
+def nonzero(input: Operand, *, as_tuple: bool=False) -> Any:
+    """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
+def norm(input: Operand, p: float | str | None='fro', dim: Dims=None, keepdim: bool=False) -> Operand:
+    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+def one_hot(tensor: Operand, num_classes: int=-1) -> Operand:
+    """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
+def outer(input: Operand, vec2: Operand) -> Operand:
+    """The matrix of all products of two vectors' elements."""
+def pad(input: Operand, pad: Sequence[int], mode: str='constant', value: float | None=None) -> Operand:
+    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts."""
+def permute(input: Operand, dims: Any, *more: int) -> Operand:
+    """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
+def pow(input: Operand, exponent: Operand) -> Operand:
+    """input to the power `exponent`."""
+def prod(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+    """The product over `dim`. Built from multiplications, so zeros need no special case."""
+def reciprocal(input: Operand) -> Operand:
+    """1 / input."""
+def relu(input: Operand) -> Operand:
+    """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
+def remainder(input: Operand, other: Operand) -> Operand:
+    """input % other, which has the sign of `other`."""
+def repeat_interleave(input: Operand, repeats: Operand, dim: int | None=None) -> Operand:
+    """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
+def reshape(input: Operand, shape: Any, *more: int) -> Operand:
+    """The same elements in a new shape, sharing memory if possible. One size may be -1."""
+def roll(input: Operand, shifts: Any, dims: Any=None) -> Operand:
+    """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
+def round(input: Operand, *, decimals: int=0) -> Operand:
+    """Round to the nearest, and a half to the even neighbour, with gradient 0."""
+def rsqrt(input: Operand) -> Operand:
+    """1 / √input."""
+def scaled_dot_product_attention(query: Operand, key: Operand, value: Operand, attn_mask: Operand=None, dropout_p: float=0.0, is_causal: bool=False, *, scale: float | None=None) -> Operand:
+    """softmax(query keyᵀ / √width + attn_mask) value."""
+def scatter(input: Operand, dim: int, index: Operand, src: Operand=None, *, value: Operand=None) -> Operand:
+    """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
+def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Operand:
+    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+def searchsorted(sorted_sequence: Operand, input: Operand, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Operand=None) -> Operand:
+    """Where each value would go in a sorted vector: before its equals, or if `right` after."""
+def sigmoid(input: Operand) -> Operand:
+    """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
+def sign(input: Operand) -> Operand:
+    """y is -1, 0 or 1, as x is negative, zero or positive, so dy/dx = 0."""
+def silu(input: Operand) -> Operand:
+    """x · sigmoid(x)."""
+def sin(input: Operand) -> Operand:
+    """y = sin x, so dy/dx = cos x."""
+def sinh(input: Operand) -> Operand:
+    """y = sinh x, so dy/dx = cosh x."""
+def softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=None) -> Operand:
+    """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
+def softplus(input: Operand, beta: float=1.0, threshold: float=20.0) -> Operand:
+    """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
+def sort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=False) -> Selected:
+    """The sorted values along `dim`, and where they stood. Ties always keep their order."""
+def split(tensor: Operand, split_size: int | Sequence[int], dim: int=0) -> tuple[Operand, ...]:
+    """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+def sqrt(input: Operand) -> Operand:
+    """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
+def square(input: Operand) -> Operand:
+    """input²."""
+def squeeze(input: Operand, dim: Dims=None) -> Operand:
+    """Drop the axes of size 1, or just those among `dim`."""
+def stack(tensors: Sequence[Operand], dim: int=0) -> Operand:
+    """Join tensors of one shape along a new axis."""
+def std(input: Operand, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None) -> Operand:
+    """The square root of `var`. Where that is 0, so is the gradient."""
+def sub(input: Operand, other: Operand, *, alpha: float=1) -> Operand:
+    """input - alpha · other."""
+def sum(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Operand:
+    """The sum over `dim`, or of everything. Booleans and integers give int64."""
+def swapaxes(input: Operand, dim0: int, dim1: int) -> Operand:
+    """Swap two axes."""
+def t(input: Operand) -> Operand:
+    """A matrix's transpose. A vector or a number stays as it is."""
+def tan(input: Operand) -> Operand:
+    """y = tan x, so dy/dx = 1 + y²."""
+def tanh(input: Operand) -> Operand:
+    """y = tanh x, so dy/dx = 1 - y²."""
+def tile(input: Operand, dims: Any, *more: int) -> Operand:
+    """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
+def topk(input: Operand, k: int, dim: int=-1, largest: bool=True, sorted: bool=True) -> Selected:
+    """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
+def trace(input: Operand) -> Operand:
+    """The sum of a matrix's diagonal."""
+def transpose(input: Operand, dim0: int, dim1: int) -> Operand:
+    """Swap two axes."""
+def tril(input: Operand, diagonal: int=0) -> Operand:
+    """Zero everything above the given diagonal of the last two axes."""
+def triu(input: Operand, diagonal: int=0) -> Operand:
+    """Zero everything below the given diagonal of the last two axes."""
+def trunc(input: Operand) -> Operand:
+    """y is x rounded towards 0, so dy/dx = 0."""
+def unbind(input: Operand, dim: int=0) -> tuple[Operand, ...]:
+    """All the slices along `dim`, without that axis."""
+def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Operand:
+    """Split one axis into several. One of their sizes may be -1."""
+def unique(input: Operand, sorted: bool=True, return_inverse: bool=False, return_counts: bool=False, dim: int | None=None) -> Any:
+    """The distinct values, or slices along `dim`, always sorted."""
+def unsqueeze(input: Operand, dim: int) -> Operand:
+    """Insert an axis of size 1 at `dim`."""
+def var(input: Operand, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None) -> Operand:
+    """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
+def view(input: Operand, *shape: Any) -> Operand:
+    """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
+def vstack(tensors: Sequence[Operand]) -> Operand:
+    """Join along axis 0, where a vector is a row."""
+def where(condition: Operand, input: Operand=None, other: Operand=None) -> Operand:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is."""

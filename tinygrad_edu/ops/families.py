@@ -1,0 +1,154 @@
+"""Families of ops. A family knows how its members batch, and what inputs test them.
+
+`batch(size, batched, *inputs)` does the op for `size` examples at once. The inputs that are
+`batched` have the examples along a new first axis, and so must the output. An op without it, or one
+that returns NotImplemented, is batched by its `reference` if it is ours, or else by a loop.
+"""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .dtypes import Array
+from .op import Op, Operand, dispatch
+
+Example = tuple[Op, list[Any]]  # an op with its settings, and inputs for it
+Flags = Sequence[bool]
+
+
+def arity(op: Op) -> int:
+    """How many inputs it takes."""
+    return getattr(op.forward, "nin", None) or len(inspect.signature(op.forward).parameters)
+
+
+def changed(op: Op, **settings: Any) -> Any:
+    """A copy of the op with other settings."""
+    other = copy.copy(op)
+    vars(other).update(settings)
+    return other
+
+
+def aligned(x: Operand, rank: int) -> Operand:
+    """A batch whose examples have `rank` axes, so that broadcasting leaves the batch's alone."""
+    missing = rank + 1 - x.ndim
+    return x.reshape((len(x), *[1] * missing, *x.shape[1:])) if missing else x
+
+
+def lifted(x: Operand, is_batched: bool, size: int) -> Operand:
+    """x as a batch: if it is none, then the same for every example."""
+    return x if is_batched or x is None else np.broadcast_to(x, (size, *x.shape))
+
+
+class Broadcasting(Op):
+    """Its inputs' leading axes broadcast, so a batch is just one more of them."""
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
+        rank = max(x.ndim - b for x, b in zip(inputs, batched) if x is not None)
+        return dispatch(self, [aligned(x, rank) if b else x for x, b in zip(inputs, batched)])
+
+
+class Elementwise(Broadcasting):
+    """Each element of the output depends on the inputs' elements in that place alone.
+
+    Attributes:
+        domain: the range from which tests draw its inputs, if not every float will do.
+
+    Integers become float32, unless a member sets `promotes`.
+    """
+
+    promotes = "to_float"
+    domain: ClassVar[tuple[float, float] | None] = None
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        inputs = draw.broadcasting(arity(cls()))
+        return cls(), [draw.between(*cls.domain, x.shape) if cls.domain else x for x in inputs]
+
+
+class Matrix(Broadcasting):
+    """It works on its inputs' last two axes."""
+
+    promotes = "all"
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        return cls(), draw.matrices(batched=True)
+
+
+class AlongAxes(Op):
+    """It works along the axes `dims`, and treats all places on the other axes alike."""
+
+    def __init__(self, dims: tuple[int, ...]) -> None:
+        self.dims = dims
+
+    def shifted(self) -> Self:
+        """The same op, for an input with one more axis in front."""
+        return changed(self, dims=tuple(dim + 1 for dim in self.dims))
+
+    def batch(self, size: int, batched: Flags, x: Operand) -> Any:
+        return dispatch(self.shifted(), [x])
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats()
+        return cls(draw.dims(x)), [x]
+
+
+class Reduction(AlongAxes):
+    """It makes one element of many. With `keepdim`, their axes stay, with size 1."""
+
+    needs_elements: ClassVar[bool] = False  # true of a maximum, and not of a sum
+
+    def __init__(self, dims: tuple[int, ...], keepdim: bool) -> None:
+        self.dims, self.keepdim = dims, keepdim
+
+    def lined_up(self, reduced: Array, x: Array) -> Array:
+        """`reduced` with size-1 axes in place of the reduced ones, so that it broadcasts to x."""
+        return reduced.reshape([1 if dim in self.dims else n for dim, n in enumerate(x.shape)])
+
+    def dropped(self, kept: Array) -> Array:
+        """The opposite: a result that has those axes, as `keepdim` wants it."""
+        return kept if self.keepdim else np.squeeze(kept, self.dims)
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats(draw.shape(least=int(cls.needs_elements)))
+        return cls(draw.dims(x), draw.flag()), [x]
+
+
+class LinearMap(Op):
+    """It is linear in its float inputs. So its rule reads their shapes, but never their values."""
+
+
+class Discrete(Op):
+    """A NumPy function that gives booleans or integers, such as `isin`: it has no gradient."""
+
+    promotes = "all"
+
+    def __init__(self, function: Any, **settings: Any) -> None:
+        self.function, self.settings = function, settings
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def forward(self, *inputs: Array) -> Any:
+        return self.function(*inputs, **self.settings)
+
+
+class Search(Discrete):
+    """One whose output's shape depends on the values, such as `nonzero`."""
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
+        raise shape_depends_on_values(self.name)
+
+
+def shape_depends_on_values(what: str) -> RuntimeError:
+    """The error for what cannot be batched."""
+    return RuntimeError(
+        f"vmap: the shape of {what} depends on the values, so it may differ between examples. "
+        "Keep the shape, and choose with where(mask, x, 0)."
+    )

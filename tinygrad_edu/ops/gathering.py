@@ -1,0 +1,150 @@
+"""Reading and writing by ids along one axis. Unlike an index, an id may not be negative."""
+
+import math
+
+import numpy as np
+
+from . import indexing
+from .axes import along, axis
+from .copies import cast
+from .dtypes import Array, int64, new_array
+from .errors import ShapeError
+from .families import Elementwise
+from .indexing import getitem, put, scattered
+from .keys import Key
+from .op import Operand
+from .registry import public
+from .results import IndexedGrad
+from .shape import expand
+
+
+class CheckedIds(Elementwise):
+    """A copy of the ids as int64, once they are all in 0..size-1."""
+
+    promotes = "none"
+
+    def __init__(self, what: str, size: int) -> None:
+        self.what, self.size = what, size
+
+    def forward(self, ids: Array) -> Array:
+        if ids.dtype.kind not in "iu":
+            raise TypeError(
+                f"{self.what} must be an integer, but got {ids.dtype}: convert with .long()"
+            )
+        if (outside := ids[(ids < 0) | (ids >= self.size)]).size:
+            raise IndexError(
+                f"{self.what} {outside[0]} is out of range for size {self.size}: "
+                f"expected 0 to {self.size - 1}"
+            )
+        return ids.astype(int64)
+
+
+def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
+    """The places that `gather` reads."""
+    dim, shape = axis(dim, input.ndim), ids.shape or (1,)
+    if len(shape) != input.ndim or any(
+        n > size and i != dim for i, (n, size) in enumerate(zip(shape, input.shape))
+    ):
+        raise ShapeError(
+            f"{name}: an index of shape {ids.shape} for an input of shape {input.shape}: it "
+            f"needs as many axes, and may be larger only along dim {dim}"
+        )
+    key: list[Operand] = list(np.indices(shape, sparse=True))
+    key[dim] = CheckedIds(f"{name}: index", input.shape[dim])(ids)
+    return tuple(key)
+
+
+@public()
+def gather(input: Operand, dim: int, index: Operand) -> Operand:
+    """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
+    input = input if input.ndim else input.reshape(1)
+    return indexing.index(input, _key_along("gather", input, dim, index))
+
+
+@public(method=False)
+def embedding(input: Operand, weight: Operand) -> Operand:
+    """The rows of `weight` (ids, width) that `input` names: shape (*input.shape, width)."""
+    if weight.ndim != 2:
+        raise ShapeError(f"embedding: weight must be (ids, width), but got {weight.shape}")
+    return indexing.index(weight, (CheckedIds("embedding: id", len(weight))(input), ...))
+
+
+@public(method=False)
+def one_hot(tensor: Operand, num_classes: int = -1) -> Operand:
+    """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
+    if num_classes == -1:
+        num_classes = int(np.max(tensor)) + 1 if math.prod(tensor.shape) else 1
+    ids = CheckedIds("one_hot: id", num_classes)(tensor)
+    return cast(ids[..., None] == np.arange(num_classes), int64)
+
+
+@public()
+def masked_select(input: Operand, mask: Operand) -> Operand:
+    """A vector of the elements where `mask` is True. The two broadcast."""
+    if mask.dtype != bool:
+        raise TypeError(f"masked_select: the mask must be boolean, but got {mask.dtype}")
+    shape = np.broadcast_shapes(input.shape, mask.shape)
+    return getitem(expand(input, shape), expand(mask, shape))
+
+
+def _slices_at(name: str, input: Operand, dim: int, ids: Operand) -> Key:
+    if ids.ndim > 1 or input.ndim == 0:
+        raise ShapeError(f"{name}: expected a vector of indices into an axis of {input.shape}")
+    dim = axis(dim, input.ndim)
+    return along(dim, CheckedIds(f"{name}: index", input.shape[dim])(ids).reshape(-1))
+
+
+@public()
+def index_select(input: Operand, dim: int, index: Operand) -> Operand:
+    """The slices along `dim` that `index` names."""
+    return indexing.index(input, _slices_at("index_select", input, dim, index))
+
+
+@public(in_place=True)
+def index_add(
+    input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float = 1
+) -> Operand:
+    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+    key, shape = _slices_at("index_add", input, dim, index), list(input.shape)
+    shape[dim] = math.prod(index.shape)
+    if source.shape != tuple(shape):
+        raise ShapeError(
+            f"index_add: expected a source of shape {tuple(shape)}, got {source.shape}"
+        )
+    return input + scattered(
+        input.shape, [IndexedGrad(key, source if alpha == 1 else source * alpha)]
+    )
+
+
+def _values_for(name: str, index: Operand, src: Operand) -> Operand:
+    if src.ndim != index.ndim or any(n > size for n, size in zip(index.shape, src.shape)):
+        raise ShapeError(f"{name}: src of shape {src.shape} must cover the index's {index.shape}")
+    return src[tuple(map(slice, index.shape))]
+
+
+@public(in_place=True)
+def scatter(
+    input: Operand, dim: int, index: Operand, src: Operand = None, *, value: Operand = None
+) -> Operand:
+    """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
+    if (src is None) == (value is None):
+        raise TypeError("scatter: give either src or value")
+    if input.ndim == 0:
+        return scatter(input[None], dim, index, src, value=value)[0]
+    key, values = _key_along("scatter", input, dim, index), value if src is None else src
+    values = _values_for("scatter", index, values) if np.ndim(values) else values
+    values = (
+        cast(values, input.dtype) if hasattr(values, "dtype") else new_array(values, input.dtype)
+    )
+    return put(input, key, values)
+
+
+@public(in_place=True)
+def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Operand:
+    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    if input.ndim == 0:
+        return scatter_add(input[None], dim, index, src)[0]
+    key = _key_along("scatter_add", input, dim, index)
+    return input + scattered(
+        input.shape, [IndexedGrad(key, _values_for("scatter_add", index, src))]
+    )

@@ -1,0 +1,65 @@
+"""Dropout."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .axes import Shape
+from .dtypes import Array
+from .families import Elementwise, Example
+from .op import Operand
+from .random import Draw
+from .registry import public
+
+
+class Dropout(Elementwise):
+    """y = x · kept / (1 - p), which leaves the mean as it was. So is the gradient."""
+
+    unpromoted = (1,)
+
+    def __init__(self, p: float) -> None:
+        self.p = p
+
+    def forward(self, x: Array, kept: Array) -> Array:
+        out = x * kept
+        out *= 1 / (1 - self.p) if self.p < 1 else 0
+        return out
+
+    def backward(self, grad: Array, out: Array, x: Array, kept: Array) -> Any:
+        return self(grad, kept), None
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats()
+        return cls(draw.pick(0.25, 0.5, 0, 1)), [x, draw.mask(x.shape)]
+
+
+def check_probability(p: float) -> float:
+    """Return a dropout probability, or raise if it is none."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"a dropout probability must be between 0 and 1, but got {p}")
+    return p
+
+
+def dropout_mask(shape: Shape, p: float) -> Operand:
+    """Booleans that are False with probability p, rounded to a multiple of 1/65536."""
+    threshold = round(check_probability(p) * 65536)
+
+    def sample(stream: "np.random.Generator", size: Shape) -> Array:
+        # One 64-bit draw makes four 16-bit numbers: six times faster than a float for each.
+        count = math.prod(size)
+        draws = stream.bit_generator.random_raw(-(-count // 4)).view(np.uint16)
+        kept = np.asarray(draws[:count].reshape(size) >= threshold)
+        kept.flags.writeable = False  # so the graph needs no copy
+        return kept
+
+    return Draw(sample, shape, None)()
+
+
+@public(method=False)
+def dropout(input: Operand, p: float = 0.5, training: bool = True) -> Operand:
+    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
+    if check_probability(p) == 0 or not training:
+        return input
+    return Dropout(p)(input, dropout_mask(input.shape, p))

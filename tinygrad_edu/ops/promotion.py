@@ -1,0 +1,104 @@
+"""Bringing an op's inputs to one dtype, by PyTorch's rules. It happens once, above all levels."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .dtypes import NUMBER_DTYPES, Array, DType, bool_, float32, new_array, supported
+from .levels import Followed
+from .mode import mode
+
+if TYPE_CHECKING:
+    from .op import Op
+
+_KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+
+def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
+    """`promote`, for any mix of tensors, arrays, lists and numbers."""
+    has_tensors = any(isinstance(x, Followed) for x in inputs)
+    operands = [_operand(x, has_tensors) for x in inputs]
+    meeting = {i: x for i, x in enumerate(operands) if x is not None and i not in op.unpromoted}
+    dtype = common_dtype(meeting.values())
+    if op.promotes == "floats":
+        meeting = {i: x for i, x in meeting.items() if _dtype_of(x).kind == "f"}
+    elif op.promotes == "none" or (op.promotes == "mixed" and dtype.kind != "f"):
+        meeting = {}
+    elif op.promotes == "to_float" and dtype.kind != "f":
+        dtype = float32
+    for position, x in enumerate(operands):
+        wanted = dtype if position in meeting else None
+        if isinstance(x, Followed):
+            operands[position] = x if wanted is None or x.dtype == wanted else x._cast(wanted)
+        elif x is not None:
+            given = inputs[position] if isinstance(inputs[position], list | tuple) else x
+            array = _converted(op, given, wanted)  # from the list itself, not by way of float32
+            is_kept = has_tensors and mode.recording and array is inputs[position]
+            operands[position] = _snapshot(array) if is_kept else array
+    return operands
+
+
+def _operand(x: Any, has_tensors: bool) -> Any:
+    """A tensor, an array, a Python number or None. Beside a tensor, NumPy's scalars are numbers."""
+    if isinstance(x, Followed):
+        return x._current()
+    if x is None or type(x) in NUMBER_DTYPES:
+        return x
+    if type(x) is np.ndarray:
+        supported(x.dtype)
+        return x
+    return x.item() if has_tensors and isinstance(x, np.number | np.bool_) else new_array(x)
+
+
+def _converted(op: Op, x: Any, dtype: DType | None) -> Array:
+    try:
+        return np.asarray(x, dtype)
+    except OverflowError:  # PyTorch would wrap around, so that -1 became 255
+        raise OverflowError(
+            f"{op.name}: {x} does not fit {dtype}: convert the tensor to a wider dtype first, "
+            "with .long() or .double()"
+        ) from None
+
+
+def _dtype_of(x: Any) -> DType:
+    return x.dtype if hasattr(x, "dtype") else NUMBER_DTYPES[type(x)]
+
+
+def common_dtype(operands: Any) -> DType:
+    """The dtype in which tensors, arrays and Python numbers meet.
+
+    Floats beat integers, which beat booleans. Within a kind, an array with axes beats a 0-d
+    one, which beats a number, and only equals widen each other. NumPy differs: there
+    float32 * int64 is float64.
+    """
+    best, best_rank, has_arrays = bool_, (-1, -1), False
+    for x in operands:
+        is_number = type(x) in NUMBER_DTYPES or getattr(x, "_is_python_float", False)
+        dtype, has_arrays = _dtype_of(x), has_arrays or not is_number
+        rank = (_KIND_RANK[dtype.kind], 0 if is_number else 2 if x.ndim else 1)
+        if rank > best_rank:
+            best, best_rank = dtype, rank
+        elif rank == best_rank:
+            best = np.promote_types(best, dtype)
+    return float32 if best_rank == (2, 0) and has_arrays else best
+
+
+_snapshots: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()
+
+
+def _snapshot(array: Array) -> Array:
+    """A copy for the graph, which would not see a bare array change. A loop gets the same one."""
+    if array.base is None and not array.flags.writeable:
+        return array
+    if array.size < 256:  # cheaper to copy than to look up
+        return array.copy("K")
+    place, bits = (array.ctypes.data, array.shape, array.strides, array.dtype), f"u{array.itemsize}"
+    kept = _snapshots.get(place)
+    if kept is None or not np.array_equal(kept.view(bits), array.view(bits)):
+        kept = _snapshots[place] = array.copy("K")
+        kept.flags.writeable = False
+    return kept

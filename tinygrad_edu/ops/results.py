@@ -1,0 +1,77 @@
+"""What `forward` and `backward` may return besides arrays, and tidying what `forward` returned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .dtypes import float32
+from .errors import ShapeError
+
+if TYPE_CHECKING:
+    from .op import Op
+
+
+class Saved:
+    """What `forward` returns to keep intermediates: `return Saved(out, mean=mean)`.
+
+    `backward` gets them by name, after the inputs: `backward(self, grad, out, x, mean)`. They
+    count as constants, so an op that saves floats has a second derivative only by its `reference`.
+    """
+
+    def __init__(self, output: Any, /, **intermediates: Any) -> None:
+        self.output = output
+        self.intermediates = intermediates
+
+
+class IndexedGrad(NamedTuple):
+    """A gradient that is `values` at the index `at`, and zero elsewhere, without the zeros."""
+
+    at: Any
+    values: Any
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """An op's one output or several, always as a tuple."""
+    return value if isinstance(value, tuple) else (value,)
+
+
+def as_gradients(returned: Any) -> Sequence[Any]:
+    """A rule's one gradient or several, always as a sequence."""
+    several = isinstance(returned, tuple | list) and not isinstance(returned, IndexedGrad)
+    return returned if several else (returned,)
+
+
+def map_outputs(function: Callable[[Any], Any], result: Any) -> Any:
+    """What `forward` returned, with the function applied to each output."""
+    if isinstance(result, Saved):
+        return Saved(map_outputs(function, result.output), **result.intermediates)
+    return tuple(map(function, result)) if isinstance(result, tuple) else function(result)
+
+
+def finished(op: Op, result: Any, inputs: Sequence[Any]) -> Any:
+    """The result with an array of the right dtype for each output."""
+
+    def finish(output: Any) -> Any:
+        array = np.asarray(output)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"{op.name}: forward must return an array of numbers, not {output!r}")
+        if op.promotes == "floats" and array.dtype.kind == "f":
+            # An integer input that was left alone may have widened the result.
+            floats = [x.dtype for x in inputs if x is not None and x.dtype.kind == "f"]
+            return array.astype(floats[0] if floats else float32, copy=False)
+        return array
+
+    return map_outputs(finish, result)
+
+
+def check_broadcast(op: Op, inputs: Sequence[Any], error: ValueError) -> None:
+    """If NumPy's error is about broadcasting, say so in the op's terms."""
+    if "could not be broadcast together" in str(error):
+        shapes = " and ".join(str(x.shape) for x in inputs if x is not None)
+        raise ShapeError(
+            f"{op.name}: shapes {shapes} do not broadcast: "
+            "counting from the last axis, sizes must be equal or 1"
+        ) from error

@@ -1,0 +1,45 @@
+"""What an op may say about itself, for the engine's rarer cases and for the tools."""
+
+import re
+from typing import Any, ClassVar
+
+REGISTRY: list[Any] = []  # every built-in op's class, in the order of definition
+
+
+class Traits:
+    """The part of `Op` that a plain call does not need.
+
+    Attributes:
+        promotes: how dtypes meet before `forward`. By default only "floats" do, since integers
+            and booleans may be indices or masks. With "all" every input is a number, with
+            "to_float" integers also become float32, with "mixed" they change only beside a float,
+            and with "none" all stay as they are.
+        unpromoted: positions of inputs to leave alone in any case.
+        reference: for a fused op, a method that computes the same from other ops. It runs
+            inside `unfused()`, and second derivatives come from it and not from `backward`.
+        hint: what `detect_anomaly` advises when this op gives a NaN or an infinity.
+        passes_infinities: whether a mask's -∞ may come out of it, for `detect_anomaly`.
+        symbol: how `explain` writes a call of an operator, such as "{} + {}".
+    """
+
+    promotes: ClassVar[str] = "floats"
+    unpromoted: ClassVar[tuple[int, ...]] = ()
+    reference: Any = None
+    hint: ClassVar[str] = ""
+    passes_infinities: ClassVar[bool] = True
+    symbol: ClassVar[str] = ""
+
+    built_in: ClassVar[bool] = False  # ours run unguarded, since the tests hold them
+    _fills_unused = True  # an output that nothing used gets a gradient of zeros, and not None
+    _has_opaque_rule: bool | None = None  # if it cannot be followed; by default, if it is fused
+
+    def __init_subclass__(cls) -> None:
+        cls.built_in = cls.__module__.startswith("tinygrad_edu.")
+        if cls.__module__.startswith(f"{__package__}."):
+            REGISTRY.append(cls)
+
+    @property
+    def name(self) -> str:
+        """What messages call this op: `LayerNorm` is "layer_norm"; yours keeps its class name."""
+        name = type(self).__name__
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() if self.built_in else name

@@ -1,0 +1,38 @@
+"""Trees: lists, tuples and dicts, nested to any depth, with numbers or arrays as their leaves."""
+
+from collections.abc import Callable
+from typing import Any
+
+Tree = Any
+
+
+def map_tree(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
+    """A tree with `function(leaf, *the others' leaves in that place)` for each leaf."""
+    if isinstance(tree, dict):
+        return {key: map_tree(function, tree[key], *(o[key] for o in others)) for key in tree}
+    if isinstance(tree, list | tuple):
+        items = [map_tree(function, *branches) for branches in zip(tree, *others)]
+        return getattr(tree, "_make", type(tree))(items)  # a named tuple is built by _make
+    return function(tree, *others)
+
+
+def leaves(tree: Tree) -> list[Any]:
+    """The leaves, in the order in which `map_tree` visits them."""
+    if not isinstance(tree, dict | list | tuple):
+        return [tree]
+    return [
+        x for branch in (tree.values() if isinstance(tree, dict) else tree) for x in leaves(branch)
+    ]
+
+
+def map_plain(function: Callable[[Any], Any], tree: Tree, stop: Any = ()) -> Tree:
+    """`map_tree` for what may be anything: other subclasses than named tuples are leaves.
+
+    So is whatever is of the type `stop`.
+    """
+    if type(tree) is dict:
+        return {key: map_plain(function, branch, stop) for key, branch in tree.items()}
+    if type(tree) in (list, tuple) or (hasattr(type(tree), "_make") and not isinstance(tree, stop)):
+        branches = [map_plain(function, branch, stop) for branch in tree]
+        return getattr(tree, "_make", type(tree))(branches)
+    return function(tree)

@@ -1,0 +1,50 @@
+"""PyTorch's older ways to name a dtype or to make a tensor."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..engine.creation import from_numpy, sizes_or_values
+from ..engine.tensor import Tensor
+from ..ops.dtypes import bool_, float32, float64, int32, int64, supported, uint8
+
+
+class _TensorType(type):
+    """`LongTensor([1, 2])` takes values, and `LongTensor(2, 3)` sizes."""
+
+    dtype: np.dtype[Any]
+
+    def __call__(cls, *data: Any) -> Tensor:
+        return from_numpy(sizes_or_values(data, cls.dtype))
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, Tensor) and value.dtype == cls.dtype
+
+
+def _tensor_type(kind: str, dtype: DTypeLike) -> Any:
+    return _TensorType(f"{kind}Tensor", (), {"dtype": dtype, "__doc__": f"A tensor of {dtype}."})
+
+
+FloatTensor, DoubleTensor = _tensor_type("Float", float32), _tensor_type("Double", float64)
+IntTensor, LongTensor = _tensor_type("Int", int32), _tensor_type("Long", int64)
+ByteTensor, BoolTensor = _tensor_type("Byte", uint8), _tensor_type("Bool", bool_)
+
+
+class finfo:
+    """The limits of a float dtype, as Python numbers: `eps`, `max`, `min` and `tiny`."""
+
+    def __init__(self, type: DTypeLike = float32) -> None:
+        limits = np.finfo(supported(type))
+        self.eps, self.tiny = float(limits.eps), float(limits.tiny)
+        self.min, self.max, self.bits = float(limits.min), float(limits.max), limits.bits
+
+
+def get_default_dtype() -> DTypeLike:
+    """float32, which is what Python floats become."""
+    return float32
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a Tensor."""
+    return isinstance(obj, Tensor)

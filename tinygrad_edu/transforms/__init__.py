@@ -1,0 +1,1 @@
+"""Transforms: from functions to functions. Each opens a level of its own, so they nest."""
