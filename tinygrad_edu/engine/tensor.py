@@ -212,9 +212,9 @@ class Tensor(Methods):
     @property
     def requires_grad(self) -> bool:
         """Whether ops on this tensor are recorded. It can be set on a leaf."""
-        if self._current()._node is not None:
-            return True
-        return self._level is not EAGER and getattr(self._value, "requires_grad", False)
+        if self._view is None and self._level is EAGER:
+            return self._node is not None
+        return any(layer._node is not None for layer in self._current()._layers())
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:

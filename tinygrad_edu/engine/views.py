@@ -39,7 +39,8 @@ class View:
         self.previous: View | None = source._view
         self.base: Tensor = source
         self.is_copy = is_copy  # NumPy could not share the memory, so the values need repeating too
-        self.is_cut = step is detach or (not mode.recording and source.requires_grad)
+        has_history = source._node is not None if source._level is EAGER else source.requires_grad
+        self.is_cut = step is detach or (has_history and not mode.recording)
         if (previous := self.previous) is not None:
             self.base = previous.base
             self.is_copy, self.is_cut = is_copy or previous.is_copy, self.is_cut or previous.is_cut
@@ -75,7 +76,9 @@ def is_everything(key: Key) -> bool:
 
 @method
 def _link_to(self: Tensor, source: Tensor, step: Step, may_copy: bool) -> None:
-    ours, theirs = bare(self), bare(source)
+    ours, theirs = self._value, source._value
+    if source._level is not EAGER:
+        ours, theirs = bare(ours), bare(theirs)
     block = ours.base
     is_shared = block is not None and (block is theirs or block is theirs.base)
     is_shared = is_shared or np.may_share_memory(ours, theirs)

@@ -13,6 +13,8 @@ def total(x: Array, dims: tuple[int, ...], keepdims: bool = True) -> Array:
     """The sum of floats over `dims`."""
     if x.size <= LONG or math.prod(x.shape[dim] for dim in dims) <= LONG:
         return x.sum(dims, keepdims=keepdims)
+    if dims == (x.ndim - 1,) and x.flags.c_contiguous:  # along a row NumPy adds in pairs
+        return x.sum(dims, keepdims=keepdims)
     return x.sum(dims, float64, keepdims=keepdims).astype(x.dtype)
 
 

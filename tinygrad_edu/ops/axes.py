@@ -35,7 +35,7 @@ def listed_axes(dim: Dims, ndim: int) -> tuple[int, ...]:
 
 def integers(arguments: Sequence[Any]) -> tuple[int, ...]:
     """Accept both `f(2, 3)` and `f((2, 3))`."""
-    if len(arguments) == 1 and isinstance(arguments[0], Sequence):
+    if len(arguments) == 1 and isinstance(arguments[0], (tuple, list, Sequence)):
         arguments = arguments[0]
     return tuple(map(index, arguments))
 

@@ -31,12 +31,14 @@ class CheckedIds(Elementwise):
             raise TypeError(
                 f"{self.what} must be an integer, but got {ids.dtype}: convert with .long()"
             )
-        if (outside := ids[(ids < 0) | (ids >= self.size)]).size:
+        checked = ids.astype(int64)
+        if checked.view(np.uint64).max(initial=0) >= self.size and ids.size:  # -1 reads as huge
+            outside = ids[(ids < 0) | (ids >= self.size)]
             raise IndexError(
                 f"{self.what} {outside[0]} is out of range for size {self.size}: "
                 f"expected 0 to {self.size - 1}"
             )
-        return ids.astype(int64)
+        return checked
 
 
 def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:

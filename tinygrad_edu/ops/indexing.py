@@ -143,6 +143,8 @@ def index(input: Operand, key: Any) -> Operand:
 
 def getitem(input: Operand, key: Any) -> Operand:
     """input[key], as PyTorch reads the key."""
+    if type(key) is int:  # the usual case in a loop, which needs no translating
+        return view_of(input, Index((key, ...)))
     return functools.reduce(index, pytorch_keys(key), input)
 
 

@@ -38,7 +38,7 @@ class Cat(LinearMap):
 @public("cat", "concat", "concatenate", method=False)
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
-    shapes = [part.shape for part in tensors]
+    shapes = [tuple(part.shape) for part in tensors]
     if not shapes or () in shapes:
         raise ShapeError("cat: expected one or more tensors with axes; use stack for 0-d ones")
     first = next((shape for shape in shapes if shape != (0,)), (0,))

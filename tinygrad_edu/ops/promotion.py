@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,14 +22,7 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
     """`promote`, for any mix of tensors, arrays, lists and numbers."""
     has_tensors = any(isinstance(x, Followed) for x in inputs)
     operands = [_operand(x, has_tensors) for x in inputs]
-    meeting = {i: x for i, x in enumerate(operands) if x is not None and i not in op.unpromoted}
-    dtype = common_dtype(meeting.values())
-    if op.promotes == "floats":
-        meeting = {i: x for i, x in meeting.items() if _dtype_of(x).kind == "f"}
-    elif op.promotes == "none" or (op.promotes == "mixed" and dtype.kind != "f"):
-        meeting = {}
-    elif op.promotes == "to_float" and dtype.kind != "f":
-        dtype = float32
+    meeting, dtype = _meeting(op, operands) if op.promotes != "none" else ((), None)
     for position, x in enumerate(operands):
         wanted = dtype if position in meeting else None
         if isinstance(x, Followed):
@@ -40,6 +33,17 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
             is_kept = has_tensors and mode.recording and array is inputs[position]
             operands[position] = _snapshot(array) if is_kept else array
     return operands
+
+
+def _meeting(op: Op, operands: Sequence[Any]) -> tuple[Collection[int], DType | None]:
+    """The positions of the operands that are to have one dtype, and that dtype."""
+    meeting = {i: x for i, x in enumerate(operands) if x is not None and i not in op.unpromoted}
+    dtype = common_dtype(meeting.values())
+    if op.promotes == "floats":
+        return [i for i, x in meeting.items() if _dtype_of(x).kind == "f"], dtype
+    if dtype.kind == "f" or op.promotes == "all":
+        return meeting, dtype
+    return (meeting, float32) if op.promotes == "to_float" else ((), None)
 
 
 def _operand(x: Any, has_tensors: bool) -> Any:

@@ -46,13 +46,16 @@ def as_gradients(returned: Any) -> Sequence[Any]:
 
 def map_outputs(function: Callable[[Any], Any], result: Any) -> Any:
     """What `forward` returned, with the function applied to each output."""
-    if isinstance(result, Saved):
-        return Saved(map_outputs(function, result.output), **result.intermediates)
-    return tuple(map(function, result)) if isinstance(result, tuple) else function(result)
+    outputs = result.output if type(result) is Saved else result
+    outputs = tuple(map(function, outputs)) if isinstance(outputs, tuple) else function(outputs)
+    return Saved(outputs, **result.intermediates) if type(result) is Saved else outputs
 
 
 def finished(op: Op, result: Any, inputs: Sequence[Any]) -> Any:
     """The result with an array of the right dtype for each output."""
+
+    if type(result) is Saved and type(result.output) is np.ndarray and op.built_in:
+        return result  # a fused op, which needs no mending
 
     def finish(output: Any) -> Any:
         array = np.asarray(output)

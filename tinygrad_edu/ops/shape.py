@@ -1,7 +1,9 @@
 """Ops that rearrange elements. Each gradient is the opposite rearrangement."""
 
+import functools
 import math
 from collections.abc import Sequence
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -140,10 +142,14 @@ def permute(input: Operand, dims: Any, *more: int) -> Operand:
 @public("transpose", "swapaxes")
 def transpose(input: Operand, dim0: int, dim1: int) -> Operand:
     """Swap two axes."""
-    ndim = input.ndim
+    return view_of(input, _swapping(input.ndim, index(dim0), index(dim1)))
+
+
+@functools.cache  # attention swaps the same axes at every step
+def _swapping(ndim: int, dim0: int, dim1: int) -> Permute:
     order, first, second = list(range(max(ndim, 1))), axis(dim0, ndim), axis(dim1, ndim)
     order[first], order[second] = second, first
-    return view_of(input, Permute(tuple(order[:ndim])))
+    return Permute(tuple(order[:ndim]))
 
 
 @public()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .dtypes import Array
-from .families import Flags, LinearMap
+from .families import Flags, LinearMap, lifted
 from .masking import keep
 from .op import Op, Operand
 
@@ -72,10 +72,11 @@ def add_onto(windows: Array, values: Array) -> None:
         windows[:, *tap] += values[:, *tap]
 
 
-def _as_more_channels(op: Op, size: int, batched: Flags, x: Operand) -> Operand:
+def _as_more_channels(op: Op, size: int, batched: Flags, *inputs: Operand) -> Operand:
     """How these ops batch: they treat every channel alike."""
-    out = op(x.reshape(size * x.shape[1], *x.shape[2:]))
-    return out.reshape(size, x.shape[1], *out.shape[1:])
+    batches = [lifted(x, is_batched, size) for x, is_batched in zip(inputs, batched)]
+    out = op(*(x.reshape(size * x.shape[1], *x.shape[2:]) for x in batches))
+    return out.reshape(size, batches[0].shape[1], *out.shape[1:])
 
 
 class Unfold(LinearMap):
@@ -125,15 +126,18 @@ class MaxTap(Op):
         return x.max(1)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return keep(grad[:, None], FirstTrue()((x == out[:, None]) | np.isnan(x)))
+        return keep(grad[:, None], Winner()(x, out))
 
     batch = _as_more_channels
 
 
-class FirstTrue(Op):
-    """Only the first True along axis 1. A few passes over whole rows beat argmax many times."""
+class Winner(Op):
+    """True at the first largest along axis 1. Passes over whole rows beat argmax many times."""
 
-    def forward(self, mask: Array) -> Array:
+    def forward(self, x: Array, largest: Array) -> Array:
+        mask = x == largest[:, None]
+        if np.isnan(largest).any():
+            mask |= np.isnan(x)
         first, seen = mask.copy(), mask[:, 0].copy()
         for tap in range(1, mask.shape[1]):
             first[:, tap] &= ~seen

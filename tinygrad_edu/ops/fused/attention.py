@@ -117,7 +117,7 @@ def _softmax_parts(scores: Array) -> tuple[Array, Array]:
 
 
 def _batch_shape(*arrays: Operand) -> tuple[int, ...]:
-    shapes = {x.shape[:-2] for x in arrays}
+    shapes = {tuple(x.shape)[:-2] for x in arrays}
     return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -36,10 +36,15 @@ def _ones(length: int, dtype: DType) -> Array:
 
 def row_sums(x: Array) -> Array:
     """x.sum(-1, keepdims=True), as a product with ones: BLAS does that three times faster."""
-    if (width := x.shape[-1]) <= LONG:
-        return (x @ _ones(width, x.dtype))[..., None]
-    stretches = [row_sums(x[..., start : start + LONG]) for start in range(0, width, LONG)]
-    return np.sum(stretches, 0, float64).astype(x.dtype)
+    if x.shape[-1] > LONG:
+        return _in_stretches(row_sums, x)
+    return (x @ _ones(x.shape[-1], x.dtype))[..., None]
+
+
+def _in_stretches(row_totals: Callable[..., Array], *arrays: Array) -> Array:
+    starts = range(0, arrays[0].shape[-1], LONG)
+    parts = [row_totals(*(x[..., start : start + LONG] for x in arrays)) for start in starts]
+    return np.sum(parts, 0, float64).astype(arrays[0].dtype)
 
 
 def column_sums(rows: Array) -> Array:
@@ -48,8 +53,8 @@ def column_sums(rows: Array) -> Array:
 
 
 def row_dots(a: Array, b: Array) -> Array:
-    """row_sums(a * b). For short rows it needs no array of the products."""
-    return np.vecdot(a, b)[..., None] if a.shape[-1] <= LONG else row_sums(a * b)
+    """row_sums(a * b). It needs no array of the products."""
+    return np.vecdot(a, b)[..., None] if a.shape[-1] <= LONG else _in_stretches(row_dots, a, b)
 
 
 def column_dots(a: Array, b: Array) -> Array:

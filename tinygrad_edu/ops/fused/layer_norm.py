@@ -39,8 +39,9 @@ class LayerNorm(Op):
         rows = as_rows(x, self.axis_count)
         width = rows.shape[1]
         normal = rows - row_sums(rows) / width
-        inverse_std = 1 / np.sqrt(row_dots(normal, normal) / width + self.eps)
-        if not 0 < inverse_std.min(initial=1) <= inverse_std.max(initial=1) < 1e12:  # out of range
+        squares = row_dots(normal, normal)
+        inverse_std = 1 / np.sqrt(squares / width + self.eps)
+        if self.eps < 1e-20 or not np.vdot(squares, squares) < math.inf:  # perhaps out of range
             unit = magnitude(rows, (1,))
             normal = rows - row_sums(rows / unit) / width * unit
             inverse_std = 1 / root_of_squares(normal, (1,), width, self.eps)

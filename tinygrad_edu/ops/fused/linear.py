@@ -35,11 +35,12 @@ class Linear(Op):
 @public(method=False)
 def linear(input: Operand, weight: Operand, bias: Operand = None) -> Operand:
     """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
-    if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:
+    shape = tuple(weight.shape)
+    if len(shape) != 2 or tuple(input.shape)[-1:] != shape[1:]:
         raise ShapeError(
             f"linear: an input of shape {input.shape} and a weight of shape {weight.shape}: "
             "expected (..., in_features) and (out_features, in_features)"
         )
-    if bias is not None and bias.shape != weight.shape[:1]:
+    if bias is not None and bias.shape != shape[:1]:
         raise ShapeError(f"linear: expected a bias of shape {weight.shape[:1]}, not {bias.shape}")
     return Linear()(input, weight, bias)
