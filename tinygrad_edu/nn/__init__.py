@@ -24,9 +24,9 @@ from .attention_maps import record_attention
 from .cache import KVCache
 from .cells import GRUCell, LSTMCell, RNNCell
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
-from .conv_layers import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
+from .convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
 from .dropout import Dropout, Dropout2d
-from .layers import Embedding, LayerNorm, Linear
+from .layers import Embedding, Linear
 from .losses import (
     BCELoss,
     BCEWithLogitsLoss,
@@ -39,12 +39,13 @@ from .losses import (
     SmoothL1Loss,
 )
 from .module import Module
-from .norm_layers import (
+from .norms import (
     BatchNorm1d,
     BatchNorm2d,
     CosineSimilarity,
     GroupNorm,
     InstanceNorm2d,
+    LayerNorm,
     RMSNorm,
 )
 from .parameter import Parameter
@@ -60,8 +61,13 @@ from .pooling import (
 )
 from .recurrent import GRU, LSTM, RNN
 from .resizing import Flatten, Identity, Unflatten, Upsample
-from .transformer import Transformer, TransformerDecoder, TransformerEncoder
-from .transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
+from .transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 
 __all__ = [
     "ELU", "GELU", "GRU", "LSTM", "RNN", "SELU", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d",

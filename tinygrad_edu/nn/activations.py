@@ -28,9 +28,8 @@ def silu(input: Operand, inplace: bool = False) -> Operand:
 def leaky_relu(input: Operand, negative_slope: Operand = 0.01, inplace: bool = False) -> Operand:
     """x above 0, and negative_slope · x elsewhere, the kink included."""
     positive = input > 0
-    return maybe_in_place(
-        input, keep(input, positive) + keep(input, ~positive) * negative_slope, inplace
-    )
+    out = keep(input, positive) + keep(input, ~positive) * negative_slope
+    return maybe_in_place(input, out, inplace)
 
 
 def prelu(input: Operand, weight: Operand) -> Operand:
@@ -47,9 +46,8 @@ def prelu(input: Operand, weight: Operand) -> Operand:
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Operand:
     """x above 0, and alpha · (eˣ - 1) elsewhere."""
     positive = input > 0
-    return maybe_in_place(
-        input, keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha, inplace
-    )
+    out = keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha
+    return maybe_in_place(input, out, inplace)
 
 
 def selu(input: Operand, inplace: bool = False) -> Operand:

@@ -57,10 +57,8 @@ class MultiheadAttention(Module):
         self.vdim = embed_dim if vdim is None else vdim
         self.dropout, self.batch_first = check_probability(dropout), batch_first
 
-        new, stacked = (
-            partial(blank, device=device, dtype=dtype),
-            self.kdim == self.vdim == embed_dim,
-        )
+        new = partial(blank, device=device, dtype=dtype)
+        stacked = self.kdim == self.vdim == embed_dim
         self.in_proj_weight = new(3 * embed_dim, embed_dim) if stacked else None
         self.q_proj_weight = None if stacked else new(embed_dim, embed_dim)
         self.k_proj_weight = None if stacked else new(embed_dim, self.kdim)
@@ -107,18 +105,14 @@ class MultiheadAttention(Module):
         dropout_p = self.dropout if self.training else 0.0
         offset = seen if is_causal and seen < keys - 1 else None  # or no key is ahead
         wanted = need_weights or bool(recordings.open)
-        options: dict[str, Any] = {
-            "dropout_p": dropout_p,
-            "causal_offset": offset,
-            "need_weights": wanted,
-        }
+        attention = partial(attend, dropout_p=dropout_p, causal_offset=offset, need_weights=wanted)
         weights: Any = None
         if queries * keys > MANY_SCORES and mask is None and not wanted:
             # A head at a time, whose scores reuse the last one's memory: fresh pages are slow.
-            heads = [attend(*qkv, **options)[0] for qkv in zip(*(unbind(x, 1) for x in (q, k, v)))]
+            heads = [attention(*qkv)[0] for qkv in zip(*(unbind(x, 1) for x in (q, k, v)))]
             out = stack(heads, 1)
         else:
-            out, weights = attend(q, k, v, mask, **options)
+            out, weights = attention(q, k, v, mask)
         if cache is not None:
             if past is None and key is not query:  # every step reads them, faster if in one piece
                 k, v = k.contiguous(), v.contiguous()

@@ -1,14 +1,12 @@
 """The basic layers. Each holds the parameters and settings of one op."""
 
 import math
-from collections.abc import Sequence
 from typing import Self
 
 from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.tensor import Tensor
-from ..ops.axes import integers
 from ..ops.errors import ShapeError
 from ..ops.op import Operand
 from . import init
@@ -104,39 +102,3 @@ class Embedding(Module):
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
         return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
-
-
-class LayerNorm(Module):
-    """Gives the last axes mean 0 and variance 1, then a learned scale and shift."""
-
-    def __init__(
-        self,
-        normalized_shape: int | Sequence[int],
-        eps: float = 1e-5,
-        elementwise_affine: bool = True,
-        bias: bool = True,
-        device: str | None = None,
-        dtype: DTypeLike | None = None,
-    ) -> None:
-        super().__init__()
-        self.normalized_shape = shape = integers([normalized_shape])
-        self.eps, self.elementwise_affine = eps, elementwise_affine
-        self.weight = blank(*shape, device=device, dtype=dtype) if elementwise_affine else None
-        self.bias = (
-            blank(*shape, device=device, dtype=dtype) if elementwise_affine and bias else None
-        )
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Start with a scale of 1 and a shift of 0."""
-        if self.weight is not None:
-            init.ones_(self.weight)
-        if self.bias is not None:
-            init.zeros_(self.bias)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
-
-    def extra_repr(self) -> str:
-        affine = f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
-        return f"{self.normalized_shape}, eps={self.eps}, {affine}"

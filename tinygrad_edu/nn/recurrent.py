@@ -1,6 +1,7 @@
 """RNN, LSTM and GRU over whole sequences: one fused op for each layer and direction."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -10,6 +11,8 @@ from ..ops import cat, stack
 from ..ops.errors import ShapeError
 from ..ops.fused import recurrent as fused
 from ..ops.noise import check_probability
+from ..ops.op import Op
+from ..ops.results import as_tuple
 from . import functional as F
 from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
 from .padding import NoPadding, Padding
@@ -17,6 +20,8 @@ from .utils.rnn import PackedSequence, pad_packed_sequence
 
 
 class _Layers(Recurrent):
+    _op: Callable[..., Op]  # makes the fused op, which gives every step's h, and an LSTM's c too
+
     def __init__(
         self,
         input_size: int,
@@ -46,10 +51,6 @@ class _Layers(Recurrent):
 
     def flatten_parameters(self) -> None:
         """Nothing to do: PyTorch lays the weights out for a GPU here."""
-
-    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        """The fused op: every step's h, and for an LSTM every step's c."""
-        raise NotImplementedError
 
     def forward(self, input: Any, hx: Any = None, *, lengths: Any = None) -> tuple[Any, Any]:
         """Return the top layer's h at every step, and each layer's final state.
@@ -101,7 +102,8 @@ class _Layers(Recurrent):
             for reverse in self._directions:
                 weights = [getattr(self, f"{name}_l{layer}{reverse}") for name in WEIGHT_NAMES]
                 initial = [state[len(finals)] for state in states]
-                steps = self._run(padding.reversed(x) if reverse else x, *weights, *initial)
+                inputs = padding.reversed(x) if reverse else x
+                steps = as_tuple(self._op()(inputs, *weights, *initial))
                 outputs.append(padding.reversed(steps[0]) if reverse else steps[0])
                 finals.append([padding.last(state) for state in steps])
             x = cat(outputs, -1) if self.bidirectional else outputs[0]
@@ -124,23 +126,19 @@ class RNN(_Layers):
         super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
         self.nonlinearity = check_nonlinearity(nonlinearity)
 
-    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        return (fused.RNN(self.nonlinearity)(*inputs),)
+    def _op(self) -> Op:
+        return fused.RNN(self.nonlinearity)
 
 
 class LSTM(_Layers):
     """Long short-term memory: `LSTMCell` at every step. Its state is a pair (h, c)."""
 
     _gates, _state_names = 4, ("h", "c")
-
-    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        return fused.LSTM()(*inputs)
+    _op = fused.LSTM
 
 
 class GRU(_Layers):
     """The gated recurrent unit: `GRUCell` at every step."""
 
     _gates = 3
-
-    def _run(self, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        return (fused.GRU()(*inputs),)
+    _op = fused.GRU

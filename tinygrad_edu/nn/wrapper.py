@@ -30,7 +30,10 @@ class Wrapper(Module):
             raise TypeError(f"{type(self).__name__}({names}): {error}") from None
         given.apply_defaults()
         for name, value in given.arguments.items():
-            if name == "weight":  # a loss's, which is saved and cast with the module
+            if name in (
+                "weight",
+                "pos_weight",
+            ):  # a loss's, which is saved and cast with the module
                 self.register_buffer(name, value)
             else:
                 setattr(self, name, value)

@@ -2,8 +2,7 @@
 
 from . import rnn
 from .clip_grad import clip_grad_norm_, clip_grad_value_
-from .skip_init import skip_init
-from .vectors import parameters_to_vector, vector_to_parameters
+from .parameters import parameters_to_vector, skip_init, vector_to_parameters
 
 __all__ = [
     "clip_grad_norm_",

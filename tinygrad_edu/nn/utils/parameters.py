@@ -1,0 +1,31 @@
+"""A model's parameters: as one vector, or left blank because they are about to be loaded."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ...engine.tensor import Tensor
+from ...ops import cat
+from ...ops.mode import switch
+
+SomeModule = TypeVar("SomeModule")
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """Their elements in a row. Gradients flow through it."""
+    return cat([parameter.flatten() for parameter in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """The way back: each parameter becomes a view of its stretch of `vec`."""
+    parameters = list(parameters)
+    for parameter, part in zip(parameters, vec.detach().split([p.numel() for p in parameters])):
+        parameter.data = part.reshape(parameter.shape)
+
+
+def skip_init(module_cls: Callable[..., SomeModule], *args: Any, **kwargs: Any) -> SomeModule:
+    """`module_cls(*args, **kwargs)` without the random draws, which take seconds in a large model.
+
+    As in PyTorch, the parameters' values mean nothing until you load or initialise them.
+    """
+    with switch("initialising", False):
+        return module_cls(*args, **kwargs)
