@@ -9,7 +9,7 @@ from ..engine.creation import zeros
 from ..ops.axes import Shape
 from ..ops.dtypes import Array, float32
 from ..ops.fused.kernels import blocks
-from .optimizer import Group, Optimizer, Params, State, check_not_negative
+from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 FLUSH_EVERY = 32  # steps between two calls of _flush_denormals
 
@@ -41,18 +41,7 @@ class Adam(Optimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "betas": betas,
-            "eps": eps,
-            "weight_decay": weight_decay,
-            "amsgrad": amsgrad,
-            "maximize": maximize,
-            "foreach": foreach,
-            "fused": fused,
-            "decoupled_weight_decay": decoupled_weight_decay,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, options_among(locals()))
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         if not state:

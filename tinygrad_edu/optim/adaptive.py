@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.creation import full, tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
-from .optimizer import Group, Optimizer, Params, State, check_not_negative
+from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 
 class _Adaptive(Optimizer):
@@ -89,9 +89,7 @@ class RMSprop(_Adaptive):
         *,
         maximize: bool = False,
     ) -> None:
-        defaults = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
-        defaults |= {"momentum": momentum, "centered": centered, "maximize": maximize}
-        super().__init__(params, defaults)
+        super().__init__(params, options_among(locals()))
 
     def _sums(self, group: Group) -> list[str]:
         optional = {"momentum_buffer": group["momentum"], "grad_avg": group["centered"]}
@@ -119,8 +117,7 @@ class Adadelta(_Adaptive):
         *,
         maximize: bool = False,
     ) -> None:
-        defaults = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, defaults | {"maximize": maximize})
+        super().__init__(params, options_among(locals()))
 
     def _sums(self, group: Group) -> list[str]:
         return ["square_avg", "acc_delta"]

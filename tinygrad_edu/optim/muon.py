@@ -8,7 +8,7 @@ from ..engine.creation import tensor
 from ..engine.tensor import Tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
-from .optimizer import Group, Optimizer, Params, State, check_not_negative
+from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 
 class Muon(Optimizer):
@@ -37,17 +37,7 @@ class Muon(Optimizer):
         ns_steps: int = 5,
         adjust_lr_fn: str | None = None,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "weight_decay": weight_decay,
-            "momentum": momentum,
-            "nesterov": nesterov,
-            "ns_coefficients": ns_coefficients,
-            "eps": eps,
-            "ns_steps": ns_steps,
-            "adjust_lr_fn": adjust_lr_fn,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, options_among(locals()))
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         lr, momentum, decay = (float(group[name]) for name in ("lr", "momentum", "weight_decay"))

@@ -179,6 +179,12 @@ class Optimizer:
         """Raise if an option is out of its range."""
 
 
+def options_among(arguments: dict[str, Any]) -> dict[str, Any]:
+    """An optimizer's `defaults`, from the `locals()` at the start of its `__init__`."""
+    others = "self", "params", "__class__"  # Python adds the last to a method that calls super()
+    return {name: value for name, value in arguments.items() if name not in others}
+
+
 def check_not_negative(group: Group, *names: str) -> None:
     """Raise unless each of these options is 0 or more."""
     for name in names:

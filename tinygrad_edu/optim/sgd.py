@@ -5,7 +5,7 @@ import numpy as np
 from ..engine.creation import tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
-from .optimizer import Group, Optimizer, Params, State, check_not_negative
+from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 
 class SGD(Optimizer):
@@ -31,17 +31,7 @@ class SGD(Optimizer):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "momentum": momentum,
-            "dampening": dampening,
-            "weight_decay": weight_decay,
-            "nesterov": nesterov,
-            "maximize": maximize,
-            "foreach": foreach,
-            "fused": fused,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, options_among(locals()))
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         # float(), because a NumPy float64 among the options would widen the arithmetic.
