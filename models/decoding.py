@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
+Rows = NDArray[np.int64]
+
 
 class Predictor(Protocol):
     """A model part-way through some sequences, one a row. It remembers what it was fed."""
@@ -19,7 +21,7 @@ class Predictor(Protocol):
     def feed(self, tokens: Tensor) -> Tensor:
         """Take new tokens (rows, time), and return scores for the next one (rows, vocabulary)."""
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         """Go on with these rows only. A row may be named twice."""
 
 

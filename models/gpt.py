@@ -3,14 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor
+from .decoding import Predictor, Rows
 
 
 @dataclass(frozen=True)
@@ -93,6 +90,6 @@ class _Predictor:
             self.cache = nn.KVCache()
         return self.model.scores(self.model.features(tokens, self.cache)[:, -1])
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         self.window = self.window[rows]
         self.cache.select(rows)

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tinygrad_edu import Tensor, nn
 
-from .decoding import Predictor
+from .decoding import Predictor, Rows
 
 CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
@@ -63,7 +60,7 @@ class _Predictor:
         hidden, self.state = self.model.recurrent(self.model.embedding(tokens), self.state)
         return self.model.output(hidden[:, -1])
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         if isinstance(self.state, tuple):
             self.state = tuple(part[:, rows] for part in self.state)
         else:

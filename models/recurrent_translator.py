@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor
-from .embedding import TokenEmbedding
-from .tokens import PAD
+from .decoding import Predictor, Rows
+from .tokens import PAD, TokenEmbedding
 
 State = tuple[Tensor, ...]  # an LSTM's h and c, each (layers, batch, width)
 
@@ -94,7 +90,7 @@ class _Predictor:
         )
         return scores[:, -1]
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         self.source, self.memory = self.source[rows], self.memory[rows]
         self.state = tuple(part[:, rows] for part in self.state)
         self.cache.select(rows)

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor
-from .embedding import TokenEmbedding
-from .tokens import PAD
+from .decoding import Predictor, Rows
+from .tokens import PAD, TokenEmbedding
 
 
 @dataclass(frozen=True)
@@ -113,6 +109,6 @@ class _Predictor:
     def feed(self, tokens: Tensor) -> Tensor:
         return self.model.decode(tokens, self.memory, self.source, self.cache)[:, -1]
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         self.source, self.memory = self.source[rows], self.memory[rows]
         self.cache.select(rows)

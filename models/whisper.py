@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor
+from .decoding import Predictor, Rows
 
 
 @dataclass(frozen=True)
@@ -96,6 +93,6 @@ class _Predictor:
     def feed(self, tokens: Tensor) -> Tensor:
         return self.model.scores(self.model.decode(tokens, self.memory, self.cache)[:, -1])
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         self.memory = self.memory[rows]
         self.cache.select(rows)

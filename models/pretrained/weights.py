@@ -19,10 +19,9 @@ def load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights], 
     if not files.has(WEIGHTS) and files.has(SHARDS):
         with files.json(SHARDS) as index:
             listing, names = SHARDS, sorted(set(index["weight_map"].values()))
-            if others := [
-                name for name in names if not re.fullmatch(r"[^/\\]+\.safetensors", name)
-            ]:
-                raise ValueError(f"it lists {others[0]!r}, which is no safetensors file beside it")
+            for name in names:
+                if not re.fullmatch(r"[^/\\]+\.safetensors", name):
+                    raise ValueError(f"it lists {name!r}, which is no safetensors file beside it")
     # So that the model is never held twice, each parameter lets go of its blank memory, and then
     # takes over that of its weight.
     for parameter in model.parameters():

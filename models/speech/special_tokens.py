@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
-from ..decoding import Predictor
+from ..decoding import Predictor, Rows
 from .language_names import CODES
 
 TASKS = ("transcribe", "translate")
@@ -145,6 +145,6 @@ class Ruled:
             self.special.forbid(row, written, self.timestamps)
         return tg.from_numpy(scores)
 
-    def select(self, rows: NDArray[np.int64]) -> None:
+    def select(self, rows: Rows) -> None:
         self.written = [self.written[row] for row in rows]
         self.predictor.select(rows)

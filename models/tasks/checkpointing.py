@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator
 
 import tinygrad_edu as tg
 
-from .progress import tell
 from .runs import TRAINING, WEIGHTS, Run
-from .training import Measurement, Trainer
+from .training import Measurement, Trainer, tell
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
 

@@ -23,9 +23,8 @@ from ..pretrained.files import CONFIG
 from ..pretrained.tokenizer import end_ids
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from .checkpointing import train_in_run
-from .limits import require_limits
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run, without_folders
-from .settings import Settings, choice, setting
+from .settings import Settings, choice, require_limits, setting
 from .text import Characters, PathName, read_text
 from .training import Recipe, Trainer, in_epochs
 

@@ -4,6 +4,27 @@ import dataclasses
 import math
 from typing import Any, Self
 
+# So that a slip of the finger cannot fill memory. Each is on a product, and means some gigabytes.
+LIMITS = {
+    ("layers",): 100,
+    ("decoder_layers",): 100,
+    ("embedding",): 2048,
+    ("vocabulary",): 1_000_000,
+    # The weights:
+    ("layers", "width", "width"): 20_000_000,
+    ("decoder_layers", "width", "width"): 20_000_000,
+    ("layers", "width", "feedforward"): 80_000_000,
+    ("vocabulary", "width"): 100_000_000,
+    # What a step keeps for its backward pass:
+    ("batch_size", "context"): 500_000,
+    ("batch_size", "context", "vocabulary"): 500_000_000,
+    ("batch_size", "context", "layers", "width"): 100_000_000,
+    ("batch_size", "context", "context", "layers", "heads"): 1_000_000_000,
+    ("batch_tokens", "vocabulary"): 1_000_000_000,
+    ("batch_tokens", "layers", "width"): 100_000_000,
+    ("batch_tokens", "layers", "feedforward"): 400_000_000,
+}
+
 
 def setting(default: Any, help: str, at_least: float = 1, below: float = math.inf) -> Any:
     """A field of `Settings`. A default that depends on the model is a dict by the model's name."""
@@ -30,11 +51,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            name, value, default = (
-                field.name,
-                getattr(self, field.name),
-                _default(field, self.model),
-            )
+            name, default = field.name, _default(field, self.model)
+            value = getattr(self, name)
             if value is None:
                 setattr(self, name, default)
             elif default is None:
@@ -48,9 +66,7 @@ class Settings:
     def changed(self, **changes: Any) -> Self:
         """A copy with these changes. If the model changes, what does not apply to it goes."""
         model = changes.get("model", self.model)
-        kept = (
-            field.name for field in dataclasses.fields(self) if _default(field, model) is not None
-        )
+        kept = (one.name for one in dataclasses.fields(self) if _default(one, model) is not None)
         return type(self)(**{name: getattr(self, name) for name in kept} | changes)
 
 
@@ -71,3 +87,16 @@ def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:
     if not at_least <= value < below:
         return f"at least {at_least}" + (f" and below {below}" if below < math.inf else "")
     return None
+
+
+def require_limits(settings: Settings, **from_data: int) -> None:
+    """Refuse sizes past a limit. Those that the data decides count in place of the settings."""
+    sizes = vars(settings) | from_data
+    for names, limit in LIMITS.items():
+        factors = [sizes.get(name) or 0 for name in names]  # 0 if this model has no such size
+        if math.prod(factors) > limit:
+            flags = (flag(name) if name in vars(settings) else f"the {name}" for name in names)
+            raise ValueError(
+                f"{' × '.join(flags)} must be at most {limit:,}, but is "
+                f"{' × '.join(map(str, factors))}: choose smaller sizes"
+            )

@@ -4,8 +4,10 @@ A step's batch and its dropout masks depend only on the seed and the step's numb
 number is all the random state and data position that a checkpoint needs.
 """
 
+import contextlib
 import functools
 import math
+import sys
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -149,3 +151,9 @@ def in_epochs(
 
     count = len(batches(0))
     return lambda step: batches(step // count)[step % count], count
+
+
+def tell(message: str) -> None:
+    """Write to standard error, above any progress bar. Work goes on if nobody is reading."""
+    with contextlib.suppress(OSError):  # a closed pipe or terminal
+        tqdm.write(message, file=sys.stderr)

@@ -15,11 +15,10 @@ from ..recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfi
 from ..transformer import Transformer, TransformerConfig
 from . import seq2seq
 from .checkpointing import train_in_run
-from .limits import require_limits
 from .pairs import Pair, hold_out, read_pairs, sentence
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run
 from .scores import scores
-from .settings import Settings, choice, setting
+from .settings import Settings, choice, require_limits, setting
 from .subwords import Subwords
 from .text import PathName
 from .training import Recipe, Trainer, in_epochs

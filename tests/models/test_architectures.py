@@ -5,8 +5,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import models, nn
-from tinygrad_edu.models.embedding import TokenEmbedding
-from tinygrad_edu.models.tokens import PAD
+from tinygrad_edu.models.tokens import PAD, TokenEmbedding
 from tinygrad_edu.models.transformer import sinusoids
 
 VOCABULARY = 11

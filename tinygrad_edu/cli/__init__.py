@@ -10,7 +10,7 @@ from typing import Any
 
 import tinygrad_edu as tg
 
-from ..models.tasks.progress import tell
+from ..models.tasks.training import tell
 from . import demo, evaluate, explain, language_model, speech, translator
 from .parsing import USER_ERRORS, Parser, report
 

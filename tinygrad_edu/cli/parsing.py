@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..models.tasks.progress import tell
 from ..models.tasks.settings import Settings, flag
+from ..models.tasks.training import tell
 
 USER_ERRORS = (OSError, ValueError, FloatingPointError, MemoryError)
 _METAVARS = {int: "N", float: "X", str: "NAME"}

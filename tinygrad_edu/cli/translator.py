@@ -81,20 +81,16 @@ def add_commands(commands: Any) -> None:
     """Declare the commands' flags."""
     example = "cmn.txt --source-column 2 --target-column 1 --out runs/zh-en"
     command = add_command(commands, train_translator, example)
-    command.add_argument("file", metavar="FILE", help="tab-separated, or a spreadsheet's .csv")
-    command.add_argument(
-        "--dev", metavar="FILE", help="pairs to validate on (default: a part of FILE)"
-    )
+    add = command.add_argument
+    add("file", metavar="FILE", help="tab-separated, or a spreadsheet's .csv")
+    add("--dev", metavar="FILE", help="pairs to validate on (default: a part of FILE)")
     add_table_flags(command, ("1", "2"))
     add_training_flags(command, translator.TranslatorSettings)
 
     command = add_command(commands, translate, "runs/zh-en < sentences.txt")
-    command.add_argument("folder", metavar="DIR", help="a run folder from train-translator")
-    command.add_argument(
-        "sentences", metavar="SENTENCE", nargs="*", default=[], help="in quotes, if it has spaces"
-    )
-    command.add_argument(
-        "--attention", metavar="FILE.png", help="draw where each head looks, for one sentence"
-    )
+    add = command.add_argument
+    add("folder", metavar="DIR", help="a run folder from train-translator")
+    add("sentences", metavar="SENTENCE", nargs="*", default=[], help="in quotes, if it has spaces")
+    add("--attention", metavar="FILE.png", help="draw where each head looks, for one sentence")
     add_search_flags(command)
     add_encoding(command)
