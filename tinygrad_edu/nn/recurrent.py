@@ -15,8 +15,7 @@ from ..ops.op import Op
 from ..ops.results import as_tuple
 from . import functional as F
 from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
-from .padding import NoPadding, Padding
-from .utils.rnn import PackedSequence, pad_packed_sequence
+from .utils.rnn import NoPadding, PackedSequence, Padding, pad_packed_sequence
 
 
 class _Layers(Recurrent):
