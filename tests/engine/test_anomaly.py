@@ -49,10 +49,10 @@ TRAPS = {
         "5 of them -inf",
         "last step before softmax",
     ),
-    "matmul": (lambda: tg.full((2, 2), 1e30) @ tg.full((2, 2), 1e30), "1e+30", "learning rate"),
+    "matmul": (lambda: tg.full((2, 2), 1e30) @ tg.full((2, 2), 1e30), "1e+30", "smaller"),
     "linear of NaN": (
         lambda: nn.Sequential(nn.Linear(2, 2))(tg.tensor([[1.0, nan]])),
-        "inside Sequential > Linear",
+        "inside Sequential.0 (Linear), call 1",
         "came in from outside",
     ),
     "linear of inf": (lambda: nn.Linear(2, 2)(tg.tensor([[1.0, inf]])), "1 of them inf", "data"),
@@ -142,7 +142,56 @@ def test_a_padded_translator_runs_silently_until_a_weight_is_spoiled(kind, mode)
     attention = next(m for m in model.modules() if isinstance(m, nn.MultiheadAttention))
     attention.out_proj.bias.data[0] = nan
     with mode():
-        assert "MultiheadAttention > Linear" in complaint(lambda: teacher_forced_loss(model, batch))
+        message = complaint(lambda: teacher_forced_loss(model, batch))
+    assert ".out_proj (Linear), call 1" in message and "out_proj.bias): " in message
+
+
+class Deep(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cells = nn.ModuleList(nn.RNNCell(2, 2) for _ in range(2))
+
+    def forward(self, xs):
+        low = high = None
+        for x in xs:
+            low = self.cells[0](x, low)
+            high = self.cells[1](low, high)
+        return high
+
+
+def test_it_names_the_module_the_weight_and_the_call_forward_and_backward():
+    model, xs = Deep(), tg.randn(9, 2)
+    xs[6, 0] = nan
+    message = complaint(lambda: model(xs))
+    assert message.startswith("index") and "optimizer" not in message
+    steps = list(xs)
+    message = complaint(lambda: model(steps))
+    assert "inside Deep.cells.0 (RNNCell), call 7" in message
+    assert "input 1 (cells.0.weight_ih): " in message
+
+    def spoil_the_fourth_call_of_the_second_pass():
+        model(steps[:5]).sum().backward()
+        outputs = []
+        model.cells[1].register_forward_hook(lambda module, args, out: outputs.append(out))
+        loss = model(steps[:5]).sum()
+        outputs[3].register_hook(lambda grad: tg.tensor([nan, nan]))
+        loss.backward()
+
+    assert "Deep.cells.1 (RNNCell), call 4" in complaint(spoil_the_fourth_call_of_the_second_pass)
+
+
+@pytest.mark.parametrize("steps", [False, True])
+def test_the_learning_rate_is_blamed_only_after_a_step(steps):
+    layer = nn.Linear(2, 2)
+
+    def run():
+        layer(tg.ones(2)).sum().backward()
+        if steps:
+            tg.optim.SGD(layer.parameters(), 1e30).step()
+        layer(tg.full((2,), 1e30))
+        tg.full((2, 2), 1e30) @ tg.full((2, 2), 1e30)
+
+    assert ("learning rate" in complaint(run)) == steps
 
 
 def test_it_works_beside_a_profile_and_under_no_grad_and_ends_with_its_block():

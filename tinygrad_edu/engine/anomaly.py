@@ -1,7 +1,8 @@
 """Stopping at the op where a NaN or an infinity begins, and not at the loss that it ruins."""
 
 import linecache
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from ..ops.dtypes import Array
 from ..ops.errors import INFINITE_LOSS
 from ..ops.families import Elementwise
-from ..ops.levels import bare
+from ..ops.levels import bare, clock
 from ..ops.mode import mode, switch
 from ..ops.observer import Observer
 from ..ops.op import Op
 from ..ops.results import as_tuple
 from .graph import EAGER, Gradient, Node, Rule
+from .history import History
 from .modes import Setting
 from .rules import incoming
 from .sums import Pieces
@@ -31,18 +33,30 @@ class detect_anomaly(Observer):
     it turns into NaN, or when a gradient reaches it, since the result then depends on it.
     """
 
+    def __init__(self) -> None:
+        self._calls: dict[Any, list[Any]] = {}  # of each module, since the last backward pass
+        self._first_backward = math.inf  # on the clock
+        self._went_back = False
+
     def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
+        if self._went_back:
+            self._calls, self._went_back = {}, False
+        if running := mode.modules:  # each call of a module makes a new tuple
+            calls = self._calls.setdefault(id(running[-1]), [running])
+            if calls[-1] is not running:
+                calls.append(running)
         result = op(*inputs)
         for out in map(_array, as_tuple(result)):
             if not np.isfinite(out).all():
                 given = _named(inputs)
-                if (bad := np.isnan(out) | _new_infinities(op, out, given)).any():
-                    raise _error(Node(EAGER, op, (), (), None), "gave {}", out, bad, given)
+                if (bad := anomalies(op, out, given.values())).any():
+                    raise self._error(Node(EAGER, op, (), (), None), "gave {}", out, bad, given)
         return result
 
     def backward(
         self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
+        self._first_backward, self._went_back = min(self._first_backward, next(clock)), True
         given = _named(node.inputs)
         grads = as_tuple(incoming(node, grad))
         for index, (out, part) in enumerate(zip(map(_array, as_tuple(node.output)), grads)):
@@ -54,7 +68,7 @@ class detect_anomaly(Observer):
                     and (bad := np.isinf(out) & (given[name] != 0)).any()
                 ):
                     what = "gave {}, and a gradient reaches it"
-                    raise _error(node, what, out, bad, given, INFINITE_LOSS)
+                    raise self._error(node, what, out, bad, given, INFINITE_LOSS)
         # With create_graph a rule runs ops of its own. Only what it returns is to be judged.
         with switch("observers", tuple(other for other in mode.observers if other is not self)):
             results = rule(node, grad, needed)
@@ -65,8 +79,52 @@ class detect_anomaly(Observer):
                 grad = _array(result)
                 if (bad := ~np.isfinite(grad)).any():
                     what = f"gave input {position} a gradient of {{}}"
-                    raise _error(node, what, grad, bad, given)
+                    raise self._error(node, what, grad, bad, given)
         return results
+
+    def _error(
+        self,
+        node: Node,
+        what: str,
+        values: Array,
+        bad: Array,
+        given: dict[str, Array],
+        cure: str = "",
+    ) -> AnomalyError:
+        place = np.unravel_index(bad.argmax(), bad.shape)  # the first bad one
+        headline = f"{node.name} at {node.line} {what.format(values[place])}"
+        if bad.size > 1:
+            headline += f" at {list(map(int, place))} ({bad.sum()} of {bad.size} values)"
+        file, _, number = node.line.rpartition(":")
+        modules = [module for ref in node.modules if (module := ref()) is not None]
+        weights = [pair for module in reversed(modules) for pair in module.named_parameters()]
+        names = {id(bare(weight)): f" ({name})" for name, weight in weights}
+        here = given
+        if isinstance(node.op, Elementwise) or not node.op.built_in:  # a user's op may well be so
+            here = {name: _at(x, place, values.shape) for name, x in given.items()}
+        details = [
+            linecache.getline(file, int(number)).strip(),
+            f"inside {_path(modules)}{self._which_call(node)}" if modules else "",
+            *(f"{n}{names.get(id(x), '')}: {_describe(x, here[n])}" for n, x in given.items()),
+        ]
+        histories = map(History.of, [*given.values(), *(_array(weight) for _, weight in weights)])
+        has_stepped = any(past and past.changed_at > self._first_backward for past in histories)
+        lines = [headline, *(f"    {line}" for line in details if line)]
+        lines.append(cure or _cure(node.op, values[place], given, here, has_stepped))
+        return AnomalyError("\n".join(lines).rstrip())
+
+    def _which_call(self, node: Node) -> str:
+        calls = enumerate(self._calls.get(id(node.modules[-1]), ()), 1)
+        return next((f", call {number}" for number, call in calls if call is node.modules), "")
+
+
+def _path(modules: list[Any]) -> str:
+    """The innermost module's path from the outermost one that holds it, and its class."""
+    for outer in modules[:-1]:
+        for path, module in outer.named_modules(prefix=type(outer).__name__):
+            if module is modules[-1]:
+                return f"{path} ({type(module).__name__})"
+    return " > ".join(type(module).__name__ for module in modules)
 
 
 def _array(value: Any) -> Array:
@@ -77,36 +135,14 @@ def _named(inputs: Sequence[Any]) -> dict[str, Array]:
     return {f"input {i}": _array(x) for i, x in enumerate(inputs) if x is not None}
 
 
-def _new_infinities(op: Op, out: Array, given: dict[str, Array]) -> Array:
-    """Where the output is infinite although no input was."""
+def anomalies(op: Op, out: Array, inputs: Iterable[Array]) -> Array:
+    """Where the output is NaN, or is infinite although no input was."""
     new = np.isinf(out) & (not np.isinf(getattr(op, "padding_value", 0)))
-    for x in given.values() if op.passes_infinities else ():
+    for x in inputs if op.passes_infinities else ():
         # An elementwise op can blow up in one place while a mask's infinity passes in another.
         is_local = isinstance(op, Elementwise) and _fits(x, out.shape)
         new = new & ~(np.isinf(x) if is_local else np.isinf(x).any())
-    return new
-
-
-def _error(
-    node: Node, what: str, values: Array, bad: Array, given: dict[str, Array], cure: str = ""
-) -> AnomalyError:
-    place = np.unravel_index(bad.argmax(), bad.shape)  # the first bad one
-    headline = f"{node.name} at {node.line} {what.format(values[place])}"
-    if bad.size > 1:
-        headline += f" at {list(map(int, place))} ({bad.sum()} of {bad.size} values)"
-    file, _, number = node.line.rpartition(":")
-    modules = [type(module).__name__ for ref in node.modules if (module := ref()) is not None]
-    here = given
-    if isinstance(node.op, Elementwise) or not node.op.built_in:  # a user's op may well be so
-        here = {name: _at(x, place, values.shape) for name, x in given.items()}
-    details = [
-        linecache.getline(file, int(number)).strip(),
-        f"inside {' > '.join(modules)}" if modules else "",
-        *(f"{name}: {_describe(x, here[name])}" for name, x in given.items()),
-    ]
-    lines = [headline, *(f"    {line}" for line in details if line)]
-    lines.append(cure or _cure(node.op, values[place], given, here))
-    return AnomalyError("\n".join(lines).rstrip())
+    return new | np.isnan(out)
 
 
 def _at(x: Array, place: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
@@ -129,18 +165,24 @@ def _describe(x: Array, here: Array) -> str:
     return ", ".join(parts + [f"{count} of them {kind}" for kind, count in counts.items() if count])
 
 
-def _cure(op: Op, value: float, given: dict[str, Array], here: dict[str, Array]) -> str:
+def _cure(
+    op: Op, value: float, given: dict[str, Array], here: dict[str, Array], has_stepped: bool
+) -> str:
     if any(np.isnan(x).any() for x in given.values()):
+        weights = "the weights after the optimizer's last step" if has_stepped else "the weights"
         return (
-            "The NaN came in from outside: look at the data, the weights after the optimizer's "
-            "last step, any hooks, and code that ran before this block."
+            f"The NaN came in from outside: look at the data, {weights}, any hooks, and code that "
+            "ran before this block."
         )
     if any(np.isinf(x).any() for x in here.values()) and op.hint != INFINITE_LOSS:
         return (
             "An infinity came in, and 0 * inf and inf - inf are NaN. If it is a mask, apply it "
             "with masked_fill, as the last step before softmax. If not, look at the data."
         )
-    overflow = "If the inputs are huge, lower the learning rate, clip gradients or scale the data."
+    cure = (
+        "lower the learning rate or clip gradients" if has_stepped else "start from smaller weights"
+    )
+    overflow = f"If the inputs are huge, scale the data, or {cure}."
     return op.hint or (overflow if np.isinf(value) else "")
 
 
