@@ -54,6 +54,16 @@ def test_ops_and_weights_are_grouped_by_module():
 
 
 @needs_dot
+def test_a_box_is_shaded_by_the_size_of_its_gradient():
+    x, slopes = tg.ones(4, requires_grad=True), [1, 1e-4, 0, float("nan")]
+    names = {name: x[i] * 1 for i, name in enumerate("abcd")}
+    loss = sum(part * slope for part, slope in zip(names.values(), slopes))
+    boxes = laid_out(draw(loss, names=names))["objects"]
+    fills = [box["fillcolor"] for name in "abcd" for box in boxes if f">{name} =" in box["label"]]
+    assert fills == ["0.09 0.360 1", "0.09 0.180 1", "#e4e7ec", "#ffc9d2"]
+
+
+@needs_dot
 def test_names_stay_text(awkward):
     x, layer = tg.ones(1, requires_grad=True), nn.Tanh()
     drawn = texts(draw(layer(x), names={awkward: x, f"{awkward}!": layer}))

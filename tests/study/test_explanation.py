@@ -60,6 +60,14 @@ def test_a_rule_is_written_with_the_tensors_names_where_that_is_clear(compute, r
     assert says(explain(compute(x, y, e)), rule)
 
 
+def test_a_rule_speaks_only_of_what_the_call_has():
+    q, attend = tg.randn(3, 2, requires_grad=True), nn.functional.scaled_dot_product_attention
+    plain = explain(attend(q, q, q).sum())
+    assert "mask" not in plain and "causal_offset" not in plain and "softmax(S)" in plain
+    masked = explain(attend(q, q, q, tg.zeros(3, 3), is_causal=True).sum())
+    assert says(masked, "+ mask", "With a causal_offset of n") and "`" not in masked
+
+
 def test_shares_add_up_where_a_value_is_used_again():
     x = leaf(2.0)
     h = x * x
@@ -221,6 +229,15 @@ def test_a_second_derivative_can_be_explained():
     x = leaf(2.0)
     (slope,) = tg.autograd.grad(x * x * x, x, create_graph=True)
     assert says(explain(slope), "Totals", "∂slope/∂x = 12")
+
+
+def test_a_second_derivative_of_a_fused_op_can_be_explained():
+    x = tg.randn(2, 1, requires_grad=True)
+    (slope,) = tg.autograd.grad(nn.LSTM(1, 2)(x)[0].sum(), x, create_graph=True)
+    text = explain(slope.sum())
+    assert "detached" not in text
+    slope.sum().backward()
+    assert says(text, "Totals", "∂loss/∂x = ", *(f"{g.item():.4g}" for g in x.grad))
 
 
 def test_a_notebook_gets_a_table_in_which_names_stay_text():

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import runpy
 import shutil
 
@@ -14,6 +15,7 @@ from tinygrad_edu.study import stepper
 
 webdriver = pytest.importorskip("selenium.webdriver")
 Keys = webdriver.Keys
+WebDriverWait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --window-size=1280,900"
@@ -33,6 +35,16 @@ class Browser:
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+
+    def wait(self, script):
+        WebDriverWait(self.driver, 5, 0.02).until(lambda d: d.execute_script(f"return {script}"))
+
+    def tab_to(self, selector):
+        for _ in range(40):
+            self.press(Keys.TAB)
+            if self.each(f"{selector}:focus"):
+                return
+        pytest.fail(f"Tab does not reach {selector}")
 
     def state(self):
         return self.find("#phase").text, self.each(".box.current .title")
@@ -56,7 +68,9 @@ def driver():
 def show(driver, tmp_path):
     """Opens the stepper of a loss. The test fails if the page logs an error or asks for a file."""
 
-    def show(loss, frame=0, **options):
+    def show(loss, frame="start", width=1280, **options):
+        size = {"width": width, "height": 760, "deviceScaleFactor": 1, "mobile": False}
+        driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         stepper(loss, tmp_path / "page.html", **options)
         driver.get(f"{(tmp_path / 'page.html').as_uri()}#{frame}")
         return Browser(driver)
@@ -74,12 +88,12 @@ def test_keys_step_forward_and_then_backward(show, neuron):
         page.press(Keys.RIGHT)
     assert seen == [
         ("start", []),
-        ("forward 1 of 3", ["v1 = w * x"]),
-        ("forward 2 of 3", ["v2 = v1 + b"]),
-        ("forward 3 of 3", ["loss = tanh(v2)"]),
-        ("backward 1 of 3", ["loss = tanh(v2)"]),
-        ("backward 2 of 3", ["v2 = v1 + b"]),
-        ("backward 3 of 3", ["v1 = w * x"]),
+        ("forward", ["v1 = w * x"]),
+        ("forward", ["v2 = v1 + b"]),
+        ("forward", ["loss = tanh(v2)"]),
+        ("step 1 of 3", ["loss = tanh(v2)"]),
+        ("step 2 of 3", ["v2 = v1 + b"]),
+        ("step 3 of 3", ["v1 = w * x"]),
         ("totals", ["w", "x", "b"]),
         ("totals", ["w", "x", "b"]),
     ]
@@ -98,18 +112,18 @@ def test_the_slider_the_buttons_and_the_boxes_move_too(show, neuron):
     slider = page.find("#slider")
     mouse = webdriver.ActionChains(page.driver, duration=0)
     mouse.move_to_element_with_offset(slider, slider.size["width"] // 14, 0).click().perform()
-    assert page.state()[0] == "backward 1 of 3"
+    assert page.state()[0] == "step 1 of 3"
     page.press(Keys.RIGHT)  # one step, although the slider has the focus
-    assert page.state()[0] == "backward 2 of 3"
+    assert page.state()[0] == "step 2 of 3"
     page.find(".box.op").click()
-    assert page.state() == ("backward 3 of 3", ["v1 = w * x"])
+    assert page.state() == ("step 3 of 3", ["v1 = w * x"])
     page.find("#previous").click()
-    assert page.state()[0] == "backward 2 of 3"
+    assert page.state()[0] == "step 2 of 3"
 
 
 def test_a_gradient_appears_when_its_last_share_has_arrived(show):
     x = tg.tensor(3.0, requires_grad=True)
-    page = show(x * 2 + x, frame=2, names={"x": x})
+    page = show(x * 2 + x, frame="forward-1", names={"x": x})
     seen = []
     for _ in range(3):
         seen += page.each(".leaf .gradient")
@@ -118,13 +132,14 @@ def test_a_gradient_appears_when_its_last_share_has_arrived(show):
 
 
 def luminance(color):
-    channels = [int(part) / 255 for part in color.removeprefix("rgb(")[:-1].split(",")]
+    scale = 255 if color.startswith("rgb") else 1  # a mixed one comes as color(srgb 1 0.9 0.8)
+    channels = [float(part) / scale for part in re.findall(r"[\d.]+", color)]
     linear = [((channel + 0.055) / 1.055) ** 2.4 for channel in channels]
     return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
 
 def test_light_and_dark_are_both_legible(show, neuron):
-    page = show(neuron[0], frame=6)
+    page = show(neuron[0], frame=3)
     for scheme in ("dark", "light"):
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
@@ -140,7 +155,7 @@ def test_light_and_dark_are_both_legible(show, neuron):
 def test_names_and_source_lines_stay_text(show, awkward, tmp_path):
     x, script = tg.tensor(1.0, requires_grad=True), tmp_path / "script.py"
     script.write_text(f"loss = x * 2  # {awkward}\n", "utf-8")
-    page = show(runpy.run_path(str(script), {"x": x})["loss"], frame=2, names={awkward: x})
+    page = show(runpy.run_path(str(script), {"x": x})["loss"], frame=1, names={awkward: x})
     assert page.each(".leaf .title") == [awkward]
     assert page.each("#rows .code") == [f"script.py:1  loss = x * 2  # {awkward}"]
     assert page.driver.title == "The backward pass, step by step"
@@ -155,7 +170,7 @@ def test_two_pages_in_one_notebook_keep_apart(driver, neuron, awkward, tmp_path)
     driver.switch_to.frame(0)
     page.find("#next").click()
     page.press(Keys.RIGHT)
-    assert page.state()[0] == "forward 2 of 3" and awkward in page.each(".leaf .title")
+    assert page.state() == ("forward", ["v2 = v1 + leaf2"]) and awkward in page.each(".leaf .title")
     driver.switch_to.parent_frame()
     driver.switch_to.frame(1)
     assert page.state()[0] == "start"
@@ -207,5 +222,93 @@ def test_boxes_keep_apart_and_the_current_one_is_in_view(show, make, limit, note
 
 def test_a_leaf_alone_has_a_page(show):
     x = tg.tensor(3.0, requires_grad=True)
-    page = show(x, frame=1, names={"x": x})
-    assert page.state() == ("totals", ["x"]) and page.each(".gradient") == ["grad 1", "∂x/∂x = 1"]
+    page = show(x, frame="totals", names={"x": x})
+    assert page.state() == ("totals", ["x"]) and page.each(".gradient") == ["∂x/∂x = 1", "grad 1"]
+
+
+def recurrent(steps=12):
+    cell, h = nn.RNNCell(4, 4), tg.randn(1, 4)
+    for _ in range(steps):
+        h = cell(tg.randn(1, 4), h)
+    return cell, h.sum() * 1e-9
+
+
+def test_the_address_is_the_step_and_survives_a_reload_and_a_link(show, neuron):
+    page = show(neuron[0], frame=2, names=neuron[1])
+    assert page.each("#title") == ["Step 2: v2 = v1 + b"]
+    page.press(Keys.RIGHT)
+    page.wait("location.hash === '#3'")
+    page.driver.refresh()
+    assert page.each("#title") == ["Step 3: v1 = w * x"]
+    assert page.each("#rows a") == ["step 2"]
+    page.find("#rows a").click()
+    assert page.state()[0] == "step 2 of 3" and page.driver.current_url.endswith("#2")
+    page.driver.back()
+    page.wait("document.querySelector('#phase').textContent === 'step 3 of 3'")
+
+
+def test_a_click_shows_value_and_gradient_and_stays_there(show, neuron):
+    page = show(neuron[0], names=neuron[1])
+    page.find(".box.leaf").click()
+    assert page.state() == ("tensor", ["w"])
+    page.driver.refresh()
+    assert page.each("#rows :is(.value, .gradient)") == ["w = 0.5", "∂loss/∂w = 1.269  from step 3"]
+    page.press(Keys.HOME)
+    page.tab_to(".box.op")
+    page.press(Keys.ENTER)
+    assert page.state() == ("step 3 of 3", ["v1 = w * x"]) and page.each(".box.current:focus")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_keys_alone_find_a_cross_attention_and_fold_its_modules(show, width):
+    model, x = nn.Transformer(8, 2, 2, 2, 16), tg.randn(3, 1, 8)
+    page = show((model(x, x) * x).sum(), width=width, names={"model": model})
+    page.press("/", "1.multihead attention", Keys.ENTER)
+    assert page.each(".current .module") == ["decoder.layers.1.multihead_attn"]
+    assert " = attention(" in page.find("#title").text and page.find("#panel").is_displayed()
+    page.press("/" if width < 760 else "", Keys.END, *[Keys.BACKSPACE] * 21)
+    page.tab_to("summary")
+    page.press(Keys.ENTER)
+    assert page.state()[1] == ["model"]
+    page.press(Keys.ENTER)
+    page.find("#zoom").send_keys(Keys.ENTER)
+    assert page.state()[1] == ["decoder.layers.1"]
+    heights = page.each(".box .title", "e.getBoundingClientRect().height")
+    assert len(heights) < 16 and min(heights) > (8 if width > 760 else 4)
+    page.find(".box.folded").send_keys(Keys.ENTER)
+    assert "encoder.layers.0.self_attn" in page.each(".box .title") and page.each(".box:focus")
+
+
+@pytest.mark.parametrize("limit", [300, 10])
+def test_every_share_is_in_the_chart_even_if_its_step_is_not_shown(show, limit):
+    _cell, loss = recurrent()
+    page = show(loss, frame="tensor-weight_hh", limit=limit)
+    steps, sizes = zip(*(title.split(": ") for title in page.each(".bars > *", "e.title")))
+    assert steps == tuple(f"step {n}" for n in range(49, 4, -4))
+    heights = page.each(".bars > *", "e.getBoundingClientRect().height")
+    by_size = [height for _, height in sorted(zip(map(float, sizes), heights))]
+    assert by_size == sorted(heights) and heights[0] < heights[-1] / 4
+    if limit == 300:
+        assert sorted(page.each(".gradient a")) == sorted(steps)
+
+
+@pytest.mark.parametrize("width", [320, 414])
+def test_a_phone_has_a_slider_whole_numbers_and_a_matrix_that_keys_scroll(show, width):
+    _cell, loss = recurrent(3)
+    page = show(loss, frame="tensor-weight_hh", width=width)
+    assert page.find("#slider").size["width"] >= 100
+    assert page.each("html", "e.scrollWidth") == [width]
+    page.tab_to(".matrix")
+    page.press(Keys.RIGHT)
+    page.wait("document.activeElement.scrollLeft > 0")
+    assert page.state()[0] == "tensor"
+    page.find("#next").send_keys(Keys.END)
+    lines = page.each(".number", "new Set([...e.getClientRects()].map((r) => r.y)).size")
+    assert any("e-" in text for text in page.each(".number")) and set(lines) == {1}
+
+
+def test_boxes_fade_with_their_gradients(show):
+    x = tg.tensor(1.0, requires_grad=True)
+    page = show(x * 1e-3 * 1e-3, frame="totals")
+    fills = page.each(".box:not(.constant) rect", "getComputedStyle(e).fill")
+    assert luminance(fills[0]) > luminance(fills[1]) > luminance(fills[2])

@@ -17,6 +17,82 @@ def texts(labels):
     return [label.get_text() for label in labels]
 
 
+def legend(axes):
+    return texts(axes.figure.legends[0].get_texts())
+
+
+def marks(axes):
+    """Where each marker for a value without a place stands."""
+    return {x.get_marker(): list(x.get_xdata()) for x in axes.lines if x.get_color() == "C3"}
+
+
+def test_no_curve_hides_a_value_or_crops_its_axis(tmp_path):
+    values = [0, 0, 1e-3, 1, np.inf, np.nan]
+    (axes,) = plots.plot_gradients_by_time({"h": np.array(values)}, tmp_path / "a.png").axes
+    assert marks(axes) == {"v": [0, 1], "^": [4], "x": [5]}
+    assert axes.get_xlim()[0] < 0 and axes.get_xlim()[1] > 5
+    (axes,) = plots.plot_losses([tg.tensor(x, dtype=tg.float64) for x in values]).axes
+    assert_allclose(axes.lines[0].get_ydata(), [0, 0, 1e-3, 1, np.nan, np.nan])
+    assert marks(axes) == {"^": [5], "x": [6]} and axes.get_xlim()[1] > 6
+    (tmp_path / "metrics.csv").write_text(HEADER + "1,2,0,0,\n2,1,0,0,nan\n")
+    assert marks(plots.plot_losses(tmp_path).axes[0]) == {"x": [2]}
+    with pytest.raises(ValueError, match="one loss for each step"):
+        plots.plot_losses([])
+
+
+def test_activations_by_layer_and_by_time():
+    cell, h, states = nn.RNNCell(3, 8), None, []
+    for t in range(5):
+        states.append(h := cell(tg.randn(6, 3) * 4**t, h))
+        h.retain_grad()
+    loss = (h * h).sum()
+    by_layer = plots.plot_activations(loss).axes
+    histogram, *panels = plots.plot_activations(loss, by="time", layer="tanh").axes
+    with pytest.raises(ValueError, match="'relu' in its name.*tanh after weight_hh"):
+        plots.plot_activations(loss, layer="relu")
+    loss.backward()
+    hs = np.array([h.numpy().ravel() for h in states])
+    norms = [h.grad.norm().item() for h in states]
+    expected = hs.mean(1), hs.std(1), (abs(hs) > 0.99).mean(1), norms
+    assert_allclose([axes.lines[0].get_ydata() for axes in panels], expected, 1e-4, 1e-7)
+    assert histogram.collections[0].get_array()[:, -1].argmax() in (0, 40)  # saturated by then
+    assert texts(by_layer[-1].get_xticklabels())[-1] == "tanh after weight_hh"
+    assert by_layer[2].lines[0].get_ydata()[-1] == pytest.approx(hs.std(), 1e-4)
+
+
+def test_activations_that_are_nan_are_marked_in_every_panel(tmp_path):
+    model = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+    model[0].bias.data[0] = np.nan
+    figure = plots.plot_activations(model(tg.ones(3, 2)).sum(), tmp_path / "a.png")
+    assert all(1 in marks(axes)["x"] for axes in figure.axes[:4])
+
+
+def test_updates_in_a_loop_of_ones_own():
+    model = nn.Linear(2, 2)
+    updates, optimizer = plots.Updates(model), tg.optim.SGD([model.weight], 0.1, weight_decay=1)
+    with pytest.raises(ValueError, match=r"call record\(\)"):
+        plots.plot_updates(updates)
+    for _ in range(3):
+        model.weight.grad = tg.zeros(2, 2)
+        optimizer.step()
+        updates.record()
+    assert updates.ratios == {"weight": pytest.approx([0.1] * 3, 1e-5), "bias": [0, 0, 0]}
+    (axes,) = plots.plot_updates(updates).axes
+    assert legend(axes) == ["weight", "bias (3 × 0)", "0"] and marks(axes) == {"v": [1, 2, 3]}
+
+
+def test_a_plain_map_shows_its_nan():
+    axes = plots.plot_attention([[1, 0], [np.nan, 0]], "ab", "cd").axes[0]
+    colours = axes.images[0].to_rgba(axes.images[0].get_array())
+    assert axes.get_title() == "1 not in [0, 1]" and colours[1, 0, 0] > 4 * colours[1, 0, 2] > 0
+
+
+def test_a_layer_without_a_gradient_keeps_its_row():
+    model = nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
+    model[1](tg.ones(1)).backward()
+    assert texts(plots.plot_gradients_by_layer(model).axes[0].texts) == ["no gradient"]
+
+
 def test_losses_of_a_real_run():
     folder = Path(__file__).parents[1] / "fixtures" / "language-model-v1"
     table = np.genfromtxt(folder / "metrics.csv", delimiter=",", skip_header=1)
@@ -63,10 +139,9 @@ def test_gradients_by_time_in_each_layout():
     expected = [np.nan, *np.linalg.norm(grad.numpy()[1:], axis=(1, 2))]
     (first,) = plots.plot_gradients_by_time({"_a": grad, "$b$": list(grad)}).axes
     (second,) = plots.plot_gradients_by_time({"c": grad.transpose(0, 1)}, batch_first=True).axes
-    assert_allclose(
-        [line.get_ydata() for line in [*first.lines, *second.lines]], [expected] * 3, 1e-6
-    )
-    assert texts(first.get_legend().get_texts()) == ["_a", "$b$"] and first.get_yscale() == "log"
+    curves = [line.get_ydata() for line in [*first.lines, *second.lines][::2]]
+    assert_allclose(curves, [expected] * 3, 1e-6)
+    assert legend(first) == ["_a (1 × 0)", "$b$ (1 × 0)", "0"] and first.get_yscale() == "log"
     with pytest.raises(ValueError, match="'RNN' is None.*retain_grad"):
         plots.plot_gradients_by_time({"RNN": None})
 

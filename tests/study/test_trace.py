@@ -107,7 +107,7 @@ def test_a_folded_module_sends_the_sum_of_what_its_ops_send():
     x, layers = tg.tensor([3.0], requires_grad=True), [Square(), Square()]
     text = explain(layers[1](layers[0](x)), limit=2)
     assert "loss = layers[1](v1)" in text and "folded    1 add, 1 mul, 1 index" in text
-    assert "to x: [175]" in text and "∂loss/∂x = [175]  from step 2" in text
+    assert "to x: [175]" in text and "∂loss/∂x = [175]  from step 4" in text
 
 
 def test_one_module_that_holds_nearly_everything_is_cut_and_not_folded():
@@ -125,7 +125,7 @@ def test_a_graph_of_100_000_nodes_is_cut_and_its_total_is_whole():
     for text in Explanation.of(trace), Page.of(trace).html, Drawing.of(trace):
         assert "Cut: this shows the last 300 of 100,001 ops" in text
         assert "= 1000" in text or "grad 1000" in text
-        assert len(text) < 400_000
+        assert len(text) < 500_000
 
 
 def test_an_op_with_thousands_of_inputs_shows_the_last_few():

@@ -32,6 +32,7 @@ def explain(expression: str, values: list[str], html: str | None) -> None:
         evaluation.parts.append((loss, f"sum({expression}), added since a loss is one number"))
 
     trace = Trace(loss, variables, {}, limit=10 * LONGEST)  # no expression has that many ops
+    trace.has_lines = False
     for step in trace.steps:  # its source is the first piece that was complete after it had run
         step.place = ""
         step.code = next(

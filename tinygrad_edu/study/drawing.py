@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..engine.tensor import Tensor
-from .boxes import Arrow, Box, boxes_and_arrows
-from .folding import LIMIT, is_parameter
+from .boxes import Arrow, Box, boxes_and_arrows, heats
+from .folding import LIMIT
 from .names import callers_variables
 from .notation import in_brief, label
 from .trace import Trace
@@ -21,11 +21,11 @@ _FORMATS = (".svg", ".png", ".pdf", ".dot")
 _MOST_BENDS = 600  # places where an arrow passes a row of boxes
 _LOOKS = {
     "module": 'labeljust=l style="rounded,filled" color="#b9c6dc" fillcolor="#4a7bd012"',
-    "op": 'style="rounded,filled" fillcolor=white',
-    "folded": 'style="rounded,filled" fillcolor=white peripheries=2',
-    "leaf": 'style=filled fillcolor="#e3f4e8"',
+    "op": 'style="rounded,filled"',
+    "folded": 'style="rounded,filled" peripheries=2',
+    "leaf": 'style=filled color="#23874b" penwidth=2',
     "constant": "style=dashed",
-    "cut": 'style="rounded,dotted"',
+    "cut": 'style="rounded,dotted,filled"',
 }
 _HEADER = """digraph {
 graph [fontname=Helvetica fontsize=11 ranksep=0.3 nodesep=0.25 labelloc=t nslimit=5 mclimit=0.5]
@@ -39,15 +39,17 @@ def draw(
     *,
     names: Mapping[str, Any] | None = None,
     limit: int = LIMIT,
+    module: str | None = None,
+    steps: range | None = None,
 ) -> "Drawing":
-    """The graph of `loss` with its gradients, grouped by module. The rest is as for `explain`.
+    """The graph of `loss` by module, and shaded by gradient. The rest is as for `explain`.
 
     `path` may end in .svg, .png, .pdf or .dot. Without Graphviz's `dot` program, the DOT text is
     written beside it, with a warning.
     """
     if path is not None and Path(path).suffix.lower() not in _FORMATS:
         raise ValueError(f"draw: expected a path ending in {', '.join(_FORMATS)}, but got {path}")
-    drawing = Drawing.of(Trace(loss, names or {}, callers_variables(), limit))
+    drawing = Drawing.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
     if path is not None:
         drawing._save(Path(path))
     return drawing
@@ -101,11 +103,11 @@ def _dot(trace: Trace) -> str:
             node = f"subgraph cluster{number} {{label=<{title}> {_LOOKS['module']} {node}}}"
         lines.append(node)
 
-    for i, box in enumerate(boxes):
-        add(f"n{i} [label=<{_label(box)}> {_LOOKS[box.kind]}]", _modules(box))
+    for i, (box, heat) in enumerate(zip(boxes, heats(boxes))):
+        add(f"n{i} [label=<{_label(box)}> {_LOOKS[box.kind]} {_fill(heat)}]", box.modules)
     for i, (start, end, use) in enumerate(arrows):
         if i in too_long:
-            add(f"s{i} [label=<{_escaped(label(use.value))}> shape=plain]", _modules(boxes[end]))
+            add(f"s{i} [label=<{_escaped(label(use.value))}> shape=plain]", boxes[end].modules)
             lines.append(f"s{i} -> n{end}")
         else:  # an op stays near its reader, and it is the arrows from the leaves that stretch
             lines.append(f"n{start} -> n{end} [weight={3 if boxes[start].step else 1}]")
@@ -121,22 +123,19 @@ def _too_long(boxes: list[Box], arrows: list[Arrow]) -> set[int]:
     return {i for i, rows in enumerate(passed) if rows > 2} if sum(passed) > _MOST_BENDS else set()
 
 
-def _modules(box: Box) -> tuple[str, ...]:
-    """A weight, or a constant that the user has not named, stands with its first reader."""
-    value = box.values[0]
-    step = box.step
-    if step is None and value.uses and (is_parameter(value.source) or not value.is_named):
-        step = value.uses[-1].step
-    modules = () if step is None else step.modules[: -1 if step.is_folded else None]
-    return tuple(filter(None, modules))  # one that is gone has no name
+def _fill(heat: float | None) -> str:
+    """From white to orange as the gradient grows. Grey is for none, and red for inf or NaN."""
+    if heat is None or heat > 1:
+        return 'fillcolor="#e4e7ec"' if heat is None else 'fillcolor="#ffc9d2" color="#c4122f"'
+    return f'fillcolor="0.09 {0.36 * heat:.3f} 1"'  # hue, saturation and brightness
 
 
 def _label(box: Box) -> str:
     lines = [f"<b>{_escaped(box.title)}</b>"] if box.title.strip() else []
     for value in box.values[:3]:
-        lines.append(f'<font color="#1d5fc2">{in_brief(value.array)}</font>')
+        lines.append(f'<font color="#1854b0">{in_brief(value.array)}</font>')
         if value.grad is not None:
-            lines.append(f'<font color="#b8480a">grad {in_brief(value.grad, norm=True)}</font>')
+            lines.append(f'<font color="#9a3a05">grad {in_brief(value.grad, by_norm=True)}</font>')
     return "<br/>".join(lines)
 
 

@@ -14,13 +14,15 @@ import numpy as np
 from ..engine.tensor import Tensor
 from ..ops.indexing import scattered
 from ..ops.results import IndexedGrad
+from .faults import Remark, find_faults, overview
 from .folding import LIMIT
 from .formulas import rule, rule_as_code
+from .layers import Layer, layers_of
 from .names import callers_variables, printable
 from .notation import SMALL, beside, call, in_brief, in_full, number, subscript
 from .trace import Step, Trace, Use, Value
 
-MOST_SHARES = 8  # listed in one sum
+LARGE = 30  # ops; a graph with more gets a summary even if nothing is wrong
 WIDTH = 96
 _NO_MATH = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset what stands between $s
 _SPELLED = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
@@ -32,6 +34,7 @@ class Row(NamedTuple):
     margin: str
     text: str
     kind: str = "prose"  # or "code", "value" or "gradient", whose spaces and lines matter
+    # A row of the kind "chart" only says where the stepper draws the shares of the tensor named.
 
 
 class Section(NamedTuple):
@@ -42,22 +45,44 @@ class Section(NamedTuple):
 
 
 def explain(
-    loss: Tensor, *, names: Mapping[str, Any] | None = None, limit: int = LIMIT
+    loss: Tensor,
+    *,
+    names: Mapping[str, Any] | None = None,
+    limit: int = LIMIT,
+    module: str | None = None,
+    steps: range | None = None,
 ) -> "Explanation":
     """Tell how the gradient of `loss` is found, op by op. Print the result, or show it in a cell.
 
     It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
+    It starts with the summary of `diagnose` if the graph is large or has a fault.
 
     Args:
         names: such as `{"h": h}`. Other tensors are called after their module or their variable.
         limit: the most steps to show. A larger graph is folded by module or cut, with a note.
+        module: show only the ops that ran in this module, such as "layers.2".
+        steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
-    return Explanation.of(Trace(loss, names or {}, callers_variables(), limit))
+    return Explanation.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
+
+
+def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explanation":
+    """Say what keeps a model from learning, and where. Then give a table of its layers.
+
+    The result's `faults` holds a `(kind, text)` for each finding, and is empty if there is none.
+    """
+    trace = Trace(loss, names or {}, callers_variables())
+    layers = layers_of(trace)
+    faults = find_faults(trace, layers)
+    text = Explanation.from_sections([_summary(trace, layers, faults), *_table(layers)])
+    text.faults = faults
+    return text
 
 
 class Explanation(str):
     """A text, which a notebook shows as a table."""
 
+    faults: list[Remark]  # of `diagnose`
     _sections: list[Section]
 
     @classmethod
@@ -66,12 +91,18 @@ class Explanation(str):
         width = max((len(text) for text in calls if len(text) < WIDTH // 2), default=0)
         forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
         sections = [
+            *summary(trace),
             *([Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []),
             Section("Forward", forward),
             Section("Backward", [Row("", introduction(trace))]),
             *(backward_step(trace, step) for step in trace.steps),
             totals(trace),
         ]
+        return cls.from_sections(sections)
+
+    @classmethod
+    def from_sections(cls, sections: list[Section]) -> Self:
+        sections = [Section(t, [r for r in rows if r.kind != "chart"]) for t, rows in sections]
         text = cls("\n\n".join(map(_as_text, sections)))
         text._sections = sections
         return text
@@ -85,6 +116,35 @@ class Explanation(str):
 
     def _repr_html_(self) -> str:
         return f'<table class="{_NO_MATH}">{"".join(map(_as_html, self._sections))}</table>'
+
+
+def summary(trace: Trace) -> list[Section]:
+    """What matters most, unless the graph is small and sound or the user has chosen a part."""
+    if len(trace.chosen) < len(trace.numbers):
+        return []
+    layers = layers_of(trace)
+    faults = find_faults(trace, layers)
+    return [_summary(trace, layers, faults)] if faults or len(trace.numbers) > LARGE else []
+
+
+def _summary(trace: Trace, layers: list[Layer], faults: list[Remark]) -> Section:
+    found = {0: "no fault", 1: "1 likely fault"}.get(len(faults), f"{len(faults)} likely faults")
+    loss = f"{trace.loss.name} = {in_full(trace.loss.array)}"
+    rows = [Row(*remark) for remark in (*faults, *overview(layers))]
+    ops = "1 op" if len(trace.numbers) == 1 else f"{len(trace.numbers):,} ops"
+    return Section(f"Summary: {found} found in {ops}, with {loss}", rows)
+
+
+def _table(layers: list[Layer]) -> list[Section]:
+    lines = [f"{'mean':>9}{'spread':>10}{'saturated':>10}{'dead':>6}{'gradient':>10}  layer"]
+    for layer in layers:
+        saturated, dead = ("" if x is None else f"{x:.0%}" for x in (layer.saturated, layer.dead))
+        times = f", {len(layer.moments)} time steps" if len(layer.moments) > 1 else ""
+        lines.append(
+            f"{layer.mean:9.2g}{layer.spread:10.2g}{saturated:>10}{dead:>6}"
+            f"{layer.gradient:10.2g}  {layer.name}{times}"
+        )
+    return [Section("Layers, first to last", [Row("", "\n".join(lines), "code")])] if layers else []
 
 
 def introduction(trace: Trace) -> str:
@@ -129,24 +189,26 @@ def backward_step(trace: Trace, step: Step) -> Section:
     """The op as it ran forward, the gradient that comes in, and the shares that go out."""
     rows = forward_rows(step)
     for value in step.outputs:
-        rows += _gradient(trace, value, "comes in")
+        rows += gradient_rows(trace, value, "comes in")
     sent = [row for use in step.inputs if use.share is not None for row in _sent(trace, use)]
     rows += [row._replace(margin="" if i else "sends") for i, row in enumerate(sent)]
-    return Section(f"Step {step.number}: {call(step)}", rows)
+    last = step.number + len(step.group.nodes) - 1
+    title = f"Steps {step.number} to {last}" if step.is_folded else f"Step {step.number}"
+    return Section(f"{title}: {call(step)}", rows)
 
 
 def totals(trace: Trace) -> Section:
     """Each leaf's gradient."""
     rows = []
     for leaf in trace.leaves:
-        rows += _gradient(trace, leaf, "total")
+        rows += gradient_rows(trace, leaf, "total")
         tensor = leaf.source.keeper() if leaf.source else None
         if tensor is not None and tensor.grad is not None and tensor.grad._array.any():
             rows.append(Row("", f"{leaf.name}.grad is not zero: this will add to what it holds."))
     return Section("Totals: what backward() adds to each leaf's .grad", rows)
 
 
-def _gradient(trace: Trace, value: Value, margin: str) -> list[Row]:
+def gradient_rows(trace: Trace, value: Value, margin: str) -> list[Row]:
     """A complete gradient, and the shares that it is the sum of."""
     left = f"∂{trace.loss.name}/∂{value.name} = "
     if value.grad is None:
@@ -158,11 +220,12 @@ def _gradient(trace: Trace, value: Value, margin: str) -> list[Row]:
     if value.use_count > 1:
         times = "twice" if value.use_count == 2 else f"{value.use_count:,} times"
         rows.append(Row("", f"{value.name} was used {times}, so that is the sum of its shares:"))
-        for use in value.uses[:MOST_SHARES]:
+        rows += [Row("", value.name, "chart")] * (value.use_count > 2)
+        for use in value.uses:
             sign = " " if use is value.uses[0] else "+"
             share = beside(f"{sign} from step {use.step.number}: ", _share(use))
             rows.append(Row("", share, "gradient"))
-        if more := value.use_count - len(value.uses[:MOST_SHARES]):
+        if more := value.use_count - len(value.uses):
             rows.append(Row("", f"+ {more:,} not shown", "gradient"))
     if value.source and value.source.hooks:
         rows.append(Row("", f"This is the gradient after your hook on {value.name}."))

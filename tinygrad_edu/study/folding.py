@@ -49,24 +49,24 @@ def is_parameter(source: Node | None) -> bool:
     return bool(keeper and isinstance(keeper(), Parameter))
 
 
-def shrink(ops: list[Node], limit: int) -> tuple[list[Group], list[str]]:
-    """At most `limit` groups for these ops, and a note for each way in which that was reached."""
+def shrink(ops: dict[Node, int], limit: int) -> tuple[list[Group], list[str]]:
+    """At most `limit` groups for these numbered ops, and a note for each way that it took."""
     groups, notes = _folded(ops, limit), []
     if groups:
         notes.append(
             f"Folded: the {len(ops):,} ops are more than limit={limit}, so this shows them as "
             f"{len(groups):,} steps, with a whole module in one. A larger limit opens the modules."
         )
-    groups = _cut(groups or [Group([node]) for node in ops[:limit]], limit)
+    groups = _cut(groups or [Group([node]) for node in islice(ops, limit)], limit)
     if (count := sum(len(group.nodes) for group in groups)) < len(ops):
         notes.append(
             f"Cut: this shows the last {count:,} of {len(ops):,} ops. The gradients are those of "
-            f"the whole graph. To see more, pass a larger limit than {limit}."
+            "the whole graph. To see others, pass module=, steps= or a larger limit."
         )
     return groups, notes
 
 
-def _folded(ops: list[Node], limit: int) -> list[Group]:
+def _folded(ops: dict[Node, int], limit: int) -> list[Group]:
     """The finest folding that fits; none if there is no need, or if little would be left to see."""
     for depth in range(DEEPEST, 0, -1) if len(ops) > limit else ():
         groups = list(islice(_groups(ops, depth), limit + 1))
@@ -75,8 +75,11 @@ def _folded(ops: list[Node], limit: int) -> list[Group]:
     return []
 
 
-def _groups(ops: list[Node], depth: int) -> Iterator[Group]:
-    for _, run in groupby(ops, lambda op: op.modules[:depth] if len(op.modules) >= depth else op):
+def _groups(ops: dict[Node, int], depth: int) -> Iterator[Group]:
+    skipped = {op: number - i for i, (op, number) in enumerate(ops.items())}  # a gap ends a group
+    for _, run in groupby(
+        ops, lambda op: (op.modules[:depth], skipped[op]) if len(op.modules) >= depth else op
+    ):
         nodes = list(run)
         yield Group(nodes, depth if len(nodes) > 1 else None)
 

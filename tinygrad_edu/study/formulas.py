@@ -24,6 +24,7 @@ def rule(step: Step, op: Op) -> list[str]:
     if not docstring or docstring.startswith(f"{type(op).__name__}("):  # a dataclass makes one up
         return []
     text = "\n".join(" ".join(paragraph.split()) for paragraph in docstring.split("\n\n")[:2])
+    text = _as_called(text, step, op) if op.built_in else text
     text = _DERIVATIVE.sub(r"∂\1/∂\2", text)
     meanings = _meanings(step, op, text.partition("\n")[0])
 
@@ -43,6 +44,17 @@ def rule(step: Step, op: Op) -> list[str]:
         clauses[0] = clauses[0].replace(" for ", " stands for ", 1)
         text += f"\nHere {' and '.join(filter(None, [', '.join(clauses[:-1]), clauses[-1]]))}."
     return text.split("\n")
+
+
+def _as_called(text: str, step: Step, op: Op) -> str:
+    """Without the list of inputs, and without the inputs and settings that this call lacks."""
+    text = re.sub(r" ?The inputs are .*?\.(?= [A-Z]|$)", "", text)
+    for name, x in zip(inspect.getfullargspec(op.forward).args[1:], step.node.inputs):
+        if x is None:
+            text = re.sub(rf" \+ {_SYMBOLS.get(name, name)}\b", "", text)
+    for name in (name for name, setting in vars(op).items() if setting is None):
+        text = re.sub(rf" With an? `{name}`[^.]*\.", "", text)
+    return text.replace("`", "")
 
 
 def _written_as(op: Op) -> Any:

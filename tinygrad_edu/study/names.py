@@ -47,13 +47,14 @@ class Names:
         self._taken: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._paths: dict[int, str] = {}
-        parameters = self._name_modules(nodes, [*given.items(), *variables.items()])
+        self.roots: dict[str, Module] = {}  # the outermost modules
+        self.weights = self._name_modules(nodes, given, variables)
 
         # A tensor is known by its place in the graph, and a constant by its array.
         present: set[Node | int] = {id(x) for node in nodes for x in node.inputs}
         present |= set(nodes)
         self._tensors: dict[Node | int, str] = {}
-        for name, tensor in (*given.items(), *parameters, *variables.items()):
+        for name, tensor in (*given.items(), *self.weights, *variables.items()):
             if isinstance(tensor, Tensor):
                 key = tensor._node or id(tensor._value)
                 is_sibling = tensor._node is not None and tensor._node.origin[0] in present
@@ -61,15 +62,18 @@ class Names:
                     self._tensors[key] = self.unique(name)
 
     def _name_modules(
-        self, nodes: list[Node], known: list[tuple[str, Any]]
+        self, nodes: list[Node], given: Mapping[str, Any], variables: Mapping[str, Any]
     ) -> list[tuple[str, Tensor]]:
         """Find each module's path from the outermost ones, and return their named parameters."""
+        known = [*given.items(), *variables.items()]
         leaves = {id(node.keeper()) for node in nodes if not node.sources}
         modules = {id(ref()): ref() for node in reversed(nodes) if node.op for ref in node.modules}
         modules.pop(id(None), None)  # those that are gone by now
         titles = {id(module): name for name, module in reversed(known)}
-        for _, module in known:  # one may lend its weights without being called
-            if isinstance(module, Module) and leaves & set(map(id, module.parameters())):
+        for name, module in known:  # one may lend its weights without being called
+            if isinstance(module, Module) and (
+                name in given or leaves & set(map(id, module.parameters()))
+            ):
                 modules[id(module)] = module
         inner = {id(child) for module in modules.values() for child in [*module.modules()][1:]}
         roots = [module for key, module in modules.items() if key not in inner]
@@ -78,6 +82,7 @@ class Names:
         parameters = []
         for root in roots:
             title = self._paths[id(root)] = self.unique(titles.get(id(root), type(root).__name__))
+            self.roots[title] = root
             prefix = title if several else ""
             for path, module in root.named_modules(prefix=prefix):
                 path = f"{title}.{path}" if path[:1].isdigit() else path  # "0" would say little

@@ -11,7 +11,7 @@ from ..ops.indexing import Index
 from ..ops.keys import filled
 from ..ops.op import Op
 from .names import printable
-from .trace import Step, Value
+from .trace import Step, Value, norm
 
 SMALL = 16  # a tensor with more elements shows its shape and norm
 
@@ -21,22 +21,13 @@ def number(x: Any) -> str:
     return f"{x + 0.0:.4g}" if np.asarray(x).dtype.kind == "f" else str(x)  # -0 + 0 is 0
 
 
-def _norm(array: Any) -> str:
-    values = np.asarray(array, np.float64).ravel()
-    largest = np.abs(values).max(initial=0.0)  # to scale by, as squares may overflow or vanish
-    with np.errstate(all="ignore"):
-        return number(
-            largest * np.linalg.norm(values / largest) if 0 < largest < np.inf else largest
-        )
-
-
 def in_full(array: Any) -> str:
     """A small array's values, in aligned columns; a large one's shape and norm."""
     if isinstance(array, Overwritten):
         return f"(shape {array.shape}, changed in place since)"
     array = np.asarray(array)
     if not 0 < array.size <= SMALL:
-        return f"(shape {array.shape}, norm {_norm(array)})"
+        return f"(shape {array.shape}, norm {number(norm(array))})"
     has_rows = array.ndim > 1 and array.size > array.shape[-1]
     return _written(array, max(len(number(x)) for x in array.flat) if has_rows else 0)
 
@@ -48,12 +39,12 @@ def _written(array: Any, width: int) -> str:
     return beside("[", separator.join(_written(part, width) for part in array) + "]")
 
 
-def in_brief(array: Any, *, norm: bool = False) -> str:
+def in_brief(array: Any, *, by_norm: bool = False) -> str:
     """For a box or a list: up to three numbers in a row, or else the shape or the norm."""
     fits = 0 < math.prod(array.shape) <= 3 and math.prod(array.shape[:-1]) == 1
     if fits and not isinstance(array, Overwritten):
         return in_full(array)
-    return f"norm {_norm(array)}" if norm else f"shape {array.shape}"
+    return f"norm {number(norm(array))}" if by_norm else f"shape {array.shape}"
 
 
 def beside(left: str, right: str) -> str:

@@ -5,6 +5,7 @@ All wording and numbers are made here. The page's scripts only lay them out.
 
 import html
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
@@ -13,18 +14,32 @@ from pathlib import Path
 from string import Template
 from typing import Any, Self
 
+import numpy as np
+
 from ..engine.tensor import Tensor
-from .boxes import Box, boxes_and_arrows
-from .explanation import Row, backward_step, forward_rows, introduction, totals, value_rows
+from .boxes import Box, boxes_and_arrows, heats
+from .explanation import (
+    Row,
+    backward_step,
+    forward_rows,
+    gradient_rows,
+    introduction,
+    summary,
+    totals,
+    value_rows,
+)
 from .folding import LIMIT
 from .names import callers_variables
-from .notation import call, in_brief
-from .trace import Step, Trace
+from .notation import call, in_brief, label, number
+from .trace import Step, Trace, Value
 
+MOST_BARS = 200  # in a chart; with more shares, a bar stands for the largest of several
 _HELP = [
-    Row("keys", "Step with ← and →, jump with Home and End, drag the slider, or click a box."),
-    Row("boxes", "Green ones are the leaves, whose gradients we want. Dashed ones are constants."),
-    Row("", "Values flow down, in blue. Gradients flow back up, in orange."),
+    Row("keys", "Step with ← and →, jump with Home and End, search with /, or click a box."),
+    Row("boxes", "Those edged in green are the leaves, whose gradients we want."),
+    Row("", "Dashed ones are constants. One with a thick edge is a folded module."),
+    Row("colours", "Values flow down, in blue. Gradients flow back up, in orange."),
+    Row("", "The deeper its orange, the larger a box's gradient. Grey is 0; red is inf or NaN."),
 ]
 
 
@@ -34,12 +49,14 @@ def stepper(
     *,
     names: Mapping[str, Any] | None = None,
     limit: int = LIMIT,
+    module: str | None = None,
+    steps: range | None = None,
 ) -> "Page":
     """Write a page that steps through the graph of `loss`. The rest is as for `explain`.
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
     """
-    page = Page.of(Trace(loss, names or {}, callers_variables(), limit))
+    page = Page.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
     if path is not None:
         Path(path).write_text(page.html, "utf-8")
     return page
@@ -55,7 +72,7 @@ class Page:
     def of(cls, trace: Trace) -> Self:
         # With no "<" left in it, the data cannot end the script element that holds it.
         data = json.dumps(_data(trace)).replace("<", "\\u003c")
-        script = _asset("layout.js") + _asset("stepper.js")
+        script = "".join(_asset(f"{name}.js") for name in ("layout", "graph", "stepper"))
         template = Template(_asset("stepper.html"))
         return cls(template.substitute(style=_asset("stepper.css"), script=script, data=data))
 
@@ -71,26 +88,70 @@ def _asset(name: str) -> str:
 
 
 def _data(trace: Trace) -> dict[str, Any]:
-    """Frame 0 is the start. Then comes one for each op, forward and backward, and the totals."""
+    """The frames are the start, each op forward and backward, and the totals.
+
+    A card is a frame off that path, for a tensor that no step shown has made.
+    """
     boxes, arrows = boxes_and_arrows(trace)
     ops = [(i, box.step) for i, box in enumerate(boxes) if box.step]
     given = {box.title: box.values[0].array for box in boxes if box.title and not box.step}
-    rows = [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
+    rows = [row for title, rows in summary(trace) for row in (Row("", title), *rows)]
+    rows += [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
 
-    frames: list[tuple[str, int | None, str, list[Row]]]
-    frames = [("start", None, f"How the gradient of {trace.loss.name} is found", rows)]
-    frames += [("forward", i, call(step), forward_rows(step)) for i, step in ops]
-    frames += [("backward", i, *backward_step(trace, step)) for i, step in reversed(ops)]
-    frames += [("totals", None, *totals(trace))]
+    frames: list[tuple[str, str, int | None, str, list[Row]]]
+    frames = [("start", "start", None, f"How the gradient of {trace.loss.name} is found", rows)]
+    frames += [("forward", f"forward-{s.number}", i, call(s), forward_rows(s)) for i, s in ops]
+    frames += [("backward", f"{s.number}", i, *backward_step(trace, s)) for i, s in reversed(ops)]
+    frames += [("totals", "totals", None, *totals(trace))]
+
+    homes = {use.value: i for i, step in reversed(ops) for use in step.inputs}  # a folded weight's
+    homes |= {value: i for i, box in enumerate(boxes) for value in box.values}
+    made = {value for _, step in ops for value in step.outputs}
+    cards = [_card(trace, value, i) for value, i in homes.items() if value not in made]
     return {
         "notes": trace.notes,
-        "frames": [dict(zip(("phase", "box", "title", "rows"), frame)) for frame in frames],
-        "boxes": [_box(box) for box in boxes],
+        "opCount": len(trace.numbers),
+        "frames": [dict(zip(("phase", "address", "box", "title", "rows"), f)) for f in frames],
+        "cards": sorted(cards, key=lambda card: card["box"]),
+        "charts": {v.name: _bars(trace, v) for v in (*homes, *trace.leaves) if v.use_count > 2},
+        "boxes": [_box(box) | {"heat": heat} for box, heat in zip(boxes, heats(boxes))],
         "arrows": [
             {"from": start, "to": end, "hasShare": use.share is not None}
             for start, end, use in arrows
         ],
     }
+
+
+def _card(trace: Trace, value: Value, box: int) -> dict[str, Any]:
+    rows = value_rows("value", {label(value): value.array})
+    rows += gradient_rows(trace, value, "gradient") if value.source else [Row("", "A constant.")]
+    address = f"tensor-{value.name or box}"
+    return {"phase": "tensor", "address": address, "box": box, "title": label(value), "rows": rows}
+
+
+def _bars(trace: Trace, value: Value) -> dict[str, Any]:
+    """The size of every share, shown or not, in forward order. Heights are on a log scale."""
+    assert value.source is not None
+    shares = trace.shares.sizes[value.source][::-1]
+    each = math.ceil(len(shares) / MOST_BARS) or 1
+    runs = (shares[i : i + each] for i in range(0, len(shares), each))
+    tallest = [run[np.argmax([size for _, size in run])] for run in runs]
+    finite = [size for _, size in tallest if 0 < size < math.inf] or [math.nan]
+    high = math.log10(max(finite))
+    low = min(math.log10(min(finite)), high - 1)
+    bars = [
+        {
+            "step": trace.numbers.get(op),
+            "size": number(size),
+            "height": (math.log10(size) - low) / (high - low) if 0 < size < math.inf else None,
+        }
+        for op, size in tallest
+    ]
+    caption = f"The norms of its {len(shares):,} shares, first use to last"
+    caption += f", as the largest of each {each}" if each > 1 else ""
+    if not math.isnan(high):
+        caption += f", on a log scale from {number(min(finite))} to {number(max(finite))}"
+    return {"bars": bars, "caption": f"{caption}."}
 
 
 def _caption(step: Step) -> str:
@@ -100,11 +161,16 @@ def _caption(step: Step) -> str:
 
 
 def _box(box: Box) -> dict[str, Any]:
-    grads = [in_brief(value.grad, norm=True) for value in box.values[:3] if value.grad is not None]
+    grads = [
+        in_brief(value.grad, by_norm=True) for value in box.values[:3] if value.grad is not None
+    ]
     return {
         "title": box.title,
         "kind": box.kind,
         "module": _caption(box.step) if box.step else "",
+        "path": box.modules,
+        "own": box.step.modules[-1:] if box.step and box.step.is_folded else [],
+        "ops": len(box.step.group.nodes) if box.step else 0,
         "value": ", ".join(dict.fromkeys(in_brief(value.array) for value in box.values[:3])),
         "grad": f"grad {', '.join(grads)}" if grads else "",
         "shareCount": sum(value.use_count for value in box.values),

@@ -1,12 +1,14 @@
-"""Pictures of training: losses, the size of gradients, and attention.
+"""Pictures of training: losses, activations, gradients, updates and attention.
 
-Each function returns a matplotlib Figure, and saves it if it is given a path.
+Each function returns a matplotlib Figure, and saves it if it is given a path. None hides a
+value: one that has no place on its axis is marked in red at the edge.
 """
 
 import csv
 import math
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,40 +17,54 @@ import numpy as np
 from ..engine.tensor import Tensor
 from ..nn import Module
 from ..ops.dtypes import Array
+from .layers import Layer, layers_of
+from .names import callers_variables
 from .sheet import Figure, PathName, Sheet
+from .trace import Trace, norm
 
 MAX_LABELS = 40  # on one axis of an attention map; past that, only every n-th token gets one
 
 
-def plot_losses(folder: PathName, path: PathName | None = None) -> Figure:
-    """The training loss of each step in a run folder, its running mean, and the dev loss."""
-    steps, losses, dev = _read_metrics(Path(folder, "metrics.csv"))
-    sheet = Sheet(6, 3.5)
+def plot_losses(folder: PathName | Iterable[Any], path: PathName | None = None) -> Figure:
+    """Each step's loss and their running mean, from a list or a run folder with its dev loss."""
+    if isinstance(folder, str | os.PathLike):
+        steps, losses, dev, is_measured = _read_metrics(Path(folder, "metrics.csv"))
+    else:
+        losses = np.array([_values(loss).squeeze() for loss in folder])
+        if losses.ndim != 1 or not losses.size:
+            raise ValueError(f"expected one loss for each step, but got shape {losses.shape}")
+        steps, dev, is_measured = np.arange(1, len(losses) + 1), losses, np.zeros(len(losses))
+    sheet = Sheet(8, 3.5)
     axes, window = sheet.axes[0, 0], min(max(len(steps) // 50, 1), 200)
 
     def mean(values: Array) -> Array:
         return np.convolve(values, np.full(window, 1 / window), "valid")
 
     if window > 1:
-        axes.plot(steps, losses, color="C0", alpha=0.25, linewidth=0.8)
-    label = f"training, mean of {window} steps" if window > 1 else "training"
-    axes.plot(mean(steps), mean(losses), "-" if len(steps) > 1 else ".", color="C0", label=label)
-    if (measured := ~np.isnan(dev)).any():
-        axes.plot(steps[measured], dev[measured], "o-", color="C1", markersize=4, label="dev")
+        sheet.curve(axes, steps, losses, "-", color="C0", alpha=0.25, linewidth=0.8)
+        (line,) = axes.plot(mean(steps), mean(losses), color="C0")
+        sheet.names[line] = f"training, mean of {window} steps"
+    else:
+        sheet.curve(axes, steps, losses, color="C0", label="training")
+    if (at := is_measured > 0).any():
+        sheet.curve(axes, steps[at], dev[at], "o-", color="C1", label="dev")
     axes.set(xlabel="step", ylabel="loss")
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper right")
+    sheet.legend(axes)
     return sheet.finish(path)
 
 
 def _read_metrics(file: Path) -> Array:
-    """The steps, the training losses, and the dev losses, which are NaN where not measured."""
+    """The steps, the training losses, and the dev losses, and where those were measured."""
     if not file.is_file():
         raise FileNotFoundError(f"{file.parent} is not a run folder: there is no {file.name} in it")
     columns = "step", "loss", "dev_loss"
     try:
         lines = file.read_text("utf-8-sig").split("\n")[:-1]  # a live run may be mid-line
-        rows = [[float(row[name] or "nan") for name in columns] for row in csv.DictReader(lines)]
+        rows = [
+            [*(float(row[name] or "nan") for name in columns), bool(row["dev_loss"])]
+            for row in csv.DictReader(lines)
+        ]
     except (KeyError, ValueError) as error:
         raise ValueError(f"{file} needs numbers under {', '.join(columns)}: {error}") from error
     if not rows:
@@ -60,21 +76,21 @@ def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figu
     """After `backward()`: the norm of the gradient of each module's own parameters."""
     layers: dict[str, list[float]] = {}
     for name, parameter in model.named_parameters():
-        if parameter.grad is not None:
+        if parameter.requires_grad or parameter.grad is not None:
             # "rnn.weight_hh_l1" belongs to "rnn_l1": a recurrent module holds several layers.
-            layer = re.sub(r"\.[^.]*?(_l\d+(_reverse)?)?$", r"\1", name)
-            layers.setdefault(layer, []).append(_norm(parameter.grad))
-    if not layers:
+            parts = layers.setdefault(re.sub(r"\.[^.]*?(_l\d+(_reverse)?)?$", r"\1", name), [])
+            parts += [] if parameter.grad is None else [norm(_values(parameter.grad))]
+    if not any(layers.values()):
         raise ValueError("no parameter has a gradient: plot after backward(), before zero_grad()")
-    norms = [math.hypot(*parts) for parts in layers.values()]
+    norms = [norm(parts) for parts in layers.values()]
     sheet = Sheet(5 + 0.07 * max(map(len, layers)), 1 + 0.22 * len(layers))
     axes = sheet.axes[0, 0]
     axes.set(xscale="log", xlabel="gradient norm", ylabel="layer", ylim=(len(layers) - 0.5, -0.5))
-    axes.plot(_for_log_scale(norms), range(len(norms)), "o")
-    for row, norm in enumerate(norms):
-        if not 0 < norm < math.inf:
-            where = axes.get_yaxis_transform()
-            axes.text(0.01, row, f"{norm:g}", color="C3", va="center", transform=where)
+    axes.plot([x if 0 < x < math.inf else math.nan for x in norms], range(len(norms)), "o")
+    for row, (size, parts) in enumerate(zip(norms, layers.values())):
+        if not 0 < size < math.inf:
+            text, where = f"{size:g}" if parts else "no gradient", axes.get_yaxis_transform()
+            axes.text(0.01, row, text, color="C3", va="center", transform=where)
     low, high = np.log10(axes.get_xlim())
     axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))  # whole decades: 3×10⁰ crowds 4×10⁰
     axes.tick_params(which="minor", labelbottom=False)
@@ -93,7 +109,7 @@ def plot_gradients_by_time(
     """
     if not isinstance(gradients, Mapping) or not gradients:
         raise TypeError("expected a dict of gradients by name, such as {'RNN': x.grad}")
-    sheet = Sheet(6, 3.5)
+    sheet = Sheet(6.5 + 0.08 * max(len(str(name)) for name in gradients), 3.5)
     axes = sheet.axes[0, 0]
     axes.set(yscale="log", xlabel="time step", ylabel="gradient norm")
     for name, steps in gradients.items():
@@ -104,12 +120,113 @@ def plot_gradients_by_time(
             )
         if batch_first and not isinstance(steps, Sequence):
             steps = _values(steps).swapaxes(0, 1)
-        axes.plot(_for_log_scale([_norm(step) for step in steps]), ".-", markersize=4)
-    legend = axes.legend(axes.lines, ["name"] * len(gradients))
-    for text, name in zip(legend.get_texts(), gradients):
-        sheet.write(text, name)
+        sheet.curve(axes, range(len(steps)), [norm(_values(step)) for step in steps], label=name)
+    sheet.legend(axes)
     axes.locator_params("x", integer=True)
     axes.grid(alpha=0.3)
+    return sheet.finish(path)
+
+
+def plot_activations(
+    loss: Tensor, path: PathName | None = None, *, by: str = "layer", layer: str = ""
+) -> Figure:
+    """Before `backward()`: the histogram, mean, spread, saturated share and gradient of each layer.
+
+    Args:
+        by: "layer", or "time" for a curve for each layer that runs at several time steps.
+        layer: keep only the layers with this in their name, such as "tanh" or "cells.2".
+    """
+    if by not in ("layer", "time"):
+        raise ValueError(f'by must be "layer" or "time", but got {by!r}')
+    every = layers_of(Trace(loss, {}, callers_variables()))
+    layers = [x for x in every if layer in x.name and (by == "layer" or len(x.moments) > 1)]
+    if not layers:
+        known = ", ".join(x.name for x in every) or "none"
+        raise ValueError(f"no layer to plot by {by} has {layer!r} in its name. There are: {known}")
+    curves, columns = {"": layers}, layers
+    if by == "time":
+        curves = {x.name: [Layer("", [moment]) for moment in x.moments] for x in layers}
+        times = range(max(map(len, curves.values())))
+        columns = [Layer("", [m for x in layers for m in x.moments[t : t + 1]]) for t in times]
+    width = 9 if by == "time" else max(6, 2 + 0.2 * len(layers))
+    sheet = Sheet(width, 8.5 + 0.15 * len(curves), 5)
+    top, *panels = sheet.axes[:, 0]
+    _histograms(sheet, top, [column.values for column in columns])
+    titles = "mean", "spread", "saturated\nor dead", "gradient norm"
+    for i, (axes, title) in enumerate(zip(panels, titles)):
+        axes.sharex(top)
+        axes.set(ylabel=title, yscale="log" if i % 2 else "linear")
+        for name, points in curves.items():
+            heights = [
+                (x.mean, x.spread, x.saturated or x.dead or 0, x.gradient)[i] for x in points
+            ]
+            sheet.curve(axes, range(len(points)), heights, label=name)
+        axes.grid(alpha=0.3)
+    panels[2].set_ylim(-0.05, 1.05)
+    for axes in (top, *panels):
+        axes.label_outer()
+    if by == "time":
+        panels[-1].set_xlabel("time step")
+        panels[-1].locator_params("x", integer=True)
+    else:
+        sheet.ticks(panels[-1].xaxis, [x.name for x in layers])
+        sheet.figure.set_figheight(7.5 + 0.08 * max(len(x.name) for x in layers))
+    sheet.legend(panels[0])
+    return sheet.finish(path)
+
+
+def _histograms(sheet: Sheet, axes: Any, columns: list[Array]) -> None:
+    """One upright histogram for each column, in shades. Their sizes may differ by many decades."""
+    finite = [values[np.isfinite(values)] for values in columns]
+    tops = [top for values in finite if (top := float(np.abs(values).max(initial=0)))] or [1.0]
+    low, high = max(min(tops), max(tops) * 1e-60), max(tops) * 1.001
+    edges = low * np.sinh(np.linspace(-1, 1, 42) * np.arcsinh(high / low))
+    counts = np.array([np.histogram(values, edges)[0] for values in finite]).T
+    shades = np.sqrt(counts / np.maximum(counts.max(0), 1))  # so that thin tails show
+    axes.pcolormesh(np.arange(len(columns) + 1) - 0.5, edges, shades, cmap="Blues", vmin=0, vmax=1)
+    if high > 10 * low:
+        axes.set_yscale("asinh", linear_width=low)
+        axes.yaxis.get_major_locator().set_params(numticks=5)
+    axes.set_ylabel("values")
+    sheet.mark(axes, range(len(columns)), [np.abs(values).max() for values in columns])
+
+
+class Updates:
+    """The size of each step that each weight takes, relative to the weight, in your own loop.
+
+    Make it before training, and call `record()` after each `optimizer.step()`.
+
+    Attributes:
+        ratios: by each weight's name, a list of ‖new - old‖ / ‖old‖, and 0 if it did not move.
+    """
+
+    def __init__(self, model: Module) -> None:
+        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
+        self._old = {name: _values(weight).copy() for name, weight in self._weights.items()}
+        self.ratios: dict[str, list[float]] = {name: [] for name in self._weights}
+
+    def record(self) -> None:
+        """Note how far each weight has moved since the last call."""
+        for name, weight in self._weights.items():
+            old, self._old[name] = self._old[name], _values(weight).copy()
+            with np.errstate(all="ignore"):
+                change = norm(self._old[name] - old)
+                self.ratios[name].append(change and float(np.divide(change, norm(old))))
+
+
+def plot_updates(updates: Updates, path: PathName | None = None, *, layer: str = "") -> Figure:
+    """The ratio of update to weight over training, for each weight with `layer` in its name."""
+    ratios = {name: steps for name, steps in updates.ratios.items() if layer in name and steps}
+    if not ratios:
+        raise ValueError(f"no updates of a weight named {layer!r}: call record() after each step")
+    sheet = Sheet(7 + 0.08 * max(map(len, ratios)), max(3.5, 1 + 0.2 * len(ratios)))
+    axes = sheet.axes[0, 0]
+    axes.set(yscale="log", xlabel="step", ylabel="update / weight")
+    for name, steps in ratios.items():
+        sheet.curve(axes, range(1, len(steps) + 1), steps, label=name, linewidth=1)
+    axes.locator_params("x", integer=True)
+    axes.grid(alpha=0.3)
+    sheet.legend(axes)
     return sheet.finish(path)
 
 
@@ -118,10 +235,12 @@ def plot_attention(
 ) -> Figure:
     """A panel for each head, with the queries' tokens down its side and the keys' below it.
 
-    `maps` holds one sentence's weights, (heads, queries, keys). A dict of them gives a row each.
+    `maps` holds one sentence's weights, (heads, queries, keys), or one plain map. A dict of them
+    gives a row each. A weight that is not between 0 and 1 is red.
     """
     named = maps if isinstance(maps, Mapping) else {"": maps}
     rows = {name: _values(weights) for name, weights in named.items()}
+    rows = {name: weights[None] if weights.ndim == 2 else weights for name, weights in rows.items()}
     shapes = [weights.shape for weights in rows.values()]
     if not shapes or any(shape[1:] != (len(queries), len(keys)) or 0 in shape for shape in shapes):
         raise ValueError(
@@ -140,8 +259,11 @@ def plot_attention(
                 axes.set_axis_off()
                 continue
             image = axes.imshow(weights[head], "Blues", vmin=0, vmax=1, aspect="auto")
+            image.set_cmap(image.cmap.with_extremes(bad="C3", under="C3", over="C3"))
             axes.set(xticks=[], yticks=[])
-            axes.set_title(f"head {head + 1}", fontsize="medium")
+            odd = np.count_nonzero(~((weights[head] >= 0) & (weights[head] <= 1)))
+            title = [f"head {head + 1}"] * (heads > 1) + [f"{odd} not in [0, 1]"] * bool(odd)
+            axes.set_title("\n".join(title), fontsize="medium")
             if head == 0:
                 sheet.write(axes.yaxis.label, name)
                 sheet.ticks(axes.yaxis, queries, math.ceil(len(queries) / MAX_LABELS))
@@ -154,12 +276,3 @@ def plot_attention(
 def _values(x: Any) -> Array:
     """In float64, where the square of a vanishing gradient is not yet 0."""
     return np.asarray(x.detach() if isinstance(x, Tensor) else x, np.float64)
-
-
-def _norm(x: Any) -> float:
-    return float(np.linalg.norm(_values(x).ravel()))
-
-
-def _for_log_scale(norms: Sequence[float]) -> list[float]:
-    """A log scale has no place for 0 or infinity, and NaN leaves a gap."""
-    return [norm if 0 < norm < math.inf else math.nan for norm in norms]

@@ -1,16 +1,23 @@
 """A matplotlib figure on which the user's words stay text, in a font that has their characters."""
 
 import functools
+import math
 import os
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from ..extras import import_extra
 
 PathName = str | os.PathLike[str]
 Figure = Any  # a matplotlib.figure.Figure; matplotlib is an extra
+
+# For what an axis has no place for: a marker, and its height in the panel.
+_MARKS = {"0": ("v", 0), "-inf": ("1", 0), "inf": ("^", 1), "nan": ("x", 1)}
 
 
 class Sheet:
@@ -21,6 +28,44 @@ class Sheet:
         self.figure = figure(figsize=(width, height), layout="constrained")
         self.axes = self.figure.subplots(rows, columns, squeeze=False)
         self.missing: dict[str, None] = {}  # the characters that no font has, in order
+        self.marks: dict[str, Any] = {}  # one line of each kind, for the legend
+        self.names: dict[Any, object] = {}  # of the curves
+
+    def curve(
+        self, axes: Any, x: Any, y: Any, style: str = "", label: object = "", **looks: Any
+    ) -> None:
+        """A line with a dot for each point, so that one between two gaps shows."""
+        y = np.asarray(y, float)
+        fits = np.isfinite(y) & ((y > 0) | (axes.get_yscale() != "log"))
+        tens = sum(line.axes is axes for line in self.names) // 10  # then the colours repeat
+        style = style or (".-", ".--", ".:", ".-.")[tens % 4]
+        (line,) = axes.plot(x, np.where(fits, y, math.nan), style, markersize=4, **looks)
+        odd = Counter(f"{height:g}" for height in y[~fits])
+        counts = ", ".join(f"{count} × {kind}" for kind, count in odd.items())
+        self.names[line] = f"{label} ({counts})" if odd and label != "" else label
+        self.mark(axes, x, y, line.get_color())
+
+    def mark(self, axes: Any, x: Any, y: Any, inside: Any = "C3") -> None:
+        """Red marks on the panel's edge for the values that its axis cannot show."""
+        kinds = np.array([f"{height:g}" for height in y])
+        for kind, (marker, edge) in _MARKS.items():
+            at = np.asarray(x)[kinds == kind]
+            if len(at) and (kind != "0" or axes.get_yscale() == "log"):
+                looks = {"color": "C3", "markerfacecolor": inside, "clip_on": False, "zorder": 3}
+                where = axes.get_xaxis_transform()
+                (self.marks[kind],) = axes.plot(
+                    at, [edge] * len(at), marker, transform=where, **looks
+                )
+
+    def legend(self, axes: Any) -> None:
+        """Beside the panels: the names of this one's curves, and what the marks mean."""
+        entries = {line: name for line, name in self.names.items() if line.axes is axes}
+        entries = {line: name for line, name in entries.items() if name != ""}
+        entries |= {line: kind for kind, line in self.marks.items()}
+        if entries:
+            legend = self.figure.legend(entries, ["name"] * len(entries), loc="outside right upper")
+            for text, name in zip(legend.get_texts(), entries.values()):
+                self.write(text, name)
 
     def write(self, text: Any, label: object) -> str:
         """Put a label into a matplotlib Text. What cannot be drawn is shown by its code."""

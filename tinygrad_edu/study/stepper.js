@@ -1,129 +1,227 @@
 
-// Draws the graph once, and then shows one frame at a time. Text goes in as textContent only.
+// Shows one frame or card at a time, and the ways to reach one: keys, links, the tree, the search.
 
-const byId = (id) => document.getElementById(id);
-const { notes, frames, boxes, arrows } = JSON.parse(byId("data").textContent);
-const [graph, canvas, slider] = ["graph", "canvas", "slider"].map(byId);
-const opCount = (frames.length - 2) / 2;
-const LINE_HEIGHT = 15;
+const OVERVIEW = 16; // boxes, to which "Whole graph" folds the modules if it can
+const [nav, search] = ["nav", "search"].map(byId);
+const isNarrow = () => matchMedia("(max-width: 760px)").matches;
+const modules = new Map(); // each path's element in the tree
+let current, addressTimer;
 
-function setAttributes(shape, attributes) {
-  for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);
-  return shape;
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
 }
 
-function addShape(parent, tag, attributes) {
-  const shape = document.createElementNS(graph.namespaceURI, tag);
-  return setAttributes(parent.appendChild(shape), attributes);
+// The frame of the step with this number. A folded step stands for several numbers.
+function frameOfStep(number) {
+  const holds = ({ phase, address, box }) =>
+    phase === "backward" && +address <= number && number < +address + data.boxes[box].ops;
+  return frames.find(holds);
 }
 
-function drawBox(box, index) {
-  // The frames in which its op runs. For a box without an op they are the first and the last.
-  box.forward = Math.max(frames.findIndex((frame) => frame.box === index), 0);
-  box.backward = frames.length - 1 - box.forward;
-  box.shape = addShape(graph, "g", { class: `box ${box.kind}` });
-  const outline = addShape(box.shape, "rect", { rx: ["op", "folded"].includes(box.kind) ? 9 : 2 });
-  const lines = [
-    ["module", box.module],
-    ["title", box.title],
-    ["value", box.value],
-    ["gradient", box.grad],
-  ].filter(([, text]) => text);
-  box.height = lines.length * LINE_HEIGHT + 10;
-  box.width = box.shareCount > 1 ? 120 : 0; // room for "1 of 2 shares"
-  lines.forEach(([kind, text], i) => {
-    const y = (i + 1) * LINE_HEIGHT + 1.5 - box.height / 2;
-    const line = addShape(box.shape, "text", { class: kind, y });
-    line.textContent = text;
-    // Measured on a canvas, which works even while a notebook keeps the page hidden.
-    box.width = Math.max(box.width, ruler.measureText(text).width + 20);
-    if (kind === "gradient") box.gradientLine = line;
+function linkTo(frame, ...children) {
+  const onclick = (event) => {
+    event.preventDefault();
+    jump(frame);
+  };
+  return make("a", { href: `#${encodeURIComponent(frame.address)}`, onclick }, ...children);
+}
+
+// "step 6" becomes a link, and a number stays on one line.
+function marked(text, kind) {
+  return text.split(/((?<!time )\bstep \d+|-?[\d.]+e[-+]\d+|-[\d.]+)/).map((part, i) => {
+    if (i % 2 === 0) return part;
+    const frame = kind !== "code" && part.startsWith("step") && frameOfStep(+part.slice(5));
+    return make("span", { className: "number" }, frame ? linkTo(frame, part) : part);
   });
-  const { width, height } = box;
-  setAttributes(outline, { x: -width / 2, y: -height / 2, width, height });
-  box.shape.addEventListener("click", () =>
-    show(slider.valueAsNumber > opCount ? box.backward : box.forward),
-  );
 }
 
-// A gradient shows once all its shares have arrived. Until then the box counts them.
-function gradientText(box, index, now) {
-  const arrived = arrows.filter((arrow) => arrow.from === index && boxes[arrow.to].backward <= now);
-  if (now <= opCount) return "";
-  if (arrived.length === box.shareCount || now >= box.backward) return box.grad;
-  return arrived.length ? `${arrived.length} of ${box.shareCount} shares` : "";
+function chart({ bars, caption }) {
+  const drawn = bars.map(({ step, size, height }) => {
+    const frame = frameOfStep(step);
+    const bar = frame ? linkTo(frame) : make("span");
+    bar.className = height !== null ? "" : size === "0" ? "zero" : "odd";
+    bar.style.height = `${6 + 94 * (height ?? (size === "0" ? 0 : 1))}%`;
+    return Object.assign(bar, { title: `step ${step}: ${size}`, tabIndex: -1 });
+  });
+  const odd = bars.some((bar) => bar.height === null) ? " Grey is 0; red is inf or NaN." : "";
+  return [make("div", { className: "bars" }, ...drawn), make("small", {}, ...marked(caption + odd))];
 }
 
 function showRows(rows) {
-  const cell = (className, textContent) =>
-    Object.assign(document.createElement("div"), { className, textContent });
-  byId("rows").replaceChildren(
-    ...rows.flatMap(([margin, text, kind]) => [
-      cell("margin", margin),
-      cell(text.includes("\n") ? `${kind} matrix` : kind, text),
-    ]),
-  );
+  const cells = rows.flatMap(([margin, text, kind]) => {
+    const parts = kind === "chart" ? chart(data.charts[text]) : marked(text, kind);
+    const className = text.includes("\n") ? `${kind} matrix` : kind;
+    return [make("div", { className: "margin" }, margin), make("div", { className }, ...parts)];
+  });
+  const hadFocus = byId("rows").contains(document.activeElement);
+  byId("rows").replaceChildren(...cells);
+  if (hadFocus) byId("panel").focus();
+  for (const cell of cells) if (cell.scrollWidth > cell.clientWidth + 1) cell.tabIndex = 0;
 }
 
-function show(wanted) {
-  slider.value = wanted; // the slider keeps it within range
-  const now = slider.valueAsNumber;
-  const { phase, box: current, title, rows } = frames[now];
-  const count = { forward: now, backward: now - opCount }[phase];
+function show(frame, { scrolls = true } = {}) {
+  current = frame;
+  const { phase, address, title, rows } = frame;
+  const box = data.boxes[frame.box];
+  // A card stands at the frame in which its gradient is complete.
+  slider.value = phase !== "tensor" ? frames.indexOf(frame) : Math.max(...box.arrivals, box.ops && box.backward);
   document.body.className = phase;
-  byId("phase").textContent = count ? `${phase} ${count} of ${opCount}` : phase;
+  byId("phase").textContent = phase === "backward" ? `step ${address} of ${data.opCount}` : phase;
+  slider.setAttribute("aria-valuetext", title);
   byId("title").textContent = title;
   showRows(rows);
   byId("panel").scrollTop = 0;
+  paintGraph(slider.valueAsNumber, frame);
+  if (scrolls) centre(boxes[box?.drawnAs ?? 0]);
+  for (const each of entries) each.link.ariaCurrent = each.frame === frame;
+  clearTimeout(addressTimer); // browsers refuse many changes of address in a short time
+  addressTimer = setTimeout(() => setAddress("replaceState", frame), 60);
+}
 
-  boxes.forEach((box, index) => {
-    const isLit = index === current || (phase === "totals" && box.kind === "leaf");
-    box.shape.classList.toggle("current", isLit);
-    box.shape.classList.toggle("waiting", box.forward > now);
-    if (box.gradientLine) box.gradientLine.textContent = gradientText(box, index, now);
-  });
-  for (const arrow of arrows) {
-    const isLit = arrow.to === current && (phase === "forward" || arrow.hasShare);
-    arrow.shape.classList.toggle("current", isLit);
-    if (isLit) arrowLayer.append(arrow.shape); // on top of those that share its way
+function setAddress(how, { address }) {
+  const hash = `#${encodeURIComponent(address)}`;
+  // A notebook's frame has no address of its own.
+  if (location.protocol !== "about:" && location.hash !== hash) history[how](null, "", hash);
+}
+
+const step = (index) => show(frames[Math.min(Math.max(index, 0), frames.length - 1)]);
+
+// Goes somewhere far, so that the browser's Back returns.
+function jump(frame, options) {
+  setAddress("replaceState", current);
+  setAddress("pushState", frame);
+  if (isNarrow() && nav.offsetParent) {
+    showNav(false);
+    byId("panel").focus();
   }
-
-  const target = (boxes[current] ?? boxes[0]).shape.getBoundingClientRect();
-  const view = canvas.getBoundingClientRect();
-  canvas.scrollBy(
-    target.x + target.width / 2 - view.x - view.width / 2,
-    target.y + target.height / 2 - view.y - view.height * 0.6,
-  );
+  reveal(frame, options);
 }
 
-const ruler = document.createElement("canvas").getContext("2d");
-ruler.font = `12px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
-const arrowLayer = addShape(graph, "g", {});
-boxes.forEach(drawBox);
-const size = layOut(boxes, arrows);
-for (const box of boxes) box.shape.setAttribute("transform", `translate(${box.x},${box.y})`);
-for (const arrow of arrows) {
-  arrow.shape = addShape(arrowLayer, "path", { class: "arrow", d: pathOf(arrow) });
+function reveal(frame, options) {
+  const box = data.boxes[frame.box];
+  for (const path of box ? [...box.path, ...box.own] : []) folded.delete(path);
+  if (box && boxes[box.drawnAs].opens) refold();
+  else foldTree();
+  show(frame, options);
 }
-graph.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
-graph.style.setProperty("--width", `${size.width}px`);
 
-byId("notes").textContent = notes.join(" ");
+function foldTree() {
+  for (const [path, details] of modules) details.open = !folded.has(path);
+}
+
+function refold() {
+  foldTree();
+  drawGraph();
+  for (const box of boxes) {
+    box.shape.onclick = () => (box.opens ? toggle(box.opens, box) : jump(box.frame, { scrolls: false }));
+    box.shape.onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      box.shape.onclick();
+    };
+  }
+}
+
+function toggle(path, clicked) {
+  if (!folded.delete(path)) folded.add(path);
+  refold();
+  paintGraph(slider.valueAsNumber, current);
+  const inside = data.boxes.filter((box) => [...box.path, ...box.own].includes(path));
+  const first = inside.find((box) => box.forward >= clicked?.forward) ?? inside[0];
+  if (clicked) boxes[first.drawnAs].shape.focus({ preventScroll: true });
+  centre(boxes[first.drawnAs]);
+}
+
+// Folds the modules, innermost first, until few boxes are left. The outermost stay open.
+function foldToOverview() {
+  const deepest = Math.max(...data.boxes.map((box) => box.path.length));
+  for (let depth = deepest - 1; depth > 0 && groupBoxes().length > OVERVIEW; depth--) {
+    for (const { path } of data.boxes) if (path[depth]) folded.add(path[depth]);
+  }
+}
+
+// What the tree and the search list: each op, and each tensor that has a name.
+const entries = [...frames.filter(({ phase }) => phase === "backward").reverse(), ...cards]
+  .filter(({ title }) => !/^[-\d]+(\.\d*)?(e.\d+)?$/.test(title))
+  .sort((a, b) => a.box - b.box)
+  .map((frame) => {
+    const { path, own } = data.boxes[frame.box];
+    return { frame, path: [...path, ...own], link: linkTo(frame, frame.title) };
+  });
+
+function growTree() {
+  for (const { path, link } of entries) {
+    let parent = byId("tree");
+    path.forEach((name, depth) => {
+      if (!modules.has(name)) {
+        const onclick = (event) => {
+          event.preventDefault();
+          toggle(name);
+        };
+        const short = name.startsWith(`${path[depth - 1]}.`) ? name.slice(path[depth - 1].length + 1) : name;
+        modules.set(name, parent.appendChild(make("details", {}, make("summary", { onclick }, short))));
+      }
+      parent = modules.get(name);
+    });
+    parent.append(link);
+  }
+}
+
+function showNav(isShown) {
+  nav.hidden = !isShown;
+  byId("modules").ariaExpanded = isShown;
+}
+
+function find() {
+  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const text = ({ frame, path }) => `${frame.title} ${path.at(-1) ?? ""}`.toLowerCase();
+  const found = entries.filter((entry) => words.every((word) => text(entry).includes(word)));
+  const links = found.map(({ frame, path }) => linkTo(frame, frame.title, make("small", {}, path.at(-1) ?? "")));
+  byId("found").replaceChildren(...(words.length ? [make("small", {}, `${found.length} found`), ...links] : []));
+  byId("tree").hidden = words.length > 0;
+  showNav(true);
+}
+
+function showAddressed() {
+  const wanted = location.hash.slice(1);
+  const isIt = ({ address }) => encodeURIComponent(address) === wanted;
+  reveal([...frames, ...cards].find(isIt) ?? frameOfStep(+wanted) ?? frames[0]);
+}
+
+byId("notes").textContent = data.notes.join(" ");
 slider.max = frames.length - 1;
-slider.addEventListener("input", () => show(slider.valueAsNumber));
-byId("previous").addEventListener("click", () => show(slider.valueAsNumber - 1));
-byId("next").addEventListener("click", () => show(slider.valueAsNumber + 1));
-byId("zoom").addEventListener("click", () => {
-  byId("zoom").setAttribute("aria-pressed", graph.classList.toggle("whole"));
-  show(slider.valueAsNumber);
-});
-document.addEventListener("keydown", (event) => {
+slider.oninput = () => step(slider.valueAsNumber);
+byId("previous").onclick = () => step(slider.valueAsNumber - 1);
+byId("next").onclick = () => step(slider.valueAsNumber + 1);
+byId("modules").onclick = () => showNav(nav.hidden);
+byId("zoom").onclick = () => {
+  const isWhole = graph.classList.toggle("whole");
+  byId("zoom").ariaPressed = isWhole;
+  if (isWhole) foldToOverview();
+  refold();
+  (isWhole ? show : reveal)(current);
+};
+search.oninput = find;
+search.onkeydown = (event) => {
+  if (event.key === "Enter") byId("found").querySelector("a")?.click();
+};
+document.onkeydown = (event) => {
+  // The search and a matrix that is cut off need these keys themselves.
+  if (event.target.matches("#search, #rows > *") || event.altKey || event.ctrlKey || event.metaKey) return;
   const now = slider.valueAsNumber;
   const wanted = { ArrowLeft: now - 1, ArrowRight: now + 1, Home: 0, End: frames.length }[event.key];
-  if (wanted === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.key === "/") search.select();
+  else if (wanted !== undefined) step(wanted);
+  else return;
   event.preventDefault();
-  show(wanted);
-});
-const showAddressed = () => show(parseInt(location.hash.slice(1)) || 0); // page.html#5 is frame 5
-window.addEventListener("hashchange", showAddressed);
+};
+window.onhashchange = showAddressed;
+
+growTree();
+for (const path of data.boxes.flatMap((box) => box.own)) folded.add(path);
+showNav(modules.size > 1 && innerWidth > 1100);
+if (data.boxes.length > 3 * OVERVIEW) foldToOverview();
+refold();
 showAddressed();

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import copy
+import functools
 import linecache
 import os
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from ..engine.graph import Gradient, Node, Rule, backward_order
 from ..engine.history import as_they_were
 from ..engine.outputs import output_nodes
-from ..engine.sums import Pieces, whole
+from ..engine.sums import Pieces
 from ..engine.tensor import Tensor, differentiate, node_of
 from ..ops.errors import GraphError
+from ..ops.fused.recurrent import GRU, LSTM, RNN
 from ..ops.observer import Observer
 from ..ops.results import as_gradients, as_tuple
 from .folding import LIMIT, MOST_INPUTS, Group, shrink
 from .names import Names, printable
+
+OVER_TIME = RNN, LSTM, GRU  # ops that run a whole sequence, whose first axis is time
 
 
 @dataclass(eq=False)
@@ -56,7 +62,7 @@ class Use:
 class Step:
     """One op's turn in the backward pass, or one folded module's."""
 
-    number: int
+    number: int  # its op's place in the whole pass, whatever is shown; if folded, its first op's
     group: Group
     modules: tuple[str, ...]  # that it ran in, outermost first
     place: str  # "file:line"
@@ -75,22 +81,37 @@ class Step:
 
 
 class Trace:
-    """At most `limit` steps of `loss`'s backward pass, and the gradients of its leaves."""
+    """`loss`'s backward pass: every value and gradient, and at most `limit` steps in detail."""
+
+    has_lines = True  # of the user's code, unlike a formula from the shell
 
     def __init__(
-        self, loss: Tensor, names: Mapping[str, Any], variables: Mapping[str, Any], limit: int
+        self,
+        loss: Tensor,
+        names: Mapping[str, Any],
+        variables: Mapping[str, Any],
+        limit: int = LIMIT,
+        module: str | None = None,
+        steps: range | None = None,
     ) -> None:
-        nodes = _graph(loss)
+        self.nodes = nodes = _graph(loss)
         if not isinstance(limit, int) or limit < 1:
             raise ValueError(f"limit must be a whole number of steps, 1 or more, but got {limit!r}")
-        groups, self.notes = shrink([node for node in nodes if node.op], limit)
-        self._names = Names(nodes, names, variables)
+        self.names = Names(nodes, names, variables)
+        self.numbers = {op: i for i, op in enumerate((node for node in nodes if node.op), 1)}
+        self.chosen = self._choose(module, steps)
+        groups, self.notes = shrink(self.chosen, limit)
+        # An array that has changed in place since is not shown, if its old values are gone.
+        self.arrays = {op: as_they_were(op, even_unread=True) for op in self.numbers}
         self._values: dict[Node | int, Value] = {}
         self._counts = Counter(parent for node in nodes if node.op for parent in node.sources)
 
         self.loss = self._value(loss._node, loss._array)
-        self.steps = [self._step(number, group) for number, group in enumerate(groups, 1)]
+        self.steps = [self._step(group) for group in groups]
         leaves = [node for node in reversed(nodes) if not node.sources]
+        if len(self.chosen) < len(self.numbers):
+            leaves = [leaf for leaf in leaves if leaf in self._values]
+            self.notes.insert(0, f"You chose {len(self.chosen):,} of {len(self.numbers):,} ops.")
         self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
         self._name_values()
         if len(self.leaves) < len(leaves):
@@ -98,20 +119,54 @@ class Trace:
         if any(node.hooks for node in nodes):
             self.notes.append("Your hooks ran for this pass, and backward() will run them again.")
 
-        shown = {value.source: value for value in self._values.values() if value.source}
-        wanted = {*shown, *leaves}
-        with _Recorder(self.steps):
-            found = differentiate([loss], [None], wanted, retain_graph=True, create_graph=False)
-        for source, value in shown.items():
-            value.grad = whole(found.get(source))
-            value.use_count = self._counts[source]
+        with _Recorder(self.numbers, self.steps) as self.shares:
+            self.grads = differentiate(
+                [loss], [None], set(nodes), retain_graph=True, create_graph=False
+            )
+        for value in self._values.values():
+            if value.source:
+                value.grad = self.grads.get(value.source)
+                value.use_count = self._counts[value.source]
+
+    def _choose(self, module: str | None, steps: range | None) -> dict[Node, int]:
+        if not isinstance(module, str | None) or not isinstance(steps, range | None):
+            raise TypeError(
+                'expected a path and a range, as in module="layers.0", steps=range(5, 9)'
+            )
+        chosen = {op: n for op, n in self.numbers.items() if steps is None or n in steps}
+        if module is not None:
+            paths = {op: self.names.modules(op) for op in chosen}
+            known = dict.fromkeys(path for op in reversed(paths) for path in paths[op])
+            wanted = {path for path in known if f".{module}." in f".{path}."}
+            if chosen and not wanted:
+                ran = printable(", ".join(known)) or "none"
+                raise ValueError(f"no module {module!r} ran in these steps. Those that did: {ran}")
+            chosen = {op: n for op, n in chosen.items() if wanted.intersection(paths[op])}
+        if steps is not None and not chosen:
+            raise ValueError(f"the steps go from 1 to {len(self.numbers)}, but got {steps}")
+        return chosen
+
+    @functools.cached_property
+    def results(self) -> list[tuple[Node, Any, Any]]:
+        """Each op with each result that is not lost and that one's gradient, in forward order."""
+        return [
+            (op, out, self.grads.get(node, 0))
+            for op in reversed(self.numbers)
+            for node, out in zip(output_nodes(op), as_tuple(self.arrays[op][0]))
+            if isinstance(out, np.ndarray)
+        ]
+
+    def name(self, leaf: Node) -> str:
+        """What the steps call a leaf."""
+        value = self._values.get(leaf)
+        return value.name if value else self.names.of(leaf, None) or "a leaf"
 
     def _value(self, source: Node | None, array: Any) -> Value:
         return self._values.setdefault(source or id(array), Value(array, source))
 
-    def _step(self, number: int, group: Group) -> Step:
-        modules = self._names.modules(group.nodes[0])[: group.depth]
-        step = Step(number, group, modules, *_source_line(group.nodes[0]))
+    def _step(self, group: Group) -> Step:
+        modules = self.names.modules(group.nodes[0])[: group.depth]
+        step = Step(self.numbers[group.nodes[0]], group, modules, *source_line(group.nodes[0]))
         outputs = [output for node in reversed(group.nodes) for output in output_nodes(node)]
         inputs = group.inputs()
         if step.is_folded:  # it shows what is used outside it, and sends each input one share
@@ -123,14 +178,13 @@ class Trace:
             ]
             for node, position in inputs:
                 self._counts[node.sources[position]] -= inside[node.sources[position]] - 1
-        # An array that has changed in place since is not shown, if its old values are gone.
         for output in outputs[-MOST_INPUTS:]:
             node, index = output.origin
-            array = as_tuple(as_they_were(node, even_unread=True)[0])[index]
+            array = as_tuple(self.arrays[node][0])[index]
             step.outputs.append(self._value(output, array))
         step.hidden_inputs = len(inputs[:-MOST_INPUTS])
         for node, position in inputs[-MOST_INPUTS:]:
-            array = as_they_were(node, even_unread=True)[1][position]
+            array = self.arrays[node][1][position]
             value = self._value(node.sources[position], array)
             step.inputs.append(Use(step, position, value, array))
             value.uses.append(step.inputs[-1])
@@ -138,18 +192,18 @@ class Trace:
 
     def _name_values(self) -> None:
         """What the user has not named is numbered in forward order."""
-        self.loss.name = self._names.of(self.loss.source, None) or self._names.unique("loss")
+        self.loss.name = self.names.of(self.loss.source, None) or self.names.unique("loss")
         values = [
             value
             for step in reversed(self.steps)
             for value in (*(use.value for use in step.inputs), *step.outputs)
         ]
         for value in dict.fromkeys(values + self.leaves):
-            value.name = value.name or self._names.of(value.source, value.array)
+            value.name = value.name or self.names.of(value.source, value.array)
             value.is_named = bool(value.name)
             if not value.name and (value.source or value.array.ndim):
                 kind = "leaf" if value.is_leaf else "v" if value.source else "const"
-                value.name = self._names.numbered(kind)
+                value.name = self.names.numbered(kind)
 
 
 def _graph(loss: Tensor) -> list[Node]:
@@ -169,7 +223,7 @@ def _graph(loss: Tensor) -> list[Node]:
     return nodes
 
 
-def _source_line(node: Node) -> tuple[str, str]:
+def source_line(node: Node) -> tuple[str, str]:
     """Where the user's line is, and what it says."""
     file, _, line = node.line.rpartition(":")
     code = linecache.getline(file, int(line)).strip() if line.isdigit() else ""
@@ -177,13 +231,44 @@ def _source_line(node: Node) -> tuple[str, str]:
     return printable(f"{file}:{line}"), printable(code)
 
 
-class _Recorder(Observer):
-    """Fills in the share that each step sends to each of its inputs."""
+def norm(array: Any) -> float:
+    """The Euclidean norm, also where the squares would overflow or vanish."""
+    values = np.asarray(array, np.float64).ravel()
+    if values.size == 1:
+        return abs(values.item())
+    largest = float(np.abs(values).max(initial=0.0))
+    return largest * float(np.linalg.norm(values / largest)) if 0 < largest < np.inf else largest
 
-    def __init__(self, steps: list[Step]) -> None:
+
+class _Recorder(Observer):
+    """Notes the size of every share, and fills in those that the steps shown send."""
+
+    def __init__(self, ops: Collection[Node], steps: list[Step]) -> None:
+        self.ops = ops
         self.steps = {node: step for step in steps for node in step.group.nodes}
+        self.sizes: dict[Node, list[tuple[Node, float]]] = defaultdict(list)  # to each, from whom
+        self.to_sequence: dict[Node, Any] = {}  # what each op over time sends to its input
 
     def backward(
+        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
+    ) -> Sequence[Gradient]:
+        if node not in self.ops:  # a rule may run a pass of its own
+            return rule(node, grad, needed)
+        if isinstance(node.op, OVER_TIME):  # only its input's share tells the time steps apart
+            to_input, *others = self._shares(rule, node, grad, [True, *needed[1:]])
+            self.to_sequence[node] = to_input
+            shares: Sequence[Gradient] = [to_input if needed[0] else None, *others]
+        else:
+            shares = self._shares(rule, node, grad, needed)
+        for source, share in zip(node.sources, shares):
+            if isinstance(share, Pieces):
+                parts = [share.buffer, share.dense, *(part.values for part in share.parts)]
+                share = [norm(part) for part in parts if part is not None]
+            if share is not None:
+                self.sizes[source].append((node, norm(share)))
+        return shares
+
+    def _shares(
         self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         step = self.steps.get(node)
@@ -195,7 +280,7 @@ class _Recorder(Observer):
             return shares
         returned: dict[int, Gradient] = {}
         shares = rule(_spied_on(node, needed, returned), grad, needed)
-        for use in step.inputs:
+        for use in (use for use in step.inputs if use.value.source):
             use.returned, share = returned.get(use.position), shares[use.position]
             # Pieces change as the pass adds to them.
             use.share = (
@@ -207,7 +292,7 @@ class _Recorder(Observer):
     def _add_up(self, step: Step, node: Node, shares: Sequence[Gradient]) -> None:
         uses = {use.value.source: use for use in step.inputs}
         for parent, share in zip(node.sources, map(_dense, shares)):
-            if share is not None and (use := uses.get(parent)):
+            if parent and share is not None and (use := uses.get(parent)):
                 use.returned = use.share = share if use.share is None else use.share + share
 
 

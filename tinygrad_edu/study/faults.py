@@ -1,0 +1,303 @@
+"""Reading a trace for the usual reasons why a model does not learn. Causes come before effects."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.anomaly import anomalies
+from ..engine.graph import Node
+from ..engine.history import owner
+from ..engine.tensor import Tensor
+from ..nn import Module
+from ..ops.fused.attention import Attention
+from ..ops.fused.cross_entropy import CrossEntropy
+from ..ops.probabilities import LogSoftmax, Softmax
+from .layers import Layer, call_numbers, leaf_arrays
+from .names import printable
+from .trace import Trace, norm, source_line
+
+SATURATED, DEAD = 0.5, 0.8  # shares of a layer
+NARROW, WIDE = 1e-4, 100  # spreads of a layer's values
+GROWN, SHRUNK = 1e3, 1e-4  # factors on the gradient's way back
+FORGOTTEN = 1e-7  # the same over time: float32 loses so small a share in a weight's sum
+MASKED = -1e8  # a score below this stands for -∞
+
+
+class Remark(NamedTuple):
+    """A word for what was seen, and a sentence that says where."""
+
+    kind: str
+    text: str
+
+
+def find_faults(trace: Trace, layers: list[Layer]) -> list[Remark]:
+    """The first case of each kind of fault."""
+    searches = [
+        _not_finite(trace),
+        _masked_rows(trace),
+        _unlisted(trace),
+        _detached(trace, layers),
+        _unused(trace),
+        _dead(trace, layers),
+        _badly_scaled(trace, layers),
+        _saturated(trace, layers),
+        _bad_scores(trace),
+        _stopped(trace),
+        _twins(trace),
+    ]
+    with np.errstate(all="ignore"):
+        faults = [fault for search in searches if (fault := next(search, None))]
+    return faults + [remark for remark in _flow(layers) if remark.kind in ("vanishes", "explodes")]
+
+
+def overview(layers: list[Layer]) -> list[Remark]:
+    """Where the gradient changes most, if that is no fault."""
+    return [remark for remark in _flow(layers) if remark.kind in ("depth", "time")]
+
+
+def _at(trace: Trace, node: Node) -> str:
+    """Where an op ran: "step 7 (cells.2, call 17 of 40, train.py:12)"."""
+    parts = [path for path in trace.names.modules(node)[-1:] if path]
+    calls = call_numbers(trace) if parts else {}
+    count = max((n for op, n in calls.items() if op.modules[-1] is node.modules[-1]), default=0)
+    parts += [f"call {calls[node]} of {count}"] if count > 1 else []
+    parts += [source_line(node)[0]] if trace.has_lines else []
+    return f"step {trace.numbers[node]}" + (f" ({', '.join(parts)})" if parts else "")
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 4} more, up to {names[-1]}" if len(names) > 5 else ""
+    return ", ".join(map(printable, names[:4] if more else names)) + more
+
+
+def _inputs(trace: Trace, op: Node) -> list[tuple[Any, Any]]:
+    pairs = zip(op.sources, trace.arrays[op][1])
+    return [(source, x) for source, x in pairs if isinstance(x, np.ndarray)]
+
+
+def _not_finite(trace: Trace) -> Iterator[Remark]:
+    for op, out, grad in trace.results:
+        if np.isfinite(out).all():
+            continue
+        inputs = _inputs(trace, op)
+        bad = anomalies(op.op, out, [x for _, x in inputs])
+        if not np.isfinite(trace.loss.array):  # then a mask's infinity may be to blame too
+            bad = bad | (np.isinf(out) & (grad != 0) & np.isfinite(grad))
+        if bad.any():
+            top = max((np.abs(x, dtype=float).max(initial=0) for _, x in inputs), default=0)
+            why = op.op.hint.partition("\n")[0] or f"Its inputs reach {top:.2g}."
+            for source, x in inputs:
+                if not np.isfinite(x).all():
+                    what = "NaN" if np.isnan(x).any() else "an infinity"
+                    why = f"{trace.names.of(source, x) or 'An input'} held {what} already."
+                    why += "" if source else " It needs no gradient: look at the data or the mask."
+            where = f"{op.name} at {_at(trace, op)}, in {bad.sum():,} of {bad.size:,} values"
+            yield Remark(f"{out[bad][0]}", f"It begins in {where}. {why}")
+    sent = [(op, to, size) for to, shares in trace.shares.sizes.items() for op, size in shares]
+    if spoiled := [share for share in sent if not math.isfinite(share[2])]:
+        op, to, size = max(spoiled, key=lambda share: share[0].time)
+        name = trace.names.of(to, None) or "its input"
+        where = f"{op.name} at {_at(trace, op)} sends {size} to {name}"
+        hint = op.op.hint.partition("\n")[0]
+        yield Remark(f"{size}", f"It begins in the backward pass: {where}. {hint}")
+
+
+def _masked_rows(trace: Trace) -> Iterator[Remark]:
+    for op, _, _ in trace.results:
+        inputs = trace.arrays[op][1]
+        if isinstance(op.op, Softmax | LogSoftmax) and isinstance(inputs[0], np.ndarray):
+            hidden = (inputs[0] < MASKED).all(op.op.dims)
+        elif isinstance(op.op, Attention) and isinstance(mask := inputs[3], np.ndarray):
+            queries, keys, offset = inputs[0].shape[-2], mask.shape[-1], op.op.causal_offset
+            future = ~np.tri(queries, keys, keys if offset is None else offset, dtype=bool)
+            hidden = ((mask < MASKED) | future).all(-1)
+        else:
+            continue
+        if hidden.any():
+            yield Remark(
+                "masked",
+                f"In {op.name} at {_at(trace, op)}, {hidden.sum():,} of {hidden.size:,} rows are "
+                "masked in full. Unless they are padding, the mask is inverted or off by one.",
+            )
+
+
+def _unlisted(trace: Trace) -> Iterator[Remark]:
+    listed = {weight for root in trace.names.roots.values() for weight in root.parameters()}
+    for title, root in trace.names.roots.items():
+        for path, module in root.named_modules(prefix=title):
+            for name, held in vars(module).items():
+                if isinstance(held, Tensor):
+                    is_lost = held.is_leaf and held._node in trace.grads and held not in listed
+                else:
+                    items = held.values() if type(held) is dict else held
+                    is_lost = type(held) in (list, tuple, dict) and _holds_weights(items, root)
+                if is_lost:
+                    yield Remark(
+                        "unlisted",
+                        f"{printable(f'{path}.{name}')} is not in {title}.parameters(), so no "
+                        "optimizer gets it. Make it an nn.ModuleList or an nn.Parameter.",
+                    )
+
+
+def _holds_weights(items: Any, root: Module) -> bool:
+    weights: set[Tensor] = {
+        w for item in items if isinstance(item, Module) for w in item.parameters()
+    }
+    weights |= {item for item in items if isinstance(item, Tensor) and item.is_leaf}
+    return any(weight.requires_grad for weight in weights - set(root.parameters()))
+
+
+def _detached(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
+    nodes = dict.fromkeys(moment.node for layer in layers for moment in layer.moments)
+    made = {id(owner(out)): op for op, out, _ in trace.results} if nodes else {}
+    for op in (op for op in nodes if not op.name.endswith("_backward")):  # it reads saved values
+        for source, x in _inputs(trace, op):
+            if not source and (maker := made.get(id(owner(x)))) and maker.time < op.time:
+                yield Remark(
+                    "detached",
+                    f"{op.name} at {_at(trace, op)} reads the result of {maker.name} at "
+                    f"{_at(trace, maker)} without its history, as after detach() or .data.",
+                )
+
+
+def _unused(trace: Trace) -> Iterator[Remark]:
+    leaves = leaf_arrays(trace)
+    weights = {name: w._node in leaves for name, w in trace.names.weights if w.requires_grad}
+    if unused := [name for name, is_used in weights.items() if not is_used]:
+        text = f"No gradient reaches {_some(unused)}. Either forward leaves that out, or detach(), "
+        text += "no_grad or a new tensor cuts its result off."
+        if trace.numbers and unused[0] == next(iter(weights)):
+            text += f" The graph begins only at {_at(trace, next(reversed(trace.numbers)))}."
+        yield Remark("unused", text)
+
+
+def _first_of(trace: Trace, layers: list[Layer]) -> str:
+    more = f", and likewise in {len(layers) - 1} more" if layers[1:] else ""
+    return f"{layers[0].name} at {_at(trace, layers[0].node)}{more}"
+
+
+def _dead(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
+    def is_dead(layer: Layer) -> bool:  # with few examples or units, many are 0 by chance
+        examples, units = (
+            sum(len(m.values) for m in layer.moments),
+            layer.moments[0].values.shape[1],
+        )
+        least = DEAD if examples >= 8 and units >= 16 else 1
+        return examples * units >= 16 and (layer.dead or 0) >= least
+
+    if dead := list(filter(is_dead, layers)):
+        yield Remark(
+            "dead",
+            f"{dead[0].dead:.0%} of the units are 0 for every example in {_first_of(trace, dead)}. "
+            "They pass no gradient. Look for a bias far below 0, or too large a step.",
+        )
+
+
+def _saturated(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
+    if layers and layers[-1].node.name == "sigmoid":  # a probability may well be near 0 or 1
+        layers = layers[:-1]
+    if flat := [x for x in layers if (x.saturated or 0) > SATURATED and x.values.size >= 16]:
+        yield Remark(
+            "saturated",
+            f"{flat[0].saturated:.0%} of the values lie where the slope is near 0 in "
+            f"{_first_of(trace, flat)}. Its weights or its inputs are too large.",
+        )
+
+
+def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
+    for layer in layers:
+        is_tiny = 0 < math.hypot(layer.mean, layer.spread) < NARROW
+        if layer.values.size >= 16 and (layer.spread > WIDE or is_tiny):
+            size = "large" if layer.spread > WIDE else "small"
+            yield Remark(
+                f"too {size}",
+                f"The values' spread reaches {layer.spread:.2g} in {_first_of(trace, [layer])}, "
+                f"where about 1 is usual. The weights up to there, or the inputs, are too {size}.",
+            )
+
+
+def _bad_scores(trace: Trace) -> Iterator[Remark]:
+    for op, losses, _ in trace.results:
+        if isinstance(op.op, CrossEntropy) and (counted := np.count_nonzero(op.inputs[2])) >= 8:
+            source, guess = op.sources[0], math.log(op.inputs[0].shape[1])
+            while source.name in ("reshape", "permute"):
+                source = source.sources[0]
+            if isinstance(source.op, Softmax):
+                text = f"softmax at {_at(trace, source)} feeds cross_entropy, which has its own."
+                yield Remark("twice", f"{text} Pass it the raw scores.")
+            if 5 * guess < (loss := losses.sum() / counted) < math.inf:
+                text = f"cross_entropy at {_at(trace, op)} is {loss:.3g}, and a blind guess gets"
+                yield Remark("too sure", f"{text} {guess:.3g}. The scores are too large.")
+
+
+def _matrices(trace: Trace) -> dict[Node, Any]:
+    """The weights that have rows. A bias may have no effect by design, as before a norm."""
+    leaves = leaf_arrays(trace).items()
+    return {leaf: x for leaf, x in leaves if isinstance(x, np.ndarray) and x.ndim > 1 and x.size}
+
+
+def _stopped(trace: Trace) -> Iterator[Remark]:
+    stuck = [leaf for leaf in _matrices(trace) if norm(trace.grads.get(leaf, 0)) == 0]
+    if not stuck:
+        return
+    behind = {stuck[0]}  # and all that comes from it
+    for node in reversed(trace.nodes):
+        if behind.intersection(node.sources):
+            behind.add(node)
+    text = f"The gradient of {_some([trace.name(leaf) for leaf in stuck])} is all 0."
+    for op, _, grad in trace.results:
+        if op in behind and np.any(grad):
+            zeros = [trace.names.of(*pair) for pair in _inputs(trace, op) if not pair[1].any()]
+            why = f", where {next(filter(None, zeros), 'an input')} is all 0" if zeros else ""
+            yield Remark("stopped", f"{text} It stops in {op.name} at {_at(trace, op)}{why}.")
+
+
+def _twins(trace: Trace) -> Iterator[Remark]:
+    for leaf, x in _matrices(trace).items():
+        grad = trace.grads.get(leaf, np.zeros(1))
+        is_even = np.allclose(grad, grad[:1], rtol=1e-4, atol=0) and grad.any()
+        if len(x) >= 8 and x[0].size > 1 and (x == x[:1]).all() and is_even:
+            text = f"All rows of {trace.name(leaf)} are equal, and so are their gradients"
+            yield Remark("twins", f"{text}: its units will never differ. Start them at random.")
+
+
+def _flow(layers: list[Layer]) -> Iterator[Remark]:
+    """How the gradient's norm changes on its way back through the layers, and through time."""
+    sizes = {layer.name: layer.gradient for layer in layers if 0 < layer.gradient < math.inf}
+    if len(sizes) > 1:
+        kind, early, late = _trend(list(sizes.values()), SHRUNK, "depth")
+        names = list(sizes)
+        steepest = np.abs(np.diff(np.log(list(sizes.values())))).argmax()
+        to, start = names[steepest : steepest + 2]
+        yield Remark(
+            kind,
+            f"The gradient's norm goes from {sizes[names[late]]:.2g} at {names[late]} back to "
+            f"{sizes[names[early]]:.2g} at {names[early]}. It changes most from {start} to {to}, "
+            f"by × {sizes[to] / sizes[start]:.2g}.",
+        )
+    trends = []
+    for layer in layers:
+        times = {t: m.gradient for t, m in enumerate(layer.moments) if 0 < m.gradient < math.inf}
+        if len(times) > 3:
+            kind, *ends = _trend(list(times.values()), FORGOTTEN, "time")
+            early, late = (list(times)[end] for end in ends)
+            text = (
+                f"In {layer.name}, the gradient's norm goes from {times[late]:.2g} at time step "
+                f"{late} back to {times[early]:.2g} at time step {early}."
+            )
+            change = abs(math.log(times[early]) - math.log(times[late]))
+            trends.append((kind != "time", change, Remark(kind, text)))
+    if trends:
+        yield max(trends)[-1]
+
+
+def _trend(sizes: list[float], least: float, usual: str) -> tuple[str, int, int]:
+    """A word for some norms in forward order, and the earlier and later place that show it."""
+    top, last = sizes.index(max(sizes)), len(sizes) - 1
+    if sizes[0] < least * sizes[top]:
+        return "vanishes", 0, top
+    if sizes[top] > GROWN * max(sizes[last - last // 8 :]):  # the very last may be small by chance
+        return "explodes", top, last
+    return usual, 0, last

@@ -1,0 +1,144 @@
+
+// Draws the graph, with one box for each run of a folded module. Text goes in as textContent only.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { frames, cards } = data;
+const [graph, canvas, slider] = ["graph", "canvas", "slider"].map(byId);
+const lastForward = (frames.length - 2) / 2;
+const LINE_HEIGHT = 15;
+const folded = new Set(); // the paths of modules
+let boxes, arrows; // as drawn. Each of data.boxes knows the one that it is `drawnAs`.
+
+data.boxes.forEach((box, index) => {
+  // The frames in which its op runs. For a box without an op they are the first and the last.
+  box.forward = Math.max(frames.findIndex((frame) => frame.box === index), 0);
+  box.backward = frames.length - 1 - box.forward;
+  box.frame = box.ops ? frames[box.backward] : cards.find((card) => card.box === index);
+  box.arrivals = [];
+});
+for (const arrow of data.arrows) data.boxes[arrow.from].arrivals.push(data.boxes[arrow.to].backward);
+
+// The boxes in groups, each after those that feed it.
+function groupBoxes() {
+  const groups = [];
+  let run = [];
+  for (const box of data.boxes) {
+    const module = box.path.find((path) => folded.has(path));
+    if (module && module === run.module) groups.splice(groups.lastIndexOf(run), 1);
+    else if (module || box.ops) run = Object.assign([], { module });
+    else {
+      groups.push([box]); // an input from outside does not end a module's run
+      continue;
+    }
+    run.push(box);
+    groups.push(run);
+  }
+  return groups;
+}
+
+// A folded module shows its last result, or the worst if a gradient is not finite.
+function merged(group) {
+  if (!group.module) return { ...group[0] };
+  const ops = group.filter((box) => box.ops);
+  const count = ops.reduce((sum, box) => sum + box.ops, 0);
+  const last = ops.at(-1) ?? group.at(-1);
+  return {
+    ...last,
+    kind: "folded",
+    title: group.module,
+    module: count === 1 ? "1 op" : `${count} ops`,
+    opens: group.module,
+    forward: (ops[0] ?? last).forward,
+    heat: group.some((box) => box.heat > 1) ? 2 : last.heat,
+  };
+}
+
+function drawGraph() {
+  for (const id of ["arrows", "boxes"]) byId(id).replaceChildren();
+  boxes = groupBoxes().map((group, index) => {
+    for (const box of group) box.drawnAs = index;
+    return merged(group);
+  });
+  arrows = data.arrows.flatMap((arrow) => {
+    const [start, end] = [data.boxes[arrow.from], data.boxes[arrow.to]];
+    const isInside = start.drawnAs === end.drawnAs || (!start.ops && boxes[start.drawnAs].opens);
+    return isInside ? [] : { ...arrow, reader: arrow.to, from: start.drawnAs, to: end.drawnAs };
+  });
+  boxes.forEach(drawBox);
+  const size = layOut(boxes, arrows);
+  for (const box of boxes) box.shape.setAttribute("transform", `translate(${box.x},${box.y})`);
+  for (const arrow of arrows) {
+    arrow.shape = addShape(byId("arrows"), "path", { class: "arrow", d: pathOf(arrow) });
+  }
+  graph.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
+  graph.style.setProperty("--width", `${size.width}px`);
+}
+
+function setAttributes(shape, attributes) {
+  for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);
+  return shape;
+}
+
+function addShape(parent, tag, attributes) {
+  const shape = document.createElementNS(graph.namespaceURI, tag);
+  return setAttributes(parent.appendChild(shape), attributes);
+}
+
+// Text is measured on a canvas, which works even while a notebook keeps the page hidden.
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `12px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
+
+function drawBox(box) {
+  const shade = box.heat === null ? "zero" : box.heat > 1 ? "odd" : "";
+  const attributes = { class: `box ${box.kind} ${shade}`, tabindex: 0, role: "button" };
+  box.shape = addShape(byId("boxes"), "g", attributes);
+  box.shape.style.setProperty("--heat", box.heat ?? 0);
+  const outline = addShape(box.shape, "rect", { rx: box.ops ? 9 : 2 });
+  const lines = [
+    ["module", box.module],
+    ["title", box.title],
+    ["value", box.value],
+    ["gradient", box.grad],
+  ].filter(([, text]) => text);
+  box.height = lines.length * LINE_HEIGHT + 10;
+  box.width = box.shareCount > 1 ? 120 : 0; // room for "1 of 2 shares"
+  lines.forEach(([kind, text], i) => {
+    const y = (i + 1) * LINE_HEIGHT + 1.5 - box.height / 2;
+    const line = addShape(box.shape, "text", { class: kind, y });
+    line.textContent = text;
+    box.width = Math.max(box.width, ruler.measureText(text).width + 20);
+    if (kind === "gradient") box.gradientLine = line;
+  });
+  const { width, height } = box;
+  setAttributes(outline, { x: -width / 2, y: -height / 2, width, height });
+}
+
+// Lights the graph up as it is at the frame `now`.
+function paintGraph(now, { phase, box: current }) {
+  const drawnAs = data.boxes[current]?.drawnAs;
+  boxes.forEach((box, index) => {
+    // A gradient shows once all its shares have arrived. Until then the box counts them.
+    const arrived = box.arrivals.filter((frame) => frame <= now).length;
+    const isReached = now > lastForward && (arrived === box.shareCount || now >= box.backward);
+    const counted = arrived ? `${arrived} of ${box.shareCount} shares` : "";
+    if (box.gradientLine) box.gradientLine.textContent = isReached ? box.grad : counted;
+    const isLit = index === drawnAs || (phase === "totals" && box.kind === "leaf");
+    box.shape.classList.toggle("current", isLit);
+    box.shape.classList.toggle("waiting", box.forward > now);
+    box.shape.classList.toggle("reached", isReached);
+  });
+  for (const arrow of arrows) {
+    const isLit = arrow.reader === current && (phase === "forward" || arrow.hasShare);
+    arrow.shape.classList.toggle("current", isLit);
+    if (isLit) byId("arrows").append(arrow.shape); // on top of those that share its way
+  }
+}
+
+function centre(box) {
+  const [target, view] = [box.shape, canvas].map((element) => element.getBoundingClientRect());
+  canvas.scrollBy(
+    target.x + target.width / 2 - view.x - view.width / 2,
+    target.y + target.height / 2 - view.y - view.height * 0.6,
+  );
+}
