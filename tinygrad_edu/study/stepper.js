@@ -142,9 +142,9 @@ function foldToOverview() {
   }
 }
 
-// What the tree and the search list: each op, and each tensor that has a name.
+// What the tree and the search list: each op, and each tensor that has a gradient.
 const entries = [...frames.filter(({ phase }) => phase === "backward").reverse(), ...cards]
-  .filter(({ title }) => !/^[-\d]+(\.\d*)?(e.\d+)?$/.test(title))
+  .filter(({ box }) => data.boxes[box].kind !== "constant")
   .sort((a, b) => a.box - b.box)
   .map((frame) => {
     const { path, own } = data.boxes[frame.box];
