@@ -37,6 +37,7 @@ nav:
   - How to:
       - study.md
       - transforms.md
+      - numpy.md
       - debugging.md
       - plots.md
       - add-an-op.md
@@ -49,6 +50,7 @@ nav:
       - architecture.md
       - api.md
       - ops.md
+      - numpy-calls.md
       - files.md
       - checks.md
       - measurements.md

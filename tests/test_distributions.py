@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.distributions import Bernoulli, Categorical, Normal, kl_divergence
+from tinygrad_edu.distributions import (
+    Bernoulli,
+    Categorical,
+    MultivariateNormal,
+    Normal,
+    kl_divergence,
+)
 
 from .ops import oracle
 
@@ -28,6 +34,14 @@ from .ops import oracle
         "D.Bernoulli(logits=x[0]).log_prob((y > 0).float())",
         "D.Bernoulli(logits=x).entropy()",
         "D.Bernoulli(0.3).entropy()",
+        "D.MultivariateNormal(x[0], y.T @ y + tg.eye(3)).log_prob(y)",
+        "D.MultivariateNormal(x, precision_matrix=y.T @ y + tg.eye(3)).log_prob(y[:, None])",
+        "D.MultivariateNormal(x[0], scale_tril=(y[:, None] * y[..., None]).exp().tril()).entropy()",
+        "D.MultivariateNormal(x, y.T @ y + tg.eye(3)).precision_matrix",
+        "D.MultivariateNormal(x, y.T @ y + tg.eye(3)).covariance_matrix",
+        "D.MultivariateNormal(x, y.T @ y + tg.eye(3)).stddev",
+        "D.kl_divergence(D.MultivariateNormal(x, y.T @ y + tg.eye(3)),"
+        " D.MultivariateNormal(y[0], x.T @ x + tg.eye(3)))",
     ],
 )
 def test_equals_pytorchs(torch, call):
@@ -57,6 +71,15 @@ def test_normal_samples_and_their_gradients():
     assert [*loc.grad.tolist(), scale.grad.item()] == pytest.approx([0, 10, 8], abs=0.3)
 
 
+def test_multivariate_samples_and_their_gradients():
+    covariance = tg.tensor([[2.0, -1.0], [-1.0, 1.0]], requires_grad=True)
+    draws = MultivariateNormal(tg.tensor([0.0, 5.0]), covariance).rsample((20_000,))
+    np.testing.assert_allclose(draws.mean(0).numpy(), [0, 5], atol=0.05)
+    np.testing.assert_allclose(np.cov(draws.numpy().T), covariance.numpy(), atol=0.06)
+    draws.sum(1).var().backward()  # which is the sum of the covariance's elements
+    np.testing.assert_allclose(covariance.grad.numpy(), np.ones((2, 2)), atol=0.06)
+
+
 def test_discrete_samples_have_the_right_frequencies():
     probs = tg.tensor([[0.2, 0.0, 0.8], [0.5, 0.4, 0.1]])
     ids, flips = Categorical(probs).sample((10_000,)), Bernoulli(probs).sample((10_000,))
@@ -70,6 +93,11 @@ def test_discrete_samples_have_the_right_frequencies():
     "act, error, message",
     [
         (lambda: Normal(0, 0), ValueError, "scale above 0"),
+        (lambda: MultivariateNormal(tg.ones(2)), ValueError, "give one of"),
+        (lambda: MultivariateNormal(tg.ones(2), tg.eye(3)), ValueError, r"\(2,\) and \(3, 3\)"),
+        (lambda: MultivariateNormal(tg.ones(2), tg.ones(2, 2).tril()), ValueError, "symmetric"),
+        (lambda: MultivariateNormal(tg.ones(2), -tg.eye(2)), ValueError, "positive definite"),
+        (lambda: MultivariateNormal(tg.ones(2), scale_tril=tg.ones(2, 2)), ValueError, "lower"),
         (lambda: Categorical(), ValueError, "either probs or logits"),
         (lambda: Categorical(tg.tensor([2.0, -1.0])), ValueError, "negative"),
         (lambda: Categorical(logits=tg.tensor([np.nan, 0.0])), ValueError, "NaN"),

@@ -14,11 +14,20 @@ from .engine.tensor import Tensor, as_tensor
 from .nn import functional as F
 from .ops.axes import Shape
 from .ops.comparisons import Require
+from .ops.errors import ShapeError
 from .ops.gathering import CheckedIds
 from .ops.masking import keep
 from .ops.random import Draw, uniform
+from .ops.solving import cholesky, inv, solve_triangular
 
-__all__ = ["Bernoulli", "Categorical", "Distribution", "Normal", "kl_divergence"]
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Distribution",
+    "MultivariateNormal",
+    "Normal",
+    "kl_divergence",
+]
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -69,6 +78,84 @@ class Normal(Distribution):
     def entropy(self) -> Tensor:
         """The mean of -log_prob."""
         return self.scale.log() + (0.5 + _LOG_ROOT_TWO_PI)
+
+
+class MultivariateNormal(Distribution):
+    """The normal distribution of vectors, which lie along the last axis.
+
+    Give its covariance Σ, its precision Σ⁻¹, or the lower triangle L with L Lᵀ = Σ.
+    """
+
+    def __init__(
+        self,
+        loc: Any,
+        covariance_matrix: Any = None,
+        precision_matrix: Any = None,
+        scale_tril: Any = None,
+    ) -> None:
+        given = [x for x in (covariance_matrix, precision_matrix, scale_tril) if x is not None]
+        _require(len(given) == 1, "give one of covariance_matrix, precision_matrix and scale_tril")
+        loc, matrix = as_tensor(loc), as_tensor(given[0])
+        if loc.ndim == 0 or matrix.shape[-2:] != loc.shape[-1:] * 2:
+            raise ShapeError(
+                f"MultivariateNormal: expected a loc of (..., n) and a matrix of (..., n, n), "
+                f"but got {loc.shape} and {matrix.shape}"
+            )
+        if scale_tril is None:
+            skew, size = (x.abs().amax((-2, -1)) for x in (matrix - matrix.mT, matrix))
+            _require(skew <= 1e-4 * size, "MultivariateNormal needs a symmetric matrix")
+            root = cholesky(matrix if precision_matrix is None else inv(matrix))
+        else:
+            is_valid = (matrix.triu(1) == 0).all(-1) & (matrix.diagonal(0, -2, -1) > 0)
+            _require(is_valid, "scale_tril must be lower triangular, with a diagonal above 0")
+            root = matrix
+        self.batch_shape = np.broadcast_shapes(loc.shape[:-1], root.shape[:-2])
+        self.event_shape = loc.shape[-1:]
+        self.loc = self.mean = loc.expand(*self.batch_shape, -1)
+        self._root = root  # not expanded, so that a batch of means shares one solve
+        self.scale_tril = root.expand(*self.batch_shape, -1, -1)
+
+    @property
+    def covariance_matrix(self) -> Tensor:
+        """Σ = L Lᵀ."""
+        return self.scale_tril @ self.scale_tril.mT
+
+    @property
+    def precision_matrix(self) -> Tensor:
+        """Σ⁻¹."""
+        inverse = inv(self.scale_tril.tril())
+        return inverse.mT @ inverse
+
+    @property
+    def variance(self) -> Tensor:
+        """The diagonal of Σ."""
+        return (self.scale_tril**2).sum(-1)
+
+    @property
+    def stddev(self) -> Tensor:
+        """The square root of `variance`."""
+        return self.variance.sqrt()
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """loc + L noise, where the noise does not depend on either."""
+        noise = randn(*sample_shape, *self.loc.shape, 1, dtype=(self._root * 1.0).dtype)
+        return self.loc + (self._root @ noise)[..., 0]
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The logarithm of the density at `value`."""
+        offsets = (as_tensor(value) - self.loc)[..., None]
+        return self._whitened_squares(offsets) / -2 - self._log_normaliser()
+
+    def entropy(self) -> Tensor:
+        """The mean of -log_prob."""
+        return self._log_normaliser() + self.event_shape[0] / 2
+
+    def _whitened_squares(self, columns: Tensor) -> Tensor:
+        """The sum of xᵀ Σ⁻¹ x over the columns x."""
+        return (solve_triangular(self._root, columns, upper=False) ** 2).sum((-2, -1))
+
+    def _log_normaliser(self) -> Tensor:
+        return (self.scale_tril.diagonal(0, -2, -1).log() + _LOG_ROOT_TWO_PI).sum(-1)
 
 
 class Categorical(Distribution):
@@ -135,10 +222,12 @@ class Bernoulli(Distribution):
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
-    """The mean under p of p.log_prob - q.log_prob, for two Normals or two Categoricals."""
+    """The mean under p of p.log_prob - q.log_prob, for two of one class other than Bernoulli."""
     if isinstance(p, Normal) and isinstance(q, Normal):
         ratio = p.scale / q.scale
         return (ratio**2 + ((p.loc - q.loc) / q.scale) ** 2 - 1) / 2 - ratio.log()
+    if isinstance(p, MultivariateNormal) and isinstance(q, MultivariateNormal):
+        return q._whitened_squares(p.scale_tril) / 2 - q.log_prob(p.loc) - p.entropy()
     if isinstance(p, Categorical) and isinstance(q, Categorical):
         return _expected(p.probs, ops.where(q.probs == 0, math.inf, p.logits - q.logits))
     raise NotImplementedError(f"no kl_divergence of {type(p).__name__} from {type(q).__name__}")

@@ -1,10 +1,20 @@
-"""Norms, under the names that they have in `torch.linalg`."""
+"""Linear algebra, under the names that it has in `torch.linalg`. Leading axes are a batch."""
 
 from . import ops
+from .ops import spectral
 from .ops.axes import Dims, axes, numpy_keywords
+from .ops.decompositions import eigh, eigvalsh, qr, svd, svdvals
+from .ops.determinants import det, slogdet
 from .ops.op import Operand
+from .ops.solving import LinAlgError, cholesky, inv, matrix_power, solve, solve_triangular
+from .ops.spectral import pinv
 
-__all__ = ["norm", "vector_norm"]
+__all__ = [
+    "LinAlgError", "cholesky", "det", "eigh", "eigvalsh", "inv", "matrix_norm", "matrix_power",
+    "norm", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals", "vector_norm",
+]  # fmt: skip
+
+matrix_norm = numpy_keywords(spectral.matrix_norm)
 
 
 @numpy_keywords
@@ -17,10 +27,8 @@ def vector_norm(x: Operand, ord: float = 2, dim: Dims = None, keepdim: bool = Fa
 def norm(
     input: Operand, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False
 ) -> Operand:
-    """A vector's norm of order `ord`, or a matrix's Frobenius norm."""
-    if ord not in (None, "fro") and len(axes(dim, input.ndim)) > 1:
-        raise NotImplementedError(
-            f"linalg.norm: of a matrix there is only the Frobenius norm, but got ord={ord!r}: "
-            "give one dim, or use vector_norm to treat the matrix as a vector"
-        )
-    return ops.norm(input, ord, dim, keepdim)
+    """`vector_norm` along one axis, and `matrix_norm` along two. Without `ord`, √Σ x²."""
+    dims = axes(dim, input.ndim)
+    if ord in (None, "fro") or len(dims) < 2:
+        return ops.norm(input, ord, dim, keepdim)
+    return matrix_norm(input, ord, dims, keepdim)

@@ -2,66 +2,19 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
+import scipy.stats
+from numpy.testing import assert_allclose
+from scipy import special
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.numpy_functions import INSPECTORS, NUMPY_FUNCTIONS
+from tinygrad_edu.engine.numpy_functions import NUMPY_FUNCTIONS
+from tinygrad_edu.engine.numpy_functions.questions import INSPECTORS
 from tinygrad_edu.ops.registry import UFUNCS
+from tinygrad_edu.transforms.batch import Batch
 
 from .helpers import T, assert_close
-
-REDUCE = ["x", "x, 1", "x, axis=-1, keepdims=True", "x, keepdims=True", "x[0, 0, 0]"]
-REDUCE_MANY = [*REDUCE, "x, (0, 2)", "x, ()"]
-# For each function, arguments to call it with. x is (2, 3, 4), m is x[0] and v is m[0].
-CALLS = {
-    **dict.fromkeys([np.sum, np.mean, np.prod, np.max, np.amax, np.min, np.amin], REDUCE_MANY),
-    **dict.fromkeys([np.argmax, np.argmin], REDUCE),
-    **dict.fromkeys([np.any, np.all], ["x", "x > 1, 1", "x > 1, (0, 2), keepdims=True"]),
-    **dict.fromkeys([np.var, np.std], [*REDUCE_MANY, "x, 1, ddof=1"]),
-    **dict.fromkeys([np.tril, np.triu], ["m", "x, 1", "m, k=-1"]),
-    **dict.fromkeys([np.zeros_like, np.ones_like, np.empty_like], ["x", "x, dtype=int"]),
-    np.full_like: ["x, 2.5", "x, 2.5, int"],
-    np.linalg.norm: ["x", "v, 1", "v, np.inf", "m, 'fro'", "x, 3, 1, True", "x, axis=(0, 2)"],
-    np.cumsum: ["x", "x, 1", "x, axis=-1", "v[0]"],
-    np.trace: ["m", "x, 1"],
-    np.dot: ["v, v", "m, v", "v, m.T", "x, m.T", "m.T, x", "2, x", "v[0], v", "[1, 2, 3], m"],
-    np.outer: ["v, m", "v, [1, 2]"],
-    np.einsum: ["'ijk,jk->ki', x, m", "'...k,k', x, v", "'ii', m[:, :3]", "'i,i', v, np.ones(4)"],
-    np.where: ["x > 1, x, v", "x > 1, 0, x", "[1, 0, 0, 2], m, -1.0", "v, v, 0"],
-    np.clip: ["x, 0.8, 1.2", "x, None, 1", "x, v + 0.001, 1.4", "np.ones(4), v, None"],
-    np.round: ["x", "x, 1", "x * 100, -1", "(x > 1) * 15, -1"],
-    np.diag: ["v", "v, -1", "m", "m, k=1"],
-    np.copy: ["x"],
-    np.astype: ["x, np.float64", "x, int"],
-    np.reshape: ["x, (4, -1)", "x.T, -1"],
-    np.ravel: ["x.T", "v[0]"],
-    np.squeeze: ["x[:1, :1]", "x[:1, :1], 1"],
-    np.expand_dims: ["x, -1", "x, (0, 2)"],
-    np.transpose: ["x", "x, (1, -1, 0)"],
-    np.swapaxes: ["x, 0, -1"],
-    np.moveaxis: ["x, 0, -1", "x, [0, 1], [2, 0]"],
-    np.broadcast_to: ["v, (2, 4)", "v[0], 3"],
-    np.flip: ["x", "x, 1", "x, (0, -1)", "x, ()"],
-    np.concatenate: ["[x, x]", "(m, np.ones((3, 1))), -1", "[x, v], None", "[v, [1]]", "x"],
-    np.stack: ["[m, x[1]]", "[v, np.ones(4)], axis=-1"],
-    np.split: ["x, 2", "x, [1, 3, 9], -1", "v, [3, 1]"],
-    np.take: ["x, [5, 5, 0]", "x, [[2], [0]], axis=1", "v, 1", "v, [9], mode='wrap'"],
-    np.take_along_axis: ["x, np.argsort(x), -1", "m, indices=(m > 1) * 1, axis=0"],
-    np.repeat: ["x, 2", "x, [2, 0, 1], axis=1"],
-    np.tile: ["v, 2", "m, (2, 1, 2)"],
-    np.roll: ["x, 1", "x, (1, -1), (1, 2)"],
-    np.diagonal: ["m", "x, 1, axis1=1, axis2=2"],
-}
-BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert
-for ufunc in UFUNCS:
-    if ufunc in BITWISE:
-        CALLS[ufunc] = [", ".join(["x > 1", "v < 1"][: ufunc.nin])]
-    elif ufunc in (np.arcsin, np.arccos, np.arctanh):
-        CALLS[ufunc] = ["x - 1", "v[0] - 1"]
-    elif ufunc is np.matmul:
-        CALLS[ufunc] = ["x, m.T", "np.ones(3), x"]
-    else:
-        CALLS[ufunc] = ["x", "v[0]"] if ufunc.nin == 1 else ["x, v", "1.1, m", "v[0], np.ones(2)"]
-
+from .numpy_calls import CALLS, QUESTIONS, results
 
 WITH_LIKE = {
     np.zeros: [2],
@@ -80,33 +33,125 @@ def test_like_makes_a_tensor(make):
 
 
 def test_every_entry_of_the_tables_has_calls():
-    assert set(CALLS) == {*NUMPY_FUNCTIONS, *UFUNCS} - {*WITH_LIKE, np.shape, np.ndim, np.size}
+    facts = np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj
+    others = np.nonzero, np.flatnonzero, np.argwhere, np.shares_memory, np.linalg.eig
+    assert {*NUMPY_FUNCTIONS, *UFUNCS} - {*CALLS, *QUESTIONS} == {*WITH_LIKE, *facts, *others}
 
 
-@pytest.mark.parametrize(
-    "function, arguments",
-    [pytest.param(f, a, id=f"{f.__name__}({a})") for f, calls in CALLS.items() for a in calls],
-)
+def each_call(table):
+    found = [(f, a) for f, calls in table.items() for a in calls]
+    ids = [f"{f.__name__}({a})" for f, a in found]
+    return pytest.mark.parametrize("function, arguments", found, ids=ids)
+
+
+@each_call(CALLS)
 def test_value_and_gradient(function, arguments):
     def call(x):
-        names = {"np": np, "f": function, "x": x, "m": x[0], "v": x[0, 0]}
-        result = eval(f"f({arguments})", names)
-        return result if isinstance(result, list) else [result]
+        return results(function, arguments, x)
 
     rng = np.random.default_rng(0)
     array, nudge = rng.uniform(0.4, 1.5, (2, 3, 4)), rng.normal(size=(2, 3, 4)) * 1e-6
     x = T(array)
-    results = zip(call(x), call(array), call(array + nudge), call(array - nudge), strict=True)
-    for ours, expected, above, below in results:
+    found = zip(call(x), call(array), call(array + nudge), call(array - nudge), strict=True)
+    for ours, expected, above, below in found:
         assert isinstance(ours, tg.Tensor)
-        assert (ours.shape, ours.dtype) == (expected.shape, expected.dtype)
+        assert ours.shape == expected.shape
+        if "ids" in arguments and ours.dtype == np.float32:  # PyTorch's float for integers
+            assert_close(ours, expected, atol=1e-6)
+            continue
+        assert ours.dtype == expected.dtype
         if function is np.empty_like:
             continue
-        assert_close(ours, expected, rtol=1e-7)
+        assert_close(ours, expected, rtol=1e-7, atol=1e-14)
         seed, slope = rng.normal(size=ours.shape), 0
         if ours.requires_grad:
             slope = np.sum(tg.autograd.grad(ours, x, seed, retain_graph=True)[0].numpy() * nudge)
         assert_close(slope, np.sum(seed * (1.0 * above - below)) / 2, atol=1e-13)
+
+
+@each_call(CALLS | QUESTIONS)
+def test_on_arrays_under_vmap_it_is_numpy_and_no_loop(function, arguments, monkeypatch):
+    monkeypatch.delattr(Batch, "_loop")
+    batch = np.random.default_rng(1).uniform(0.4, 1.5, (2, 2, 3, 4)).astype(np.float32)
+    found = tg.vmap(lambda x: results(function, arguments, x))(batch)
+    for ours, *rows in zip(found, *(results(function, arguments, x) for x in batch), strict=True):
+        expected = np.stack(rows) if function is not np.empty_like else np.zeros_like(rows)
+        assert_allclose(ours, expected, 2e-5, 2e-6, strict=True)
+
+
+@each_call(CALLS)
+def test_a_result_is_a_view_where_numpys_is(function, arguments):
+    def shared(x):
+        outputs = results(function, arguments, x)
+        return [float(np.shares_memory(x, y)) for y in outputs if y.ndim]
+
+    array = np.random.default_rng(0).uniform(0.4, 1.5, (2, 3, 4))
+    if function is not np.diagonal and function is not np.diag:  # ours are views with no memory
+        assert tg.vjp(shared, array)[0] == shared(array)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = x.T.copy(); y.ravel()[1] = 5", "y = x * 1; y.flatten()[0] = 5", "y = x.astype('f4')",
+        "y = x * 1; y.sort(0)", "y = x * 1; y.partition(1)", "y = x.compress([0, 1], 0)",
+        "y = x.conj().real + x.imag", "y = x.cumprod(1)", "y = x.ravel('F') + x.flatten('F')",
+        "y = x.take(x.argsort(None))", "y = x.trace(1)",
+        "y = x * 1; np.fliplr(y)[0] *= x[1]", "y = x * 1; np.hsplit(y, 3)[1][:] = 0",
+        "y = x * 1; np.diagonal(y).copy()[0] = 0", "y = x[0, np.int64(x[1] > 2)]",
+        "y = x * np.sort(x[0]).searchsorted(2.5)", "y = x[np.where(x > 2)]",
+        "y = x.take(np.flatnonzero(x > 2)) * len(np.argwhere(x))",
+    ],
+)  # fmt: skip
+def test_an_arrays_methods_and_writes(code):
+    def f(x):
+        exec(code, names := {"np": np, "x": x})
+        return names["y"]
+
+    x, step = np.array([[3.0, 1.0, 2.2], [0.5, 4.0, 1.5]]), np.arange(6).reshape(2, 3) * 1e-2
+    value, slope = tg.jvp(f, (x,), (step,))
+    assert_allclose(value, f(x), strict=True)
+    assert_allclose(slope, (f(x + step) - f(x - step)) / 2, 1e-3, 1e-6)
+
+
+@pytest.mark.parametrize("n", range(4))
+def test_the_gamma_function_is_accurate_at_every_order(n):
+    x = np.array([-20.3, -3.999, -0.4, 1e-8, 0.3, 1.0, 7.0, 300.0, 1e9])
+    f = special.gammaln
+    for _ in range(n + 1):
+        f = tg.grad(lambda x, f=f: np.sum(f(x)))
+    assert_allclose(f(x), special.polygamma(n, x), 1e-11)
+
+
+@pytest.mark.parametrize(
+    "f", [special.gamma, special.gammaln, special.psi, special.log_expit, special.ndtr]
+)
+def test_special_values_are_scipys(f):
+    x = np.array(
+        [-np.inf if f is special.log_expit else -3, -800, -30, 0, 200, 1e308, np.inf, np.nan]
+    )
+    assert_allclose(f(T(x)).numpy(), f(x), 1e-12)
+
+
+def test_sinc_is_smooth_at_0():
+    assert tg.grad(np.sinc)(0.0) == 0
+    assert_allclose([tg.hessian(np.sinc)(x) for x in (0.0, 1e-9)], -(np.pi**2) / 3)
+
+
+@pytest.mark.parametrize("transform", [tg.grad, tg.vmap])
+@pytest.mark.parametrize(
+    "f, cure",
+    [
+        (scipy.stats.norm.logpdf, "scipy.stats.*tinygrad_edu.distributions"),
+        (lambda x: scipy.stats.gamma.logpdf(1.0, x), "tinygrad_edu.distributions"),
+        (lambda x: scipy.stats.multivariate_normal.logpdf([0, 0], x), "tinygrad_edu.distributions"),
+        (lambda x: scipy.linalg.cholesky(np.diag(x)), "np.linalg"),
+        (special.logsumexp, "logsumexp"),
+    ],
+)
+def test_where_scipy_cannot_follow_the_error_says_what_can(transform, f, cure):
+    with pytest.raises(TypeError, match=cure):
+        transform(f)(np.ones(2) if transform is tg.grad else np.ones((3, 2)))
 
 
 @pytest.mark.parametrize("name", ["expm1", "sinh", "cosh", "tan", "arctan", "log2", "exp2"])
@@ -121,16 +166,16 @@ def test_float32_is_accurate_far_from_1(torch, name):
 
 
 UNSUPPORTED = [
-    (np.sort, "sort"),
+    (np.unwrap, "unwrap"),
     (np.cbrt, "cbrt"),
-    (np.linalg.inv, "inv"),
+    (np.linalg.cond, "cond"),
     (np.add.reduce, "add.reduce"),
-    (lambda x: np.vstack([x, x]), "vstack"),
-    (lambda x: np.sum(x, where=np.eye(2) > 0), "sum with where="),
+    (lambda x: np.block([x, x]), "block"),
+    (lambda x: np.pad(x, 1, "mean"), "pad in this form"),
     (lambda x: np.exp(x, out=np.zeros((2, 2))), "exp with out="),
     (lambda x: np.take(x, [0], out=np.zeros(1)), "take with out="),
-    (lambda x: np.reshape(x, 4, order="F"), "reshape with order="),
-    (lambda x: np.average(np.eye(2), weights=x), "average with weights="),
+    (lambda x: np.reshape(x, 4, order="A"), "reshape with order="),
+    (lambda x: np.cov(np.eye(2), y=x), "cov with y="),
     (np.asarray, "array"),
     (lambda x: np.array([x[0, 0], x[1, 1]]), "array"),
 ]
@@ -146,16 +191,18 @@ def test_an_unsupported_call_raises_unless_no_gradient_is_lost(call, name):
         assert_close(result, call(x.numpy()))
 
 
-def test_a_matrix_norm_is_not_mistaken_for_a_vector_norm():
-    with pytest.raises(NotImplementedError, match="norm"):
-        np.linalg.norm(tg.eye(2, requires_grad=True), 2)
+@each_call(QUESTIONS)
+def test_numpy_answers_questions_that_carry_no_gradient(function, arguments):
+    array = np.random.default_rng(0).uniform(0.4, 1.5, (2, 3, 4))
+    (ours,), (expected,) = (results(function, arguments, x) for x in (T(array), array))
+    assert function in INSPECTORS and type(ours) is type(expected)
+    np.testing.assert_equal(ours, expected)
 
 
-@pytest.mark.parametrize("function", sorted(INSPECTORS, key=lambda f: f.__name__))
-def test_numpy_answers_questions_that_carry_no_gradient(function):
-    x = T([2.0, 0.0, 1.0])
-    count = 2 if function in (np.allclose, np.isclose, np.array_equal, np.shares_memory) else 1
-    np.testing.assert_equal(function(*[x] * count), function(*[x.numpy()] * count))
+@pytest.mark.parametrize("function", [np.nonzero, np.flatnonzero, np.argwhere, np.where])
+def test_vmap_refuses_an_answer_whose_shape_varies(function):
+    with pytest.raises(RuntimeError, match="depends on the values"):
+        tg.vmap(function)(np.eye(2))
 
 
 @pytest.mark.parametrize("copy", [np.copy, np.array, lambda x: np.astype(x, x.dtype)])

@@ -10,10 +10,11 @@ import tinygrad_edu as tg
 from tests.ports.test_page import find
 from tinygrad_edu.porting.lacking import LACKING
 
-from . import op_reference, stubs
+from . import numpy_reference, op_reference, stubs
 
 ROOT = Path(__file__).parents[2]
 FILES = {
+    "docs/numpy-calls.md": numpy_reference.page,
     "docs/ops.md": op_reference.page,
     "tinygrad_edu/ops/__init__.pyi": stubs.ops,
     "tinygrad_edu/engine/methods.pyi": stubs.methods,

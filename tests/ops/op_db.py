@@ -23,6 +23,7 @@ import tinygrad_edu as tg
 AGREES, REFUSED, DELIBERATE, DIFFERS = "agree", "refused", "differ on purpose", "differ silently"
 TOLERANCE = {"float32": 1e-4, "float64": 1e-9}
 RANDOM = "the random stream is NumPy's: shapes and dtypes agree"
+SIGNS = "each LAPACK picks its own signs for the vectors: test_linalg.py compares their squares"
 
 # Deliberate differences: the op, the results that may differ, on which samples, and why.
 ON_PURPOSE = [
@@ -49,6 +50,24 @@ ON_PURPOSE = [
     (
         "nn.functional.kl_div", "gradient 1", lambda s: s.name in ("zeros", "ties"),
         "a target of 0 gets a finite gradient, where PyTorch gives NaN",
+    ),
+    (
+        "hypot", "gradient", lambda s: s.name in ("zeros", "ties"),
+        "at the origin the gradient is 0, as for norm, where PyTorch gives NaN",
+    ),
+    (
+        "digamma", "gradient", lambda s: s.name == "ties",
+        "at a pole the gradient is infinite, and in PyTorch only huge",
+    ),
+    ("linalg.eigh", "output 1|gradient", lambda s: True, SIGNS),
+    ("linalg.svd", "output [02]|gradient", lambda s: True, SIGNS),
+    (
+        "linalg.pinv", "gradient", lambda s: s.kwargs.get("hermitian"),
+        "with hermitian=True the gradient reads one triangle, as the value does",
+    ),
+    (
+        "linalg.pinv", "gradient", lambda s: s.name == "a huge offset",
+        "the matrix is so nearly singular that rounding decides the gradient",
     ),
 ]  # fmt: skip
 

@@ -138,6 +138,7 @@ def test_every_function_and_method_is_compared():
     names -= {f"{name}_" for name in PLAIN}
     # Of these, test_random.py checks one's distribution, and test_in_place.py the others.
     elsewhere = {"multinomial", "add_", "sub_", "div_", "pow_", "clamp_", "masked_fill_"}
+    elsewhere |= {"det", "slogdet", "inverse", "matrix_power", "tensordot"}  # in test_linalg.py
     assert names - set(re.findall(r"\.(\w+)", text)) - elsewhere == set()
     for name in set(FUNCTIONS) & set(METHODS) - {"where"}:  # whose arguments come in another order
         assert getattr(tg.Tensor, name) is getattr(tg, name)
@@ -153,7 +154,7 @@ def test_a_plain_function_agrees_if_pytorch_has_it(torch, name):
     if not hasattr(torch, name) or name == "equal":
         pytest.skip("PyTorch has no such function of tensors")
     inputs = dict(zip("xy"[: PLAIN[name]], np.random.default_rng(0).uniform(0.1, 0.9, (2, 3, 3))))
-    gradients = name != "floor_divide"  # which PyTorch refuses to differentiate
+    gradients = name not in ("floor_divide", "digamma")  # PyTorch refuses, or has nine digits
     arguments = ", ".join(x if gradients else f"{x}.detach()" for x in inputs)
     assert compare(torch, f"tg.{name}({arguments})", inputs)
 
@@ -183,7 +184,7 @@ def test_a_plain_function_agrees_if_pytorch_has_it(torch, name):
         ("a.scatter(1, I[:, None])", "either src or value"),
         ("a[None].fill_diagonal_(0)", "expected a matrix"),
         ("tg.where(a > 0, a)", "both cases"),
-        ("tg.linalg.norm(a, 2)", "only the Frobenius norm"),
+        ("tg.linalg.norm(a, 3)", "a matrix norm's ord"),
         ("tg.bernoulli(a + 2)", "between 0 and 1"),
         ("tg.normal(0, -1, (2,))", "cannot be negative"),
         ("a[I.byte()]", "could mean positions or"),

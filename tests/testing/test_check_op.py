@@ -186,12 +186,12 @@ def test_one_wrong_element_among_many_is_found():
 
 
 def test_a_first_order_rule_is_reported_as_that():
-    gamma = unary(special.gammaln, special.digamma)
+    bessel = unary(special.i0, special.i1)
     with pytest.warns(UserWarning, match="Mine: the gradient is right but first-order only"):
-        assert str(check_op(gamma)) == "Mine is right at first order only"
-    assert check_op(gamma, order=1).order == 1
+        assert str(check_op(bessel)) == "Mine is right at first order only"
+    assert check_op(bessel, order=1).order == 1
     with pytest.raises(AssertionError, match="the sign is flipped"):
-        check_op(unary(special.gammaln, lambda x: -special.digamma(x)))
+        check_op(unary(special.i0, lambda x: -special.i1(x)))
 
 
 def test_a_rule_that_widens_float32_passes_with_a_remark():

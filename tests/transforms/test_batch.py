@@ -12,10 +12,12 @@ from tinygrad_edu.func import functional_call
 from tinygrad_edu.nn import functional as F
 from tinygrad_edu.ops.indexing import Index, Put, Scatter
 from tinygrad_edu.ops.results import as_tuple
+from tinygrad_edu.ops.solving import Lapack
 
 each = pytest.mark.parametrize
 
 
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")  # in a reference, of an unbatched input
 @each("cls", STRATEGIES, ids=lambda cls: cls.__name__)
 def test_every_op_batches_and_nests_with_grad(cls):
     random, has_keys = np.random.default_rng(0), cls in (Index, Put, Scatter)
@@ -26,6 +28,8 @@ def test_every_op_batches_and_nests_with_grad(cls):
         shuffled = [
             x if x is None else random.permutation(x.ravel()).reshape(x.shape) for x in inputs
         ]
+        if issubclass(cls, Lapack):  # a shuffled matrix would not be positive definite
+            shuffled = [x if x.dtype == bool else x + y / 20 for x, y in zip(inputs, shuffled)]
         batch = [x if d is None else np.stack([x, y]) for x, y, d in zip(inputs, shuffled, dims)]
         examples = [[x if d is None else x[i, ...] for x, d in zip(batch, dims)] for i in (0, 1)]
         floats = tuple(i for i, x in enumerate(inputs) if x is not None and x.dtype.kind == "f")

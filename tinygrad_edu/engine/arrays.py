@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.copies import clone, unlinked
+from ..ops.copies import clone
 from ..ops.indexing import Index, index
 from ..ops.keys import numpy_key
 from ..ops.levels import Followed
@@ -46,7 +46,17 @@ class ArrayTensor(Tensor):
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self, order: Any = "C") -> Operand:  # type: ignore[override]
-        return unlinked(np.ravel(clone(self), order))
+        return clone(np.ravel(self, order))
+
+    def copy(self, order: Any = "C") -> Operand:
+        return np.copy(self, order)
+
+    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> Operand:
+        laid_out: Any = self if order == "K" else self.copy(order)
+        return np.astype(laid_out, dtype, copy=copy)
+
+    def compress(self, condition: Any, axis: int | None = None) -> Operand:
+        return np.compress(condition, self, axis)
 
     def fill(self, value: Operand) -> None:
         self[...] = value
@@ -54,10 +64,13 @@ class ArrayTensor(Tensor):
     def sort(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
         self[...] = np.sort(self, *args, **kwargs)
 
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.partition(self, *args, **kwargs)
+
     size: Any = property(lambda self: math.prod(self.shape))
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
-    real = property(lambda self: self)
+    real, imag = property(np.real), property(np.imag)
 
 
 Followed._array_kind = ArrayTensor._kind = ArrayTensor
@@ -72,9 +85,9 @@ _ONE_SIDED = {
     "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
 }  # fmt: skip
 _SAME_AS_THE_FUNCTION = """
-    all any argmax argmin argpartition argsort astype choose clip conj conjugate copy cumprod cumsum
-    diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes
-    take trace var
+    all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal
+    dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
+    trace var
 """.split()  # noqa: SIM905
 _SHARED = "T", "mT", "device", "dtype", "item", "ndim", "shape", "tolist"
 _ABOUT_THIS_TENSOR = "detach", "numpy", "register_hook", "retain_grad"

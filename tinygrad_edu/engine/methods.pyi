@@ -58,6 +58,8 @@ class Methods(Followed):
         """`abs`, with the result written to this tensor."""
     def acos(self) -> Operand:
         """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
+    def acosh(self) -> Operand:
+        """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
     def add(self, other: Operand, *, alpha: float=1) -> Operand:
         """input + alpha · other."""
     def add_(self, other: Operand, *, alpha: float=1) -> Tensor:
@@ -88,8 +90,12 @@ class Methods(Followed):
         """The indices that `sort` gives."""
     def asin(self) -> Operand:
         """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
+    def asinh(self) -> Operand:
+        """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
     def atan(self) -> Operand:
         """y = arctan x, so dy/dx = 1 / (1 + x²)."""
+    def atan2(self, other: Operand) -> Operand:
+        """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
     def atanh(self) -> Operand:
         """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
     def bernoulli(self, *, generator: Generator | None=None) -> Operand:
@@ -146,6 +152,8 @@ class Methods(Followed):
         """The running product along `dim`. Built from multiplications, so zeros are no special case."""
     def cumsum(self, dim: int) -> Operand:
         """The running total along `dim`."""
+    def det(self) -> Operand:
+        """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
     def detach(self) -> Tensor:
         """The same memory, outside the graph. A write to it records nothing for this tensor."""
     def detach_(self) -> Tensor:
@@ -156,6 +164,8 @@ class Methods(Followed):
         """The diagonal of two axes, which becomes the last axis."""
     def diff(self, n: int=1, dim: int=-1, prepend: Operand=None, append: Operand=None) -> Operand:
         """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+    def digamma(self) -> Operand:
+        """ψ, the derivative of `lgamma`."""
     def dim(self) -> int:
         """The number of axes."""
     def dist(self, other: Operand, p: float=2) -> Operand:
@@ -176,6 +186,8 @@ class Methods(Followed):
         """Whether the shapes and all the elements are the same."""
     def erf(self) -> Operand:
         """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
+    def erfc(self) -> Operand:
+        """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
     def exp(self) -> Operand:
         """y = eˣ, so dy/dx = y."""
     def exp_(self) -> Tensor:
@@ -212,12 +224,16 @@ class Methods(Followed):
         """input > other."""
     def half(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
+    def hypot(self, other: Operand) -> Operand:
+        """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
     def index_add(self, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Operand:
         """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
     def index_add_(self, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Tensor:
         """`index_add`, with the result written to this tensor."""
     def index_select(self, dim: int, index: Operand) -> Operand:
         """The slices along `dim` that `index` names."""
+    def inverse(self) -> Operand:
+        """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
     def is_contiguous(self) -> bool:
         """Whether the elements lie in memory row by row, without gaps."""
     def is_floating_point(self) -> bool:
@@ -232,12 +248,16 @@ class Methods(Followed):
         """Where `input` is NaN."""
     def item(self) -> Any:
         """The one element, as a Python number."""
+    def kron(self, other: Operand) -> Operand:
+        """The Kronecker product: a block for each element of `input`, which is it times `other`."""
     def le(self, other: Operand) -> Operand:
         """input <= other."""
     def lerp(self, end: Operand, weight: Operand) -> Operand:
         """input + weight · (end - input)."""
     def lerp_(self, end: Operand, weight: Operand) -> Tensor:
         """`lerp`, with the result written to this tensor."""
+    def lgamma(self) -> Operand:
+        """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
     def log(self) -> Operand:
         """y = ln x, so dy/dx = 1 / x."""
     def log10(self) -> Operand:
@@ -252,6 +272,8 @@ class Methods(Followed):
         """ln softmax, accurate even where the probability is too small for a float."""
     def logaddexp(self, other: Operand) -> Operand:
         """ln(exp(input) + exp(other)), without overflow."""
+    def logdet(self) -> Operand:
+        """ln det, which is NaN for a negative determinant."""
     def logical_and(self, other: Operand) -> Operand:
         """Where both are nonzero."""
     def logical_not(self) -> Operand:
@@ -274,6 +296,8 @@ class Methods(Followed):
         """A vector of the elements where `mask` is True. The two broadcast."""
     def matmul(self, other: Operand) -> Operand:
         """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+    def matrix_power(self, n: int) -> Operand:
+        """The product of n such matrices, by squaring. A negative n takes the inverse first."""
     def max(self, dim: Any=None, keepdim: bool=False) -> Any:
         """The largest element, where ties share the gradient; given a tensor, `maximum`."""
     def maximum(self, other: Operand) -> Operand:
@@ -346,6 +370,8 @@ class Methods(Followed):
         """The product over `dim`. Built from multiplications, so zeros need no special case."""
     def random_(self, low: int, high: int | None=None, *, generator: Generator | None=None) -> Tensor:
         """Fill with uniform integers in [low, high), or given one number in [0, that)."""
+    def ravel(self) -> Operand:
+        """All the elements along one axis."""
     def reciprocal(self) -> Operand:
         """1 / input."""
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Handle:
@@ -394,10 +420,14 @@ class Methods(Followed):
         """x · sigmoid(x)."""
     def sin(self) -> Operand:
         """y = sin x, so dy/dx = cos x."""
+    def sinc(self) -> Operand:
+        """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
     def sinh(self) -> Operand:
         """y = sinh x, so dy/dx = cosh x."""
     def size(self, dim: int | None=None) -> Any:
         """The shape, or the size of one axis."""
+    def slogdet(self) -> Any:
+        """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
     def softmax(self, dim: int | None=None, dtype: DTypeLike | None=None) -> Operand:
         """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
     def softplus(self, beta: float=1.0, threshold: float=20.0) -> Operand:

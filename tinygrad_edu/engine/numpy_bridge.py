@@ -6,7 +6,10 @@ Tensors its work lands in the graph. Nothing may drop out of the graph silently 
 
 import functools
 import inspect
+import sys
+import traceback
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,11 @@ import numpy as np
 from ..ops.dtypes import Array
 from ..ops.levels import read_only
 from ..ops.registry import UFUNCS
+from ..ops.trees import leaves
 from .methods import method
-from .numpy_functions import INSPECTORS, NUMPY_FUNCTIONS
+from .numpy_functions import NUMPY_FUNCTIONS
+from .numpy_functions.elementwise import SPECIAL
+from .numpy_functions.questions import INSPECTORS
 from .numpy_promotion import call_ufunc
 from .tensor import Tensor
 from .wrappers import raised
@@ -25,6 +31,10 @@ _signature = functools.cache(inspect.signature)
 
 @method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    if self._is_recorded and np.dtype(dtype).kind in "biu":  # these carry no gradient
+        return self._array.astype(dtype)
+    if self._is_followed:
+        _refuse_scipy()
     if self._is_recorded:
         raise TypeError(
             "making a NumPy array of a tensor that requires a gradient would cut it off the graph: "
@@ -34,23 +44,53 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
     return np.array(read_only(self.numpy()), dtype=dtype, copy=copy)
 
 
+def _refuse_scipy() -> None:
+    """If it is SciPy that wants the plain array, say what to use in its place."""
+    stack = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    callers = list(takewhile(lambda name: name.startswith((__name__, "numpy", "scipy")), stack))
+    if any(name.startswith("scipy.stats") for name in callers):
+        raise TypeError(
+            "scipy.stats needs plain arrays, so it cannot follow this tensor: use "
+            "tinygrad_edu.distributions, or write the density with NumPy and scipy.special"
+        )
+    if any(name.startswith("scipy") for name in callers):
+        raise TypeError(
+            "this SciPy function needs plain arrays, so it cannot follow this tensor: use "
+            "np.linalg, tinygrad_edu's logsumexp, softmax and linalg, or an Op of your own"
+        )
+
+
 @method
 def __array_ufunc__(self: Tensor, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-    if method == "__call__" and not kwargs and ufunc in UFUNCS:
-        return call_ufunc(ufunc, args)
-    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    name = ufunc.__name__
+    if method == "__call__":
+        if not kwargs and ufunc in UFUNCS:
+            return call_ufunc(ufunc, args)
+        is_scipys = getattr(sys.modules.get("scipy.special"), name, None) is ufunc
+        if not kwargs and is_scipys and name in SPECIAL:
+            return call_ufunc(ufunc, args, SPECIAL[name])
+        return _leave_to_numpy(name, ufunc, args, kwargs)
     if method == "at" and isinstance(args[0], Tensor):  # it would ignore "read-only"
-        raise TypeError(f"NumPy's {name} cannot write to a tensor: assign with x[index] = ...")
-    return _leave_to_numpy(name, getattr(ufunc, method), args, kwargs)
+        raise TypeError(f"NumPy's {name}.at cannot write to a tensor: assign with x[index] = ...")
+    return _call(self, f"{name}.{method}", getattr(ufunc, method), args, kwargs)
 
 
 @method
 def __array_function__(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if function in INSPECTORS:
+        tensors = (x for x in leaves((args, kwargs)) if isinstance(x, Tensor))
+        if all(x._is_concrete for x in tensors):
+            return _leave_to_numpy(function.__name__, function, args, kwargs)
+    return _call(self, function.__name__, function, args, kwargs)
+
+
+def _call(x: Tensor, name: str, function: Any, args: Any, kwargs: Any) -> Any:
     ours = NUMPY_FUNCTIONS.get(function)
-    if ours is None or "out" in kwargs or not _accepts(ours, args, kwargs):
-        return _leave_to_numpy(function.__name__, function, args, kwargs)
-    result = ours(*args, **kwargs)
-    return raised(result, self._kind) if isinstance(result, np.ndarray) else result
+    given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
+    result = ours(*args, **given) if ours and _accepts(ours, args, given) else NotImplemented
+    if result is NotImplemented:
+        return _leave_to_numpy(name, function, args, kwargs)
+    return raised(result, x._kind) if isinstance(result, np.ndarray) else result
 
 
 def _accepts(function: Callable[..., Any], args: Any, kwargs: Any) -> bool:
@@ -70,9 +110,12 @@ def _leave_to_numpy(name: str, function: Callable[..., Any], args: Any, kwargs: 
         if not isinstance(value, Tensor):
             return value
         if value._is_recorded and function not in INSPECTORS:
+            _refuse_scipy()
             options = f" with {', '.join(kwargs)}=" if kwargs else ""
             cure = "compose it from other ops, write an Op for it, or detach() the tensor"
-            if "out" in kwargs:
+            if function in NUMPY_FUNCTIONS:
+                options, cure = options or " in this form", f"call it in another way, {cure}"
+            if kwargs.get("out") is not None:
                 cure = "a plain array cannot hold it. Write a = a + x for a += x"
             raise TypeError(
                 f"NumPy's {name}{options} is not supported for a tensor that requires a gradient: "

@@ -11,12 +11,14 @@ from .op import Operand
 from .random import Generator
 from .selection import Selected
 
-__all__ = ['abs', 'acos', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'atan', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'diag', 'diagonal', 'diff', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'hstack', 'index_add', 'index_select', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'layer_norm', 'le', 'lerp', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scaled_dot_product_attention', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinh', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
+__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'hstack', 'hypot', 'index_add', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'layer_norm', 'le', 'lerp', 'lgamma', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scaled_dot_product_attention', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
 
 def abs(input: Operand) -> Operand:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
 def acos(input: Operand) -> Operand:
     """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
+def acosh(input: Operand) -> Operand:
+    """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
 def add(input: Operand, other: Operand, *, alpha: float=1) -> Operand:
     """input + alpha · other."""
 def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float=1) -> Operand:
@@ -41,8 +43,12 @@ def argsort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=Fa
     """The indices that `sort` gives."""
 def asin(input: Operand) -> Operand:
     """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
+def asinh(input: Operand) -> Operand:
+    """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
 def atan(input: Operand) -> Operand:
     """y = arctan x, so dy/dx = 1 / (1 + x²)."""
+def atan2(input: Operand, other: Operand) -> Operand:
+    """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
 def atanh(input: Operand) -> Operand:
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
 def binary_cross_entropy_with_logits(input: Operand, target: Operand, weight: Operand=None, *, reduction: str='mean', pos_weight: Operand=None) -> Operand:
@@ -87,12 +93,16 @@ def cumprod(input: Operand, dim: int) -> Operand:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
 def cumsum(input: Operand, dim: int) -> Operand:
     """The running total along `dim`."""
+def det(A: Operand) -> Operand:
+    """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
 def diag(input: Operand, diagonal: int=0) -> Operand:
     """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
 def diagonal(input: Operand, offset: int=0, dim1: int=0, dim2: int=1) -> Operand:
     """The diagonal of two axes, which becomes the last axis."""
 def diff(input: Operand, n: int=1, dim: int=-1, prepend: Operand=None, append: Operand=None) -> Operand:
     """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+def digamma(input: Operand) -> Operand:
+    """ψ, the derivative of `lgamma`."""
 def dist(input: Operand, other: Operand, p: float=2) -> Operand:
     """The p-norm of input - other."""
 def div(input: Operand, other: Operand, *, rounding_mode: str | None=None) -> Operand:
@@ -111,6 +121,8 @@ def equal(input: Operand, other: Operand) -> bool:
     """Whether the shapes and all the elements are the same."""
 def erf(input: Operand) -> Operand:
     """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
+def erfc(input: Operand) -> Operand:
+    """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
 def exp(input: Operand) -> Operand:
     """y = eˣ, so dy/dx = y."""
 def expand(input: Operand, *sizes: Any) -> Operand:
@@ -137,10 +149,14 @@ def gt(input: Operand, other: Operand) -> Operand:
     """input > other."""
 def hstack(tensors: Sequence[Operand]) -> Operand:
     """Join vectors end to end, or else along axis 1."""
+def hypot(input: Operand, other: Operand) -> Operand:
+    """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
 def index_add(input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Operand:
     """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
 def index_select(input: Operand, dim: int, index: Operand) -> Operand:
     """The slices along `dim` that `index` names."""
+def inverse(A: Operand) -> Operand:
+    """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
 def isclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Operand:
     """Where |input - other| ≤ atol + rtol · |other|."""
 def isfinite(input: Operand) -> Operand:
@@ -151,12 +167,16 @@ def isinf(input: Operand) -> Operand:
     """Where `input` is ∞ or -∞."""
 def isnan(input: Operand) -> Operand:
     """Where `input` is NaN."""
+def kron(input: Operand, other: Operand) -> Operand:
+    """The Kronecker product: a block for each element of `input`, which is it times `other`."""
 def layer_norm(input: Operand, normalized_shape: int | Sequence[int], weight: Operand=None, bias: Operand=None, eps: float=1e-05) -> Operand:
     """Give the last axes, of `normalized_shape`, mean 0 and variance 1; then scale and shift."""
 def le(input: Operand, other: Operand) -> Operand:
     """input <= other."""
 def lerp(input: Operand, end: Operand, weight: Operand) -> Operand:
     """input + weight · (end - input)."""
+def lgamma(input: Operand) -> Operand:
+    """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 def linear(input: Operand, weight: Operand, bias: Operand=None) -> Operand:
     """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
 def log(input: Operand) -> Operand:
@@ -171,6 +191,8 @@ def log_softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=No
     """ln softmax, accurate even where the probability is too small for a float."""
 def logaddexp(input: Operand, other: Operand) -> Operand:
     """ln(exp(input) + exp(other)), without overflow."""
+def logdet(input: Operand) -> Operand:
+    """ln det, which is NaN for a negative determinant."""
 def logical_and(input: Operand, other: Operand) -> Operand:
     """Where both are nonzero."""
 def logical_not(input: Operand) -> Operand:
@@ -189,6 +211,8 @@ def masked_select(input: Operand, mask: Operand) -> Operand:
     """A vector of the elements where `mask` is True. The two broadcast."""
 def matmul(input: Operand, other: Operand) -> Operand:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+def matrix_power(input: Operand, n: int) -> Operand:
+    """The product of n such matrices, by squaring. A negative n takes the inverse first."""
 def max(input: Operand, dim: Any=None, keepdim: bool=False) -> Any:
     """The largest element, where ties share the gradient; given a tensor, `maximum`."""
 def maximum(input: Operand, other: Operand) -> Operand:
@@ -241,6 +265,8 @@ def pow(input: Operand, exponent: Operand) -> Operand:
     """input to the power `exponent`."""
 def prod(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
+def ravel(input: Operand) -> Operand:
+    """All the elements along one axis."""
 def reciprocal(input: Operand) -> Operand:
     """1 / input."""
 def relu(input: Operand) -> Operand:
@@ -273,8 +299,12 @@ def silu(input: Operand) -> Operand:
     """x · sigmoid(x)."""
 def sin(input: Operand) -> Operand:
     """y = sin x, so dy/dx = cos x."""
+def sinc(input: Operand) -> Operand:
+    """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
 def sinh(input: Operand) -> Operand:
     """y = sinh x, so dy/dx = cosh x."""
+def slogdet(A: Operand) -> Any:
+    """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
 def softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=None) -> Operand:
     """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
 def softplus(input: Operand, beta: float=1.0, threshold: float=20.0) -> Operand:
@@ -305,6 +335,8 @@ def tan(input: Operand) -> Operand:
     """y = tan x, so dy/dx = 1 + y²."""
 def tanh(input: Operand) -> Operand:
     """y = tanh x, so dy/dx = 1 - y²."""
+def tensordot(a: Operand, b: Operand, dims: Any=2) -> Operand:
+    """Multiply, and sum over a's last `dims` axes and b's first, or over two lists of axes."""
 def tile(input: Operand, dims: Any, *more: int) -> Operand:
     """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
 def topk(input: Operand, k: int, dim: int=-1, largest: bool=True, sorted: bool=True) -> Selected:

@@ -1,12 +1,15 @@
-"""`einsum` needs no rule of its own: it is diagonals, sums, permutations and matrix products."""
+"""`einsum` and its kin need no rule: they are diagonals, sums, permutations and matrix products."""
 
 import math
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
 from . import reductions
+from .axes import listed_axes
+from .copies import unlinked
 from .errors import ShapeError
 from .indexing import index
 from .linalg import Matmul
@@ -103,3 +106,29 @@ def _contract(
     product = Matmul()(left, grouped(y, y_labels, batch, inner, columns))
     labels = batch + rows + columns
     return reshape(product, [sizes[label] for label in labels]), labels
+
+
+@public(method=False)
+def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Operand:
+    """Multiply, and sum over a's last `dims` axes and b's first, or over two lists of axes."""
+    if isinstance(dims, list | tuple) or np.ndim(dims):
+        pair = [np.ravel(side).tolist() for side in dims]
+    else:
+        pair = [list(range(-int(dims), 0)), list(range(int(dims)))]
+    left, right = (listed_axes(side, x.ndim) for side, x in zip(pair, (a, b), strict=True))
+    if [a.shape[dim] for dim in left] != [b.shape[dim] for dim in right]:
+        raise ShapeError(f"tensordot: the axes {left} of {a.shape} and {right} of {b.shape} differ")
+    a_labels = [f"a{dim}" for dim in range(a.ndim)]
+    shared = {theirs: a_labels[ours] for ours, theirs in zip(left, right)}
+    b_labels = [shared.get(dim, f"b{dim}") for dim in range(b.ndim)]
+    return unlinked(_contract(a, a_labels, b, b_labels, set(a_labels) ^ set(b_labels))[0])
+
+
+@public()
+def kron(input: Operand, other: Operand) -> Operand:
+    """The Kronecker product: a block for each element of `input`, which is it times `other`."""
+    ndim = max(input.ndim, other.ndim)
+    outer, inner = ((1,) * (ndim - x.ndim) + tuple(x.shape) for x in (input, other))
+    blocks = reshape(input, [n for size in outer for n in (size, 1)])
+    blocks = blocks * reshape(other, [n for size in inner for n in (1, size)])
+    return unlinked(reshape(blocks, [m * n for m, n in zip(outer, inner)]))

@@ -116,6 +116,12 @@ def flatten(input: Operand, start_dim: int = 0, end_dim: int = -1) -> Operand:
 
 
 @public()
+def ravel(input: Operand) -> Operand:
+    """All the elements along one axis."""
+    return flatten(input)
+
+
+@public()
 def squeeze(input: Operand, dim: Dims = None) -> Operand:
     """Drop the axes of size 1, or just those among `dim`."""
     dims = listed_axes(dim, input.ndim)

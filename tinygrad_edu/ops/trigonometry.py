@@ -1,9 +1,13 @@
 """The circular and the hyperbolic functions, and their inverses. tanh is among the activations."""
 
+from typing import Any
+
 import numpy as np
 
 from .dtypes import Array
 from .families import Elementwise
+from .masking import keep, where
+from .op import Operand
 from .registry import public
 
 _BETWEEN_THE_ONES = (
@@ -117,3 +121,62 @@ class Arctanh(Elementwise):
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad / (1 - x * x)
+
+
+@public("asinh", numpy=np.arcsinh)
+class Arcsinh(Elementwise):
+    """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
+
+    def forward(self, x: Array) -> Array:
+        return np.arcsinh(x)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad / np.hypot(x, 1)
+
+
+@public("acosh", numpy=np.arccosh)
+class Arccosh(Elementwise):
+    """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
+
+    domain, hint = (1.1, 3), "x must be above 1, where the slope is infinite: clamp it first."
+
+    def forward(self, x: Array) -> Array:
+        return np.arccosh(x)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad / np.sqrt(x * x - 1)
+
+
+@public(numpy=np.hypot)
+class Hypot(Elementwise):
+    """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.hypot(x, y)
+
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+        radius = np.where(out == 0, np.inf, out)
+        return lambda: grad * (x / radius), lambda: grad * (y / radius)
+
+
+@public("atan2", numpy=np.arctan2)
+class Arctan2(Elementwise):
+    """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
+
+    def forward(self, y: Array, x: Array) -> Array:
+        return np.arctan2(y, x)
+
+    def backward(self, grad: Array, out: Array, y: Array, x: Array) -> Any:
+        radius = np.where((x == 0) & (y == 0), np.inf, np.hypot(x, y))
+        return lambda: grad * (x / radius / radius), lambda: grad * (-y / radius / radius)
+
+
+@public()
+def sinc(input: Operand) -> Operand:
+    """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
+    angle = input * np.pi
+    is_small = abs(angle) < 0.5
+    small, large, series = keep(angle, is_small), where(is_small, 1, angle), 1
+    for k in range(14, 0, -2):
+        series = 1 - small * small / (k * (k + 1)) * series
+    return where(is_small, series, np.sin(large) / large)

@@ -1,0 +1,64 @@
+"""docs/numpy-calls.md, from the tables of the NumPy bridge."""
+
+import inspect
+
+import numpy as np
+
+from tinygrad_edu.engine import arrays
+from tinygrad_edu.engine.numpy_functions import SUBJECTS
+from tinygrad_edu.engine.numpy_functions.elementwise import SPECIAL
+from tinygrad_edu.ops.registry import UFUNCS
+
+from .op_reference import prose
+
+INTRODUCTION = """# NumPy calls that work
+
+These calls can be differentiated and batched, in [a program](numpy.md) and in
+[a rule](add-an-op.md) alike. Each takes the arguments shown, with NumPy's defaults; `name=` goes by
+keyword only. Any other call, or any other argument, raises if it would lose a gradient, and is
+otherwise left to NumPy.
+
+`make generated` writes this page from the tables in `engine/numpy_functions/`.
+"""
+
+
+def name(function):
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{owner.__name__}.{function.__name__}"
+    return "linalg." * (getattr(np.linalg, function.__name__, 0) is function) + function.__name__
+
+
+def arguments(ours):
+    parameters = inspect.signature(ours).parameters.values()
+    marks = {inspect.Parameter.VAR_POSITIONAL: "*{}", inspect.Parameter.KEYWORD_ONLY: "{}="}
+    named = (p for p in parameters if p.kind != p.VAR_KEYWORD)
+    return ", ".join(marks.get(p.kind, "{}").format(p.name) for p in named)
+
+
+def listed(names):
+    return f"`{' '.join(sorted(names))}`"
+
+
+def page():
+    methods = {*vars(arrays.ArrayTensor), *arrays._SHARED} & {*dir(np.ndarray)}
+    refused = {
+        n
+        for n in methods
+        if "_unfollowed" in repr(getattr(getattr(arrays.ArrayTensor, n), "fget", ""))
+    }
+    lines = [
+        INTRODUCTION,
+        "## Ufuncs and methods\n\n| In | Names |\n| --- | --- |",
+        f"| `numpy`, without keywords | {listed(ufunc.__name__ for ufunc in UFUNCS)} |",
+        f"| `scipy.special`, without keywords | {listed([*SPECIAL, 'digamma'])} |",
+        f"| `ndarray` | {listed(n for n in methods - refused if n[0] != '_')} |",
+    ]
+    for subject in SUBJECTS:
+        title, _, note = prose(subject.__doc__).partition(".")
+        rows = {}
+        for function, ours in subject.TABLE.items():
+            rows.setdefault(arguments(ours), []).append(name(function))
+        lines += [f"\n## {title}\n", *[f"{note.strip()}\n"] * bool(note)]
+        lines += ["| Functions | Arguments |\n| --- | --- |"]
+        lines += sorted(f"| {listed(names)} | `{given}` |" for given, names in rows.items())
+    return "\n".join(lines) + "\n"

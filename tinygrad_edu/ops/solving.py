@@ -1,0 +1,157 @@
+"""Linear systems and Cholesky's factor. Leading axes are a batch. G stands for `grad`."""
+
+from collections.abc import Callable
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from .copies import clone, detach, unlinked
+from .dtypes import Array
+from .errors import ShapeError
+from .families import Example, Matrix
+from .masking import tril, triu, where
+from .op import Operand
+from .registry import public
+
+
+class LinAlgError(np.linalg.LinAlgError, RuntimeError):
+    """A matrix is singular, or not positive definite. It is NumPy's error, and a RuntimeError."""
+
+
+class Lapack(Matrix):
+    """A matrix op whose values come from LAPACK, by way of `np.linalg`."""
+
+    promotes = "to_float"
+
+    def run(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call one of `np.linalg`'s functions. If it fails, add the cure."""
+        try:
+            result = function(*args)
+        except np.linalg.LinAlgError as error:
+            raise LinAlgError(f"{self.name}: {error}. {self.hint}") from None
+        return tuple(result) if isinstance(result, tuple) else result
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        size = draw.size(1)  # a heavy, uneven diagonal: positive definite, with eigenvalues apart
+        a = draw.floats((*draw.shape(0, 1), size, size)) / 4
+        return cls(), [a + np.diag(3.0 * np.arange(1, size + 1))]
+
+
+class Solve(Lapack):
+    """A X = B, so A dX = dB - dA X. B's gradient is H = A⁻ᵀ G, and A's is -H Xᵀ."""
+
+    hint = "Only an invertible matrix will do: add a little to its diagonal, or use pinv."
+
+    def forward(self, a: Array, b: Array) -> Array:
+        if a.ndim == 2 and b.ndim > 2 and b.size:  # side by side, all share one factorisation
+            columns = np.moveaxis(b, -2, 0)
+            x = self.run(np.linalg.solve, a, columns.reshape(len(a), -1))
+            return np.moveaxis(x.reshape(columns.shape), 0, -2).copy()
+        return self.run(np.linalg.solve, a, b)
+
+    def backward(self, grad: Array, out: Array, a: Array, b: Array) -> Any:
+        b_grad = self(a.mT, grad)
+        return lambda: -b_grad @ out.mT, b_grad
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        op, (a,) = super().example(draw)
+        batch = draw.pick(draw.narrowed(a.shape[:-2]), (2, *a.shape[:-2]))
+        return op, [a, draw.floats((*batch, a.shape[-1], draw.size()))]
+
+
+class Cholesky(Lapack):
+    """L Lᵀ is A's symmetric part, so L⁻¹ dL = Φ(L⁻¹ dA L⁻ᵀ), where Φ keeps the lower triangle and
+    halves the diagonal. A's gradient is the symmetric part of L⁻ᵀ Φ(Lᵀ G) L⁻¹.
+    """
+
+    hint = "If only rounding is to blame, add a little to the diagonal, such as 1e-6."
+
+    def forward(self, a: Array) -> Array:
+        return self.run(np.linalg.cholesky, symmetric_part(a))
+
+    def backward(self, grad: Array, out: Array, a: Array) -> Array:
+        inner = tril(out.mT @ grad) * (1 - identity(a) / 2)
+        return symmetric_part(Solve()(out.mT, Solve()(out.mT, inner).mT))
+
+
+def check_matrix(name: str, a: Operand, square: bool = True) -> Operand:
+    """`a`, if it is a matrix or a batch of them."""
+    if a.ndim < 2 or (square and a.shape[-1] != a.shape[-2]):
+        kind = "square " * square
+        raise ShapeError(f"{name}: expected a {kind}matrix or a batch of them, but got {a.shape}")
+    return a
+
+
+def identity(a: Operand) -> Array:
+    """The identity matrix that is as wide as `a`."""
+    return np.eye(a.shape[-1], dtype=a.dtype)
+
+
+def symmetric_part(a: Operand) -> Operand:
+    """(A + Aᵀ) / 2."""
+    return a / 2 + a.mT / 2
+
+
+def mirrored(a: Operand, upper: bool = False) -> Operand:
+    """The symmetric matrix that one triangle stands for. The other triangle gets no gradient."""
+    below = np.tri(a.shape[-1], dtype=bool)
+    return where(below.T if upper else below, a, a.mT)
+
+
+def assumed_symmetric(a: Operand, upper: bool = False) -> Operand:
+    """The same values, but as in PyTorch both triangles share the gradient."""
+    return detach(mirrored(a, upper)) + (a - detach(a))
+
+
+def solve_columns(name: str, a: Operand, b: Operand, left: bool = True) -> Operand:
+    """X in A X = B, or if not `left` in X A = B."""
+    check_matrix(name, a)
+    if b.ndim < 2 or b.shape[-2 if left else -1] != a.shape[-1]:
+        raise ShapeError(f"{name}: a right side of shape {b.shape} does not fit A of {a.shape}")
+    return Solve()(a, b) if left else unlinked(Solve()(a.mT, b.mT).mT)
+
+
+def solve(A: Operand, B: Operand, *, left: bool = True) -> Operand:
+    """X in A X = B, or if not `left` in X A = B. B may be a vector, or one for each matrix."""
+    if left and (B.ndim == 1 or B.shape == A.shape[:-1]):
+        return unlinked(solve_columns("solve", A, B[..., None])[..., 0])
+    return solve_columns("solve", A, B, left)
+
+
+def solve_triangular(
+    A: Operand, B: Operand, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Operand:
+    """`solve` that reads one triangle of A, and takes its diagonal for ones if `unitriangular`."""
+    A = (triu if upper else tril)(check_matrix("solve_triangular", A))
+    A = where(identity(A) == 1, 1, A) if unitriangular else A
+    if upper == left or B.ndim < 2:  # LU then swaps no rows, and is plain back substitution
+        return solve_columns("solve_triangular", A, B, left)
+    back = np.s_[..., ::-1, ::-1]  # which turns one triangle into the other
+    return clone(solve_columns("solve_triangular", A[back], B[back], left)[back])
+
+
+@public("inverse")
+def inv(A: Operand) -> Operand:
+    """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
+    return Solve()(A, identity(check_matrix("inv", A)))
+
+
+def cholesky(A: Operand, *, upper: bool = False) -> Operand:
+    """The lower triangle L with L Lᵀ = A, or if `upper` Lᵀ. A must be positive definite."""
+    lower = Cholesky()(assumed_symmetric(check_matrix("cholesky", A), upper))
+    return unlinked(lower.mT) if upper else lower
+
+
+@public()
+def matrix_power(input: Operand, n: int) -> Operand:
+    """The product of n such matrices, by squaring. A negative n takes the inverse first."""
+    check_matrix("matrix_power", input)
+    if index(n) < 0:
+        return matrix_power(inv(input), -n)
+    if n < 2:
+        return clone(input) if n else np.zeros_like(input) + identity(input)
+    even = matrix_power(input @ input, n // 2)
+    return even @ input if n % 2 else even
