@@ -110,7 +110,11 @@ def witnesses(cls, count):
 def gradients_at(examples):
     """Each example's gradients, or None outside the op's domain."""
     for op, inputs in examples:
-        results = Run(op, inputs, tg.float64).results()
+        try:
+            results = Run(op, inputs, tg.float64).results()
+        except np.linalg.LinAlgError:  # as for a matrix that is no longer positive definite
+            yield None
+            continue
         yield None if any(np.isnan(x).any() for x in results.values()) else results
 
 

@@ -37,10 +37,17 @@ class Erfc(Elementwise):
         return grad * np.exp(-x * x) * (-2 / math.sqrt(math.pi))
 
 
-class Gamma(Elementwise):
-    """y = Γ(x), which is (x - 1)! for a whole x. dy/dx = y ψ(x)."""
+class _WithPoles(Elementwise):
+    hint = "Γ has poles at 0, -1, -2 and so on: keep x above 0."
 
-    domain = (0.2, 4)
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.between(0.3, 0.7)
+        return cls(), [np.asarray(x + draw.ids(x.shape, 3, -2))]
+
+
+class Gamma(_WithPoles):
+    """y = Γ(x), which is (x - 1)! for a whole x. dy/dx = y ψ(x)."""
 
     def forward(self, x: Array) -> Array:
         return np.where((x < 0) & (x == np.round(x)), np.nan, _each(math.gamma, x))
@@ -50,10 +57,8 @@ class Gamma(Elementwise):
 
 
 @public()
-class Lgamma(Elementwise):
+class Lgamma(_WithPoles):
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
-
-    domain, hint = Gamma.domain, "Γ has poles at 0, -1, -2 and so on: keep x above 0."
 
     def forward(self, x: Array) -> Array:
         return _each(math.lgamma, x)
@@ -62,10 +67,8 @@ class Lgamma(Elementwise):
         return grad * Polygamma(0)(x)
 
 
-class Polygamma(Elementwise):
+class Polygamma(_WithPoles):
     """y = ψ⁽ⁿ⁾(x), the n-th derivative of ψ = Γ′ / Γ. So dy/dx = ψ⁽ⁿ⁺¹⁾(x)."""
-
-    hint = Lgamma.hint
 
     def __init__(self, n: int) -> None:
         self.n = n
@@ -99,8 +102,7 @@ class Polygamma(Elementwise):
 
     @classmethod
     def example(cls, draw: Any) -> Example:
-        x = draw.between(0.3, 0.7)  # between the poles
-        return cls(draw.pick(0, 1, 2)), [np.asarray(x + draw.ids(x.shape, 3, -2))]
+        return cls(draw.pick(0, 1, 2)), Gamma.example(draw)[1]
 
 
 @public()
