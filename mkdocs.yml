@@ -34,6 +34,9 @@ nav:
       - course/4-attention.md
       - course/5-higher-derivatives.md
       - course/6-your-own-op.md
+  - Labs:
+      - labs.md
+      - teaching.md
   - How to:
       - study.md
       - transforms.md

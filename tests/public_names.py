@@ -6,7 +6,7 @@ import inspect
 from tinygrad_edu.ops.observer import Observer
 
 ROOTS = ["", ".study", ".testing", ".models", ".models.pretrained", ".models.speech"]
-ROOTS += [".models.tasks"]
+ROOTS += [".models.tasks", ".labs"]
 # Their methods are listed once, and not again for each class that inherits them.
 PUBLIC_BASES = {"Dataset", "Distribution", "LRScheduler", "Module", "Optimizer", "Tensor"}
 

@@ -186,6 +186,6 @@ def __getattr__(name: str) -> _Any:
         raise AttributeError(f"{name}: {_LACKING[name]}")
     if name in ("load", "save"):
         return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
-    if name in __all__ or name in ("models", "study", "testing"):
+    if name in __all__ or name in ("labs", "models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from typing import Any
 import tinygrad_edu as tg
 
 from ..models.tasks.training import tell
-from . import demo, evaluate, explain, language_model, speech, translator
+from . import demo, evaluate, explain, lab, language_model, speech, translator
 from .parsing import USER_ERRORS, Parser, report
 
 
@@ -22,7 +22,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, explain, language_model, translator, evaluate, speech):
+    for module in (demo, explain, lab, language_model, translator, evaluate, speech):
         module.add_commands(commands)
     return top, commands.choices
 

@@ -1,0 +1,186 @@
+"""Typical slips are caught at their step with their hint, and other right ways are accepted."""
+
+import pytest
+
+from tinygrad_edu.labs import check
+from tinygrad_edu.labs.handout import STEPS
+
+SEARCH = STEPS["1.4"].code.partition("\n")[2]
+RECURSIVE = """
+    order, met = [], set()
+    def visit(node):
+        if node not in met:
+            met.add(node)
+            for source in node.inputs:
+                visit(source)
+            order.append(node)
+    visit(root)
+    return order"""
+BREADTH_FIRST = """
+    order = [root]
+    for node in order:
+        order += [source for source in dict.fromkeys(node.inputs) if source not in order]
+    return order[::-1]"""
+BY_COUNTING = """
+    uses, todo = {root: 0}, [root]
+    for node in todo:
+        for source in node.inputs:
+            todo += [source] * (source not in uses)
+            uses[source] = uses.get(source, 0) + 1
+    order = [root]
+    for node in order:
+        for source in node.inputs:
+            uses[source] -= 1
+            order += [source] * (uses[source] == 0)
+    return order[::-1]"""
+EACH_PATH = """
+    def visit(node):
+        for source, share in zip(node.inputs, node.rule(node.grad)):
+            source.grad += share
+            visit(source)
+    visit(root)"""
+MASKED = "softmax(scores + np.where(allowed, 0, -np.inf))"
+SHIFT = " - scores.data.max(-1, keepdims=True)"
+CAUSAL = "np.tri(q.shape[-2], k.shape[-2], dtype=bool)"
+
+# The step, a piece of its code, what is written instead, and a piece of the hint that this earns.
+SLIPS = [
+    ("1.1", "(grad, grad)", "(1, 1)", "multiplies that by `grad`"),
+    ("1.1", "grad * b.data, grad * a.data", "grad * a.data, grad * b.data", "the other factor"),
+    ("1.1", "grad * b.data, grad * a.data", "grad * b, grad * a", "plain numbers or arrays"),
+    ("1.1", ", (a, b), lambda grad: (grad, grad)", "", "No gradient arrives"),
+    ("1.2", "(exponent - 1),)", "(exponent - 1))", "A tuple of one"),
+    ("1.2", "(exponent - 1)", "exponent", "drops by one"),
+    ("1.2", "grad * exponent", "exponent", "multiplies that by `grad`"),
+    ("1.3", "a + b * -1.0", "b + a * -1.0", "the second argument"),
+    ("1.3", "a * b**-1.0", "(a * b) ** -1.0", "a power of the second"),
+    ("1.4", "return order", "return order[::-1]", "ends with the root"),
+    ("1.4", SEARCH, RECURSIVE.replace("met.add(node)", "pass"), "each node once"),
+    ("1.4", SEARCH, BREADTH_FIRST, "The order is wrong"),
+    ("1.4", SEARCH, RECURSIVE, "too deep for recursion"),
+    ("1.5", "root.grad = 1.0", "pass", "own gradient is 1"),
+    ("1.5", "+= share", "= share", "`=` where they must add up"),
+    ("1.5", "reversed(topological_order(root))", "topological_order(root)", "root to the leaves"),
+    ("1.5", STEPS["1.5"].code.partition("1.0")[2], EACH_PATH, "The order is wrong"),
+    ("2.1", "np.sum(grad, added)", "np.mean(grad, added)", "put in front"),
+    ("2.1", ".sum(stretched, keepdims=True)", "", "stretched from 1"),
+    ("2.2", "+= unbroadcast(share, source.shape)", "= source.grad + share", "broadcast axis"),
+    ("2.2", "+= unbroadcast", "= unbroadcast", "`=` where they must add up"),
+    ("2.3", "grad * out", "grad * x.data", "its output, not its input"),
+    ("2.3", "grad / x.data", "grad / np.log(x.data)", "1 over its input"),
+    ("2.4", "np.expand_dims(grad, axis)", "grad", "summed axis back"),
+    ("2.4", " and not keepdims", "", "summed axis back"),
+    ("2.4", "np.broadcast_to(grad, x.shape)", "grad", "an entry for each"),
+    ("2.4", "if axis is None else x.shape[axis]", "", "number of entries in each sum"),
+    ("2.4", "if axis is None", "if not axis", "axis 0 is not None"),
+    ("2.5", "grad.reshape(x.shape)", "grad.reshape(shape)", "an entry for each"),
+    ("2.5", "grad.swapaxes(first, second)", "grad.reshape(x.shape)", "the same swap"),
+    ("2.6", "np.add.at(share, key, grad)", "share[key] += grad", "picked twice"),
+    ("2.6", "np.zeros(x.shape)", "np.ones(x.shape)", "Start from zeros"),
+    ("3.1", "grad @ b.data.swapaxes(-1, -2)", "grad @ b.data", "transposed"),
+    ("3.1", "b.data.swapaxes(-1, -2)", "b.data.T", "last two axes alone"),
+    ("3.1", "a.data @ b.data", "np.dot(a.data, b.data)", "`np.dot` does not"),
+    ("3.2", "1 - out**2", "1 - x.data**2", "its output, not of its input"),
+    ("3.2", "np.tanh(x.data)", "(np.exp(2 * x.data) - 1) / (np.exp(2 * x.data) + 1)", "overflows"),
+    ("3.2", "(x.data > 0)", "(grad > 0)", "its input is positive"),
+    ("3.3", SHIFT, "", "exp overflows"),
+    ("3.3", SHIFT, " - scores.data.max()", "its own largest score"),
+    ("3.3", "weights.sum(-1, keepdims=True)", "weights.sum(-1)", "`keepdims`"),
+    ("3.3", "/ weights.sum", "/ weights.data.sum", "every score of its row"),
+    ("3.4", MASKED, "softmax(scores) * allowed", "before the softmax"),
+    ("3.4", MASKED, "softmax(scores * allowed)", "a score of 0 still"),
+    ("3.4", "0, -np.inf", "-np.inf, 0", "where `allowed` is False"),
+    ("3.5", ".mean()", ".sum()", "not the sum"),
+    ("3.5", "np.arange(len(targets)), targets", ":, targets", "each row's own target"),
+    (
+        "3.5",
+        "log(exp(shifted).sum(-1)) - picked",
+        "-log(exp(picked) / exp(shifted).sum(-1))",
+        "to 0",
+    ),
+    ("3.6", "(2 * nudge)", "nudge", "two nudges apart"),
+    ("3.7", "    test()", "    pass", "Run the test"),
+    ("3.7", "for_a, rtol=1e-4, atol=1e-4", "for_a, rtol=1e-14", "This op is right"),
+    ("3.7", "b.grad, for_b", "a.grad, for_a", "both inputs"),
+    ("3.7", "(op(a, b) * weights)", "op(a, b)", "all ones"),
+    ("4.1", "isinstance(thing, list)", "thing is None", "attributes that are Tensors"),
+    ("4.1", "list(dict.fromkeys(found))", "found", "listed twice"),
+    ("4.2", " + self.bias", "", "add the bias"),
+    ("4.2", "self.layers[-1](x)", "relu(self.layers[-1](x))", "but the last"),
+    ("4.3", "weight.data -=", "weight.data +=", "Subtract"),
+    ("4.3", "weight.data -=", "weight -=", "own `.data`"),
+    ("4.3", "np.zeros(weight.shape)", "None", "array of zeros"),
+    ("4.4", " / (1 - 0.9**self.t)", "", "both corrections"),
+    ("4.4", "self.t += 1", "self.t = 1", "from step to step"),
+    ("4.4", "mean = self.m[i] /", "mean = self.m[i] = self.m[i] /", "before the correction"),
+    ("4.4", " + 1e-8", "", "Add 1e-8"),
+    ("4.5", "optimizer.zero_grad()", "pass", "unless you clear them"),
+    ("5.1", "rnn.W @ h", "rnn.W.swapaxes(0, 1) @ h", "as W h"),
+    ("5.1", "rnn.W @ h", "rnn.W @ Tensor(h.data)", "back through time"),
+    ("5.1", "loss = loss + ", "loss = ", "sum of the losses"),
+    ("5.2", "self.output(h), h", "h, self.output(h)", "scores and then"),
+    ("5.3", "(len(name) + 1)", "len(name)", "one more than the letters"),
+    ("5.3", 'name + "."', '"." + name', "predicts the next"),
+    ("5.4", "scores, h =", "scores, _ =", "the new h back in"),
+    ("5.4", "rng.choice(len(LETTERS), p=softmax(scores).data[0])", "scores.data.argmax()", "Draw"),
+    ("6.1", " / q.shape[-1] ** 0.5", "", "root of d"),
+    ("6.1", "q.shape[-1] ** 0.5", "q.shape[-1]", "root of d"),
+    ("6.1", f"masked_softmax(scores, {CAUSAL})", f"(softmax(scores) * {CAUSAL})", "not after it"),
+    ("6.1", "dtype=bool)", "dtype=bool).T", "sees the keys up to i"),
+    ("6.2", "length, heads, width // heads).swapaxes(1, 2)", "heads, length, -1)", "reshape alone"),
+    ("6.2", "x.swapaxes(1, 2).reshape", "x.reshape", "reshape alone"),
+    ("6.3", "self.key(context)", "self.key(x)", "both come from `context`"),
+    ("6.3", "v, causal)", "v)", "Pass `causal` on"),
+    ("6.4", "x - x.mean", "x - x.data.mean", "depend on x too"),
+    ("6.4", "(variance + 1e-5) ** 0.5", "(variance**0.5 + 1e-5)", "under the root"),
+    ("6.5", "[: ids.shape[1]]", "[ids]", "by place"),
+    ("6.6", "x + self.mlp(x)", "self.mlp(x)", "Add each part's output"),
+    ("6.6", "self.recall_norm(x +", "self.attend_norm(x +", "the wrong layer"),
+    ("6.6", ", causal=True", "", "words that come later"),
+    ("6.7", "x = self.target_embedding", "x = self.source_embedding", "its own embedding"),
+    ("6.8", "target[:, 1:]", "target[:, :-1]", "without its first"),
+    ("6.9", "written[1:]", "written", "neither START nor END"),
+    ("6.9", "data[0, -1]", "data[0, 0]", "at the last place"),
+    ("7.1", "a.tangent * b.value + a.value * b.tangent", "a.tangent * b.tangent", "two terms"),
+    ("7.1", " * a.tangent)", ")", "the input's tangent"),
+    ("7.2", "out = tanh(", "out = math.tanh(", "your own function"),
+    ("7.3", "Dual(x, tangent)", "Dual(x, 1.0)", "entry of `direction`"),
+    ("7.3", "as_dual(f(*inputs))", "f(*inputs)", "constant's tangent"),
+    ("7.4", "jvp(slope, [x], [1.0])", "slope(x)", "itself takes the jvp"),
+    ("7.5", ".grad).tangent", ".grad).value", "tangent of each"),
+]
+
+OTHER_WAYS = [
+    (
+        "1.1",
+        "(a, b), lambda grad: (grad * b.data, grad * a.data)",
+        "(b, a), lambda g: [g * a.data, g * b.data]",
+    ),
+    ("1.4", SEARCH, BY_COUNTING),
+    ("2.4", "np.broadcast_to(grad, x.shape)", "grad * np.ones_like(x.data)"),
+    ("3.4", "-np.inf", "-1e9"),
+    ("4.1", "list(dict.fromkeys(found))", "list(set(found))"),
+    ("4.3", "weight.data -=", "weight.data = weight.data -"),
+    (
+        "5.4",
+        "rng.choice(len(LETTERS), p=softmax(scores).data[0])",
+        "(scores.data + rng.gumbel(size=27)).argmax()",
+    ),
+    (
+        "6.1",
+        "q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5",
+        "(k @ (q * q.shape[-1] ** -0.5).swapaxes(-2, -1)).swapaxes(-2, -1)",
+    ),
+]
+
+
+@pytest.mark.parametrize("step, old, new, hint", SLIPS, ids=[slip[0] for slip in SLIPS])
+def test_a_slip_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
+    marks = check(solved(step, old, new), [STEPS[step].lab])
+    assert marks.steps[marks.score :][:1] == [step], marks
+    assert hint in " ".join(marks.failure.partition("Hint: ")[2].split()), marks.failure
+
+
+@pytest.mark.parametrize("step, old, new", OTHER_WAYS, ids=[way[0] for way in OTHER_WAYS])
+def test_another_right_way_is_accepted(solved, step, old, new):
+    assert check(solved(step, old, new), [STEPS[step].lab]).failure == ""

@@ -1,0 +1,53 @@
+"""The command `lab`: hand out the labs, mark them, and show one step's solution."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from .parsing import add_command
+
+EXAMPLES = """start my-labs
+  tinygrad-edu lab check my-labs
+  tinygrad-edu lab check my-labs --lab 1 --lab 2 --json results.json
+  tinygrad-edu lab solution 2.4"""
+
+
+def lab(action: str, target: str, only: list[int] | None, results: str | None) -> None:
+    """Build the framework yourself, in seven labs that are marked step by step."""
+    from .. import labs  # here, so that other commands need not wait for its examples
+
+    if action != "check" and (only or results):
+        raise ValueError(f"--lab and --json go with `lab check`, not with `lab {action}`")
+    if action == "solution":
+        print(labs.solution_of(target))
+    elif action == "start":
+        for path in labs.start(target):
+            print(f"wrote {path}")
+        print(f"The labs are in {target}, and no file was overwritten. Begin with lab 1.")
+    else:
+        marks = labs.check(target, only)
+        if results:
+            Path(results).write_text(json.dumps(marks.gradescope(), indent=2) + "\n", "utf-8")
+        try:
+            print(marks)
+        finally:  # the status holds even if nobody reads the report
+            if marks.failure:
+                sys.exit(1)
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the command and its flags."""
+    command = add_command(commands, lab, EXAMPLES)
+    command.add_argument(
+        "action",
+        choices=["start", "check", "solution"],
+        help="write the labs into DIR; mark them, with status 0 if all pass; or show one STEP",
+    )
+    command.add_argument("target", metavar="DIR|STEP", help="your folder, or a step such as 2.4")
+    command.add_argument(
+        "--lab", dest="only", type=int, action="append", metavar="N", help="mark only this lab"
+    )
+    command.add_argument(
+        "--json", dest="results", metavar="FILE", help="write the scores in Gradescope's format"
+    )

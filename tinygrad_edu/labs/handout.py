@@ -1,0 +1,67 @@
+"""What the learner gets: the finished labs, with a gap in place of each step's code."""
+
+import ast
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+FINISHED = Path(__file__).with_name("solution")
+LABS = {int(path.name[3]): path.stem for path in sorted(FINISHED.glob("lab*.py"))}
+# A step is a cell of instructions, and the cell of code below it.
+_STEP = re.compile(r"^# ## Step (\S+): (.*?)\n.*?^# %%\n(.*?)(?=^# %%)", re.DOTALL | re.MULTILINE)
+
+
+class Step(NamedTuple):
+    lab: int
+    title: str
+    code: str
+
+
+def finished(lab: int) -> str:
+    """A lab with no gaps. It imports the earlier ones as a script does, from its own folder."""
+    return (FINISHED / f"{LABS[lab]}.py").read_text("utf-8").replace("from .lab", "from lab")
+
+
+STEPS = {
+    number: Step(lab, title, code.strip())
+    for lab in LABS
+    for number, title, code in _STEP.findall(finished(lab))
+}
+
+
+def with_gaps(lab: int) -> str:
+    """A lab as it is handed out."""
+    return _STEP.sub(lambda step: step[0].replace(step[3], _cut(step[3], step[1])), finished(lab))
+
+
+def _cut(code: str, number: str) -> str:
+    lines, top = code.splitlines(keepends=True), ast.parse(code).body
+    parts = [part for node in top for part in (node.body if type(node) is ast.ClassDef else [node])]
+    for part in reversed(parts):
+        if isinstance(part, ast.FunctionDef) and part.name != "__init__":
+            gap = " " * part.body[0].col_offset + f'raise NotImplementedError("step {number}")\n'
+            lines[part.lineno : part.end_lineno] = [gap]
+    return "".join(lines)
+
+
+def start(folder: str | os.PathLike[str]) -> list[Path]:
+    """Write the labs that the folder lacks, and return their paths. No file is overwritten."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    written = []
+    for lab, name in LABS.items():
+        path = Path(folder, f"{name}.py")
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(with_gaps(lab))
+        except FileExistsError:
+            continue
+        written.append(path)
+    return written
+
+
+def solution_of(step: str) -> str:
+    """The finished code of one step, such as "2.4"."""
+    if step not in STEPS:
+        raise ValueError(f"there is no step {step!r}: choose from {', '.join(STEPS)}")
+    return STEPS[step].code

@@ -1,0 +1,243 @@
+"""Marking: run each example on the learner's code and on the finished labs, and compare."""
+
+import functools
+import importlib
+import numbers
+import os
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .examples import Check, verdict
+from .handout import FINISHED, LABS, STEPS
+from .hints import CHECKS
+from .running import Endless, Folder, evaluate, place
+from .solution.lab1_scalars import topological_order
+from .solution.lab2_arrays import unbroadcast
+
+RESULT = "the result"
+# Hints that any step may earn.
+NO_GRADIENT = "No gradient arrives there. It is not used, or is used only through `.data`."
+DETOUR = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
+ONLY_SLOPE = "A rule gives its own slope alone. The chain rule multiplies that by `grad`."
+CHANGED = "This should be left alone. Look for a write in place, or a change to the given code."
+
+
+@dataclass
+class Marks:
+    """The outcome of `check`, which prints as its report.
+
+    Attributes:
+        steps: the numbers of the steps that were set, such as "2.4".
+        score: how many of them passed, from the first on.
+        failure: what is wrong with the next one, or "" if all passed.
+    """
+
+    steps: list[str]
+    score: int
+    failure: str
+
+    def __repr__(self) -> str:
+        lines = [f"ok    {step} {STEPS[step].title}" for step in self.steps[: self.score]]
+        if self.failure:
+            step = self.steps[self.score]
+            lines += [f"STOP  {step} {STEPS[step].title}", "", self.failure]
+        return "\n".join([*lines, "", f"{self.score} of {len(self.steps)} steps pass."])
+
+    def gradescope(self) -> dict[str, Any]:
+        """What Gradescope reads from results.json: a point for each step."""
+        outputs = [""] * self.score + [self.failure]
+        outputs += ["Not marked, since an earlier step fails."] * len(self.steps)
+        tests = [
+            {
+                "number": step,
+                "name": STEPS[step].title,
+                "score": int(i < self.score),
+                "max_score": 1,
+                "status": "passed" if i < self.score else "failed",
+                "output": outputs[i],
+            }
+            for i, step in enumerate(self.steps)
+        ]
+        return {"score": self.score, "test_output_format": "text", "tests": tests}
+
+
+def check(folder: str | os.PathLike[str] = ".", labs: Iterable[int] | None = None) -> Marks:
+    """Mark the labs in a folder, or those with these numbers, up to the first step that fails."""
+    chosen = set(LABS if labs is None else labs)
+    if not chosen or not chosen <= LABS.keys():
+        raise ValueError(f"the labs are numbered 1 to {len(LABS)}, but got {sorted(chosen)}")
+    if not Path(folder).is_dir():
+        raise ValueError(f"{folder} is no folder: make it with `tinygrad-edu lab start`")
+    work, steps = Folder(Path(folder)), [n for n, step in STEPS.items() if step.lab in chosen]
+    for score, step in enumerate(steps):
+        if failure := _mark(work, step):
+            return Marks(steps, score, failure)
+    return Marks(steps, len(steps), "")
+
+
+def _mark(work: Folder, step: str) -> str:
+    """What is wrong with a step, or ""."""
+    name = LABS[STEPS[step].lab]
+    if not (work.path / f"{name}.py").is_file():
+        return f"The folder has no {name}.py. `tinygrad-edu lab start` writes what is missing."
+    try:
+        with work.watched(Check.budget):
+            lab = work.load(name)
+    except (Exception, SystemExit, Endless) as error:
+        return work.describe(error)
+    for check in CHECKS[step]:
+        for example in check.examples:
+            expected = {RESULT: check.expected} if check.expected else _expected(name, example)
+            try:
+                with work.watched(check.budget):
+                    _compare(expected, _observe(lab, example), check, name, example)
+                continue
+            except _Wrong as wrong:
+                problem, hint = wrong.args
+            except NotImplementedError as error:
+                return work.describe(error)
+            except (Exception, SystemExit, Endless) as error:
+                problem, hint = (
+                    work.describe(error),
+                    _hint_for(error, check, check is CHECKS[step][0]),
+                )
+            parts = ["The smallest example that fails:\n" + textwrap.indent(example, "  "), problem]
+            if printed := work.printed.getvalue().splitlines()[-15:]:
+                parts.append("\n  ".join(["It printed:", *printed]))
+            return "\n\n".join(parts + [textwrap.fill(f"Hint: {hint}", 90)] * bool(hint))
+    return ""
+
+
+class _Wrong(Exception):
+    """Holds what is wrong, and a hint."""
+
+
+def _hint_for(error: BaseException, check: Check, first: bool) -> str:
+    """A slip in the math may raise too. But for a mistyped name, our hint would mislead."""
+    if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and first):
+        return ""
+    return check.gradient if getattr(error, "in_rule", False) and check.gradient else check.hint
+
+
+def _observe(lab: Any, example: str, ones: bool = False) -> Iterator[tuple[str, Any]]:
+    """What an example shows: its result, its tensors' data, and then their gradients."""
+    given = vars(lab) | {"np": np, "verdict": verdict}
+    names = dict(given)
+    result = evaluate(example, names)
+    yield RESULT, result
+    made = {name: thing for name, thing in names.items() if thing is not given.get(name)}
+    leaves = {path: leaf for name in made for path, leaf in _leaves(name, made[name])}
+    yield from ((f"{path}.data", leaf.data) for path, leaf in leaves.items())
+    if _is_node(result):
+        shape = np.shape(result.data)
+        seed = np.ones(shape) if ones else np.arange(2.0, 2 + np.prod(shape)).reshape(shape)
+        _pull_back(result, seed)
+        above = f", when the result's gradient is {_shown(seed)}"
+        yield from ((f"{path}.grad{above}", leaf.grad) for path, leaf in leaves.items())
+
+
+@functools.cache
+def _expected(name: str, example: str, ones: bool = False) -> dict[str, Any]:
+    lab = importlib.import_module(f"{__package__}.{FINISHED.name}.{name}")
+    with np.errstate(all="ignore"):
+        return dict(_observe(lab, example, ones))
+
+
+def _compare(
+    expected: dict[str, Any], seen: Iterable[tuple[str, Any]], check: Check, name: str, example: str
+) -> None:
+    for what, got in seen:
+        if what not in expected or _same(expected[what], got, check.tolerance):
+            continue
+        if what == RESULT or ".grad" not in what:
+            hint = check.hint if what == RESULT else CHANGED
+        elif not np.any(got):
+            hint = NO_GRADIENT
+        else:
+            slopes = list(_expected(name, example, True).values())[list(expected).index(what)]
+            hint = ONLY_SLOPE if _same(slopes, got, 0) else check.gradient or DETOUR
+        sides = f"  expected  {_shown(expected[what])}\n  got       {_shown(got)}"
+        raise _Wrong(f"For {what}:\n{sides}", hint)
+
+
+def _pull_back(root: Any, seed: Any) -> None:
+    """A backward pass that holds each rule to its terms, and needs none of the learner's own."""
+    root.grad = seed
+    for node in reversed(topological_order(root)):
+        try:
+            shares = node.rule(node.grad) if node.inputs else ()
+        except Exception as error:
+            error.in_rule = True  # type: ignore[attr-defined]
+            raise
+        shares = tuple(shares) if isinstance(shares, list | Iterator) else shares
+        if not isinstance(shares, tuple) or len(shares) != len(node.inputs):
+            hint = "A rule returns a tuple, with a share for each input. A tuple of one is `(x,)`."
+            raise _bad_rule(node, f"returned {_shown(shares)}", hint)
+        for source, share in zip(node.inputs, shares):
+            shape = np.shape(source.data)
+            if not _is_numeric(share):
+                hint = "A rule computes with plain numbers or arrays: `grad` and `.data`."
+                raise _bad_rule(node, f"gave the share {_shown(share)}", hint)
+            pairs = zip(shape[::-1], np.shape(share)[::-1])
+            if np.ndim(share) < len(shape) or any(own not in (1, other) for own, other in pairs):
+                problem = f"gave a share of shape {np.shape(share)} to an input of shape {shape}"
+                raise _bad_rule(node, problem, "A share has an entry for each of its input's.")
+            source.grad = np.asarray(source.grad + unbroadcast(share, shape))
+
+
+def _bad_rule(node: Any, problem: str, hint: str) -> _Wrong:
+    code = getattr(node.rule, "__code__", None)
+    where = f":\n{place(code.co_filename, code.co_firstlineno)}" if code else "."
+    return _Wrong(f"A rule {problem}{where}", hint)
+
+
+def _leaves(path: str, thing: Any) -> Iterator[tuple[str, Any]]:
+    """The tensors that an example made, those in its models too, and their names."""
+    if _is_node(thing):
+        yield from [(path, thing)] * (not thing.inputs)
+    elif isinstance(thing, list):
+        for i, part in enumerate(thing):
+            yield from _leaves(f"{path}[{i}]", part)
+    elif any(base.__name__ == "Module" for base in type(thing).__mro__):
+        for name, part in vars(thing).items():
+            yield from _leaves(f"{path}.{name}", part)
+
+
+def _is_node(thing: Any) -> bool:
+    return hasattr(thing, "rule") and hasattr(thing, "inputs")
+
+
+def _is_numeric(thing: Any) -> bool:
+    is_array = isinstance(thing, np.ndarray | np.generic)
+    return thing.dtype.kind in "biuf" if is_array else isinstance(thing, numbers.Real)
+
+
+def _same(expected: Any, got: Any, tolerance: float) -> bool:
+    if _is_node(expected):
+        return _is_node(got) and _same(expected.data, got.data, tolerance)
+    if isinstance(expected, list | tuple):
+        fits = isinstance(got, list | tuple) or (_is_numeric(got) and np.ndim(got) > 0)
+        same = functools.partial(_same, tolerance=tolerance)
+        return fits and len(got) == len(expected) and all(map(same, expected, got))
+    if _is_numeric(expected):
+        fits = _is_numeric(got) and np.shape(got) == np.shape(expected)
+        return fits and np.allclose(got, expected, rtol=1e-6, atol=1e-7 + tolerance)
+    return isinstance(got, type(expected)) and got == expected
+
+
+def _shown(thing: Any) -> str:
+    if _is_node(thing):
+        return f"{type(thing).__name__}({_shown(thing.data)})"
+    if isinstance(thing, list | tuple):
+        return f"[{', '.join(map(_shown, thing))}]"
+    if not _is_numeric(thing):
+        return repr(thing)
+    text = np.array2string(
+        np.asarray(thing), separator=", ", threshold=30, formatter={"float": "{:.7g}".format}
+    )
+    return " ".join(text.split()) + (f" of shape {np.shape(thing)}" if np.ndim(thing) else "")

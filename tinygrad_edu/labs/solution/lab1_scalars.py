@@ -1,0 +1,175 @@
+# %% [markdown]
+# # Lab 1: A scalar engine
+#
+# In seven labs you write an autodiff framework, and train a Transformer on it. In each step,
+# replace every `raise NotImplementedError` with your code. Keep the names and the given code as
+# they are, and add any helpers that you like. In this folder:
+#
+#     tinygrad-edu lab check .        # marks your work, up to the first step that fails
+#     tinygrad-edu lab solution 1.1   # shows one step, if you are stuck
+#     python lab1_scalars.py          # runs "Try it", once the lab's steps pass
+#
+# ## Given: a number that remembers
+#
+# A `Value` is a node of a graph. It holds a number, the `inputs` that it was made from, and a
+# `rule`. The rule takes `grad`, the slope of the final result with respect to this node. It
+# returns a tuple with a *share* for each input: `grad` times this node's slope with respect to
+# that input. That is the chain rule. An op that doubles would be:
+#
+#     def double(a):
+#         return Value(2 * a.data, (a,), lambda grad: (grad * 2,))
+
+# %%
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+Rule = Callable[[Any], tuple[Any, ...]]
+
+
+class Operators:
+    """The rest of Python's arithmetic, for a class that has +, * and **."""
+
+    __array_ufunc__ = None  # makes NumPy leave `array * self` to us
+
+    def __radd__(self: Any, other: Any) -> Any:
+        return self + other
+
+    def __rmul__(self: Any, other: Any) -> Any:
+        return self * other
+
+    def __neg__(self: Any) -> Any:
+        return self * -1.0
+
+    def __sub__(self, other: Any) -> Any:
+        return subtract(self, other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return subtract(other, self)
+
+    def __truediv__(self, other: Any) -> Any:
+        return divide(self, other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return divide(other, self)
+
+
+class Value(Operators):
+    def __init__(self, data: Any, inputs: tuple[Value, ...] = (), rule: Rule = lambda grad: ()):
+        self.data = data
+        self.inputs = inputs
+        self.rule = rule
+        self.grad = 0.0
+
+    def __repr__(self) -> str:
+        return f"Value({self.data})"
+
+    def __add__(self, other: Value | float) -> Value:
+        return add(self, other if isinstance(other, Value) else Value(other))
+
+    def __mul__(self, other: Value | float) -> Value:
+        return multiply(self, other if isinstance(other, Value) else Value(other))
+
+    def __pow__(self, exponent: float) -> Value:
+        return power(self, exponent)
+
+
+# %% [markdown]
+# ## Step 1.1: Add and multiply
+#
+# Return a new `Value`, with its inputs and its rule. A rule only returns shares: it changes no
+# `.grad`. Throughout this lab, compute with Python's operators and not with `math` or `float()`,
+# because lab 7 puts another kind of number into `data`.
+
+
+# %%
+def add(a: Value, b: Value) -> Value:
+    return Value(a.data + b.data, (a, b), lambda grad: (grad, grad))
+
+
+def multiply(a: Value, b: Value) -> Value:
+    return Value(a.data * b.data, (a, b), lambda grad: (grad * b.data, grad * a.data))
+
+
+# %% [markdown]
+# ## Step 1.2: Powers
+#
+# The exponent is a plain number, so the node has one input. A tuple of one is written `(x,)`.
+
+
+# %%
+def power(a: Value, exponent: float) -> Value:
+    def rule(grad: Any) -> tuple[Any]:
+        return (grad * exponent * a.data ** (exponent - 1),)
+
+    return Value(a.data**exponent, (a,), rule)
+
+
+# %% [markdown]
+# ## Step 1.3: Subtract and divide
+#
+# These need no rule: compose them of `+`, `*` and `**`. Either argument may be a plain number.
+# Use those operators alone, and not `Value` or `.data`, so that the tensors of lab 2 can use the
+# same two functions.
+
+
+# %%
+def subtract(a: Any, b: Any) -> Any:
+    return a + b * -1.0
+
+
+def divide(a: Any, b: Any) -> Any:
+    return a * b**-1.0
+
+
+# %% [markdown]
+# ## Step 1.4: The order of the graph
+#
+# List `root` and every node that it was made from, each once, and each after all of its inputs.
+# Look only at `.inputs`, since lab 2 uses this function too. Nodes can be put into a set.
+#
+# A graph may be thousands of nodes deep, which is too deep for recursion in Python. So keep a
+# stack of your own: a node stays on it until all of its inputs are in the list.
+
+
+# %%
+def topological_order(root: Any) -> list[Any]:
+    order, listed, stack = [], set(), [root]
+    while stack:
+        waiting = [node for node in stack[-1].inputs if node not in listed]
+        if waiting:
+            stack.append(waiting[0])
+        else:
+            order.append(stack.pop())
+            listed.add(order[-1])
+    return order
+
+
+# %% [markdown]
+# ## Step 1.5: The backward pass
+#
+# Leave in each node's `.grad` the slope of `root` with respect to that node. The root's own is 1.
+# Call each node's rule once, when its `.grad` is complete, and hand the shares to its inputs. A
+# node may be used more than once, which is called *fan-out*: its gradient is the sum of its shares.
+
+
+# %%
+def backward(root: Value) -> None:
+    root.grad = 1.0
+    for node in reversed(topological_order(root)):
+        for source, share in zip(node.inputs, node.rule(node.grad)):
+            source.grad += share
+
+
+# %% [markdown]
+# ## Try it: walk downhill to √2
+
+# %%
+if __name__ == "__main__":
+    x = Value(1.0)
+    for _ in range(8):
+        loss = (x * x - 2) ** 2
+        backward(loss)
+        print(f"x = {x.data:.5f}   loss = {loss.data:.5f}   slope = {x.grad:.5f}")
+        x = Value(x.data - 0.05 * x.grad)

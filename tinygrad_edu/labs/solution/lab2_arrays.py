@@ -1,0 +1,191 @@
+# %% [markdown]
+# # Lab 2: Arrays
+#
+# A node for each number is slow. Now a node holds a whole NumPy array.
+#
+# ## Given: the Tensor
+#
+# It is lab 1's `Value` with arrays for `data` and `grad`, which always have the same shape. A rule
+# takes an array of its node's shape, and returns a tuple of arrays. Each share has its input's
+# shape, or the larger one that the input was broadcast to. No op changes its inputs.
+
+# %%
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .lab1_scalars import Operators, Rule, topological_order
+
+Array = np.ndarray[Any, Any]
+Shape = tuple[int, ...]
+
+
+class Tensor(Operators):
+    __matmul__: ClassVar[Callable[[Tensor, Tensor], Tensor]]  # lab 3 supplies `@`
+
+    def __init__(self, data: Any, inputs: tuple[Tensor, ...] = (), rule: Rule = lambda grad: ()):
+        self.data = np.asarray(data, dtype=float)
+        self.shape = self.data.shape
+        self.inputs = inputs
+        self.rule = rule
+        self.grad = np.zeros(self.shape)
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.data})"
+
+    def __add__(self, other: Tensor | Array | float) -> Tensor:
+        return add(self, other if isinstance(other, Tensor) else Tensor(other))
+
+    def __mul__(self, other: Tensor | Array | float) -> Tensor:
+        return multiply(self, other if isinstance(other, Tensor) else Tensor(other))
+
+    def __pow__(self, exponent: float) -> Tensor:
+        return power(self, exponent)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return index(self, key)
+
+    def sum(self, axis: int | None = None, keepdims: bool = False) -> Tensor:
+        return sum_over(self, axis, keepdims)
+
+    def mean(self, axis: int | None = None, keepdims: bool = False) -> Tensor:
+        return mean_over(self, axis, keepdims)
+
+    def reshape(self, *shape: int) -> Tensor:
+        return reshape(self, shape)
+
+    def swapaxes(self, first: int, second: int) -> Tensor:
+        return swapaxes(self, first, second)
+
+
+# %% [markdown]
+# ## Step 2.1: Undo broadcasting
+#
+# To add shapes (3, 1) and (2, 3, 4), NumPy *broadcasts* the first: it puts new axes in front, and
+# stretches axes of length 1. Each entry is then used many times, which is fan-out again. Given the
+# gradient of the broadcast array, return that of the original, which had `shape`.
+
+
+# %%
+def unbroadcast(grad: Array, shape: Shape) -> Array:
+    added = tuple(range(np.ndim(grad) - len(shape)))
+    stretched = tuple(axis for axis, length in enumerate(shape) if length == 1)
+    return np.sum(grad, added).sum(stretched, keepdims=True)
+
+
+# %% [markdown]
+# ## Step 2.2: The backward pass
+#
+# As in lab 1, for a `root` that holds one number. Undo broadcasting here, for every share, so that
+# no rule has to. Add to what an input's `.grad` already holds: lab 4 will clear it.
+
+
+# %%
+def backward(root: Tensor) -> None:
+    root.grad = np.ones(root.shape)
+    for node in reversed(topological_order(root)):
+        for source, share in zip(node.inputs, node.rule(node.grad)):
+            source.grad += unbroadcast(share, source.shape)
+
+
+# %% [markdown]
+# ## Step 2.3: Ops on each entry
+#
+# The first three are as in lab 1, and `-` and `/` then work already. `log` is the natural one.
+
+
+# %%
+def add(a: Tensor, b: Tensor) -> Tensor:
+    return Tensor(a.data + b.data, (a, b), lambda grad: (grad, grad))
+
+
+def multiply(a: Tensor, b: Tensor) -> Tensor:
+    return Tensor(a.data * b.data, (a, b), lambda grad: (grad * b.data, grad * a.data))
+
+
+def power(x: Tensor, exponent: float) -> Tensor:
+    def rule(grad: Array) -> tuple[Array]:
+        return (grad * exponent * x.data ** (exponent - 1),)
+
+    return Tensor(x.data**exponent, (x,), rule)
+
+
+def exp(x: Tensor) -> Tensor:
+    out = np.exp(x.data)
+    return Tensor(out, (x,), lambda grad: (grad * out,))
+
+
+def log(x: Tensor) -> Tensor:
+    return Tensor(np.log(x.data), (x,), lambda grad: (grad / x.data,))
+
+
+# %% [markdown]
+# ## Step 2.4: Sum and mean
+#
+# As in NumPy, `axis` may be negative, or None for all axes, and `keepdims` leaves a length of 1
+# where an axis was. Every entry that went into a sum gets that sum's gradient, so the share has
+# the shape of `x`: see `np.expand_dims` and `np.broadcast_to`. The mean needs no rule of its own.
+
+
+# %%
+def sum_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
+    def rule(grad: Array) -> tuple[Array]:
+        if axis is not None and not keepdims:
+            grad = np.expand_dims(grad, axis)
+        return (np.broadcast_to(grad, x.shape),)
+
+    return Tensor(x.data.sum(axis, keepdims=keepdims), (x,), rule)
+
+
+def mean_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
+    count = x.data.size if axis is None else x.shape[axis]
+    return x.sum(axis, keepdims) / count
+
+
+# %% [markdown]
+# ## Step 2.5: Reshape and swap axes
+#
+# These only move entries, as NumPy's functions of the same names do. Their rules move each
+# gradient back to where its entry came from.
+
+
+# %%
+def reshape(x: Tensor, shape: Shape) -> Tensor:
+    return Tensor(x.data.reshape(shape), (x,), lambda grad: (grad.reshape(x.shape),))
+
+
+def swapaxes(x: Tensor, first: int, second: int) -> Tensor:
+    out = x.data.swapaxes(first, second)
+    return Tensor(out, (x,), lambda grad: (grad.swapaxes(first, second),))
+
+
+# %% [markdown]
+# ## Step 2.6: Indexing
+#
+# `key` is whatever NumPy takes between brackets: numbers, slices, or lists and arrays of indices.
+# An entry that was not picked has the gradient 0, and one may be picked twice: see `np.add.at`.
+
+
+# %%
+def index(x: Tensor, key: Any) -> Tensor:
+    def rule(grad: Array) -> tuple[Array]:
+        share = np.zeros(x.shape)
+        np.add.at(share, key, grad)
+        return (share,)
+
+    return Tensor(x.data[key], (x,), rule)
+
+
+# %% [markdown]
+# ## Try it: fit the line y = 3x − 1
+
+# %%
+if __name__ == "__main__":
+    xs, line = np.linspace(-1, 1, 50), Tensor([0.0, 0.0])
+    for _ in range(100):
+        backward(((line[0] * xs + line[1] - (3 * xs - 1)) ** 2).mean())
+        line = Tensor(line.data - 0.3 * line.grad)
+    print("slope and intercept:", line.data.round(3))
