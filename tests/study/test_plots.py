@@ -203,3 +203,11 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(ImportError, match=r"\[viz\]"):
         plots.plot_gradients_by_time({"a": np.ones(2)})
+
+
+def test_matplotlib_plots_a_tensor_that_requires_a_gradient_or_says_to_detach_it():
+    axes, x = sheet.Sheet(4, 3).axes[0, 0], tg.tensor([1.0, 2, 3], requires_grad=True)
+    (line,) = axes.plot(x, x * x)
+    assert line.get_xydata().tolist() == [[1, 1], [2, 4], [3, 9]]
+    with pytest.raises(TypeError, match=r"requires a gradient.*\.detach\(\)"):
+        axes.scatter(x, x * x)

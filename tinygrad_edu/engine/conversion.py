@@ -79,6 +79,12 @@ def numpy(self: Tensor) -> Array:
 
 
 @method
+def to_numpy(self: Tensor) -> Array:
+    """`numpy()`, under the name that matplotlib looks for, so that `plt.plot(t)` works."""
+    return self.numpy()
+
+
+@method
 def tolist(self: Tensor) -> Any:
     """The values as nested lists."""
     return self.numpy().tolist()

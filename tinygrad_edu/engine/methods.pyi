@@ -470,6 +470,8 @@ class Methods(Followed):
         """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
     def to(self, device: Any=None, dtype: DTypeLike | None=None, non_blocking: Any=False) -> Operand:
         """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
+    def to_numpy(self) -> Array:
+        """`numpy()`, under the name that matplotlib looks for, so that `plt.plot(t)` works."""
     def to_sparse(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no sparse tensors: use dense ones, or index_add."""
     def tolist(self) -> Any:

@@ -1,6 +1,7 @@
 """A matplotlib figure on which the user's words stay text, in a font that has their characters."""
 
 import functools
+import io
 import math
 import os
 import unicodedata
@@ -26,6 +27,7 @@ class Sheet:
     def __init__(self, width: float, height: float, rows: int = 1, columns: int = 1) -> None:
         figure = import_extra("matplotlib.figure", "viz").Figure
         self.figure = figure(figsize=(width, height), layout="constrained")
+        self.figure._repr_png_ = functools.partial(_png, self.figure)
         self.axes = self.figure.subplots(rows, columns, squeeze=False)
         self.missing: dict[str, None] = {}  # the characters that no font has, in order
         self.marks: dict[str, Any] = {}  # one line of each kind, for the legend
@@ -102,6 +104,12 @@ class Sheet:
         if path is not None:
             self.figure.savefig(path)
         return self.figure
+
+
+def _png(figure: Figure) -> bytes:
+    """For Jupyter, which knows how to show a figure only once pyplot has been used."""
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
 
 
 def _best_font(label: str, usual: str) -> tuple[str, list[str]]:
