@@ -1,14 +1,16 @@
 """The one thing that importing this package changes for the whole process."""
 
-import numpy as np
+import ctypes
+import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
 
 
 def keep_large_blocks() -> None:
-    """Free one large array, so that glibc reuses the memory of large temporaries.
+    """Ask glibc to keep the memory that one step frees, for the next step to use.
 
-    At first glibc gives each block over 128 kB back to the system when it is freed, and the next
-    one is faulted in again page by page. Once it has seen a larger block freed, of up to 32 MB, it
-    keeps blocks of that size: see M_MMAP_THRESHOLD in mallopt(3). The array is never touched, so
-    this costs no memory, and with other allocators it does nothing.
+    By default it gives large blocks back to the system, and they are faulted in again page by page.
     """
-    np.empty(32 * 2**20 - 2**16, np.uint8)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # blocks up to this size, its limit, use the heap
+        mallopt(M_TRIM_THRESHOLD, 2**30)  # which shrinks only once this much of it is free
