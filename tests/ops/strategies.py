@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tinygrad_edu.ops import indexing, joining, linalg, shape, windows
 from tinygrad_edu.ops.fused import (
     attention,
+    batch_norm,
     convolution,
     cross_entropy,
     gelu,
@@ -95,6 +96,11 @@ def normalisation(cls, d):
     return cls(len(last), d.pick(1e-5, 0.5)), [d.floats(d.shape(0, 1) + last), weight, bias]
 
 
+def batch_normalisation(cls, d):
+    x = d.floats((d.size(), d.size(1)))
+    return cls(d.pick(1e-5, 0.5)), [x, *(d.pick(d.floats((len(x), 1)), None) for _ in range(2))]
+
+
 def classification(cls, d):
     rows, classes = d.size(), d.size() + 1
     inputs = [d.floats((rows, classes)), d.ids(rows, classes), d.mask(rows)]
@@ -176,6 +182,7 @@ STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     linear.Linear: affine,
     gelu.Gelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.LayerNorm: normalisation,
+    batch_norm.BatchNorm: batch_normalisation,
     cross_entropy.CrossEntropy: classification,
     attention.Attention: attending,
     recurrent.RNN: lambda cls, d: sequence(cls(d.pick("tanh", "relu")), d, gates=1),

@@ -9,6 +9,7 @@ import tinygrad_edu as tg
 from tinygrad_edu.ops.copies import Cast
 from tinygrad_edu.ops.families import Discrete
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
+from tinygrad_edu.ops.fused.batch_norm import BatchNorm
 from tinygrad_edu.ops.fused.convolution import Convolution
 from tinygrad_edu.ops.fused.kernels import BLOCK
 from tinygrad_edu.ops.reductions import Cumsum
@@ -65,6 +66,7 @@ def large_examples(cls):
         linear.Linear: lambda: [(cls(), [x, floats(width, width), vector])],
         gelu.Gelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],
         layer_norm.LayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],
+        BatchNorm: lambda: [(cls(1e-5), [floats(5, 9001, scale=3) + 1, *floats(2, 5, 1)])],
         cross_entropy.CrossEntropy: lambda: [(cls(s), [x, *targets]) for s in (0.0, 0.1)],
         attention.Attention: lambda: [
             (cls(0.2, 0, 0.1), [*floats(3, 9, 70, 16), floats(70), floats(9, 70, 70) > -1])

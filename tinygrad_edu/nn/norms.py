@@ -1,4 +1,4 @@
-"""Ways to normalise. Batch, group and instance norm are `layer_norm` over other axes."""
+"""Ways to normalise. Group and instance norm are `layer_norm` over other axes."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from ..engine.tensor import Tensor, as_tensor
 from ..ops.axes import Dims, axes, integers
 from ..ops.copies import unlinked
 from ..ops.errors import ShapeError
+from ..ops.fused.batch_norm import BatchNorm
 from ..ops.norms import Norm
 from ..ops.op import Operand
 from . import init
@@ -110,15 +111,16 @@ def batch_norm(
         )
     batch_last = ops.movedim(input, 0, -1)  # how a convolution's output lies in memory already
     rows = ops.flatten(batch_last, 1)  # (channels, values)
-    normal = ops.layer_norm(rows, rows.shape[1], eps=eps).reshape(batch_last.shape)
-    out = _affine(unlinked(ops.movedim(normal, -1, 0)), weight, bias)
+    weight, bias = (
+        x if x is None else _per_channel(x, input).reshape(-1, 1) for x in (weight, bias)
+    )
+    out, mean, variance = BatchNorm(eps)(rows, weight, bias)
     if running_mean is not None:
-        values = as_tensor(rows).detach()
-        mean = ops.mean(values, 1)
-        found = mean, Norm((1,), False, values.shape[1] - 1)(values - mean[:, None]) ** 2
+        count = rows.shape[1]
+        found = as_tensor(mean).detach(), as_tensor(variance).detach() * (count / (count - 1))
         for running, new in zip((running_mean.detach(), running_var.detach()), found):
-            running += momentum * (new - _per_channel(running, input).flatten())
-    return out
+            running += momentum * (new.flatten() - _per_channel(running, input).flatten())
+    return unlinked(ops.movedim(out.reshape(batch_last.shape), -1, 0))
 
 
 class _Affine(Module):

@@ -36,16 +36,7 @@ class LayerNorm(Op):
         return out if bias is None else out + bias
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Saved:
-        rows = as_rows(x, self.axis_count)
-        width = rows.shape[1]
-        normal = rows - row_sums(rows) / width
-        squares = row_dots(normal, normal)
-        inverse_std = 1 / np.sqrt(squares / width + self.eps)
-        if self.eps < 1e-20 or not np.vdot(squares, squares) < math.inf:  # perhaps out of range
-            unit = magnitude(rows, (1,))
-            normal = rows - row_sums(rows / unit) / width * unit
-            inverse_std = 1 / root_of_squares(normal, (1,), width, self.eps)
-        normal *= inverse_std
+        normal, _, inverse_std = standardised(as_rows(x, self.axis_count), self.eps)
         out = normal.copy() if weight is None else normal * weight.ravel()
         if bias is not None:
             out += bias.ravel()
@@ -73,6 +64,22 @@ class LayerNorm(Op):
             lambda: column_dots(rows, normal).reshape(weight.shape),
             lambda: column_sums(rows).reshape(bias.shape),
         )
+
+
+def standardised(rows: Array, eps: float) -> tuple[Array, Array, Array]:
+    """Each row's x̂, its mean, and its 1 / σ."""
+    width = rows.shape[1]
+    mean = row_sums(rows) / width
+    normal = rows - mean
+    squares = row_dots(normal, normal)
+    inverse_std = 1 / np.sqrt(squares / width + eps)
+    if eps < 1e-20 or not np.vdot(squares, squares) < math.inf:  # perhaps out of range
+        unit = magnitude(rows, (1,))
+        mean = row_sums(rows / unit) / width * unit
+        normal = rows - mean
+        inverse_std = 1 / root_of_squares(normal, (1,), width, eps)
+    normal *= inverse_std
+    return normal, mean, inverse_std
 
 
 @public(method=False)
