@@ -61,7 +61,11 @@ def large_examples(cls):
             (
                 cls((Sliding(40, 21, 3, 2, 1, 2), Sliding(30, 28, 2, 1, 2, 0)), 2),
                 [floats(4, 40, 30, 9), floats(6, 2, 3, 2), floats(6)],
-            )
+            ),
+            (  # stride 1 and no more outputs than inputs: x's gradient is a convolution too
+                cls((Sliding(40, 40, 3, 1, 1, 1), Sliding(30, 29, 2, 1, 2, 1)), 2),
+                [floats(6, 40, 30, 9), floats(4, 3, 3, 2), None],
+            ),
         ],
         linear.Linear: lambda: [(cls(), [x, floats(width, width), vector])],
         gelu.Gelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],

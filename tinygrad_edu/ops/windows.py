@@ -31,30 +31,34 @@ class Sliding(NamedTuple):
     padding: int
 
     @property
+    def reach(self) -> int:
+        """From a window's first pixel to its last."""
+        return (self.taps - 1) * self.dilation
+
+    @property
     def padded_length(self) -> int:
         """With the padding before the first pixel, and as much after the last as is read."""
-        last_read = (self.windows - 1) * self.stride + (self.taps - 1) * self.dilation
+        last_read = (self.windows - 1) * self.stride + self.reach
         return max(self.padding + self.length, last_read + 1)
 
 
 Axes = tuple[Sliding, ...]
 
 
-def canvas(axes: Axes, like: Array, value: float = 0) -> tuple[Array, Array]:
-    """A padded image full of `value`, as two views: the part without padding, and its windows."""
+def canvas(axes: Axes, like: Array) -> tuple[Array, Array]:
+    """A padded image of zeros, as two views: the part without padding, and its windows."""
     shape = len(like), *(axis.padded_length for axis in axes), like.shape[-1]
-    padded = np.full(shape, value, like.dtype)
+    padded = np.zeros(shape, like.dtype)
     inside = padded[:, *(slice(axis.padding, axis.padding + axis.length) for axis in axes)]
     return inside, _windows_of(padded, axes)
 
 
 def windows_of(x: Array, axes: Axes, padding_value: float = 0) -> Array:
     """A view of shape (channels, *taps, *windows, batch), in which a pixel may stand many times."""
-    if all(axis.padded_length == axis.length for axis in axes):
-        return _windows_of(np.ascontiguousarray(x), axes)
-    inside, windows = canvas(axes, x, padding_value)
-    inside[...] = x
-    return windows
+    if any(axis.padded_length > axis.length for axis in axes):
+        ends = [(a.padding, a.padded_length - a.length - a.padding) for a in axes]
+        x = np.pad(x, [(0, 0), *ends, (0, 0)], constant_values=padding_value)
+    return _windows_of(np.ascontiguousarray(x), axes)
 
 
 def _windows_of(padded: Array, axes: Axes) -> Array:
@@ -107,7 +111,10 @@ class Fold(LinearMap):
 
     def forward(self, x: Array) -> Array:
         image, windows = canvas(self.axes, x)
-        add_onto(windows, x)
+        if all(axis.reach < axis.stride for axis in self.axes):  # no overlap, as in most pooling
+            windows[...] = x.reshape(windows.shape)
+        else:
+            add_onto(windows, x)
         return image
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
@@ -138,10 +145,10 @@ class Winner(Op):
         mask = x == largest[:, None]
         if np.isnan(largest).any():
             mask |= np.isnan(x)
-        first, seen = mask.copy(), mask[:, 0].copy()
+        seen = mask[:, 0].copy()
         for tap in range(1, mask.shape[1]):
-            first[:, tap] &= ~seen
+            mask[:, tap] &= ~seen
             seen |= mask[:, tap]
-        return first
+        return mask
 
     batch = _as_more_channels

@@ -45,6 +45,11 @@ class Convolution(Op):
         grad = np.ascontiguousarray(grad)
 
         def x_grad() -> Array:
+            # Copying windows out beats adding them up, unless grad has more channels to copy.
+            if len(grad) <= len(x) and all(
+                a.stride == 1 and a.padding <= a.reach for a in self.axes
+            ):
+                return self._convolved_back(grad, weight)
             image, all_windows = canvas(self.axes, np.empty((x.shape[0], x.shape[-1]), x.dtype))
             for windows, strip in self._strips(all_windows, grad):
                 add_onto(windows, grouped(weight, self.groups).mT @ strip)
@@ -56,6 +61,21 @@ class Convolution(Op):
             return total.mT.reshape(weight.shape)
 
         return x_grad, weight_grad, lambda: row_sums(grouped(grad, 1)).ravel()
+
+    def _convolved_back(self, grad: Array, weight: Array) -> Array:
+        """At stride 1, fold(Wᵀ grad) is itself a convolution: of grad, with the kernel mirrored."""
+        axes = tuple(
+            a._replace(length=a.windows, windows=a.length, padding=a.reach - a.padding)
+            for a in self.axes
+        )
+        outputs, inputs, taps = (
+            len(weight) // self.groups,
+            weight.shape[1],
+            math.prod(weight.shape[2:]),
+        )
+        mirrored = weight.reshape(self.groups, outputs, inputs, taps)[..., ::-1].swapaxes(1, 2)
+        kernel = mirrored.reshape(self.groups * inputs, outputs * taps)
+        return Convolution(axes, self.groups).forward(grad, np.ascontiguousarray(kernel), None)
 
     def _strips(self, windows: Array, out: Array) -> Iterator[tuple[Array, Array]]:
         """Views of a few rows of the windows, and of the same rows of the output as matrices."""
