@@ -39,6 +39,7 @@ from .engine.modes import (
 from .engine.profiler import profile
 from .engine.sampling import (
     bernoulli,
+    get_rng_state,
     normal,
     rand,
     rand_like,
@@ -47,12 +48,14 @@ from .engine.sampling import (
     randn,
     randn_like,
     randperm,
+    set_rng_state,
 )  # fmt: skip
 from .engine.tensor import Size, Tensor
 from .ops import *  # noqa: F403
 from .ops.device import device
 from .ops.dtypes import bool_ as bool
 from .ops.dtypes import float32, float64, int8, int16, int32, int64, uint8
+from .ops.families import Broadcasting, Elementwise, LinearMap
 from .ops.op import Op
 from .ops.random import Generator, manual_seed, seeded
 from .ops.results import IndexedGrad, Saved
@@ -70,7 +73,8 @@ from .porting.types import (
     is_tensor,
 )  # fmt: skip
 from .transforms.batch import vmap
-from .transforms.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+from .transforms.checkpointing import checkpoint
+from .transforms.derivatives import grad, hessian, hvp, jacfwd, jacobian, jvp, value_and_grad, vjp
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import backends, distributions, func, linalg, nn, optim, utils
@@ -85,12 +89,15 @@ empty, empty_like = zeros, zeros_like
 
 __all__ = [
     "BoolTensor",
+    "Broadcasting",
     "ByteTensor",
     "DoubleTensor",
+    "Elementwise",
     "FloatTensor",
     "Generator",
     "IndexedGrad",
     "IntTensor",
+    "LinearMap",
     "LongTensor",
     "Op",
     "Saved",
@@ -103,6 +110,7 @@ __all__ = [
     "backends",
     "bernoulli",
     "bool",
+    "checkpoint",
     "cuda",
     "detect_anomaly",
     "device",
@@ -123,6 +131,7 @@ __all__ = [
     "full_like",
     "func",
     "get_default_dtype",
+    "get_rng_state",
     "grad",
     "hessian",
     "hvp",
@@ -137,6 +146,7 @@ __all__ = [
     "is_floating_point",
     "is_grad_enabled",
     "is_tensor",
+    "jacfwd",
     "jacobian",
     "jvp",
     "linalg",
@@ -166,6 +176,7 @@ __all__ = [
     "save",
     "seeded",
     "set_grad_enabled",
+    "set_rng_state",
     "tensor",
     "uint8",
     "unfused",

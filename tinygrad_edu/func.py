@@ -1,14 +1,92 @@
-"""A module as a function of its parameters, as meta-learning needs."""
+"""`torch.func`: the transforms in PyTorch's form, which gives Tensors, and modules as functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from .engine.tensor import Tensor, as_tensor
 from .nn.module import Module, _join
 from .nn.parameter import Parameter
+from .ops.joining import stack
 from .ops.results import as_tuple
+from .ops.trees import Tree, map_tree
+from .transforms import derivatives
+from .transforms.batch import vmap
+from .transforms.calls import Carried
+from .transforms.derivatives import Argnums
 
-__all__ = ["functional_call"]
+__all__ = [
+    "functional_call", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp",
+    "stack_module_state", "vjp", "vmap",
+]  # fmt: skip
+
+Function = Callable[..., Any]
+
+
+def _tensors(tree: Tree) -> Tree:
+    return map_tree(lambda x: as_tensor(x) if isinstance(x, np.ndarray | Tensor) else x, tree)
+
+
+def _giving_tensors(function: Function) -> Function:
+    return lambda *args, **kwargs: _tensors(function(*args, **kwargs))
+
+
+def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """`tg.grad`."""
+    return _giving_tensors(derivatives.grad(func, argnums, has_aux))
+
+
+def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """`tg.value_and_grad`, with the gradient first."""
+    both = derivatives.value_and_grad(func, argnums, has_aux)
+    return lambda *args, **kwargs: _tensors(both(*args, **kwargs)[::-1])
+
+
+def vjp(func: Function, *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:
+    """`tg.vjp`."""
+    value, pullback, *aux = derivatives.vjp(func, *primals, has_aux=has_aux)
+    return _tensors((value, _giving_tensors(pullback), *aux))
+
+
+def jvp(func: Function, primals: Tree, tangents: Tree, *, has_aux: bool = False) -> tuple[Any, ...]:
+    """`tg.jvp`. As in PyTorch, tangents pass through a `no_grad` block inside the function."""
+    given = derivatives.as_tuples(primals, tangents)
+    return _tensors(Carried(lambda x: func(*x), *given, has_aux, heeds_no_grad=False).results())
+
+
+def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+    """`tg.jacobian`."""
+    return _giving_tensors(derivatives.jacobian(func, argnums, has_aux))
+
+
+def jacfwd(
+    func: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
+) -> Function:
+    """`tg.jacfwd`."""
+
+    def matrix(*args: Any, **kwargs: Any) -> Tree:
+        given = derivatives.of_one_argument(func, argnums, args, kwargs)
+        return derivatives.forward_jacobian(*given, has_aux, randomness, heeds_no_grad=False)
+
+    return _giving_tensors(matrix)
+
+
+def hessian(func: Function, argnums: Argnums = 0) -> Function:
+    """`tg.hessian`."""
+    return _giving_tensors(derivatives.hessian(func, argnums))
+
+
+def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parameters and the buffers of like modules, each stacked along a new first axis."""
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise ValueError("stack_module_state: expected modules of one class, in one mode")
+
+    def stacked(*tensors: Tensor) -> Tensor:
+        return stack(tensors).detach().requires_grad_(tensors[0].requires_grad)
+
+    states = ((dict(m.named_parameters()), dict(m.named_buffers())) for m in models)
+    return map_tree(stacked, *states)
 
 
 def functional_call(

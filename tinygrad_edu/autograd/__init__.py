@@ -3,9 +3,9 @@
 from ..engine.anomaly import detect_anomaly, set_detect_anomaly
 from . import function, functional
 from .function import Function, Variable
-from .gradients import grad
+from .gradients import backward, grad
 
 __all__ = [
-    "Function", "Variable", "detect_anomaly", "function", "functional", "grad",
+    "Function", "Variable", "backward", "detect_anomaly", "function", "functional", "grad",
     "set_detect_anomaly",
 ]  # fmt: skip

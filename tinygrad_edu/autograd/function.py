@@ -43,6 +43,10 @@ class Context:
         """Keep tensors, which `backward` finds in `saved_tensors`."""
         self.saved_tensors = tensors
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors, which `jvp` finds in `saved_tensors`."""
+        self.saved_for_jvp = tensors
+
     def mark_dirty(self, *inputs: Tensor) -> None:
         """Say that `forward` changed these inputs in place. It must return them."""
         self._call.marked["dirty"] += inputs
@@ -66,6 +70,7 @@ class Function:
 
     forward: ClassVar[Any]
     backward: ClassVar[Any]
+    jvp: ClassVar[Any] = None  # forward mode needs it only where `backward` cannot be transposed
     setup_context: ClassVar[Any] = None  # if given, it fills `ctx`, and `forward` gets none
 
     @classmethod
@@ -136,6 +141,10 @@ class FunctionOp(Op):
         self._has_opaque_rule = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
 
     @property
+    def tangent(self) -> Any:
+        return self._jvp if self.function.jvp else None
+
+    @property
     def name(self) -> str:
         return self.function.__name__
 
@@ -194,7 +203,8 @@ class FunctionOp(Op):
         self.dirty = {output_at[id(x)]: input_at[id(x)] for x in marked["dirty"]}
         self.constant = {output_at.get(id(y)) for y in marked["constant"]}
 
-    def backward(self, grad: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
+    def _context(self, out: Any, inputs: Sequence[Any], kept: dict[str, Any]) -> Context:
+        """`ctx` as `forward` left it, with the inputs and outputs that the engine gives now."""
         values = [*inputs, *as_tuple(out)]
         needed = [self.needed[place] for place in self.places]
         needed += [i not in self.constant for i in range(len(as_tuple(out)))]
@@ -203,11 +213,12 @@ class FunctionOp(Op):
         def known(position: int) -> Tensor:
             x = raised(values[position], Tensor)
             x = with_array(x, read_only(bare(x)))
-            # As in PyTorch it requires a gradient. If the pass is followed, it has its node.
-            is_plain = not (mode.in_rule or x._is_followed)
-            return (
-                x.requires_grad_() if is_plain and needed[position] and x.is_floating_point() else x
-            )
+            if needed[position] and x.is_floating_point() and not x.requires_grad:
+                if mode.in_rule:
+                    x._feigns_grad = True
+                else:
+                    x.requires_grad = True
+            return x
 
         def restored(x: Any) -> Any:
             if type(x) is _Known:
@@ -217,6 +228,18 @@ class FunctionOp(Op):
 
         ctx = Context(self)
         vars(ctx).update(map_plain(restored, kept, stop=_Kept))
+        return ctx
+
+    def _jvp(self, tangents: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
+        ctx = self._context(out, inputs, kept)
+        ctx.saved_tensors = getattr(ctx, "saved_for_jvp", ctx.saved_tensors)
+        given = dict(
+            zip(self.places, (t if t is None else raised(t, Tensor) for t in as_tuple(tangents)))
+        )
+        return self.function.jvp(ctx, *map(given.get, range(len(self.settings))))
+
+    def backward(self, grad: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
+        ctx = self._context(out, inputs, kept)
         given = [g if g is None else raised(owned(g, g.dtype), Tensor) for g in as_tuple(grad)]
         grads, count = as_tuple(self.function.backward(ctx, *given)), len(self.settings)
         if len(grads) < count or any(g is not None for g in grads[count:]):

@@ -1,29 +1,108 @@
-"""The transforms, in the form that they have in `torch.autograd.functional`."""
+"""The transforms in the form that they have in `torch.autograd.functional`.
+
+Each takes one tensor or a tuple of them, and gives Tensors, which are recorded if `create_graph`.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..engine.tensor import as_tensor
 from ..ops.mode import switch
-from ..ops.trees import map_tree
+from ..ops.results import as_tuple
+from ..ops.trees import leaves, map_tree
 from ..transforms import derivatives
 
-__all__ = ["hessian", "jacobian"]
+__all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+
+Function = Callable[..., Any]
+
+
+def _run(compute: Callable[[], Any], create_graph: bool, strict: bool) -> Any:
+    if strict:
+        raise NotImplementedError("strict=True is not supported: an unused input gets zeros")
+    with switch("recording", create_graph):
+        return map_tree(as_tensor, compute())
+
+
+def _argnums(inputs: Any) -> Any:
+    return range(len(inputs)) if isinstance(inputs, tuple) else 0
+
+
+def _of_one(func: Function) -> Function:
+    return lambda inputs: func(*as_tuple(inputs))
+
+
+def _or_ones(v: Any, like: Any) -> Any:
+    if v is None and any(np.size(x) != 1 for x in leaves(like)):
+        raise ValueError("v can be left out only where it would have one element")
+    return map_tree(lambda x: np.ones(x.shape, x.dtype), like) if v is None else v
+
+
+def vjp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
+    """The function's value, and vᵀJ."""
+
+    def compute() -> Any:
+        value, pullback = derivatives.vjp(_of_one(func), inputs)
+        return value, *pullback(_or_ones(v, value))
+
+    return _run(compute, create_graph, strict)
+
+
+def jvp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
+    """The function's value, and J v."""
+    given = (inputs,), (_or_ones(v, inputs),)
+    return _run(lambda: derivatives.jvp(_of_one(func), *given), create_graph, strict)
+
+
+def vhp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
+    """A scalar function's value, and vᵀH, which is also H v."""
+
+    def compute() -> Any:
+        both = derivatives.value_and_grad(_of_one(func))
+        _, pullback, value = derivatives.vjp(lambda x: both(x)[::-1], inputs, has_aux=True)
+        return value, *pullback(_or_ones(v, inputs))
+
+    return _run(compute, create_graph, strict)
+
+
+hvp = vhp
 
 
 def jacobian(
-    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
 ) -> Any:
-    """`tg.jacobian` in PyTorch's form, at one tensor or a tuple. `vectorize` has no effect."""
-    several = isinstance(inputs, tuple)
-    with switch("recording", create_graph):
-        matrix = derivatives.jacobian(func, range(len(inputs)) if several else 0)
-        return map_tree(as_tensor, matrix(*inputs) if several else matrix(inputs))
+    """Every first derivative, by "reverse-mode" or "forward-mode". It is always vectorized."""
+    transforms: dict[str, Any] = {
+        "reverse-mode": derivatives.jacobian,
+        "forward-mode": derivatives.jacfwd,
+    }
+    if strategy not in transforms:
+        raise ValueError(f"the strategy must be one of {list(transforms)}, but got {strategy!r}")
+    matrix = transforms[strategy](func, _argnums(inputs))
+    return _run(lambda: matrix(*as_tuple(inputs)), create_graph, strict)
 
 
 def hessian(
-    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
-    """The second derivatives of a function that returns one number, given as to `jacobian`."""
-    gradient = derivatives.grad(func, range(len(inputs)) if isinstance(inputs, tuple) else 0)
-    return jacobian(gradient, inputs, create_graph)
+    """Every second derivative of a function that returns one number."""
+    gradient = derivatives.grad(func, _argnums(inputs))
+    return jacobian(gradient, inputs, create_graph, strict, strategy=outer_jacobian_strategy)

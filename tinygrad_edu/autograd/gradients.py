@@ -1,12 +1,15 @@
-"""Gradients as return values, where `backward` would add them to `.grad`."""
+"""Backward passes from several outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ..engine.tensor import Tensor, differentiate, node_of
 from ..engine.wrappers import owned, raised
 from ..ops.errors import GraphError
 from ..ops.mode import switch
+from ..transforms.batch import vmap
 
 
 def grad(
@@ -17,24 +20,27 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of the outputs' sum with respect to each input. No `.grad` is touched.
 
     `grad_outputs`, `retain_graph` and `create_graph` are as in `Tensor.backward`. An input that
-    the outputs do not depend on is an error; with `allow_unused`, its gradient is None.
+    the outputs do not depend on is an error; with `allow_unused`, its gradient is None, and with
+    `materialize_grads` zeros. `is_grads_batched` takes a batch of `grad_outputs` at once.
     """
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported: call backward() to fill .grad")
     outputs, inputs = _tensors("outputs", outputs), _tensors("inputs", inputs)
-    if grad_outputs is None:
-        grad_outputs = [None] * len(outputs)
-    elif not isinstance(grad_outputs, list | tuple):
-        grad_outputs = [grad_outputs]
-    if len(grad_outputs) != len(outputs):
-        raise ValueError(f"grad: {len(grad_outputs)} grad_outputs for {len(outputs)} outputs")
+    grad_outputs = _one_each(grad_outputs, outputs)
+    if is_grads_batched:
+        options = retain_graph, create_graph, True, allow_unused, False, materialize_grads
+        return vmap(lambda v: grad(outputs, inputs, v, *options))(grad_outputs)
     sources = [node_of(x, f"grad: input {position}") for position, x in enumerate(inputs)]
     found = differentiate(outputs, grad_outputs, set(sources), retain_graph, create_graph)
     for position, source in enumerate(sources):
+        if source not in found and materialize_grads:
+            found[source] = np.zeros(inputs[position].shape)
         if source not in found and not allow_unused:
             raise GraphError(
                 f"grad: the outputs do not depend on input {position}; "
@@ -45,6 +51,29 @@ def grad(
             raised(owned(found[source], x.dtype), x._kind) if source in found else None
             for x, source in zip(inputs, sources)
         )
+
+
+def backward(
+    tensors: Tensor | Iterable[Tensor],
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensor | Iterable[Tensor] | None = None,
+) -> None:
+    """`Tensor.backward`, for the sum of several tensors."""
+    outputs = _tensors("tensors", tensors)
+    outputs[0]._backward_into(
+        inputs, outputs, _one_each(grad_tensors, outputs), retain_graph, create_graph
+    )
+
+
+def _one_each(grads: Any, outputs: Sequence[Tensor]) -> Sequence[Any]:
+    if grads is None:
+        return [None] * len(outputs)
+    if len(grads := grads if isinstance(grads, list | tuple) else [grads]) != len(outputs):
+        raise ValueError(f"grad: {len(grads)} grad_outputs for {len(outputs)} outputs")
+    return grads
 
 
 def _tensors(name: str, given: Tensor | Iterable[Tensor]) -> list[Tensor]:

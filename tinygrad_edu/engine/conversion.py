@@ -107,7 +107,7 @@ def _only_element(array: Array) -> Any:
 
 @method
 def __bool__(self: Tensor) -> bool:
-    return bool(_only_element(self._array))
+    return bool(_only_element(self._peek))
 
 
 @method
@@ -117,7 +117,7 @@ def __float__(self: Tensor) -> float:
 
 @method
 def __int__(self: Tensor) -> int:
-    return int(_only_element(self._array))
+    return int(_only_element(self._peek))
 
 
 @method
@@ -140,7 +140,7 @@ def __contains__(self: Tensor, value: Operand) -> bool:
 @method
 def __format__(self: Tensor, spec: str) -> str:
     if spec or (not self.ndim and self._is_concrete):
-        return format(_only_element(self._array), spec)
+        return format(_only_element(self._peek), spec)
     return str(self)
 
 

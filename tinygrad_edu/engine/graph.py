@@ -13,10 +13,11 @@ from numpy import generic, ndarray
 from ..ops.levels import Followed, Level, clock
 from ..ops.mode import mode
 from ..ops.op import Op, compute
+from .forgetting import recall
 from .history import History
 from .outputs import wrap_outputs
 from .places import Placed, is_library
-from .rules import careful_shares, conform, freed, one_for_each_input
+from .rules import careful_shares, conform, one_for_each_input
 from .sums import added, whole
 
 Gradient = Any  # an array; or a Tensor, when the backward pass is itself being followed
@@ -46,7 +47,7 @@ class Node(Placed):
         self.hooks: Any = None  # functions that see the output's gradient
         self.keeper: Any = None  # a weak reference to the tensor that keeps it as `.grad`
         if op is not None:  # for messages and pictures: the user's line, and the modules running
-            frame = sys._getframe(4)
+            frame = sys._getframe(4)  # past apply, dispatch and __call__
             while is_library(frame.f_code.co_filename) and frame.f_back:
                 frame = frame.f_back
             self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
@@ -108,12 +109,12 @@ def backpropagate(
     seeds: Iterable[tuple[Node, Gradient]],
     wanted: Collection[Node] | None,
     retain_graph: bool,
-    rule: Rule | None = None,
+    step: Rule | None = None,
 ) -> dict[Node, Gradient]:
     """Carry the `seeds` back through the graph, and return the gradients that were asked for.
 
     A seed is an output's own gradient: 1 for a loss. Asked for are the `wanted` gradients or, if
-    that is None, all that some tensor keeps as its `.grad`. A `rule` stands in for `Node.shares`.
+    that is None, all that some tensor keeps as its `.grad`. A `step` stands in for `Node.shares`.
     """
     grads: dict[Node, Gradient] = {}  # what has reached each node so far
     for node, seed in seeds:
@@ -127,15 +128,17 @@ def backpropagate(
         if node.hooks:
             for hook in node.hooks.copy():  # a hook may remove itself
                 grad = hook(whole(grad))
-        if node.keeper if wanted is None else node in wanted:
+        is_asked_for = node.keeper if wanted is None else node in wanted
+        if is_asked_for:
             found[node] = grad = grad if type(grad) is ndarray else whole(grad)
 
+        # For each input, whether its share is needed. A constant's source is None, so false.
         needed = node.sources if wanted is None else [x in on_path for x in node.sources]
         if not any(needed):
             continue
         if node.output is None:
-            raise freed(node)
-        shares = node.shares(grad, needed) if rule is None else rule(node, grad, needed)
+            recall(node)  # after a checkpoint; or else it raises, as an earlier pass has freed it
+        shares = node.shares(grad, needed) if step is None else step(node, grad, needed)
         for source, share in zip(node.sources, shares):
             if share is not None:  # a value that was used twice gets the sum from both uses
                 grads[source] = added(grads[source], share) if source in grads else share

@@ -1,8 +1,9 @@
 """Keeping a gradient, and seeing one on its way."""
 
+import sys
 import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from ..ops.copies import cast
 from ..ops.errors import GraphError
 from ..ops.levels import bare
 from ..ops.mode import switch
-from .graph import Gradient
+from .graph import EAGER, Gradient, Node
 from .history import note_write
 from .methods import method
 from .sums import whole
-from .tensor import Tensor, node_of
+from .tensor import Tensor, differentiate, node_of
 from .wrappers import lowered, owned, raised
 
 
@@ -49,16 +50,45 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Hand
 
 
 @method
-def _accumulate(self: Tensor, grad: Gradient, create_graph: bool) -> None:
+def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: bool) -> None:
+    """`x.grad += grad` for each node's keeper x. This only spares a copy where it can."""
+    while found:
+        node, grad = found.popitem()
+        if (x := node.keeper()) is None or x._node is None:
+            continue
+        # Two references are `grad` and the call: then nothing else can see the array.
+        is_ours = type(grad) is np.ndarray and grad.base is None and sys.getrefcount(grad) == 2
+        if x._grad is None and is_ours and grad.flags.carray and grad.dtype is x._value.dtype:
+            x._grad = EAGER.wrap(Tensor, grad)
+        else:
+            _accumulate(x, grad, create_graph)
+
+
+def _accumulate(x: Tensor, grad: Gradient, create_graph: bool) -> None:
     """`.grad += grad`: in place, unless that is to be recorded."""
     if isinstance(grad, Tensor) and not grad._is_concrete:
         raise grad._level.no_bare_array()
-    old = self._grad
+    old = x._grad
     with switch("recording", create_graph), np.errstate(all="ignore"):
         if old is None or old.shape != grad.shape:
-            self.grad = raised(owned(grad, self.dtype), Tensor)
-        elif create_graph or old.requires_grad or old.dtype != self.dtype:
-            self.grad = cast(old + whole(grad), self.dtype)
+            x.grad = raised(owned(grad, x.dtype), Tensor)
+        elif create_graph or old.requires_grad or old.dtype != x.dtype:
+            x.grad = cast(old + whole(grad), x.dtype)
         else:
             note_write(old._array)
             np.add(old._array, bare(grad), out=old._array)
+
+
+@method
+def _backward_into(
+    self: Tensor, inputs: Any, outputs: Any, gradients: Any, retain: bool | None, create_graph: bool
+) -> None:
+    """A pass from several outputs. It fills the `.grad` of the `inputs`, or of all leaves."""
+    chosen = None
+    if inputs is not None:
+        tensors = [inputs] if isinstance(inputs, Tensor) else inputs
+        if not (chosen := {node_of(x, "backward: inputs"): x for x in tensors}):
+            raise ValueError("backward: inputs cannot be empty")
+    for node, grad in differentiate(outputs, gradients, chosen, retain, create_graph).items():
+        if (x := chosen[node] if chosen else node.keeper()) is not None and x.requires_grad:
+            _accumulate(x, grad, create_graph)

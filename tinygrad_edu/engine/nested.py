@@ -14,12 +14,13 @@ import numpy as np
 from ..ops.copies import Cast, detach
 from ..ops.dtypes import Array
 from ..ops.errors import GraphError
-from ..ops.families import Flags, lifted
-from ..ops.levels import Followed, as_kind, bare
+from ..ops.families import Broadcasting, Flags, aligned, lifted
+from ..ops.levels import Followed, Level, as_kind, bare
 from ..ops.mode import mode, switch
 from ..ops.observer import Observer
 from ..ops.op import Op, dispatch
 from ..ops.results import as_tuple
+from ..ops.shape import placeholder
 from ..ops.trees import leaves, map_plain
 from .graph import EAGER, Gradient, Node, Reverse, Rule, backpropagate
 from .history import Overwritten, as_they_were
@@ -29,10 +30,8 @@ from .sums import ByOutput, Pieces, whole
 from .wrappers import lowered, raised
 
 
-class Nested(Reverse):
-    """Records the ops on a function's arguments. Its nodes hold what the levels below made."""
-
-    name = "grad"
+class Differentiating(Level):
+    """A level that works even inside `no_grad`. That block still holds for the levels below."""
 
     def __enter__(self) -> Self:
         self.outer_recording, mode.recording = mode.recording, True
@@ -42,16 +41,24 @@ class Nested(Reverse):
         mode.recording = self.outer_recording
         super().__exit__()
 
+    def below(self) -> switch:
+        """The mode for the work that this level hands down."""
+        return switch("recording", mode.recording and self.outer_recording)
+
+
+class Nested(Differentiating, Reverse):
+    """Records the ops on a function's arguments. Its nodes hold what the levels below made."""
+
+    name = "grad"
+
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
         if not self.is_open:  # a value that outlived its transform is just what it wraps
             return dispatch(op, [x._current() if isinstance(x, Followed) else x for x in inputs])
         sources = [x._node if isinstance(x, Followed) else None for x in inputs]
-        recording, mode.recording = mode.recording, mode.recording and self.outer_recording
-        try:
+        with self.below():
             values = [lowered(x._value if self.follows(x) else x) for x in inputs]
             result = dispatch(op, values)
-        finally:
-            mode.recording = recording
+        recording = mode.recording
         node = Node(self, op, tuple(sources), tuple(values), result) if recording else None
         return wrap_outputs(self, kind, result, node)
 
@@ -74,16 +81,19 @@ class Nested(Reverse):
 
 
 def pull_back(
-    outputs: Sequence[Node | None], grads: Sequence[Gradient], inputs: Sequence[Node]
+    outputs: Sequence[Node | None],
+    grads: Sequence[Gradient],
+    inputs: Sequence[Node],
+    retain_graph: bool = True,
 ) -> list[Gradient]:
-    """vᵀJ for each input, or None where the outputs ignore it. The graph stays as it is."""
+    """vᵀJ for each input, or None where the outputs ignore it."""
     seeds = [(y, lowered(v)) for y, v in zip(outputs, grads) if y is not None and v is not None]
     with np.errstate(all="ignore"):
-        found = backpropagate(seeds, set(inputs), True, watched(followed_shares))
+        found = backpropagate(seeds, set(inputs), retain_graph, watched(followed_shares))
     return [whole(found.get(x)) for x in inputs]
 
 
-def rule_for(
+def step_for(
     outputs: Sequence[Followed], wanted: Collection[Node] | None, create_graph: bool
 ) -> Rule | None:
     """What stands in for `Node.shares` in a pass that is recorded, watched or transformed."""
@@ -130,25 +140,36 @@ def followed_shares(
     if node.op.reference is not None if is_opaque is None else is_opaque:
         return Backward.shares(node, grad, out, inputs, saved, needed)
 
-    if _may_vary(saved) and (varying := [x for x in inputs if _any_followed(x)]):
+    try:
+        with switch("in_rule", True):
+            return guarded_rule(node, *followed_arguments(node, grad, out, inputs, saved), needed)
+    except Exception as error:
+        if not create_graph:  # the gradient may be all that is needed, so try it on bare arrays
+            return Backward.shares(node, grad, out, inputs, saved, needed, error)
+        if isinstance(error, GraphError):
+            raise
+        raise _not_recordable(node, error) from error
+
+
+def _not_recordable(node: Node, error: Exception | None) -> GraphError:
+    why = f"cannot be recorded: {error}. Write it in supported NumPy calls, or" if error else ""
+    return NoSecondDerivative(
+        node, f"its rule {why or 'runs on bare arrays:'} give it a reference."
+    )
+
+
+def followed_arguments(
+    node: Node, grad: Gradient, out: Any, inputs: Any, saved: Any
+) -> tuple[Any, Any, Any, Any]:
+    """A rule's arguments, as tensors that stand for arrays."""
+    if _may_vary(saved) and (varying := [x for x in inputs if getattr(x, "requires_grad", False)]):
         grad = map_plain(lambda g: g if g is None else dispatch(_Blind(node), [g, *varying]), grad)
 
     def argument(x: Any) -> Any:  # to a user's rule any float, so that zeros_like(x) takes writes
         is_float = isinstance(x, np.ndarray) and x.dtype.kind == "f" and not node.op.built_in
         return raised(x, Followed._array_kind) if is_float or isinstance(x, Followed) else x
 
-    try:
-        with switch("in_rule", True):
-            grad, out, inputs, saved = map_plain(argument, (grad, out, inputs, saved))
-            return guarded_rule(node, grad, out, inputs, saved, needed)
-    except GraphError:
-        raise
-    except Exception as error:
-        raise NoSecondDerivative(
-            node,
-            f"its rule cannot be recorded: {error}. Write it in supported NumPy calls, or give it "
-            "a reference.",
-        ) from error
+    return map_plain(argument, (grad, out, inputs, saved))
 
 
 def _any_followed(*values: Any) -> bool:
@@ -189,12 +210,13 @@ class NoSecondDerivative(GraphError):
 
     def __init__(self, node: Node, why: str) -> None:
         super().__init__(f"{node.name} at {node.line} has no second derivative, because {why}")
+        self.node, self.why = node, why.rstrip(".")
 
 
 class _Blind(Op):
     """Passes a gradient on to a rule that reads saved floats. How they vary, nobody has seen."""
 
-    promotes = "none"
+    promotes, linear_in = "none", (0,)
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -224,12 +246,20 @@ class Backward(Op):
     """A rule that cannot be followed, as one op. Its own rule differentiates the `reference`."""
 
     promotes, _has_opaque_rule = "none", False
+    failure: Exception | None
 
     @classmethod
     def shares(
-        cls, node: Node, grad: Gradient, out: Any, inputs: Any, saved: Any, needed: Sequence[Any]
+        cls,
+        node: Node,
+        grad: Gradient,
+        out: Any,
+        inputs: Any,
+        saved: Any,
+        needed: Sequence[Any],
+        failure: Exception | None = None,
     ) -> list[Gradient]:
-        """Call the node's rule by way of this op."""
+        """Call the node's rule by way of this op. `failure` tells why it could not be followed."""
         arrays: list[Any] = []
 
         def slot(x: Any) -> Any:
@@ -239,8 +269,11 @@ class Backward(Op):
             return _Slot(len(arrays) - 1)
 
         # The reference accounts for all that the output and the saved arrays owe to the inputs.
-        constants = map_plain(lambda x: detach(x) if _any_followed(x) else x, (out, saved))
+        constants = map_plain(
+            lambda x: detach(x) if getattr(x, "requires_grad", False) else x, (out, saved)
+        )
         op = cls(node, map_plain(slot, (grad, inputs, *constants)), list(map(bool, needed)))
+        op.failure = failure
         found = iter(dispatch(op, arrays))
         return [next(found) if is_needed else None for is_needed in needed]
 
@@ -268,6 +301,20 @@ class Backward(Op):
             shares = guarded_rule(self.node, grad, out, inputs, saved, self.needed)
         return self._dense(shares, inputs)
 
+    def batch(self, size: int, batched: Flags, *arrays: Any) -> Any:
+        if not (self.node.op.built_in and isinstance(self.node.op, Broadcasting)):
+            return NotImplemented
+        # Its rule takes leading axes as they come, so the fast path serves.
+        inputs = self._filled([placeholder(x.shape[b:]) for x, b in zip(arrays, batched)])[1]
+        rank = max(x.ndim - b for x, b in zip(arrays, batched))
+        found = dispatch(self, [aligned(lifted(x, b, size), rank) for x, b in zip(arrays, batched)])
+        return tuple(
+            g.reshape((size, *x.shape)) for g, x in zip(found, compress(inputs, self.needed))
+        )
+
+    def is_linear(self, varies: Flags) -> bool:
+        return not any(varies[sum(type(x) is _Slot for x in leaves(self.arguments[0])) :])
+
     def _by_reference(self, *arrays: Any) -> tuple[Any, ...]:
         grad, inputs, _, _ = self._filled(arrays)
         shares = _vjp(self.node.op.reference, inputs, self.needed, as_tuple(grad))[1]
@@ -275,9 +322,7 @@ class Backward(Op):
 
     def backward(self, grads: Any, out: Any, *arrays: Any) -> Any:
         if self.node.op.reference is None:
-            raise NoSecondDerivative(
-                self.node, "its rule runs on bare arrays. Give it a reference."
-            )
+            raise _not_recordable(self.node, self.failure) from self.failure
         count = sum(type(x) is _Slot for x in leaves(self.arguments[:2]))
         varies = [i < count and x.dtype.kind == "f" for i, x in enumerate(arrays)]
         expected, shares = _vjp(self._by_reference, arrays, varies, grads)

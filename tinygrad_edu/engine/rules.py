@@ -45,7 +45,7 @@ def guarded_rule(
 ) -> Sequence[Gradient]:
     """Call the rule. A user's gets read-only arrays, since other nodes need them too."""
     if not node.op.built_in:
-        grad, out, inputs, saved = map_plain(_locked, (grad, out, inputs, saved))
+        grad, out, inputs, saved = map_plain(locked, (grad, out, inputs, saved))
     try:
         return node.call_rule(grad, out, inputs, saved, needed)
     except Exception as error:
@@ -55,7 +55,8 @@ def guarded_rule(
         raise
 
 
-def _locked(x: Any) -> Any:
+def locked(x: Any) -> Any:
+    """A read-only twin of an array or a tensor."""
     return with_array(x, read_only(bare(x)))
 
 

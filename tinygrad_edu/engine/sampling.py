@@ -1,5 +1,6 @@
 """Random tensors, and filling a tensor at random."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -10,8 +11,8 @@ from ..ops.comparisons import Require
 from ..ops.copies import cast
 from ..ops.dtypes import Array, float32, float64, int64
 from ..ops.op import Operand
-from ..ops.random import Draw, Generator, standard_normal, uniform, whole_numbers
-from .creation import Options, dtype_in, leaf, like
+from ..ops.random import Draw, Generator, generator, standard_normal, uniform, whole_numbers
+from .creation import Options, dtype_in, leaf, like, tensor
 from .methods import method
 from .tensor import Tensor
 
@@ -130,3 +131,16 @@ def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Generator | None = 
 def bernoulli(self: Tensor, *, generator: Generator | None = None) -> Operand:
     """1 with the probability that each element gives, and else 0."""
     return self.new_zeros(self.shape).bernoulli_(self, generator=generator)
+
+
+def get_rng_state() -> Tensor:
+    """Where the random stream stands, as bytes in a tensor that `save` can write."""
+    return tensor(np.frombuffer(json.dumps(generator().bit_generator.state).encode(), np.uint8))
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the random stream back to where `get_rng_state` found it."""
+    try:
+        generator().bit_generator.state = json.loads(new_state.numpy().tobytes())
+    except (AttributeError, ValueError, TypeError, KeyError):
+        raise ValueError("set_rng_state: expected a tensor that get_rng_state returned") from None

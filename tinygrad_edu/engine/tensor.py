@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Self
@@ -27,7 +26,7 @@ from ..ops.rounding import floor_divide, remainder
 from ..ops.shape import permute, transpose
 from .graph import EAGER, Gradient, Node, backpropagate
 from .methods import Methods
-from .nested import rule_for
+from .nested import step_for
 from .wrappers import lowered, owned
 
 _add, _sub, _mul, _div, _pow, _neg = Add(), Sub(), Mul(), Div(), Pow(), Neg()
@@ -71,6 +70,7 @@ class Tensor(Methods):
 
     _grad: Tensor | None = None
     _leaf: Node | None = None  # outlives requires_grad_(False), and with it the hooks
+    _feigns_grad = False  # for what a Function saved, where no node can be given to it
     _rewritten = _replaced = -1  # when it last got a new node by a write, and new memory by `.data`
 
     device, is_cuda = device("cpu"), False
@@ -173,6 +173,7 @@ class Tensor(Methods):
         gradient: Tensor | None = None,
         retain_graph: bool | None = None,
         create_graph: bool = False,
+        inputs: Any = None,
     ) -> None:
         """Add this tensor's gradient with respect to each leaf to that leaf's `.grad`.
 
@@ -180,18 +181,12 @@ class Tensor(Methods):
             gradient: what flows into this tensor. Needed unless it has just one element.
             retain_graph: keep the graph for another pass, where it would be freed.
             create_graph: record the pass, so that its results can be differentiated in turn.
+            inputs: the tensors whose `.grad` is to be filled, if not all leaves'.
         """
+        if inputs is not None:
+            return self._backward_into(inputs, [self], [gradient], retain_graph, create_graph)
         found = differentiate([self], [gradient], None, retain_graph, create_graph)
-        while found:
-            node, grad = found.popitem()
-            if (x := node.keeper()) is None or x._node is None:
-                continue
-            # If nothing else refers to the array, it needs no copy. 2 is `grad` and the call.
-            is_ours = type(grad) is np.ndarray and grad.base is None and sys.getrefcount(grad) == 2
-            if x._grad is None and is_ours and grad.flags.carray and grad.dtype is x._value.dtype:
-                x._grad = EAGER.wrap(Tensor, grad)
-            else:
-                x._accumulate(grad, create_graph)
+        self._add_to_keepers(found, create_graph)  # x.grad += grad
 
     @property
     def grad(self) -> Tensor | None:
@@ -213,8 +208,9 @@ class Tensor(Methods):
     def requires_grad(self) -> bool:
         """Whether ops on this tensor are recorded. It can be set on a leaf."""
         if self._view is None and self._level is EAGER:
-            return self._node is not None
-        return any(layer._node is not None for layer in self._current()._layers())
+            return self._node is not None or self._feigns_grad
+        layers = self._current()._layers()
+        return self._feigns_grad or any(x._node or x._tangent is not None for x in layers)
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
@@ -270,6 +266,12 @@ class Tensor(Methods):
         return bare(self)
 
     @property
+    def _peek(self) -> Array:
+        """The same for code that only chooses or shows: no derivative could pass through it."""
+        layers = self._current()._layers()
+        return self._array if any(layer._level.batch_axes for layer in layers) else bare(self)
+
+    @property
     def _is_recorded(self) -> bool:
         return mode.recording and self.requires_grad
 
@@ -305,17 +307,18 @@ def differentiate(
     create_graph: bool,
 ) -> dict[Node, Gradient]:
     """`backpropagate` from tensors. With `create_graph`, the pass is itself recorded."""
-    recording, mode.recording, loud = mode.recording, create_graph, numpy_errors.set(QUIET)
+    was_recording, mode.recording = mode.recording, create_graph
+    warnings = numpy_errors.set(QUIET)  # as in the forward pass
     try:
         seeds = list(map(seed, outputs, gradients))
         is_plain = not (create_graph or mode.levels or mode.observers)
-        rule = None if is_plain else rule_for(outputs, wanted, create_graph)
+        step = None if is_plain else step_for(outputs, wanted, create_graph)
         return backpropagate(
-            seeds, wanted, create_graph if retain_graph is None else retain_graph, rule
+            seeds, wanted, create_graph if retain_graph is None else retain_graph, step
         )
     finally:
-        mode.recording = recording
-        numpy_errors.reset(loud)
+        mode.recording = was_recording
+        numpy_errors.reset(warnings)
 
 
 def node_of(x: Tensor, action: str) -> Node:

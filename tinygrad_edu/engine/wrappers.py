@@ -6,9 +6,10 @@ import numpy as np
 
 from ..ops.copies import cast, clone
 from ..ops.dtypes import DType
-from ..ops.levels import Followed
+from ..ops.levels import Followed, bare
 from ..ops.mode import mode
 from .graph import EAGER, Gradient
+from .history import owner
 
 
 def lowered(x: Any) -> Any:
@@ -33,3 +34,11 @@ def owned(grad: Gradient, dtype: DType) -> Gradient:
     return (
         clone(cast(grad, dtype)) if isinstance(grad, Followed) else np.array(grad, dtype, order="C")
     )
+
+
+def unshared(x: Any, taken: set[int]) -> Any:
+    """x itself if it is writable and its memory is not among those `taken`, or else a copy."""
+    if id(owner(bare(x))) in taken or not bare(x).flags.writeable:
+        x = owned(x, x.dtype)
+    taken.add(id(owner(bare(x))))
+    return x

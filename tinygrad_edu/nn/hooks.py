@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ..engine.tensor import Tensor
 from ..engine.wrappers import lowered, raised
-from ..ops.families import Flags, lifted
-from ..ops.op import Op, dispatch
+from ..ops.families import Flags, LinearMap, lifted
+from ..ops.op import dispatch
 from ..ops.results import as_tuple
 
 Function = Callable[..., Any]
@@ -55,7 +55,7 @@ def forward_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any
     return getattr(output, "_make", tuple)(outputs)  # a named tuple keeps its type
 
 
-class _Watch(Op):
+class _Watch(LinearMap):
     """Passes its inputs on as they are, and their gradients through `see`."""
 
     promotes, _fills_unused = "none", False

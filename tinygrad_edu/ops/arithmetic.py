@@ -9,13 +9,13 @@ import numpy as np
 
 from .dtypes import Array
 from .errors import mask_the_input
-from .families import Elementwise, Example
+from .families import Elementwise, Example, LinearMap
 from .op import Operand
 from .registry import public
 from .rounding import Quotient
 
 
-class Add(Elementwise):
+class Add(Elementwise, LinearMap):
     """z = x + y, so dz/dx = dz/dy = 1."""
 
     promotes = "all"
@@ -28,7 +28,7 @@ class Add(Elementwise):
         return grad, grad
 
 
-class Sub(Elementwise):
+class Sub(Elementwise, LinearMap):
     """z = x - y, so dz/dx = 1 and dz/dy = -1."""
 
     promotes = "all"
@@ -46,7 +46,7 @@ class Mul(Elementwise):
     """z = x y, so dz/dx = y and dz/dy = x."""
 
     promotes = "all"
-    symbol = "{} * {}"
+    symbol, linear_in = "{} * {}", (0, 1)
 
     def forward(self, x: Array, y: Array) -> Array:
         return x * y
@@ -58,7 +58,7 @@ class Mul(Elementwise):
 class Div(Elementwise):
     """z = x / y, so dz/dx = 1 / y and dz/dy = -x / y²."""
 
-    symbol = "{} / {}"
+    symbol, linear_in = "{} / {}", (0,)
     hint = (
         "The divisor is 0 or tiny: add a small number to it. A mean of no values and a variance "
         "of one value divide by 0 too.\n" + mask_the_input("y / ")
@@ -102,7 +102,7 @@ class Pow(Elementwise):
 
 
 @public(in_place=True, numpy=np.negative)
-class Neg(Elementwise):
+class Neg(Elementwise, LinearMap):
     """y = -x, so dy/dx = -1."""
 
     promotes = "all"

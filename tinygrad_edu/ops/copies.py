@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .dtypes import Array, float64, supported
-from .families import Elementwise, Example
+from .families import Elementwise, Example, LinearMap
 from .levels import Followed
 from .mode import switch
 from .op import Operand
 from .registry import public
 
 
-class Cast(Elementwise):
+class Cast(Elementwise, LinearMap):
     """y is a copy of x in the given dtype, so dy/dx = 1. The engine casts the gradient back."""
 
     promotes = "none"
@@ -34,7 +34,7 @@ class Cast(Elementwise):
 
 
 @public(numpy=np.positive)
-class Clone(Elementwise):
+class Clone(Elementwise, LinearMap):
     """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
 
     promotes = "none"

@@ -1,4 +1,4 @@
-"""Families of ops. A family knows how its members batch, and what inputs test them.
+"""Families of ops. A family knows how its members batch, carry tangents and are tested.
 
 `batch(size, batched, *inputs)` does the op for `size` examples at once. The inputs that are
 `batched` have the examples along a new first axis, and so must the output. An op without it, or one
@@ -6,7 +6,9 @@ that returns NotImplemented, is batched by its `reference` if it is ours, or els
 """
 
 import copy
+import functools
 import inspect
+import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,6 +16,7 @@ import numpy as np
 
 from .dtypes import Array
 from .op import Op, Operand, dispatch
+from .results import as_gradients, as_tuple
 
 Example = tuple[Op, list[Any]]  # an op with its settings, and inputs for it
 Flags = Sequence[bool]
@@ -62,16 +65,34 @@ class Elementwise(Broadcasting):
     promotes = "to_float"
     domain: ClassVar[tuple[float, float] | None] = None
 
+    def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
+        """The Jacobian is diagonal, and so its own transpose: the rule serves as it is."""
+        parts = []
+        for position, t in enumerate(as_tuple(tangents)):
+            if t is not None:
+                part = as_gradients(self.backward(t, out, *inputs))[position]
+                parts.append(part() if callable(part) else part)
+        return functools.reduce(operator.add, parts)
+
     @classmethod
     def example(cls, draw: Any) -> Example:
         inputs = draw.broadcasting(arity(cls()))
         return cls(), [draw.between(*cls.domain, x.shape) if cls.domain else x for x in inputs]
 
 
+def product_rule(op: Op, tangents: Any, out: Array, *inputs: Array) -> Any:
+    """The tangent of an op that is linear in each input: it is applied to one tangent at a time."""
+    varying = [i for i, t in enumerate(as_tuple(tangents)) if t is not None]
+    if not set(varying) <= set(op.linear_in):
+        return NotImplemented
+    parts = (op(*inputs[:i], as_tuple(tangents)[i], *inputs[i + 1 :]) for i in varying)
+    return functools.reduce(operator.add, parts)
+
+
 class Matrix(Broadcasting):
     """It works on its inputs' last two axes."""
 
-    promotes = "all"
+    promotes, tangent = "all", product_rule
 
     @classmethod
     def example(cls, draw: Any) -> Example:
@@ -109,6 +130,11 @@ class Reduction(AlongAxes):
         """`reduced` with size-1 axes in place of the reduced ones, so that it broadcasts to x."""
         return reduced.reshape([1 if dim in self.dims else n for dim, n in enumerate(x.shape)])
 
+    def tangent(self, tangent: Array, out: Array, x: Array) -> Any:
+        """Each element of x reaches one of the output, with the slope that the rule gives it."""
+        slopes = self.backward(np.ones(out.shape, out.dtype), out, x)
+        return np.sum(slopes * tangent, self.dims, keepdims=self.keepdim)
+
     def dropped(self, kept: Array) -> Array:
         """The opposite: a result that has those axes, as `keepdim` wants it."""
         return kept if self.keepdim else np.squeeze(kept, self.dims)
@@ -121,6 +147,19 @@ class Reduction(AlongAxes):
 
 class LinearMap(Op):
     """It is linear in its float inputs. So its rule reads their shapes, but never their values."""
+
+    def is_linear(self, varies: Flags) -> bool:
+        return True
+
+    def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
+        """The op itself, applied to the tangents. A constant float has one of 0."""
+
+        def moving(t: Array | None, x: Array) -> Array:
+            if t is None and x.dtype.kind == "f":
+                return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+            return x if t is None else t
+
+        return self(*map(moving, as_tuple(tangents), inputs))
 
 
 class Discrete(Op):

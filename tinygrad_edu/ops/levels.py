@@ -80,6 +80,7 @@ class Followed:
     _node: Any  # in reverse mode, the node that made it
     _view: Any  # if it is a view: how to make it again, after a write to its base
     _born: int
+    _tangent: Any = None  # in forward mode
 
     _kind: ClassVar[type[Followed]]  # the class of what ops make of it
     _array_kind: ClassVar[type[Followed]]  # the kind that stands for a NumPy array
@@ -115,7 +116,10 @@ class Followed:
 
     def _twin(self, kind: type[Followed] | None = None) -> Any:
         """The same value, in a wrapper that later writes to this one leave as it is."""
-        return self._level.wrap(kind or self._kind, self._value, self._node)
+        twin = self._level.wrap(kind or self._kind, self._value, self._node)
+        if self._tangent is not None:
+            twin._tangent = self._tangent
+        return twin
 
 
 def bare(x: Any) -> Array:

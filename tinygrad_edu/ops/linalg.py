@@ -7,7 +7,7 @@ import numpy as np
 from .copies import unlinked
 from .dtypes import Array
 from .errors import ShapeError
-from .families import Flags, Matrix
+from .families import Flags, Matrix, product_rule
 from .op import Op, Operand
 from .registry import public
 from .shape import Reshape, flatten, squeeze, unsqueeze
@@ -16,19 +16,29 @@ from .shape import Reshape, flatten, squeeze, unsqueeze
 class Matmul(Matrix):
     """C = A B, so A's gradient is grad Bᵀ and B's is Aᵀ grad. Leading axes are a batch."""
 
-    symbol, passes_infinities = "{} @ {}", False
+    symbol, passes_infinities, linear_in = "{} @ {}", False, (0, 1)
 
     def forward(self, a: Array, b: Array) -> Array:
-        return a @ b
+        # An outer product has nothing to add up, and BLAS would take a batch of them one by one.
+        return a * b if a.shape[-1] == 1 else a @ b
 
     def backward(self, grad: Array, out: Array, a: Array, b: Array) -> Any:
         return lambda: grad @ np.swapaxes(b, -1, -2), lambda: np.swapaxes(a, -1, -2) @ grad
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Operand:
+        a, b = inputs
+        if b.ndim == 2 and not batched[1]:
+            return matmul(a, b)  # one tall product
+        if a.ndim == 2 and not batched[0] and b.ndim == 3 and b.shape[2] == 1:
+            return matmul(b[..., 0], a.T)[..., None]
+        return super().batch(size, batched, a, b)
 
 
 class Matvec(Op):
     """y = A x, so A's gradient is the outer product grad xᵀ, and x's is Aᵀ grad."""
 
     promotes, symbol, passes_infinities = "all", "{} @ {}", False
+    linear_in, tangent = (0, 1), product_rule
 
     def forward(self, a: Array, x: Array) -> Array:
         return a @ x
@@ -44,6 +54,7 @@ class Dot(Op):
     """z = Σ xᵢ yᵢ, so dz/dx = y and dz/dy = x."""
 
     promotes, symbol, passes_infinities = "all", "{} @ {}", False
+    linear_in, tangent = (0, 1), product_rule
 
     def forward(self, x: Array, y: Array) -> Array:
         return x @ y

@@ -8,12 +8,12 @@ from .comparisons import isnan
 from .copies import cast, clone
 from .dtypes import Array
 from .errors import ShapeError
-from .families import Elementwise, Example, Search
+from .families import Elementwise, Example, LinearMap, Search
 from .op import Operand
 from .registry import public
 
 
-class Keep(Elementwise):
+class Keep(Elementwise, LinearMap):
     """y = x where the mask is True and 0 elsewhere, and so is the gradient.
 
     Unlike x * mask, it gives 0 for a masked NaN or ∞ too.
@@ -37,7 +37,7 @@ class Keep(Elementwise):
 keep = Keep()
 
 
-class Where(Elementwise):
+class Where(Elementwise, LinearMap):
     """z = x where the condition holds, else y. The branch not taken gets a gradient of 0."""
 
     promotes = "all"

@@ -7,13 +7,13 @@ import numpy as np
 
 from .axes import Shape
 from .dtypes import Array
-from .families import Elementwise, Example
+from .families import Elementwise, Example, LinearMap
 from .op import Operand
 from .random import Draw
 from .registry import public
 
 
-class Dropout(Elementwise):
+class Dropout(Elementwise, LinearMap):
     """y = x · kept / (1 - p), which leaves the mean as it was. So is the gradient."""
 
     unpromoted = (1,)

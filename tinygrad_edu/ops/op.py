@@ -40,11 +40,11 @@ class Op(Traits):
     def __call__(self, *inputs: Operand) -> Any:
         if mode.observers:  # such as `profile`
             return observed(self, inputs)
-        loud = numpy_errors.set(QUIET)  # like PyTorch, answer log(0) with -inf and no warning
+        warnings = numpy_errors.set(QUIET)  # as in PyTorch, log(0) is -inf with no warning
         try:
             result = dispatch(self, promote(self, inputs))
         finally:
-            numpy_errors.reset(loud)
+            numpy_errors.reset(warnings)
         return result.output if type(result) is Saved else result
 
 
@@ -74,10 +74,10 @@ def dispatch(op: Op, inputs: Sequence[Operand]) -> Any:
     kind: Any = None
     for x in inputs:
         if isinstance(x, Followed):
-            if level is None or x._level.time > level.time:
+            if level is None or x._level.time > level.time:  # it was opened later
                 level = x._level
-            if kind is None or kind._stands_for_array:  # an ordinary Tensor makes ordinary ones
-                kind = x._kind
+            if kind is None or kind._stands_for_array:
+                kind = x._kind  # the result's class: Tensor, unless all inputs stand for arrays
     return compute(op, inputs) if level is None else level.apply(op, inputs, kind)
 
 

@@ -41,6 +41,8 @@ class Softmax(AlongAxes):
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return out * (grad - Sum(self.dims, keepdim=True)(grad * out))
 
+    tangent = backward  # its Jacobian is symmetric
+
 
 class LogSoftmax(AlongAxes):
     """yᵢ = xᵢ - ln Σ exp xⱼ, so xᵢ's gradient is gradᵢ - exp(yᵢ) Σ gradⱼ."""
@@ -53,6 +55,9 @@ class LogSoftmax(AlongAxes):
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad - np.exp(out) * Sum(self.dims, keepdim=True)(grad)
+
+    def tangent(self, tangent: Array, out: Array, x: Array) -> Array:
+        return tangent - Sum(self.dims, keepdim=True)(np.exp(out) * tangent)
 
 
 class Logsumexp(Reduction):

@@ -20,7 +20,7 @@ from .shape import flatten, permute, reshape
 from .slicing import pad
 
 
-class Sum(Reduction, LinearMap):
+class Sum(LinearMap, Reduction):
     """y = Σ xᵢ, so every dy/dxᵢ = 1."""
 
     def forward(self, x: Array) -> Array:

@@ -1,6 +1,7 @@
 """What an op may say about itself, for the engine's rarer cases and for the tools."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 REGISTRY: list[Any] = []  # every built-in op's class, in the order of definition
@@ -17,6 +18,9 @@ class Traits:
         unpromoted: positions of inputs to leave alone in any case.
         reference: for a fused op, a method that computes the same from other ops. It runs
             inside `unfused()`, and second derivatives come from it and not from `backward`.
+        tangent: a method `(tangent, out, *inputs)` that gives the output's tangent in forward mode,
+            for a rule that cannot be transposed. With several inputs, `tangent` is a tuple.
+        linear_in: the positions of the inputs in each of which the op is linear.
         hint: what `detect_anomaly` advises when this op gives a NaN or an infinity.
         passes_infinities: whether a mask's -∞ may come out of it, for `detect_anomaly`.
         symbol: how `explain` writes a call of an operator, such as "{} + {}".
@@ -25,6 +29,8 @@ class Traits:
     promotes: ClassVar[str] = "floats"
     unpromoted: ClassVar[tuple[int, ...]] = ()
     reference: Any = None
+    tangent: Any = None
+    linear_in: ClassVar[tuple[int, ...]] = ()
     hint: ClassVar[str] = ""
     passes_infinities: ClassVar[bool] = True
     symbol: ClassVar[str] = ""
@@ -37,6 +43,10 @@ class Traits:
         cls.built_in = cls.__module__.startswith("tinygrad_edu.")
         if cls.__module__.startswith(f"{__package__}."):
             REGISTRY.append(cls)
+
+    def is_linear(self, varies: Sequence[bool]) -> bool:
+        """Whether the op is linear in those of its inputs that vary, so that a rule may call it."""
+        return sum(varies) == 1 and varies.index(True) in self.linear_in
 
     @property
     def name(self) -> str:

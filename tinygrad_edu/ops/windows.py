@@ -100,6 +100,9 @@ class Unfold(LinearMap):
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return Fold(self.axes)(grad)
 
+    def tangent(self, tangent: Array, out: Array, *inputs: Array) -> Array:
+        return Unfold(self.axes)(tangent)  # whatever the padding is, it does not move
+
     batch = _as_more_channels
 
 

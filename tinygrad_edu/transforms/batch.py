@@ -12,12 +12,13 @@ import numpy as np
 from ..engine.history import owner
 from ..engine.numpy_promotion import only_arrays
 from ..engine.tensor import Tensor
-from ..engine.wrappers import kind_of, lowered, raised
-from ..ops.copies import clone, unlinked
+from ..engine.wrappers import kind_of, lowered, raised, unshared
+from ..ops.axes import along
+from ..ops.copies import unlinked
 from ..ops.errors import ShapeError
-from ..ops.families import Flags, changed, lifted, shape_depends_on_values
+from ..ops.families import Broadcasting, Flags, changed, lifted, shape_depends_on_values
 from ..ops.indexing import index
-from ..ops.joining import stack
+from ..ops.joining import cat, stack
 from ..ops.levels import Followed, Level, as_kind, bare
 from ..ops.mode import switch
 from ..ops.observer import through_reference
@@ -57,12 +58,12 @@ class Batch(Level):
         def wrap_saved(x: Any) -> Any:
             if not hasattr(x, "shape"):
                 return x
-            if x.shape != result.output.shape:
+            if x.shape != result.output.shape and not op.built_in:
                 raise ShapeError(f"vmap: {op.name} saves a value that lacks its output's shape")
             return self.wrap(kind, x)
 
-        if type(result) is Saved and op.built_in:  # a fused op, whose reference needs none of that
-            result = result.output
+        if type(result) is Saved and op.built_in and not isinstance(op, Broadcasting):
+            result = result.output  # its rule will be batched by its reference, which needs no more
         elif type(result) is Saved:
             result = Saved(result.output, **map_plain(wrap_saved, result.intermediates))
         return map_outputs(lambda y: self.wrap(kind, y), result)
@@ -72,18 +73,16 @@ class Batch(Level):
         if not self.size:
             raise ShapeError(f"vmap: {op.name} is batched by a loop, which needs an example")
         results = [
-            dispatch(op, [index(x, (i, ...)) if b else x for x, b in zip(values, batched)])
+            dispatch(op, [_example(x, i) if b else x for x, b in zip(values, batched)])
             for i in range(self.size)
         ]
 
         def joined(*examples: Any) -> Any:
-            if not isinstance(examples[0], np.ndarray | np.generic | float | Followed):
-                if any(other != examples[0] for other in examples):
-                    raise TypeError(
-                        f"vmap: {op.name} saves a {type(examples[0]).__name__} that differs "
-                        "between examples: save arrays"
-                    )
-                return examples[0]
+            first = examples[0]
+            if not hasattr(first, "dtype") and all(x is first or _same(x, first) for x in examples):
+                return first
+            if not (hasattr(first, "dtype") or isinstance(first, int | float)):
+                return self.wrap(kind, np.fromiter(examples, object))  # only a loop can use these
             if len({np.shape(x) for x in examples}) > 1:
                 raise shape_depends_on_values(f"{op.name}'s result")
             return self.wrap(kind, stack([x if _has_axes(x) else np.asarray(x) for x in examples]))
@@ -111,12 +110,25 @@ class Batch(Level):
         )
 
 
+def _example(batch: Any, i: int) -> Any:
+    return batch[i] if batch.dtype == object else index(batch, (i, ...))
+
+
+def _same(a: Any, b: Any) -> bool:
+    return isinstance(a, int | float | str | slice) and a == b
+
+
 def _has_axes(x: Any) -> bool:
     return isinstance(x, np.ndarray | Followed)
 
 
 def vmap(
-    func: Callable[..., Any], in_dims: Tree = 0, out_dims: Tree = 0, randomness: str = "error"
+    func: Callable[..., Any],
+    in_dims: Tree = 0,
+    out_dims: Tree = 0,
+    randomness: str = "error",
+    *,
+    chunk_size: int | None = None,
 ) -> Callable[..., Any]:
     """The function for a batch: as if it were called on each example, and the results stacked.
 
@@ -125,11 +137,14 @@ def vmap(
             all, or a tuple with one for each positional argument, which may be a tree like it.
         out_dims: where that axis goes in the results, likewise.
         randomness: whether examples get "different" random numbers, the "same", or an "error".
+        chunk_size: the most examples to do at once, which bounds the memory.
 
     It gives Tensors for Tensors, and arrays for arrays.
     """
     if randomness not in RANDOMNESS:
         raise ValueError(f"vmap: randomness must be one of {RANDOMNESS}, but got {randomness!r}")
+    if chunk_size is not None and (chunk_size < 1 or randomness == "same"):
+        raise ValueError("vmap: chunk_size must be 1 or more, and chunks cannot share their draws")
 
     def batched(*args: Any, **kwargs: Any) -> Tree:
         dims = _spread("in_dims", tuple(in_dims) if type(in_dims) is list else in_dims, args)
@@ -143,6 +158,8 @@ def vmap(
             return level.wrap(kind_of(x), unlinked(movedim(value, dim, 0)) if dim else value)
 
         def unwrap(y: Any, dim: int | None) -> Any:
+            if dim is None and not _has_axes(y):
+                return y
             if not _has_axes(y := np.asarray(y) if np.isscalar(y) else y):
                 raise TypeError(f"vmap: the function must return tensors or arrays, not {y!r}")
             is_batched = level.follows(y._current() if isinstance(y, Followed) else y)
@@ -150,21 +167,34 @@ def vmap(
                 if is_batched:
                     raise ValueError("vmap: out_dims is None for a result that differs by example")
                 return y
-            value = y._value if is_batched else lifted(y, False, level.size)
-            block = id(owner(bare(value)))
-            if block in memory or not bare(value).flags.writeable:  # a result owns its memory
-                value = clone(value)
-            memory.add(block)
+            value = unshared(y._value if is_batched else lifted(y, False, level.size), memory)
             value = lowered(movedim(value, 0, dim) if dim else value)
             if not (only_arrays([y]) and only_arrays(x for x, _ in mapped)):
                 return raised(value, Tensor)
             return as_kind(value, Followed._array_kind)
 
-        with Batch(_batch_size(mapped), randomness) as level:
+        size = _batch_size(mapped)
+        if chunk_size and size > chunk_size:
+            return _in_chunks(batched, args, kwargs, dims, out_dims, range(0, size, chunk_size))
+        with Batch(size, randomness) as level:
             result = func(*map_tree(wrap, args, dims), **kwargs)
             return map_tree(unwrap, result, _spread("out_dims", out_dims, result))
 
     return batched
+
+
+def _in_chunks(
+    batched: Callable[..., Any], args: Any, kwargs: Any, dims: Tree, out_dims: Tree, starts: range
+) -> Tree:
+    def part(start: int) -> Tree:
+        span = slice(start, start + starts.step)
+        return map_tree(lambda x, d: x if d is None else x[along(d % x.ndim, span)], args, dims)
+
+    def joined(first: Any, dim: int | None, *others: Any) -> Any:
+        return first if dim is None else cat([first, *others], dim)
+
+    first, *others = (batched(*part(start), **kwargs) for start in starts)
+    return map_tree(joined, first, _spread("out_dims", out_dims, first), *others)
 
 
 def _spread(name: str, dims: Tree, tree: Tree) -> Tree:

@@ -1,196 +1,157 @@
-"""Transforms take a function and give its derivative as another function, as in JAX.
+"""The derivatives of a function, as other functions, in the manner of JAX.
 
 Arguments and results may be floats, arrays, Tensors, or trees of them. Results are arrays, unless
 something outside the call follows them: an outer transform, or a weight that requires a gradient.
+
+With `has_aux`, f returns a pair. Its first part is differentiated, and the second is handed on.
 """
 
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from ..engine.graph import EAGER, Node
-from ..engine.nested import Nested, pull_back
-from ..engine.numpy_promotion import is_python_number
-from ..engine.tensor import Tensor
-from ..engine.wrappers import kind_of, lowered, owned, raised
-from ..ops import stack
-from ..ops.copies import cast
-from ..ops.dtypes import Array, float32, new_array
+from ..ops.dtypes import float32
 from ..ops.errors import ShapeError
-from ..ops.levels import Followed, as_kind
-from ..ops.mode import mode
+from ..ops.joining import cat
 from ..ops.trees import Tree, leaves, map_tree
+from .batch import vmap
+from .calls import Carried, Recorded, numeric, shapes, vector
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
+_MOST_AT_ONCE = 2**24  # elements in one value of a Jacobian's pass; more rows go in a later pass
 
-def grad(f: Function, argnums: Argnums = 0) -> Function:
+
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The gradient of a scalar function by one argument, or by a tuple of them."""
-    both = value_and_grad(f, argnums)
-    return lambda *args, **kwargs: both(*args, **kwargs)[1]
+    both = value_and_grad(f, argnums, has_aux)
+
+    def gradient(*args: Any, **kwargs: Any) -> Tree:
+        value, found = both(*args, **kwargs)
+        return (found, value[1]) if has_aux else found
+
+    return gradient
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Like `grad`, but the new function returns f's value too, from the same call."""
 
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Tree]:
-        call = Recorded(*_of_one_argument(f, argnums, args, kwargs))
+        call = Recorded(*of_one_argument(f, argnums, args, kwargs), has_aux)
         if isinstance(call.value, dict | list | tuple) or np.size(call.value) != 1:
             raise ShapeError(
                 "grad needs a function that returns a scalar, but got shape "
-                f"{_shapes(call.value)}: reduce it with sum() or mean(), or use jacobian"
+                f"{shapes(call.value)}: reduce it with sum() or mean(), or use jacobian"
             )
-        seed = np.ones(call.value.shape, call.value.dtype)
-        return _result((call.value, call.pull_back(seed)), call)
+        found = call.pull_back(np.ones(call.value.shape, call.value.dtype), retain_graph=False)
+        value = call.handed_over(call.value)
+        return (value, *call.aux) if has_aux else value, call.handed_over(found)
 
     return both
 
 
-def vjp(f: Function, *primals: Tree) -> tuple[Tree, Function]:
+def vjp(f: Function, *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:
     """Reverse mode: f's value, and a function from v to vᵀJ, as a tuple with one part a primal."""
-    call = Recorded(lambda x: f(*x), primals)
+    call = Recorded(lambda x: f(*x), primals, has_aux)
 
     def pullback(cotangent: Tree) -> tuple[Tree, ...]:
-        v = _vector(cotangent, call.value, "the function's result")
-        return _result(call.pull_back(v), call, v)
+        v = vector(cotangent, call.value, "the function's result")
+        return call.handed_over(call.pull_back(v), v)
 
-    return _result(call.value, call), pullback
-
-
-def jvp(f: Function, primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
-    """Forward mode: f's value, and J v, which is how fast it changes along the tangents v.
-
-    u ↦ Jᵀu is linear, so pulling v back through it gives J v, whatever u is. That takes two
-    reverse passes, and no op needs a second rule.
-    """
-    primals, tangents = _as_tuples(primals, tangents)
-    call = Recorded(lambda x: f(*x), primals)
-    v = _vector(tangents, call.argument, "the primals")
-    linear = Recorded(call.pull_back, map_tree(_float_zeros, call.value))
-    return _result((call.value, linear.pull_back(v)), call, v)
+    return call.handed_over(call.value), pullback, *call.aux
 
 
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
-    """Every ∂yᵢ/∂xⱼ, in the shape (*y.shape, *x.shape). It takes one backward pass for each yᵢ."""
+def jvp(
+    f: Function, primals: Sequence[Tree], tangents: Sequence[Tree], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """Forward mode: f's value, and J v, which is how fast it changes along the tangents v."""
+    return Carried(lambda x: f(*x), *as_tuples(primals, tangents), has_aux).results()
+
+
+def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """Every ∂yᵢ/∂xⱼ, in the shape (*y.shape, *x.shape): a backward pass for all yᵢ at once."""
 
     def matrix(*args: Any, **kwargs: Any) -> Tree:
-        call = Recorded(*_of_one_argument(f, argnums, args, kwargs))
+        call = Recorded(*of_one_argument(f, argnums, args, kwargs), has_aux)
+        at_once, positions = max(_MOST_AT_ONCE // call.largest_value(), 1), itertools.count()
 
-        def block(out: Any, position: int) -> Tree:
-            def join(leaf: Any, *rows: Any) -> Any:
-                whole = stack(rows) if rows else np.zeros(0, leaf.dtype)
-                return whole.reshape((*out.shape, *leaf.shape))
+        def block(out: Any) -> Tree:
+            position, size = next(positions), math.prod(out.shape)
 
-            def row(i: int) -> Tree:
-                seeds: list[Any] = [None] * len(call.outputs)
-                seeds[position] = (places == i).astype(out.dtype)
-                return call.pull_back(seeds)
+            def row(seed: Any) -> Tree:
+                return call.pull_back([None] * position + [seed.reshape(out.shape)])
 
-            places = np.arange(math.prod(out.shape)).reshape(out.shape)
-            return map_tree(join, call.argument, *map(row, range(places.size)))
+            def rows(start: int) -> Tree:  # from that one on
+                basis = np.eye(min(at_once, size - start), size, start, out.dtype)
+                return vmap(row, randomness="different")(basis)
 
-        positions = itertools.count()
-        return _result(map_tree(lambda out: block(out, next(positions)), call.value), call)
+            def joined(x: Any, *parts: Any) -> Any:
+                whole = (
+                    cat(parts) if len(parts) > 1 else parts[0] if parts else np.zeros(0, x.dtype)
+                )
+                return whole.reshape((*out.shape, *x.shape))
+
+            if size == 1:  # which needs no batch
+                return map_tree(joined, call.argument, row(np.ones(1, out.dtype)))
+            return map_tree(joined, call.argument, *map(rows, range(0, size, at_once)))
+
+        found = call.handed_over(map_tree(block, call.value))
+        return (found, *call.aux) if has_aux else found
 
     return matrix
 
 
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
+def jacfwd(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "same"
+) -> Function:
+    """The same matrix from forward mode, for all xⱼ at once. It suits a small x and a large y."""
+    return lambda *args, **kwargs: forward_jacobian(
+        *of_one_argument(f, argnums, args, kwargs), has_aux, randomness
+    )
+
+
+def forward_jacobian(
+    f: Function, argument: Tree, has_aux: bool, randomness: str, heeds_no_grad: bool = True
+) -> Tree:
+    """`jacfwd` at one argument."""
+    like = map_tree(numeric, argument)
+    edges = list(accumulate((math.prod(x.shape) for x in leaves(like)), initial=0))
+
+    def cut(axis: Any, shape: Callable[[Any], Any]) -> Tree:
+        """The last axis has a place for each element of the argument: give each leaf its own."""
+        spans = pairwise(edges)
+        return map_tree(lambda x: axis[..., slice(*next(spans))].reshape(shape(x)), like)
+
+    def column(unit: Any) -> Tree:
+        call = Carried(f, argument, cut(unit, np.shape), has_aux, heeds_no_grad)
+        return call.results()[1:]
+
+    basis = np.eye(edges[-1], dtype=np.result_type(float32, *(x.dtype for x in leaves(like))))
+    columns, *aux = vmap(column, 0, (-1, *[None] * has_aux), randomness)(basis)
+    found = map_tree(lambda y: cut(y, lambda x: (*y.shape[:-1], *x.shape)), columns)
+    return (found, *aux) if has_aux else found
+
+
+def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Every second derivative, in the shape (*y.shape, *x.shape, *x.shape)."""
-    return jacobian(jacobian(f, argnums), argnums)
+    return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)
 
 
 def hvp(f: Function, primals: Sequence[Tree], tangents: Sequence[Tree]) -> Tree:
     """H v for a scalar function, without building its Hessian H. Several primals give a tuple."""
-    primals, tangents = _as_tuples(primals, tangents)
+    primals, tangents = as_tuples(primals, tangents)
     _, pullback = vjp(grad(f, range(len(primals))), *primals)
     products = pullback(tangents)  # vᵀH, which is H v since H is symmetric
     return products[0] if len(primals) == 1 else products
 
 
-class Recorded:
-    """One call y = f(x) on a level of its own, so that nested calls cannot mix their variables."""
-
-    def __init__(self, f: Function, argument: Tree) -> None:
-        with Nested() as level:
-            x = map_tree(lambda leaf: _variable(level, leaf), argument)
-            self.inputs = [leaf._node for leaf in leaves(x)]
-            self.argument = map_tree(lambda leaf: leaf._value, x)
-            self.outputs: list[Node | None] = []
-
-            def taken_apart(y: Any) -> Any:
-                value, node = level.taken_apart(_numeric(y))
-                self.outputs.append(node)
-                return value
-
-            self.value = map_tree(taken_apart, f(x))
-
-    def pull_back(self, v: Tree) -> Tree:
-        """vᵀ ∂y/∂x, from one backward pass that frees nothing. It is zero where y ignores x."""
-        found = iter(pull_back(self.outputs, leaves(v), self.inputs))
-        return map_tree(
-            lambda x: _float_zeros(x) if (g := next(found)) is None else g, self.argument
-        )
-
-
-def _variable(level: Nested, given: Any) -> Tensor:
-    value = _numeric(given)
-    if value.dtype.kind != "f":
-        raise TypeError(
-            f"only floats can be differentiated by, but an argument is {value.dtype}: "
-            "write 2.0 for 2, or leave it out of argnums"
-        )
-    x = level.variable(value._current() if isinstance(value, Tensor) else value, kind_of(value))
-    if is_python_number(given):
-        x._is_python_float = True
-    return x
-
-
-def _numeric(value: Any) -> Any:
-    if not isinstance(value, Tensor | np.ndarray | np.generic | int | float):
-        raise TypeError(
-            "a transformed function must take and return floats, arrays or Tensors, or lists, "
-            f"tuples and dicts of them, but got {type(value).__name__}"
-        )
-    return value if isinstance(value, Tensor) else np.asarray(value)
-
-
-def _float_zeros(like: Any) -> Array:
-    return np.zeros(like.shape, like.dtype if like.dtype.kind == "f" else float32)
-
-
-def _result(tree: Tree, call: Recorded, vector: Tree = ()) -> Tree:
-    """Copies, since the graph may still need the originals: Tensors if they are in the user's."""
-    given = leaves((call.argument, call.value, vector))
-    layers = [layer for x in given if isinstance(x, Tensor) for layer in x._current()._layers()]
-    if mode.recording and any(layer._level is EAGER and layer._node for layer in layers):
-        return map_tree(lambda x: raised(owned(x, x.dtype), Tensor), tree)
-    kind = Followed._array_kind
-    return map_tree(lambda x: as_kind(lowered(owned(x, x.dtype)), kind), tree)
-
-
-def _shapes(tree: Tree) -> Tree:
-    return map_tree(np.shape, tree)
-
-
-def _vector(given: Tree, like: Tree, name: str) -> Tree:
-    """A tangent or a cotangent, which must be laid out as `like` is."""
-    if _shapes(given) != _shapes(like):
-        raise ShapeError(
-            f"a vector must have the shapes of {name}, {_shapes(like)}, but got {_shapes(given)}"
-        )
-    return map_tree(
-        lambda t, v: cast(v, t.dtype) if isinstance(v, Tensor) else new_array(v, t.dtype),
-        like,
-        given,
-    )
-
-
-def _as_tuples(primals: Any, tangents: Any) -> tuple[tuple[Tree, ...], tuple[Tree, ...]]:
+def as_tuples(primals: Any, tangents: Any) -> tuple[tuple[Tree, ...], tuple[Tree, ...]]:
+    """Both, once they are known to have one item for each argument."""
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeError(
             "primals and tangents must be tuples with one item for each argument, as in (x,), "
@@ -199,7 +160,7 @@ def _as_tuples(primals: Any, tangents: Any) -> tuple[tuple[Tree, ...], tuple[Tre
     return tuple(primals), tuple(tangents)
 
 
-def _of_one_argument(
+def of_one_argument(
     f: Function, argnums: Argnums, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Function, Tree]:
     """f as a function of only what `argnums` picks, and the value to call it with."""

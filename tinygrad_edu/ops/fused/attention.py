@@ -7,9 +7,10 @@ import numpy as np
 
 from ..dtypes import Array
 from ..errors import ShapeError
+from ..families import Broadcasting, Flags, lifted
 from ..masking import masked_fill, where
 from ..noise import Dropout, dropout_mask
-from ..op import Op, Operand
+from ..op import Operand
 from ..probabilities import peak, softmax
 from ..registry import public
 from ..results import Saved
@@ -19,7 +20,7 @@ from .kernels import row_sums
 TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
 
 
-class Attention(Op):
+class Attention(Broadcasting):
     """y = P v, where P = softmax(S) and S = scale · q kᵀ + mask.
 
     v's gradient is Pᵀ grad. S's is P (grad vᵀ - Σ grad · y), and q and k get theirs from S as in
@@ -48,6 +49,10 @@ class Attention(Op):
         self, q: Operand, k: Operand, v: Operand, mask: Operand, kept: Operand
     ) -> Operand:
         return self.weights(q, k, mask, kept) @ v
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
+        q, *others = inputs  # the scores take their batch from q, and the masks cannot add one
+        return super().batch(size, [True, *batched[1:]], lifted(q, batched[0], size), *others)
 
     def _tiles(self, queries: int, keys: int, mask: Any) -> list[tuple[slice, slice]]:
         """Some queries, and the keys that they may see. The last queries come first, with all."""

@@ -7,7 +7,8 @@ import numpy as np
 from .. import gaussian
 from ..dtypes import Array, float64
 from ..exponentials import Erf
-from ..op import Op, Operand
+from ..families import Elementwise
+from ..op import Operand
 from ..registry import public
 from ..results import Saved
 from .kernels import blocks, sigmoid_of_negated
@@ -21,10 +22,8 @@ _NEGATED_LOG_ODDS = {
 }
 
 
-class Gelu(Op):
+class Gelu(Elementwise):
     """y = x Φ(x), so dy/dx = Φ(x) + x Φ'(x). Φ is the normal distribution, or a tanh like it."""
-
-    promotes = "to_float"
 
     def __init__(self, approximate: str) -> None:
         self.approximate = approximate
@@ -44,11 +43,13 @@ class Gelu(Op):
                 gaussian.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
                 sigmoid_of_negated(cdf_part)
             np.multiply(x_part, cdf_part, out=out_part)
-        return Saved(out.reshape(x.shape), cdf=cdf)
+        return Saved(out.reshape(x.shape), cdf=cdf.reshape(x.shape))
 
     def backward(self, grad: Array, out: Array, x: Array, cdf: Array) -> Array:
-        x_grad = np.empty_like(cdf)
-        for x_part, cdf_part, grad_part, slope in blocks(x.ravel(), cdf, grad.ravel(), x_grad):
+        x_grad = np.empty(x.size, x.dtype)
+        for x_part, cdf_part, grad_part, slope in blocks(
+            x.ravel(), cdf.ravel(), grad.ravel(), x_grad
+        ):
             np.multiply(x_part, x_part, out=slope)
             if self.approximate == "tanh":  # Φ' = Φ (1 - Φ) · 2 SCALE (1 + 3 CUBIC x²)
                 slope *= 6 * SCALE * CUBIC

@@ -3,11 +3,14 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..accurate import LONG
 from ..dtypes import Array, DType, float64
+from ..families import Flags
+from ..op import Op, Operand, dispatch
 
 BLOCK = 1 << 16  # elements: a few float32 arrays of this size fit in a core's own cache
 
@@ -36,15 +39,21 @@ def _ones(length: int, dtype: DType) -> Array:
 
 def row_sums(x: Array) -> Array:
     """x.sum(-1, keepdims=True), as a product with ones: BLAS does that three times faster."""
-    if x.shape[-1] > LONG:
+    if x.shape[-1] > LONG and _is_long(x):
         return _in_stretches(row_sums, x)
     return (x @ _ones(x.shape[-1], x.dtype))[..., None]
+
+
+def _is_long(x: Array) -> bool:
+    """Along a row that lies in one piece, BLAS keeps many sums side by side."""
+    is_dense = isinstance(x, np.ndarray) and x.strides[-1] == x.itemsize
+    return x.shape[-1] > LONG * (16 if is_dense else 1)
 
 
 def _in_stretches(row_totals: Callable[..., Array], *arrays: Array) -> Array:
     starts = range(0, arrays[0].shape[-1], LONG)
     parts = [row_totals(*(x[..., start : start + LONG] for x in arrays)) for start in starts]
-    return np.sum(parts, 0, float64).astype(arrays[0].dtype)
+    return np.stack(parts).astype(float64).sum(0).astype(arrays[0].dtype)
 
 
 def column_sums(rows: Array) -> Array:
@@ -54,7 +63,9 @@ def column_sums(rows: Array) -> Array:
 
 def row_dots(a: Array, b: Array) -> Array:
     """row_sums(a * b). It needs no array of the products."""
-    return np.vecdot(a, b)[..., None] if a.shape[-1] <= LONG else _in_stretches(row_dots, a, b)
+    if a.shape[-1] > LONG and (_is_long(a) or _is_long(b)):
+        return _in_stretches(row_dots, a, b)
+    return np.vecdot(a, b)[..., None]
 
 
 def column_dots(a: Array, b: Array) -> Array:
@@ -67,3 +78,8 @@ def sigmoid_of_negated(x: Array) -> None:
     np.exp(x, out=x)
     x += 1
     np.divide(1, x, out=x)
+
+
+def along_leading_axes(op: Op, size: int, batched: Flags, *inputs: Operand) -> Any:
+    """How a layer with shared weights batches, if its first input may have any leading axes."""
+    return NotImplemented if any(batched[1:]) else dispatch(op, inputs)

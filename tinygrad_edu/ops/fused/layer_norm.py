@@ -14,7 +14,7 @@ from ..norms import Norm
 from ..op import Op, Operand
 from ..registry import public
 from ..results import Saved
-from .kernels import as_rows, column_dots, column_sums, row_dots, row_sums
+from .kernels import along_leading_axes, as_rows, column_dots, column_sums, row_dots, row_sums
 
 
 class LayerNorm(Op):
@@ -64,6 +64,8 @@ class LayerNorm(Op):
             lambda: column_dots(rows, normal).reshape(weight.shape),
             lambda: column_sums(rows).reshape(bias.shape),
         )
+
+    batch = along_leading_axes
 
 
 def standardised(rows: Array, eps: float) -> tuple[Array, Array, Array]:

@@ -6,13 +6,14 @@ from ..dtypes import Array
 from ..errors import ShapeError
 from ..op import Op, Operand
 from ..registry import public
-from .kernels import as_rows, column_sums
+from .kernels import along_leading_axes, as_rows, column_sums
 
 
 class Linear(Op):
     """y = x Wᵀ + b, so x's gradient is grad W, W's is gradᵀ x, and b's is Σ grad."""
 
     promotes, passes_infinities = "to_float", False
+    _has_opaque_rule = False
 
     def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
         return x @ weight.T if bias is None else x @ weight.T + bias
@@ -30,6 +31,15 @@ class Linear(Op):
             lambda: rows.T @ as_rows(x),
             lambda: column_sums(rows),
         )
+
+    def tangent(self, tangents: Any, out: Array, x: Array, weight: Array, bias: Any) -> Array:
+        x_t, weight_t, bias_t = tangents
+        if weight_t is None:
+            return bias_t if x_t is None else self(x_t, weight, bias_t)
+        from_weights = self(x, weight_t, bias_t)
+        return from_weights if x_t is None else from_weights + self(x_t, weight, None)
+
+    batch = along_leading_axes
 
 
 @public(method=False)
