@@ -25,7 +25,7 @@ METHODS_HEADER = """from typing import TypeVar
 from ..ops.dtypes import Array
 from ..ops.keys import Key
 from ..ops.levels import Followed
-from .graph import Gradient
+from .graph import Gradient, Node
 from .hooks import Handle
 from .tensor import Tensor
 

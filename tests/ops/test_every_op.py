@@ -16,6 +16,7 @@ from tinygrad_edu.ops.reductions import Cumsum
 from tinygrad_edu.ops.windows import Sliding
 from tinygrad_edu.testing import check_op
 from tinygrad_edu.testing.properties import check_reference
+from tinygrad_edu.testing.trial import Trial
 
 from .strategies import EXAMPLES, STRATEGIES, attending_in_tiles
 
@@ -32,6 +33,8 @@ def test_check_op(cls):
     report = check_op(cls, partial(STRATEGIES[cls], cls), examples=EXAMPLES)
     on_purpose = {Cast: {"forward", "backward"}, Cumsum: {"forward"}}
     assert (report.order, report.widens) == (2, on_purpose.get(cls, set()))
+    assert set(report.unchecked) == {"the values of forward"}  # which PyTorch checks
+    assert {"forward mode", "vmap", "their nestings"} <= report.checked
     assert all("no slope" in reason for reason in report.unusable)  # an empty axis, never a NaN
 
 
@@ -84,7 +87,7 @@ def large_examples(cls):
 @each(FUSED)
 def test_a_fused_op_equals_its_reference_on_large_float32_inputs(cls):
     for op, inputs in large_examples(cls):
-        check_reference(op, inputs, tg.float32, 5e-6)
+        check_reference(Trial.of(op, inputs), tg.float32, 5e-6)
         assert not check_op(op, inputs, order=1, shrink=False).widens
 
 

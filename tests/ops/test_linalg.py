@@ -93,6 +93,11 @@ def test_a_cutoff_leaves_pinv_its_derivative_at_repeated_values(a, rcond):
     assert_allclose([np.sum(tg.grad(f)(a) * step), tg.jvp(f, (a,), (step,))[1]], expected, 1e-6)
 
 
+def matrix_log(a):
+    values, vectors = np.linalg.eigh(a)
+    return vectors * np.log(values) @ vectors.T
+
+
 def matrix_root(a):
     w, v = np.linalg.eigh(a)
     return v * np.sqrt(w) @ v.T
@@ -102,6 +107,8 @@ def matrix_root(a):
     "f, a, message",
     [
         (lambda a: np.linalg.eigh(a)[1], TIED, "eigenvalue is repeated"),
+        (matrix_log, np.eye(3), "eigenvalue is repeated"),  # whose vectors get a gradient of 0
+        (tg.grad(lambda a: np.sum(np.linalg.eigvalsh(a) ** 2)), np.zeros((2, 2)), "is repeated"),
         (matrix_root, np.eye(3), "eigenvalue is repeated"),  # where 0 / 0 is not 0
         (lambda a: np.linalg.svd(a)[2], TIED, "singular value is repeated"),
         (lambda a: np.linalg.svd(a, False)[0], np.ones((3, 2)), "repeated or 0"),

@@ -47,7 +47,7 @@ RIGHT = {
     "a domain that it guards": unary(log_that_refuses, lambda x: 1 / x),
     "poles": unary(np.tan, lambda x: 1 / np.cos(x) ** 2),
     "overflow": unary(lambda x: np.exp(x**3), lambda x: 3 * x * x * np.exp(x**3)),
-    "cancellation": unary(lambda x: np.log(1 + np.exp(x)), lambda x: 1 / (1 + np.exp(-x))),
+    "cancellation": unary(lambda x: np.log(1 + x**4), lambda x: 4 * x**3 / (1 + x**4)),
     "fast waves": unary(lambda x: np.sin(300 * x), lambda x: 300 * np.cos(300 * x)),
     "two inputs": op(
         lambda _, x, y: x**y, lambda _, g, out, x, y: (g * y * out / x, g * out * np.log(x))
@@ -100,7 +100,7 @@ WRONG = {
     "the upstream gradient is forgotten": cube(lambda g, x: 3 * x * x),
     "no gradient arrives": cube(lambda g, x: 0 * g),
     "leaves a function's domain": cube(lambda g, x: 3 * g * np.sqrt(x) ** 4),
-    r"element \(\d,\) = -[^L]*The smallest": cube(lambda g, x: 3 * g * x * abs(x)),
+    "only where input 0 is negative": cube(lambda g, x: 3 * g * x * abs(x)),
     r"element \(\d,\) = \d\d": cube(lambda g, x: 3 * g * x * np.minimum(x, 10)),
     r"element \(\d,\) = -?0\.0": cube(lambda g, x: 3 * g * x * x * (abs(x) > 0.02)),
     "swapped with the gradient of input 1": op(
@@ -157,7 +157,7 @@ def test_a_transpose_is_named(rule, cause):
 def test_a_failure_shows_a_small_round_input_and_both_values():
     with pytest.raises(AssertionError) as failure:
         check_op(cube(lambda g, x: g * x * x))
-    values = r"input 0, element \(\d,\) = \S+: ours is (\S+), but the numerical one is (\S+)\.\n"
+    values = r"input 0, element \(\d,\) = \S+: ours is (\S+), but the numerical one is (\S+), for el"
     ours, numerical = map(float, re.search(values, str(failure.value)).groups())
     assert 3 * ours == pytest.approx(numerical, rel=1e-4)
     assert re.search(r"input 0 = \[ ?-?\d\.\d? ?, +-?\d\.\d? ?\]$", str(failure.value))
@@ -196,7 +196,7 @@ def test_a_first_order_rule_is_reported_as_that():
 
 def test_a_rule_that_widens_float32_passes_with_a_remark():
     report = check_op(unary(lambda x: 2 * x, lambda x: np.float64(2)))
-    assert str(report) == "Mine is right at every order up to 2; backward works in float64"
+    assert str(report).endswith("Slow: backward works in float64")
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,10 @@ class FunctionOp(Op):
         self._has_opaque_rule = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
 
     @property
+    def surrogate(self) -> bool:
+        return getattr(self.function, "surrogate", False)
+
+    @property
     def tangent(self) -> Any:
         return self._jvp if self.function.jvp else None
 

@@ -15,7 +15,7 @@ from typing import TypeVar
 from ..ops.dtypes import Array
 from ..ops.keys import Key
 from ..ops.levels import Followed
-from .graph import Gradient
+from .graph import Gradient, Node
 from .hooks import Handle
 from .tensor import Tensor
 
@@ -39,10 +39,12 @@ class Methods(Followed):
     def __len__(self) -> int: ...
     def __repr__(self) -> str: ...
     def __setstate__(self, state: tuple[Array, bool, dict[str, Any]]) -> None: ...
-    def _accumulate(self, grad: Gradient, create_graph: bool) -> None:
-        """`.grad += grad`: in place, unless that is to be recorded."""
+    def _add_to_keepers(self, found: dict[Node, Gradient], create_graph: bool) -> None:
+        """`x.grad += grad` for each node's keeper x. This only spares a copy where it can."""
     def _assign(self, keys: Sequence[Key], value: Operand) -> None:
         """self[key] = value. All keys but the last pick a view."""
+    def _backward_into(self, inputs: Any, outputs: Any, gradients: Any, retain: bool | None, create_graph: bool) -> None:
+        """A pass from several outputs. It fills the `.grad` of the `inputs`, or of all leaves."""
     def _become(self, other: Tensor) -> None:
         """Take over another tensor's value and place in the graph."""
     def _from_sizes_or_values(self, arguments: tuple[Any, ...], dtype: Any) -> Array: ...

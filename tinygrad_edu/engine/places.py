@@ -1,6 +1,7 @@
 """How a node presents itself: its name, its parents, and the user's line that made it."""
 
 import functools
+import inspect
 import os
 from types import CodeType
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _FOLDERS = "ops", "engine", "transforms", "nn", "autograd"
+_CHECKS = os.path.join(_PACKAGE, "testing", "")
 _LIBRARY = (
     *(os.path.join(_PACKAGE, folder, "") for folder in _FOLDERS),
     *(os.path.join(_PACKAGE, file) for file in ("func.py", "linalg.py", "distributions.py")),
@@ -36,6 +38,9 @@ class Placed:
     @property
     def line(self) -> str:
         """The user's "file:line" that ran the op."""
+        if self.code.co_filename.startswith(_CHECKS):  # no user ran it, so point at the rule
+            code = inspect.unwrap(getattr(self.op, "function", self.op).backward).__code__
+            return f"{code.co_filename}:{code.co_firstlineno}"
         number = next(n for _, end, n in self.code.co_lines() if self.instruction < end)
         return f"{self.code.co_filename}:{number}"
 

@@ -11,6 +11,7 @@ from .dtypes import Array
 from .errors import GraphError
 from .families import Elementwise, Example
 from .joining import cat
+from .levels import Followed
 from .masking import keep, tril, where
 from .op import Operand
 from .reductions import amax
@@ -31,6 +32,8 @@ class OverGap(Elementwise):
     For any other x it raises with the `problem`. In forward mode, which cannot know yet whether
     anything will use the result, it gives NaN.
     """
+
+    linear_in = (0,)
 
     def __init__(self, problem: str = "") -> None:
         self.problem = problem
@@ -72,8 +75,22 @@ def _gaps(values: Operand, sign: int = -1) -> Operand:
     return where(identity(row) == 1, np.inf, denoised(row + sign * row.mT, row))
 
 
+def _arrived(grad: Any, vectors: Array, values: Array, over: OverGap) -> Array:
+    """The vectors' gradient, or zeros if nothing used them.
+
+    At an exact tie a gradient of 0 is no proof of that: V diag(log w) Vᵀ sends one at w = 1, and
+    its derivative then lies in a 0 / 0. So there any use of the vectors raises.
+    """
+    if grad is None:
+        return np.zeros(vectors.shape, vectors.dtype)
+    if not (isinstance(grad, Followed) and grad._level.transposes):
+        row = values[..., None, :]
+        over(1 - identity(row), row - row.mT)
+    return grad
+
+
 def _diagonal(values: Operand) -> Operand:
-    return keep(values[..., None, :], identity(values) == 1)
+    return 0 if values is None else keep(values[..., None, :], identity(values) == 1)
 
 
 def _without_spares(grad: Array, basis: Array, count: int) -> tuple[Array, Array]:
@@ -89,6 +106,8 @@ class Eigh(Lapack):
     dV = V (F ∘ E). So A's gradient is the symmetric part of V (diag Gw + F ∘ Vᵀ Gv) Vᵀ.
     """
 
+    _fills_unused = False
+
     def __init__(self, upper: bool = False) -> None:
         self.upper = upper  # where LAPACK starts, which decides the vectors' signs
 
@@ -96,15 +115,18 @@ class Eigh(Lapack):
         return self.run(np.linalg.eigh, symmetric_part(a), "U" if self.upper else "L")
 
     def backward(self, grad: Any, out: Any, a: Array) -> Array:
-        (w_grad, v_grad), (w, v) = grad, out
+        w, v = out
+        v_grad = _arrived(grad[1], v, w, _over_eigenvalues)
         turn = _over_eigenvalues(v.mT @ v_grad, _gaps(w))
-        return symmetric_part(v @ (_diagonal(w_grad) + turn) @ v.mT)
+        return symmetric_part(v @ (_diagonal(grad[0]) + turn) @ v.mT)
 
 
 class Eig(Lapack):
     """A V = V diag(w), as in `Eigh` but with E = V⁻¹ dA V. So A's gradient is
     V⁻ᵀ (diag Gw + F ∘ Vᵀ Gv) Vᵀ, once Gv has lost the part that would stretch the unit vectors.
     """
+
+    _fills_unused = False
 
     def forward(self, a: Array) -> Any:
         w, v = self.run(np.linalg.eig, a)
@@ -116,16 +138,19 @@ class Eig(Lapack):
         return w.real, v.real
 
     def backward(self, grad: Any, out: Any, a: Array) -> Array:
-        (w_grad, v_grad), (w, v) = grad, out
+        w, v = out
+        v_grad = _arrived(grad[1], v, w, _over_eigenvalues)
         v_grad = v_grad - v * np.sum(v * v_grad, -2, keepdims=True)
         turn = _over_eigenvalues(v.mT @ v_grad, _gaps(w))
-        return Solve()(v.mT, (_diagonal(w_grad) + turn) @ v.mT)
+        return Solve()(v.mT, (_diagonal(grad[0]) + turn) @ v.mT)
 
 
 class Svd(Lapack):
     """A = U diag(s) Vᵀ. With E = Uᵀ dA V, ds = diag E, and U and V turn together by E's symmetric
     part over sⱼ - sᵢ, and apart by the rest over sⱼ + sᵢ. The rule is the transpose of that.
     """
+
+    _fills_unused = False
 
     def __init__(self, full: bool = False) -> None:
         self.full = full
@@ -135,8 +160,8 @@ class Svd(Lapack):
 
     def backward(self, grad: Any, out: Any, a: Array) -> Array:
         s, over = out[1], _over_singular_values
-        u_grad, u = _without_spares(grad[0], out[0], s.shape[-1])
-        v_grad, v = _without_spares(grad[2].mT, out[2].mT, s.shape[-1])
+        u_grad, u = _without_spares(_arrived(grad[0], out[0], s, over), out[0], s.shape[-1])
+        v_grad, v = _without_spares(_arrived(grad[2], out[2], s, over).mT, out[2].mT, s.shape[-1])
         left, right = u.mT @ u_grad, v.mT @ v_grad
         together, apart = over(left + right, _gaps(s)), over(left - right, _gaps(s, sign=1))
         total = u @ (_diagonal(grad[1]) + symmetric_part(together) + (apart - apart.mT) / 2) @ v.mT

@@ -49,6 +49,7 @@ class Broadcasting(Op):
     """Its inputs' leading axes broadcast, so a batch is just one more of them."""
 
     def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
+        """The op for `size` examples, which lie along the first axis of the `batched` inputs."""
         rank = max(x.ndim - b for x, b in zip(inputs, batched) if x is not None)
         return dispatch(self, [aligned(x, rank) if b else x for x, b in zip(inputs, batched)])
 
@@ -76,6 +77,7 @@ class Elementwise(Broadcasting):
 
     @classmethod
     def example(cls, draw: Any) -> Example:
+        """An op and inputs for `check_op`, from a `Draw`."""
         inputs = draw.broadcasting(arity(cls()))
         return cls(), [draw.between(*cls.domain, x.shape) if cls.domain else x for x in inputs]
 

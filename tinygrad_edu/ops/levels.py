@@ -28,6 +28,7 @@ class Level:
     name = ""  # of its transform, for messages
     batch_axes = 0  # how many leading axes of its values the user does not see
     is_reverse = False
+    transposes = False  # whether it follows a stand-in for `grad`, to run a rule in forward mode
 
     def __init__(self) -> None:
         self.time = next(clock)  # the youngest level is the innermost

@@ -42,6 +42,7 @@ class Lapack(Matrix):
 class Solve(Lapack):
     """A X = B, so A dX = dB - dA X. B's gradient is H = A⁻ᵀ G, and A's is -H Xᵀ."""
 
+    linear_in = (1,)
     hint = "Only an invertible matrix will do: add a little to its diagonal, or use pinv."
 
     def forward(self, a: Array, b: Array) -> Array:

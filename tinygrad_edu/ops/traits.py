@@ -20,6 +20,8 @@ class Traits:
             inside `unfused()`, and second derivatives come from it and not from `backward`.
         tangent: a method `(tangent, out, *inputs)` that gives the output's tangent in forward mode,
             for a rule that cannot be transposed. With several inputs, `tangent` is a tuple.
+        surrogate: whether the rule is on purpose not the derivative, as in a straight-through
+            estimator. The checks then do not hold it to finite differences.
         linear_in: the positions of the inputs in each of which the op is linear.
         hint: what `detect_anomaly` advises when this op gives a NaN or an infinity.
         passes_infinities: whether a mask's -∞ may come out of it, for `detect_anomaly`.
@@ -30,6 +32,7 @@ class Traits:
     unpromoted: ClassVar[tuple[int, ...]] = ()
     reference: Any = None
     tangent: Any = None
+    surrogate: Any = False
     linear_in: ClassVar[tuple[int, ...]] = ()
     hint: ClassVar[str] = ""
     passes_infinities: ClassVar[bool] = True
@@ -43,6 +46,8 @@ class Traits:
         cls.built_in = cls.__module__.startswith("tinygrad_edu.")
         if cls.__module__.startswith(f"{__package__}."):
             REGISTRY.append(cls)
+        if not cls.built_in and cls.__new__ is object.__new__:
+            cls.__new__ = staticmethod(_new_op)  # type: ignore[method-assign]
 
     def is_linear(self, varies: Sequence[bool]) -> bool:
         """Whether the op is linear in those of its inputs that vary, so that a rule may call it."""
@@ -53,3 +58,13 @@ class Traits:
         """What messages call this op: `LayerNorm` is "layer_norm"; yours keeps its class name."""
         name = type(self).__name__
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() if self.built_in else name
+
+
+def _new_op(cls: Any, *settings: Any, **named: Any) -> Any:
+    has_tensor = any(getattr(setting, "requires_grad", False) for setting in settings)
+    if has_tensor or (settings and cls.__init__ is object.__init__):
+        raise TypeError(
+            f"{cls.__name__}(...) makes the op from its settings, and a second call gives it its "
+            f"inputs: write {cls.__name__}()(x) for {cls.__name__}(x)"
+        )
+    return object.__new__(cls)

@@ -2,15 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..ops.dtypes import Array
 
-RELATIVE, ABSOLUTE = 1e-5, 1e-11  # how far a right gradient may be from a measured one
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # the relative error of a few float64 steps
 BUDGET = 64  # how many groups of elements a search may measure
+
+
+class Tolerance(NamedTuple):
+    """How far a right gradient may be from a measured one."""
+
+    relative: float = 1e-5
+    absolute: float = 1e-11
+
+    def of(self, size: Any) -> Any:
+        """The distance allowed from a number of this size."""
+        return self.relative * abs(size) + self.absolute
+
+
+DEFAULT = Tolerance()
 
 
 class Finding(NamedTuple):
@@ -25,9 +38,13 @@ class Slopes:
     """Measures the slopes of Σ upstream · f(x), and holds a gradient to them."""
 
     def __init__(
-        self, f: Callable[[Array], Sequence[Array]], x: Array, upstream: Sequence[Array]
+        self,
+        f: Callable[[Array], Sequence[Array]],
+        x: Array,
+        upstream: Sequence[Array],
+        tolerance: Tolerance,
     ) -> None:
-        self.f, self.x, self.upstream = f, x, upstream
+        self.f, self.x, self.upstream, self.tolerance = f, x, upstream, tolerance
 
     def examine(self, gradient: Array, places: Array, one_by_one: bool) -> Iterator[Finding]:
         """Judge `gradient` at each place alone, or else at many together.
@@ -67,7 +84,7 @@ class Slopes:
             # A tolerance that let any gradient pass would prove nothing.
             if not (np.isfinite(slope) and noise <= 1e-4 * max(1, abs(slope))):
                 continue
-            excess = abs(slope - ours @ step * 2 / run) - (RELATIVE * abs(slope) + noise + ABSOLUTE)
+            excess = abs(slope - ours @ step * 2 / run) - (self.tolerance.of(slope) + noise)
             if excess <= 0:
                 return Finding("right", places)
             if len(places) == 1:

@@ -5,47 +5,75 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd import grad
 from ..engine.modes import enable_grad
 from ..engine.nested import NoSecondDerivative
 from ..ops.errors import GraphError
+from ..transforms.passes import grad
 from .causes import likely_cause
-from .trial import Inconclusive, Trial, as_inputs, leaves
-
-
-class WrongGradient(AssertionError):
-    """A derivative disagrees with its measurement."""
+from .differences import DEFAULT, Tolerance
+from .entries import disagreement
+from .modes import check_forward_mode
+from .trial import Inconclusive, Trial, WrongGradient, as_function, as_inputs, element, leaves
 
 
 class FirstOrderOnly(AssertionError):
     """The gradient is right, but its rule cannot be recorded to give a second derivative."""
 
 
-def gradcheck(f: Callable[..., Any], inputs: Any, *, order: int = 2) -> bool:
+def gradcheck(
+    f: Callable[..., Any],
+    inputs: Any,
+    *,
+    order: int = 2,
+    rtol: float = DEFAULT.relative,
+    atol: float = DEFAULT.absolute,
+) -> bool:
     """Check the gradients of `f(*inputs)`. Return True, or raise an AssertionError that says where.
 
     Args:
-        f: returns a Tensor or several. It must be smooth at `inputs`, and not random.
+        f: returns a Tensor or several. It must be smooth at `inputs`, and not random. A module's
+            parameters are checked too, and so are the weights that a function closes over.
         inputs: one input, or a list or tuple of them. Each float Tensor, array or number is
             checked, on a float64 copy. Integers, booleans and the rest reach `f` as they are.
         order: 2 checks first and second derivatives; 1 is for a rule that has no second.
+        rtol: how far a derivative may be from the measured one, as a share of that.
+        atol: how far it may be besides.
     """
     if order < 1:
         raise ValueError(f"gradcheck: order must be 1 or more, but got {order}")
+    check_at(f, as_inputs(inputs), order, Tolerance(rtol, atol))
+    return True
+
+
+@enable_grad
+@np.errstate(all="ignore")
+def check_at(
+    f: Callable[..., Any],
+    inputs: list[Any],
+    order: int,
+    tolerance: Tolerance,
+    among: list[bool] | None = None,
+    one_by_one: bool = True,
+    forward_mode: bool = False,
+) -> None:
+    """`gradcheck`, with the choices that PyTorch's form of it needs."""
     try:
-        with enable_grad(), np.errstate(all="ignore"):
-            trial = Trial.of(f, as_inputs(inputs))
-            _require_something_to_check(trial)
-            compare_to_order(trial, order, one_by_one=True)
+        trial = Trial.of(as_function(f), inputs, tolerance, among)
+        _require_something_to_check(trial)
+        if not compare_to_order(trial, order, one_by_one) and not one_by_one:
+            raise Inconclusive("an input has no slope to measure: it is empty, or all at kinks")
+        if forward_mode:
+            check_forward_mode(trial)
     except (Inconclusive, FirstOrderOnly, WrongGradient) as failure:
         raise type(failure)(f"gradcheck: {failure}") from failure.__cause__
-    return True
 
 
 def _require_something_to_check(trial: Trial) -> None:
     inputs = leaves(trial.point)
     totals = [output.sum() for output in trial.function(*inputs) if output.requires_grad]
-    if not any(np.isfinite(x).any() for x in trial.point.values()):
+    if surrogates := [node.name for node in trial.nodes() if node.op.surrogate]:
+        problem = f"{surrogates[0]} declares its gradient a surrogate: use find_wrong_gradient"
+    elif not any(np.isfinite(x).any() for x in trial.point.values()):
         problem = "no input holds a finite float: write 2.0 for 2"
     elif any(np.isnan(y).any() for y in trial.outputs):
         problem = "f gives NaN at these inputs: choose some inside its domain"
@@ -91,16 +119,16 @@ def _compare(trial: Trial, one_by_one: bool) -> bool:
             if finding.verdict == "right":
                 confirmed.add(name)
                 continue
-            at = _element(finding.places[0], x.shape)
+            at = element(finding.places[0], x.shape)
             where = f"{name}, element {at} = {x[at]:.8g}"
             if finding.verdict == "wrong":
                 cause = likely_cause(trial, name, gradients, finding)
+                numbers = disagreement(trial, name, gradients[name], finding)
                 raise WrongGradient(
-                    f"{what} is wrong for {where}: ours is {gradients[name][at]:.6g}, but the "
-                    f"numerical one is {finding.slope:.6g}."
+                    f"{what} is wrong for {where}: {numbers}."
                     + (cause and f"\nLikely cause: {cause}.")
                 )
-            if one_by_one:
+            if one_by_one and name not in trial.weights:
                 raise Inconclusive(
                     f"{what} cannot be measured at {where}: there f has a kink, is not finite, "
                     "or is so large that rounding hides its slope. Move the input."
@@ -118,15 +146,12 @@ def _compare_recorded(trial: Trial) -> None:
     except GraphError as error:  # the rule ran, and the engine refused what it returned
         raise WrongGradient(f"with create_graph=True, {error}") from None
     for name, checked in trial.gradients().items():
-        ours, tolerance = recorded[name], 1e-6 * abs(checked[np.isfinite(checked)]).max(initial=1)
+        ours, largest = recorded[name], abs(checked[np.isfinite(checked)]).max(initial=1)
+        tolerance = trial.tolerance.of(largest) / 10
         for place in np.flatnonzero(~np.isclose(ours, checked, 0, tolerance, equal_nan=True)):
-            at = _element(place, ours.shape)
+            at = element(place, ours.shape)
             raise WrongGradient(
                 f"with create_graph=True the gradient is wrong for {name}, element {at}: ours is "
                 f"{ours[at]:.8g}, but without it {checked[at]:.8g}.\nLikely cause: the rule does "
                 "one thing for an array and another for a Tensor."
             )
-
-
-def _element(place: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(place, shape)))

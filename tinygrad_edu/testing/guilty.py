@@ -10,38 +10,49 @@ from ..engine.graph import Node
 from ..engine.history import as_they_were
 from ..engine.modes import enable_grad
 from ..engine.tensor import Tensor, as_tensor
-from ..ops.copies import Cast
-from ..ops.dtypes import float64, new_array
+from ..ops.dtypes import float32, float64, new_array
 from ..ops.errors import GraphError
-from .gradients import compare_to_order
-from .properties import nodes_behind
-from .trial import Inconclusive, Trial, array_of, as_inputs, float_outputs, is_float
+from ..ops.traits import REGISTRY
+from .differences import DEFAULT, Tolerance
+from .gradients import FirstOrderOnly, compare_to_order
+from .properties import Run, check_float32
+from .trial import Inconclusive, Trial, array_of, as_inputs, float_outputs, is_float, nodes_behind
 
 
-def find_wrong_gradient(f: Callable[..., Any], inputs: Any = ()) -> list[str]:
+def find_wrong_gradient(
+    f: Callable[..., Any],
+    inputs: Any = (),
+    *,
+    order: int | None = None,
+    rtol: float = DEFAULT.relative,
+    atol: float = DEFAULT.absolute,
+) -> list[str]:
     """Run `f(*inputs)` once, then check each op's rule alone, on the values that it really got.
 
     `f` may be a model, or a function that uses one: parameters need not be among the inputs, and
     no `.grad` is touched. The list has an entry for each guilty op, which names it, the line
     where it first went wrong, and how. An op that could never be measured gets a warning.
+    `order`, `rtol` and `atol` are as in `check_op`. A surrogate is passed over.
     """
+    if order is not None and order < 1:
+        raise ValueError(f"find_wrong_gradient: order must be 1 or more, but got {order}")
     with enable_grad():
         nodes = nodes_behind(float_outputs(f(*map(_leaf, as_inputs(inputs)))))
     if not nodes:
         raise Inconclusive(
             "find_wrong_gradient: f recorded no op: return a Tensor that requires a gradient"
         )
-    guilty: dict[type, str] = {}
-    unmeasured: dict[type, str] = {}
-    measured: set[type] = {Cast}  # to or from float32, which is too coarse to measure
+    guilty: dict[str, str] = {}
+    unmeasured: dict[str, str] = {}
+    measured = {"cast"}  # to or from float32, which is too coarse to measure
     for node in nodes:
         if node.output is None:
             raise GraphError("find_wrong_gradient: f freed its graph: leave out the backward()")
-        kind, where = type(node.op), f"{node.name} at {node.line}"
-        if kind in guilty:
+        kind, where = node.name, f"{node.name} at {node.line}"
+        if kind in guilty or node.op.surrogate:
             continue
         try:
-            _check_node(node)
+            _check_node(node, order, Tolerance(rtol, atol))
             measured.add(kind)
         except Inconclusive as reason:
             unmeasured.setdefault(kind, f"{where} could not be checked: {reason}")
@@ -64,8 +75,18 @@ def _leaf(x: Any) -> Any:
 
 @enable_grad
 @np.errstate(all="ignore")
-def _check_node(node: Node) -> None:
-    assert node.op is not None
-    inputs = [array_of(x).astype(float64) if is_float(x) else x for x in as_they_were(node)[1]]
-    if not compare_to_order(Trial.of(node.op, inputs, among=node.sources), order=1):
+def _check_node(node: Node, order: int | None, tolerance: Tolerance) -> None:
+    given = as_they_were(node)[1]
+    inputs = [array_of(x).astype(float64) if is_float(x) else x for x in given]
+    trial = Trial.of(node.op, inputs, tolerance, among=node.sources)
+    is_users = type(node.op) not in REGISTRY  # the tests hold ours to the second order
+    try:
+        measured = compare_to_order(trial, order or 1 + is_users)
+    except FirstOrderOnly:
+        if order:
+            raise
+        measured = compare_to_order(trial, 1)
+    if is_users and any(is_float(x) and x.dtype == float32 for x in given):
+        check_float32(trial, Run(trial, float32))
+    if not measured:
         raise Inconclusive("its values were empty, not finite, or all at kinks")

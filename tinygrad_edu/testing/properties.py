@@ -1,57 +1,46 @@
 """What must hold for an op on any inputs, besides the values of its derivatives."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..autograd import grad
-from ..engine.graph import Node, backward_order
-from ..engine.modes import unfused
-from ..engine.tensor import Tensor, as_tensor
+from ..engine.graph import Node
+from ..engine.modes import no_grad, unfused
 from ..ops.copies import Cast
 from ..ops.dtypes import Array, DType, float32, float64
 from ..ops.results import IndexedGrad, Saved, as_gradients, as_tuple
-from .differences import far_from_zero
-from .trial import array_of, float_outputs, is_float
+from ..transforms.passes import grad
+from .differences import ROUNDING, far_from_zero
+from .trial import Trial, array_of, float_outputs, is_float, leaves, nodes_behind
 
 
 class Run:
-    """One forward pass of `f`, on copies of its inputs whose floats have the given dtype."""
+    """One forward pass of a trial's function, on copies of its inputs in the given dtype."""
 
-    def __init__(self, f: Callable[..., Any], inputs: Sequence[Any], dtype: DType) -> None:
-        self.inputs = [
-            as_tensor(array_of(x).astype(dtype)).requires_grad_() if is_float(x) else copy.copy(x)
-            for x in inputs
-        ]
-        self.outputs = float_outputs(f(*self.inputs))
+    def __init__(self, trial: Trial, dtype: DType) -> None:
+        self.names = list(trial.point)
+        self.inputs = leaves({name: x.astype(dtype) for name, x in trial.point.items()})
+        self.outputs = trial.function(*self.inputs)
         self.nodes = nodes_behind(self.outputs)
 
     def results(self) -> dict[str, Array]:
         """The outputs, and the inputs' gradients."""
         found = {f"output {i}": y.numpy() for i, y in enumerate(self.outputs)}
-        outputs = [y for y in self.outputs if y.requires_grad]
-        inputs = {i: x for i, x in enumerate(self.inputs) if is_float(x)}
-        if outputs:
+        if outputs := [y for y in self.outputs if y.requires_grad]:
             seeds = [_upstream_for(y.numpy()) for y in outputs]
-            grads = grad(outputs, inputs.values(), seeds, retain_graph=True, allow_unused=True)
-            for (i, x), g in zip(inputs.items(), grads):
-                found[f"the gradient of input {i}"] = np.zeros(x.shape) if g is None else g.numpy()
+            grads = grad(outputs, self.inputs, seeds, retain_graph=True, materialize_grads=True)
+            found |= {f"the gradient of {name}": g.numpy() for name, g in zip(self.names, grads)}
         return found
 
 
-def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
-    """The recorded ops that made these tensors, in the order in which they ran."""
-    roots = [y.grad_fn for y in outputs if y.grad_fn]
-    return [node for node in reversed(backward_order(roots)) if node.op]
-
-
-def check_conduct(f: Callable[..., Any], inputs: Sequence[Any], run: Run) -> set[str]:
+def check_conduct(trial: Trial, run: Run) -> set[str]:
     """Check `run`, a pass in float64, and one in float32. Return the stages that widen float32."""
     for node in run.nodes:
         _check_rule(node)
-    narrow = Run(f, inputs, float32)
+    narrow = Run(trial, float32)
     casts = any(isinstance(node.op, Cast) for node in narrow.nodes)  # which may widen on purpose
     for position, (y, wide) in enumerate(zip(narrow.outputs, run.outputs)):
         if y.shape != wide.shape or (y.dtype != float32 and not casts):
@@ -59,7 +48,47 @@ def check_conduct(f: Callable[..., Any], inputs: Sequence[Any], run: Run) -> set
                 f"from float32 inputs, output {position} is {y.dtype} of shape {y.shape}: expected "
                 f"float32 of shape {wide.shape}. NumPy's own scalars, such as np.sqrt(2), widen."
             )
+    check_float32(trial, narrow)
     return {stage for node in narrow.nodes for stage in _widening_stages(node)}
+
+
+def check_float32(trial: Trial, narrow: Run) -> None:
+    """If every true value fits in float32, then none comes out as NaN or ∞ there."""
+    results = narrow.results()
+    if all(np.isfinite(ours).all() for ours in results.values()):
+        return
+    true = Run(_rounded(trial, float32), float64).results()
+    if all((abs(x) < 1e30).all() for x in (*true.values(), *trial.point.values())):
+        for name, ours in results.items():
+            for at in map(tuple, np.argwhere(~np.isfinite(ours)).tolist()):
+                raise AssertionError(
+                    f"in float32, {name} is {ours[at]} at element {at}, but in float64 it is "
+                    f"{true[name][at]:.6g}.\nLikely cause: a step on the way overflows or "
+                    "vanishes, as exp does beyond ±88: rearrange the formula."
+                )
+
+
+def _rounded(trial: Trial, dtype: DType) -> Trial:
+    point = {name: x.astype(dtype).astype(float64) for name, x in trial.point.items()}
+    return replace(trial, point=point)
+
+
+def check_values(trial: Trial, expected: Any) -> None:
+    """The outputs are those that the user's own formula gave."""
+    wanted = [y.numpy() for y in float_outputs(expected)]
+    if (shapes := [y.shape for y in trial.outputs]) != [y.shape for y in wanted]:
+        raise AssertionError(
+            f"forward gives floats of the shapes {shapes}, but expected "
+            f"{[y.shape for y in wanted]}."
+        )
+    for position, (ours, right) in enumerate(zip(trial.outputs, wanted)):
+        rounding = ROUNDING * abs(right[np.isfinite(right)]).max(initial=0)
+        near = np.isclose(ours, right, trial.tolerance.relative, trial.tolerance.of(0) + rounding)
+        for at in map(tuple, np.argwhere(~near & ~np.isnan(right)).tolist()):
+            raise AssertionError(
+                f"forward is wrong at element {at} of output {position}: it gives {ours[at]:.8g}, "
+                f"but expected {right[at]:.8g}."
+            )
 
 
 def _check_rule(node: Node) -> None:
@@ -81,6 +110,7 @@ def _check_rule(node: Node) -> None:
         raise AssertionError("backward gave another gradient when it ran a second time.")
 
 
+@no_grad
 def _call_rule(node: Node, grads: tuple[Array, ...]) -> list[Array]:
     """Copies of what `backward` returns, before the engine casts them and undoes broadcasting."""
     assert node.op is not None
@@ -89,9 +119,8 @@ def _call_rule(node: Node, grads: tuple[Array, ...]) -> list[Array]:
         node.op.backward(upstream, node.output, *node.inputs, **node.saved or {})
     )
     wanted = [g() if callable(g) else g for g, parent in zip(returned, node.sources) if parent]
-    return [
-        np.array(g.values if isinstance(g, IndexedGrad) else g) for g in wanted if g is not None
-    ]
+    found = [g.values if isinstance(g, IndexedGrad) else g for g in wanted if g is not None]
+    return [np.array(array_of(g)) for g in found]
 
 
 def _widening_stages(node: Node) -> Iterator[str]:
@@ -111,14 +140,11 @@ def _widening_stages(node: Node) -> Iterator[str]:
                 yield stage
 
 
-def check_reference(
-    f: Callable[..., Any], inputs: Sequence[Any], dtype: DType, tolerance: float
-) -> None:
+def check_reference(trial: Trial, dtype: DType, tolerance: float) -> None:
     """Fused ops, in `dtype`, give the outputs and gradients that their references do in float64."""
-    inputs = [array_of(x).astype(dtype) if is_float(x) else x for x in inputs]
-    fused = Run(f, inputs, dtype).results()
+    fused = Run(trial, dtype).results()
     with unfused():
-        textbook = Run(f, inputs, float64).results()
+        textbook = Run(_rounded(trial, dtype), float64).results()
     for name, ours in fused.items():
         expected = textbook.get(name, np.zeros(ours.shape))
         if ours.shape != expected.shape:

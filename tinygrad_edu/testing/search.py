@@ -2,10 +2,10 @@
 
 import contextlib
 import warnings
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,66 +15,66 @@ from ..extras import import_extra
 from ..ops.dtypes import float32, float64
 from ..ops.errors import GraphError
 from ..ops.op import Op
+from .causes import cause_of_error
+from .differences import DEFAULT, Tolerance
 from .gradients import FirstOrderOnly, compare_to_order
-from .properties import Run, check_conduct, check_reference
+from .kinks import check_kink, kinked
+from .modes import MODES, check_nestings
+from .properties import Run, check_conduct, check_float32, check_reference, check_values
+from .report import Report
 from .strategies import Draw, any_floats
-from .trial import Inconclusive, Trial, array_of, as_inputs, is_float
+from .trial import Inconclusive, Point, Trial, array_of, as_function, as_inputs, is_float
 
-Example = tuple[Callable[..., Any], list[Any]]  # an op with its settings, and its inputs
 ENOUGH = 5  # usable examples
 
 
-@dataclass
-class Report:
-    """What `check_op` has shown of an op that passed.
+class Example(NamedTuple):
+    """An op with its settings, inputs for it, and perhaps a formula for its outputs."""
 
-    Attributes:
-        order: the highest order of derivative that is right.
-        measured: on how many examples every input's slopes were measured.
-        unusable: why the other examples proved less, and how often.
-        widens: where float32 becomes float64 inside the op, which costs speed: "forward" or
-            "backward".
-    """
-
-    name: str
-    order: int
-    measured: int = 0
-    unusable: Counter[str] = field(default_factory=Counter)
-    widens: set[str] = field(default_factory=set)
-
-    def __str__(self) -> str:
-        orders = "first order only" if self.order == 1 else f"every order up to {self.order}"
-        widens = f"; {' and '.join(sorted(self.widens))} works in float64" if self.widens else ""
-        return f"{self.name} is right at {orders}{widens}"
+    op: Callable[..., Any]
+    inputs: list[Any]
+    expected: Callable[..., Any] | None
 
 
 def check_op(
-    op: Any, inputs: Any = None, *, order: int = 2, examples: int = 60, shrink: bool = True
+    op: Any,
+    inputs: Any = None,
+    *,
+    expected: Callable[..., Any] | None = None,
+    order: int | None = None,
+    rtol: float = DEFAULT.relative,
+    atol: float = DEFAULT.absolute,
+    examples: int = 60,
+    shrink: bool = True,
 ) -> Report:
     """Test an op on drawn inputs. Return a `Report`, or raise an AssertionError that says why not.
 
     Args:
-        op: an `Op`, its class, or a function of Tensors.
+        op: an `Op` or its class, an `autograd.Function`, a module, or a function of Tensors.
         inputs: None draws floats of many shapes, signs and sizes, one for each parameter. Else a
-            function from a `Draw` to a list of inputs, or to `(op, inputs)` if the op's settings
-            are drawn too. A Hypothesis strategy, or a list of strategies and values, serves too.
-        order: the highest derivative to check. A rule that has only a first gets a warning.
+            function from a `Draw` to a list of inputs, or to `(op, inputs)` or `(op, inputs,
+            expected)` if the op's settings are drawn too. A Hypothesis strategy, or a list of
+            strategies and values, serves too.
+        expected: a function of arrays that gives what `forward` should.
+        order: the highest derivative, which must be right. None checks two, and lets a rule that
+            has only a first pass with a warning.
+        rtol: how far a value or a derivative may be from the true one, as a share of that.
+        atol: how far it may be besides.
         examples: how many to draw. They are the same in every run.
         shrink: whether to look for the simplest failing example.
     """
     hypothesis = import_extra("hypothesis", "testing")
     if not callable(op):
         raise TypeError(f"check_op: expected an Op, its class or a function, but got {op!r}")
-    if order < 1 or examples < 1:
+    if (order is not None and order < 1) or examples < 1:
         raise ValueError(f"check_op: order={order} and examples={examples} must be 1 or more")
     name = op.name if isinstance(op, Op) else getattr(op, "__name__", type(op).__name__)
-    search = Search(
-        Report(name, order), guessing=inputs is None and not getattr(op, "built_in", False)
-    )
+    guessing = inputs is None and not getattr(op, "built_in", False)
+    search = Search(name, order, Tolerance(rtol, atol), guessing)
     strategies = hypothesis.strategies
 
     def test(data: Any) -> None:
-        if not search.passes(_example(op, inputs, data.draw, strategies.SearchStrategy)):
+        if not search.passes(_example(op, inputs, expected, data.draw, strategies.SearchStrategy)):
             raise _Found
 
     settings = hypothesis.settings(
@@ -85,11 +85,20 @@ def check_op(
         suppress_health_check=list(hypothesis.HealthCheck),
         report_multiple_bugs=False,
     )
-    with enable_grad(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        with contextlib.suppress(_Found):
-            hypothesis.seed(0)(settings(hypothesis.given(strategies.data())(test)))()
-        if search.failure:
-            raise search.describe_failure(shrink)
+
+    def explore() -> None:
+        with enable_grad(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            with contextlib.suppress(_Found):
+                hypothesis.seed(0)(settings(hypothesis.given(strategies.data())(test)))()
+            if search.failure:
+                raise search.describe_failure(shrink)
+
+    if not hypothesis.currently_in_test_context():
+        explore()
+        return search.conclusion()
+    with ThreadPoolExecutor(1) as thread:  # Hypothesis runs one search a thread
+        thread.submit(explore).result()
+    hypothesis.assume(search.report.measured)  # the outer search has drawn what proves nothing
     return search.conclusion()
 
 
@@ -97,81 +106,139 @@ class _Found(Exception):
     """Tells Hypothesis to shrink this example."""
 
 
-def _example(op: Any, inputs: Any, draw: Callable[[Any], Any], strategy: type) -> Example:
+def _example(
+    op: Any, inputs: Any, expected: Any, draw: Callable[[Any], Any], strategy: type
+) -> Example:
     if isinstance(inputs, strategy):
         drawn = draw(inputs)
     elif callable(inputs):
         drawn = inputs(Draw(draw))
-    elif inputs is None and isinstance(op, type) and hasattr(op, "example"):  # from its family
-        drawn = op.example(Draw(draw))
+    elif inputs is None and isinstance(op, type) and issubclass(op, Op) and op.built_in:
+        drawn = op.example(Draw(draw))  # type: ignore[attr-defined]
     elif inputs is None:
-        op = op() if isinstance(op, type) else op
-        drawn = any_floats(op, Draw(draw))
+        drawn = any_floats(as_function(op), Draw(draw))
     else:
         drawn = [draw(x) if isinstance(x, strategy) else x for x in as_inputs(inputs)]
-    if isinstance(drawn, tuple) and len(drawn) == 2 and callable(drawn[0]):
-        op, drawn = drawn
+    if isinstance(drawn, tuple) and len(drawn) in (2, 3) and callable(drawn[0]):
+        op, drawn, expected = (*drawn, expected)[:3]
     given = [array_of(x) if is_float(x) or isinstance(x, Tensor) else x for x in as_inputs(drawn)]
-    return op() if isinstance(op, type) else op, given
+    return Example(as_function(op), given, expected)
 
 
 class Search:
     """Checks one example after another, and keeps the score."""
 
-    def __init__(self, report: Report, guessing: bool) -> None:
-        self.report = report
+    def __init__(self, name: str, order: int | None, tolerance: Tolerance, guessing: bool) -> None:
+        self.report, self.tolerance = Report(name, order or 2), tolerance
+        self.insists = order is not None
         self.guessing = guessing  # whether the inputs are our guess, which the op may well refuse
         self.first_order_only: FirstOrderOnly | None = None
         self.failure: tuple[Example, Exception] | None = None
+        self.point: Point = {}  # the floats that are being tried, which a check may have moved
 
     def passes(self, example: Example) -> bool:
         """Whether the example shows no fault. If it shows one, that is kept as `failure`."""
+        self.point = {}
         try:
-            self._check(*example)
+            self._check(example)
             self.report.measured += 1
         except Inconclusive as reason:
             self.report.unusable[str(reason)] += 1
         except Exception as error:
-            self.failure = example, error
+            tried = [self.point.get(f"input {i}", x) for i, x in enumerate(example.inputs)]
+            self.failure = example._replace(inputs=tried), error
             return False
         return True
 
-    def _check(self, f: Callable[..., Any], inputs: list[Any]) -> None:
-        try:
-            run = Run(f, inputs, float64)
-        except Exception as error:
-            if not self.guessing or isinstance(error, GraphError):
-                raise
-            raise Inconclusive(f"forward raised {type(error).__name__}: {error}") from error
-        if any(np.isnan(y.numpy()).any() for y in run.outputs):
-            raise Inconclusive("the output held NaN")
-        if self.guessing and any(np.isinf(y.numpy()).any() for y in run.outputs):
-            raise Inconclusive("the output was infinite")
-        self.report.widens |= check_conduct(f, inputs, run)
-        trial = Trial.of(f, inputs)
-        if any(node.op and node.op.reference for node in run.nodes):
-            compare_to_order(trial, 1)  # first, since only a measurement says which side is wrong
-            check_reference(f, inputs, float64, 1e-9)
-            check_reference(f, inputs, float32, 1e-3)
-        try:
-            measured = compare_to_order(trial, self.report.order)
-        except FirstOrderOnly as reason:
-            self.first_order_only, self.report.order = reason, 1
-            measured = compare_to_order(trial, 1)
+    def _check(self, example: Example) -> None:
+        report, trial = self.report, self._trial(example)
+        run = Run(trial, float64)
+        report.widens |= check_conduct(trial, run)
+        report.checked |= {"float32", "weights"} if trial.weights else {"float32"}
+        if example.expected:
+            arrays = [x.astype(float64) if is_float(x) else x for x in example.inputs]
+            check_values(trial, example.expected(*arrays))
+            report.checked.add("values")
+        else:
+            report.unchecked["the values of forward"] = "for lack of expected="
+        if surrogates := [node.name for node in run.nodes if node.op.surrogate]:
+            report.order, report.unchecked["the gradient"] = 0, f"as {surrogates[0]} is a surrogate"
+            return
+        measured = self._check_derivatives(trial, run)
+        if measured and (self.failure or report.measured % 4 == 0):  # they cost the most
+            self._check_modes(trial)
+        self._check_nearby(trial)
         if not measured:
             raise Inconclusive("there was no slope to measure: no floats, or only kinks")
+
+    def _trial(self, example: Example) -> Trial:
+        try:
+            trial = Trial.of(example.op, example.inputs, self.tolerance)
+        except Exception as error:
+            if not self.guessing or isinstance(error, GraphError | Inconclusive):
+                raise
+            raise Inconclusive(f"forward raised {type(error).__name__}: {error}") from error
+        if any(np.isnan(y).any() for y in trial.outputs):
+            raise Inconclusive("the output held NaN")
+        if self.guessing and any(np.isinf(y).any() for y in trial.outputs):
+            raise Inconclusive("the output was infinite")
+        return trial
+
+    def _check_derivatives(self, trial: Trial, run: Run) -> bool:
+        if any(node.op.reference for node in run.nodes):
+            compare_to_order(trial, 1)  # first, since only a measurement says which side is wrong
+            check_reference(trial, float64, self.tolerance.relative * 1e-4)
+            check_reference(trial, float32, max(self.tolerance.relative, 1e-3))
+        try:
+            return compare_to_order(trial, self.report.order)
+        except FirstOrderOnly as reason:
+            if self.insists:
+                raise
+            self.first_order_only, self.report.order = reason, 1
+            self.report.unchecked["order 2"] = "as the rule cannot be recorded"
+            return compare_to_order(trial, 1)
+
+    def _check_modes(self, trial: Trial) -> None:
+        for mode, check in MODES.items():
+            if check is check_nestings and self.report.order == 1:
+                continue
+            try:
+                check(trial)
+                self.report.checked.add(mode)
+            except (RuntimeError, TypeError) as error:  # the transform says why it cannot be done
+                self.report.unchecked.setdefault(mode, f"which it refuses: {error}")
+
+    def _check_nearby(self, trial: Trial) -> None:
+        """Look where drawn floats do not go: at kinks and, if we chose them, at large values."""
+        for moved in kinked(trial):
+            self.point = moved.point
+            if check_kink(moved):
+                self.report.checked.add("kinks")
+        if self.guessing:
+            self.point = trial.point | {
+                name: np.asarray(x * 150 / abs(x).max())
+                for name, x in trial.point.items()
+                if name not in trial.weights and x.any()
+            }
+            with contextlib.suppress(ArithmeticError, LookupError, ValueError):  # off its domain
+                large = replace(trial, point=self.point)
+                check_float32(large, Run(large, float32))
 
     def describe_failure(self, shrink: bool) -> AssertionError:
         """The error for the last failing example, its floats rounded as far as it still fails."""
         assert self.failure is not None
-        (f, inputs), error = self.failure
+        example, error = self.failure
         for digits in (1, 2, 4) if shrink else ():
-            rounded = [np.asarray(x.round(digits)) if is_float(x) else x for x in inputs]
-            if not self.passes((f, rounded)) and _gist(self.failure[1]) == _gist(error):
-                inputs, error = rounded, self.failure[1]
+            rounded = [np.asarray(x.round(digits)) if is_float(x) else x for x in example[1]]
+            still_fails = not self.passes(example._replace(inputs=rounded))
+            if still_fails and _gist(self.failure[1]) == _gist(error):
+                example, error = self.failure
                 break
+        f, inputs, _ = example
         is_plain = isinstance(error, AssertionError | GraphError)
         lines = [f"{self.report.name}: {error if is_plain else f'it raised {error!r}'}"]
+        if cause := cause_of_error(error):
+            lines.append(f"Likely cause: {cause}.")
         if self.guessing and "returned None" in str(error):
             lines.append("If that input is an index or a mask, draw it as one with inputs=.")
         lines.append("The smallest failing example:" if shrink else "The failing example:")

@@ -9,7 +9,6 @@ import numpy as np
 from ..extras import import_extra
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
-from ..ops.op import Op
 
 Choice = TypeVar("Choice")
 
@@ -148,7 +147,9 @@ def any_floats(op: Callable[..., Any], draw: Draw) -> list[Array]:
 
 def _arities(op: Callable[..., Any]) -> list[int]:
     """How many inputs the op may take. A parameter with a default is left to it."""
-    parameters = inspect.signature(op.forward if isinstance(op, Op) else op).parameters.values()
+    owner = getattr(op, "__self__", None)  # of `apply`, if it is an autograd.Function's
+    forward = getattr(owner if isinstance(owner, type) else op, "forward", op)
+    parameters = [p for p in inspect.signature(forward).parameters.values() if p.name != "ctx"]
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     count = sum(p.default is p.empty for p in positional)
     takes_more = any(p.kind == p.VAR_POSITIONAL for p in parameters)

@@ -1,63 +1,97 @@
 """A function at one point in float64, with a random upstream gradient: what the checks examine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..autograd import grad
+from ..engine.graph import Node, backward_order
 from ..engine.tensor import Tensor, as_tensor
 from ..ops.dtypes import Array, float64
-from .differences import Finding, Slopes, far_from_zero
+from ..ops.op import Op
+from ..transforms.passes import grad
+from .differences import DEFAULT, Finding, Slopes, Tolerance, far_from_zero
+from .weights import standing_in, weights_of
 
 Function = Callable[..., list[Tensor]]  # from float64 tensors to float64 tensors
 Point = dict[str, Array]  # a function's inputs, under the names that messages give them
+
+
+class WrongGradient(AssertionError):
+    """A derivative disagrees with its measurement."""
 
 
 class Inconclusive(AssertionError):
     """These inputs cannot show whether the gradient is right."""
 
 
+@dataclass
 class Trial:
     """The gradient of the gradient is the second derivative, so one class serves every order."""
 
-    def __init__(self, function: Function, point: Point, order: int = 1) -> None:
-        self.function, self.point, self.order = function, point, order
-        self.outputs = self.values(point)
-        random = np.random.default_rng([order, 0])
+    function: Function
+    point: Point
+    tolerance: Tolerance = DEFAULT
+    weights: Collection[str] = ()  # the names in `point` of what the function closes over
+    below: "Trial | None" = None  # the trial whose backward pass this is
+
+    def __post_init__(self) -> None:
+        self.order: int = self.below.order + 1 if self.below else 1
+        self.outputs = self.values(self.point)
+        random = np.random.default_rng([self.order, 0])
         self.upstream = [  # 0 for an output that is masked with -∞
             np.where(np.isfinite(y), far_from_zero(random, y.shape), 0) for y in self.outputs
         ]
 
     @classmethod
     def of(
-        cls, f: Callable[..., Any], inputs: Sequence[Any], among: Sequence[Any] | None = None
+        cls,
+        f: Callable[..., Any],
+        inputs: Sequence[Any],
+        tolerance: Tolerance = DEFAULT,
+        among: Sequence[Any] | None = None,
     ) -> Self:
-        """`f` as a function of its float inputs, or of those that are true in `among`."""
+        """`f` as a function of its float inputs and its weights, or only of those in `among`."""
         arrays = {i: array_of(x) for i, x in enumerate(inputs) if is_float(x)}
-        point = {i: x.astype(float64) for i, x in arrays.items() if among is None or among[i]}
+        places = [i for i in arrays if among is None or among[i]]
+        point = {f"input {i}": arrays[i].astype(float64) for i in places}
+
+        def call(tensors: Sequence[Tensor]) -> list[Tensor]:
+            given = dict(zip(places, tensors))
+            return float_outputs(f(*(given.get(i, x) for i, x in enumerate(inputs))))
+
+        weights = {}
+        if among is None and not isinstance(f, Op):
+            weights = weights_of(f, lambda: call(leaves(point)))
+        point |= {name: weight.numpy().astype(float64) for name, weight in weights.items()}
 
         def function(*tensors: Tensor) -> list[Tensor]:
-            given = dict(zip(point, tensors))
-            outputs = float_outputs(f(*(given.get(i, x) for i, x in enumerate(inputs))))
-            if point and any(y.dtype != float64 for y in outputs):
+            with standing_in(tensors[len(places) :], weights.values()):
+                outputs = [y.clone() for y in call(tensors)] if weights else call(tensors)
+            if tensors and tensors[0].dtype == float64 and any(y.dtype != float64 for y in outputs):
                 raise Inconclusive(
                     "it returned float32, which is too coarse for finite differences: "
                     "keep the float64 of its inputs"
                 )
             return outputs
 
-        return cls(function, {f"input {i}": x for i, x in point.items()})
+        return cls(function, point, tolerance, weights)
 
     def next_order(self) -> "Trial":
         """The backward pass as a function in its own right: of the inputs, then the upstream."""
         count = len(self.point)
         names = (f"order {self.order}'s upstream {i}" for i in range(len(self.upstream)))
-        return Trial(
-            lambda *given: self._backward(given[:count], given[count:], record=True),
-            self.point | dict(zip(names, self.upstream)),
-            self.order + 1,
+        return replace(
+            self,
+            function=lambda *given: self._backward(given[:count], given[count:], record=True),
+            point=self.point | dict(zip(names, self.upstream)),
+            below=self,
         )
+
+    def nodes(self) -> list[Node]:
+        """The ops that one call records."""
+        return nodes_behind(self.function(*leaves(self.point)))
 
     def values(self, point: Point) -> list[Array]:
         """The outputs at `point`."""
@@ -85,12 +119,18 @@ class Trial:
 
     def examine(self, name: str, gradient: Array, one_by_one: bool = False) -> Iterator[Finding]:
         """Hold `gradient` to the measured slopes along the input of that name."""
-        x = self.point[name]
-        wanted = np.isfinite(x)
+        wanted, one_by_one = np.isfinite(self.point[name]), one_by_one and name not in self.weights
         if not one_by_one and not all(np.isfinite(y).all() for y in self.outputs):
             wanted &= np.isfinite(gradient)  # beside a NaN or ∞, a right rule may give 0 · ∞
-        slopes = Slopes(lambda moved: self.values(self.point | {name: moved}), x, self.upstream)
-        return slopes.examine(gradient, np.flatnonzero(wanted), one_by_one)
+        return self.slopes(name).examine(gradient, np.flatnonzero(wanted), one_by_one)
+
+    def slopes(self, name: str) -> Slopes:
+        """What measures along the input of that name."""
+
+        def along(moved: Array) -> list[Array]:
+            return self.values(self.point | {name: moved})
+
+        return Slopes(along, self.point[name], self.upstream, self.tolerance)
 
 
 def array_of(value: Any) -> Array:
@@ -123,3 +163,21 @@ def float_outputs(result: Any) -> list[Tensor]:
         parts = result.values() if isinstance(result, dict) else result
         return [output for part in parts for output in float_outputs(part)]
     return [as_tensor(result)] if is_float(result) else []
+
+
+def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
+    """The recorded ops that made these tensors, in the order in which they ran."""
+    roots = [y.grad_fn for y in outputs if y.grad_fn]
+    return [node for node in reversed(backward_order(roots)) if node.op]
+
+
+def as_function(f: Any) -> Callable[..., Any]:
+    """What is to be called: an op for its class, and `apply` for an `autograd.Function`."""
+    if hasattr(f, "setup_context"):
+        return f.apply
+    return f() if isinstance(f, type) else f
+
+
+def element(place: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The index of a place in the flattened array."""
+    return tuple(map(int, np.unravel_index(place, shape)))

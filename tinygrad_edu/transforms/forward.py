@@ -116,8 +116,9 @@ def _by_transposing(node: Node, tangents: list[Any]) -> list[Any]:
     outputs, needed = as_tuple(node.output), [t is not None for t in tangents]
     floats = [i for i, y in enumerate(outputs) if y.dtype.kind == "f"]
     try:
-        with _LinearOnly() if type(node.op) not in REGISTRY else Nested() as level:
-            grads = {i: level.variable(_probe(outputs[i]), Followed._array_kind) for i in floats}
+        with _Transposing(is_trusted=type(node.op) in REGISTRY) as level:
+            probes = {i: _probe(node.op, outputs[i]) for i in floats}
+            grads = {i: level.variable(u, Followed._array_kind) for i, u in probes.items()}
             sources = [u._node for u in grads.values()]
             grad = ByOutput(grads) if type(node.output) is tuple else grads[0]
             shares = [whole(share) for share in followed_shares(node, grad, needed)]
@@ -137,8 +138,10 @@ def _by_transposing(node: Node, tangents: list[Any]) -> list[Any]:
     return [found.get(i) for i in range(len(outputs))]
 
 
-def _probe(like: Any) -> Array:
+def _probe(op: Op, like: Any) -> Array:
     """Any value will do, as the rule is linear. An uneven one lets a wrong reference show."""
+    if not op.reference:
+        return np.zeros(like.shape, like.dtype)
     return np.cos(np.arange(math.prod(like.shape), dtype=like.dtype)).reshape(like.shape)
 
 
@@ -146,10 +149,18 @@ class _NotLinear(GraphError):
     """A rule does something to its `grad` that has no transpose."""
 
 
-class _LinearOnly(Nested):
-    """Records a user's rule, and makes sure that it is linear in what this level follows."""
+class _Transposing(Nested):
+    """Records a rule. It makes sure that a user's is linear in what this level follows."""
+
+    transposes = True
+
+    def __init__(self, is_trusted: bool) -> None:
+        super().__init__()
+        self.is_trusted = is_trusted
 
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
+        if self.is_trusted:
+            return super().apply(op, inputs, kind)
         varies = [self.follows(x) for x in inputs]
         if not op.is_linear(varies) or not mode.recording:
             raise _NotLinear(f"it applies {op.name} to grad, and that is not linear")

@@ -1,0 +1,63 @@
+"""`testing.gradcheck`, with PyTorch's arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..testing.differences import Tolerance
+from ..testing.gradients import check_at
+from ..testing.trial import as_inputs
+
+
+class GradcheckError(RuntimeError):
+    """A derivative is wrong, or could not be checked."""
+
+
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    check_forward_ad: bool = False,
+    fast_mode: bool = False,
+) -> bool:
+    """Check the gradients of the inputs that require one. It picks its own steps, not `eps`."""
+    tolerance = Tolerance(rtol, atol)
+    return _check(func, inputs, 1, tolerance, raise_exception, fast_mode, check_forward_ad)
+
+
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """The same, up to the second derivative."""
+    return _check(func, inputs, 2, Tolerance(rtol, atol), raise_exception, fast_mode, False)
+
+
+def _check(
+    func: Callable[..., Any],
+    inputs: Any,
+    order: int,
+    tolerance: Tolerance,
+    raises: bool,
+    is_fast: bool,
+    forward_mode: bool,
+) -> bool:
+    inputs = as_inputs(inputs)
+    if not any(among := [getattr(x, "requires_grad", False) for x in inputs]):
+        raise ValueError("gradcheck: no input requires a gradient")
+    try:
+        check_at(func, inputs, order, tolerance, among, not is_fast, forward_mode)
+    except AssertionError as failure:
+        if raises:
+            raise GradcheckError(str(failure)) from failure.__cause__
+        return False
+    return True

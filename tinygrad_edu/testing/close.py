@@ -1,0 +1,66 @@
+"""`assert_close`: compare results in a test, with PyTorch's arguments and tolerances."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..ops.dtypes import float32, float64
+from .trial import array_of, element
+
+_TOLERANCES = {float32: (1.3e-6, 1e-5), float64: (1e-7, 1e-7)}  # other dtypes must be equal
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    check_dtype: bool = True,
+    msg: str | Callable[[str], str] | None = None,
+) -> None:
+    """Raise an AssertionError unless |actual - expected| ≤ atol + rtol · |expected| everywhere.
+
+    Both are Tensors, arrays or numbers, or lists, tuples and dicts of them. Shapes must be equal,
+    and so must dtypes, but for a Python number's. Without tolerances, the dtype sets them.
+    """
+    if (rtol is None) != (atol is None):
+        raise ValueError("assert_close: give both rtol and atol, or neither")
+
+    def difference(a: Any, b: Any, path: str) -> str:
+        if isinstance(a, Mapping | list | tuple) or isinstance(b, Mapping | list | tuple):
+            if _keys(a) != _keys(b):
+                return f"actual{path} holds {_keys(a)}, but expected holds {_keys(b)}"
+            found = (difference(a[key], b[key], f"{path}[{key!r}]") for key in _keys(a) or ())
+            return next(filter(None, found), "")
+        if a is None and b is None:
+            return ""
+        x, y = array_of(a), array_of(b)
+        if x.dtype.kind not in "biuf" or y.dtype.kind not in "biuf":
+            raise TypeError(f"assert_close: cannot compare {a!r} with {b!r}")
+        has_dtypes = check_dtype and hasattr(a, "dtype") and hasattr(b, "dtype")
+        if x.shape != y.shape or (has_dtypes and x.dtype != y.dtype):
+            return f"actual{path} is {x.dtype} {x.shape}, but expected is {y.dtype} {y.shape}"
+        usual = max(_TOLERANCES.get(side.dtype, (0.0, 0.0)) for side in (x, y))
+        relative, absolute = usual if rtol is None or atol is None else (rtol, atol)
+        is_exact = not (relative or absolute or equal_nan)  # floats would blur huge integers
+        apart = x != y if is_exact else ~np.isclose(x, y, relative, absolute, equal_nan)
+        if not apart.any():
+            return ""
+        with np.errstate(invalid="ignore"):
+            at = element(np.argmax(np.where(apart, abs(x * 1.0 - y), -1)), x.shape)
+        return (
+            f"actual{path} differs in {apart.sum()} of {x.size} elements, most at {at}: {x[at]!s} "
+            f"for {y[at]!s}, with rtol={relative} and atol={absolute}"
+        )
+
+    if message := difference(actual, expected, ""):
+        raise AssertionError(msg(message) if callable(msg) else msg or message)
+
+
+def _keys(tree: Any) -> Any:
+    if isinstance(tree, Mapping):
+        return set(tree)
+    return range(len(tree)) if isinstance(tree, list | tuple) else None

@@ -1,0 +1,39 @@
+"""The verdict of `check_op` on an op that passed: what was checked, and what was not."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """What `check_op` has shown of an op that passed.
+
+    Attributes:
+        order: the highest order of derivative that is right. It is 0 for a surrogate.
+        measured: on how many examples every input's slopes were measured.
+        unusable: why the other examples proved less, and how often.
+        checked: what else held, such as "kinks" and "vmap".
+        unchecked: what could not be checked, and why.
+        widens: where float32 becomes float64 inside the op, which costs speed: "forward" or
+            "backward".
+    """
+
+    name: str
+    order: int
+    measured: int = 0
+    unusable: Counter[str] = field(default_factory=Counter)
+    checked: set[str] = field(default_factory=set)
+    unchecked: dict[str, str] = field(default_factory=dict)
+    widens: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        orders = ["the gradient" if self.order == 1 else f"derivatives up to order {self.order}"]
+        rest = [part for part in _PARTS if part in self.checked and part not in self.unchecked]
+        lines = [f"{self.name} passed: {', '.join(orders * bool(self.order) + rest)}"]
+        lines += [f"Not checked: {part}, {why}" for part, why in self.unchecked.items()]
+        if self.widens:
+            lines.append(f"Slow: {' and '.join(sorted(self.widens))} works in float64")
+        return "\n".join(lines)
+
+
+_PARTS = "values", "weights", "kinks", "float32", "forward mode", "vmap", "their nestings"

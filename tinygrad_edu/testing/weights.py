@@ -1,0 +1,34 @@
+"""The weights that a function closes over, so that the checks can treat them as inputs."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..engine.graph import backward_order
+from ..engine.tensor import Tensor
+from ..ops.levels import clock
+
+_STATE = "_value", "_node", "_level", "_tangent", "_view"
+
+
+def weights_of(f: Any, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:
+    """A module's parameters, and every other leaf from outside that the call reaches, by name."""
+    named = f.named_parameters() if hasattr(f, "named_parameters") else ()
+    names = {weight: f"the parameter {name}" for name, weight in named if weight.requires_grad}
+    start = next(clock)
+    for node in reversed(backward_order(y._node for y in call() if y.requires_grad)):
+        weight = node.keeper() if node.op is None and node.keeper and node.time < start else None
+        if weight is not None and weight.requires_grad:
+            names.setdefault(weight, f"weight {len(names)} of shape {weight.shape}")
+    return {name: weight for weight, name in names.items()}
+
+
+@contextlib.contextmanager
+def standing_in(tensors: Iterable[Tensor], weights: Iterable[Tensor]) -> Iterator[None]:
+    """In this block each weight has a tensor's values and its place in the graph."""
+    with contextlib.ExitStack() as undo:
+        for tensor, weight in zip(tensors, weights, strict=True):
+            for name in _STATE:
+                undo.callback(setattr, weight, name, getattr(weight, name))
+                setattr(weight, name, getattr(tensor, name))
+        yield
