@@ -44,6 +44,7 @@ nav:
       - debugging.md
       - plots.md
       - add-an-op.md
+      - harder-ops.md
       - training.md
       - pretrained.md
       - inside-models.md

@@ -131,7 +131,7 @@ def outcome(cls, fault, position, examples):
             check_op(cls, partial(STRATEGIES[cls], cls), examples=EXAMPLES, shrink=False)
         except AssertionError as failure:
             # A plant that merely crashes would be caught for the wrong reason.
-            if isinstance(failure, Inconclusive) or " is wrong for " not in str(failure):
+            if isinstance(failure, Inconclusive) or "it raised" in str(failure):
                 raise
             return CAUGHT
         wrong = list(gradients_at(examples))

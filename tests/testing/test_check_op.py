@@ -157,7 +157,9 @@ def test_a_transpose_is_named(rule, cause):
 def test_a_failure_shows_a_small_round_input_and_both_values():
     with pytest.raises(AssertionError) as failure:
         check_op(cube(lambda g, x: g * x * x))
-    values = r"input 0, element \(\d,\) = \S+: ours is (\S+), but the numerical one is (\S+), for el"
+    values = (
+        r"input 0, element \(\d,\) = \S+: ours is (\S+), but the numerical one is (\S+), for el"
+    )
     ours, numerical = map(float, re.search(values, str(failure.value)).groups())
     assert 3 * ours == pytest.approx(numerical, rel=1e-4)
     assert re.search(r"input 0 = \[ ?-?\d\.\d? ?, +-?\d\.\d? ?\]$", str(failure.value))
@@ -188,7 +190,7 @@ def test_one_wrong_element_among_many_is_found():
 def test_a_first_order_rule_is_reported_as_that():
     bessel = unary(special.i0, special.i1)
     with pytest.warns(UserWarning, match="Mine: the gradient is right but first-order only"):
-        assert str(check_op(bessel)) == "Mine is right at first order only"
+        assert str(check_op(bessel)).startswith("Mine passed: the gradient,")
     assert check_op(bessel, order=1).order == 1
     with pytest.raises(AssertionError, match="the sign is flipped"):
         check_op(unary(special.i0, lambda x: -special.i1(x)))

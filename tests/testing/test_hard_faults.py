@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import special
 
@@ -263,7 +263,7 @@ def test_inside_a_users_given():
         assert check_op(lambda x: x**n, examples=8).measured
         assert check_op(tg.abs, [np.array(x)]).measured
 
-    @settings(max_examples=5, deadline=None, database=None, derandomize=True)
+    @settings(phases=[Phase.generate], deadline=None, database=None, derandomize=True)
     @given(st.floats(1, 3))
     def wrong(x):
         check_op(Scale(), [x, 2.0])

@@ -85,7 +85,7 @@ def _arrived(grad: Any, vectors: Array, values: Array, over: OverGap) -> Array:
         return np.zeros(vectors.shape, vectors.dtype)
     if not (isinstance(grad, Followed) and grad._level.transposes):
         row = values[..., None, :]
-        over(1 - identity(row), row - row.mT)
+        over(1 - identity(row), row != row.mT)
     return grad
 
 
@@ -150,18 +150,19 @@ class Svd(Lapack):
     part over sⱼ - sᵢ, and apart by the rest over sⱼ + sᵢ. The rule is the transpose of that.
     """
 
-    _fills_unused = False
-
-    def __init__(self, full: bool = False) -> None:
+    def __init__(self, full: bool = False, masked: bool = False) -> None:
         self.full = full
+        self._fills_unused = masked  # the caller knows that a gradient of 0 means "not used"
 
     def forward(self, a: Array) -> Any:
         return self.run(np.linalg.svd, a, self.full)
 
     def backward(self, grad: Any, out: Any, a: Array) -> Array:
         s, over = out[1], _over_singular_values
-        u_grad, u = _without_spares(_arrived(grad[0], out[0], s, over), out[0], s.shape[-1])
-        v_grad, v = _without_spares(_arrived(grad[2], out[2], s, over).mT, out[2].mT, s.shape[-1])
+        if not self._fills_unused:
+            grad = _arrived(grad[0], out[0], s, over), grad[1], _arrived(grad[2], out[2], s, over)
+        u_grad, u = _without_spares(grad[0], out[0], s.shape[-1])
+        v_grad, v = _without_spares(grad[2].mT, out[2].mT, s.shape[-1])
         left, right = u.mT @ u_grad, v.mT @ v_grad
         together, apart = over(left + right, _gaps(s)), over(left - right, _gaps(s, sign=1))
         total = u @ (_diagonal(grad[1]) + symmetric_part(together) + (apart - apart.mT) / 2) @ v.mT
@@ -194,7 +195,7 @@ class Qr(Lapack):
     def backward(self, grad: Any, out: Any, a: Array) -> Array:
         q_grad, q = _without_spares(grad[0], out[0], count := a.shape[-1])
         r_grad, r = grad[1][..., :count, :], out[1][..., :count, :]
-        _over_pivots(identity(r), denoised(r.mT, r.mT))  # raises for a 0 on the diagonal
+        _over_pivots(identity(r), denoised(r.mT, r.mT) != 0)  # raises for a 0 on the diagonal
         return Solve()(r, (q_grad + q @ mirrored(r @ tril(r_grad.mT) - q_grad.mT @ q)).mT).mT
 
     @classmethod

@@ -134,7 +134,7 @@ class Reduction(AlongAxes):
 
     def tangent(self, tangent: Array, out: Array, x: Array) -> Any:
         """Each element of x reaches one of the output, with the slope that the rule gives it."""
-        slopes = self.backward(np.ones(out.shape, out.dtype), out, x)
+        (slopes,) = as_gradients(self.backward(np.ones(out.shape, out.dtype), out, x))
         return np.sum(slopes * tangent, self.dims, keepdims=self.keepdim)
 
     def dropped(self, kept: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .axes import axes
 from .copies import detach, unlinked
-from .decompositions import Svd, denoised, svd, svdvals
+from .decompositions import Svd, denoised, svdvals
 from .dtypes import Array
 from .errors import ShapeError
 from .families import Example
@@ -48,7 +48,7 @@ def pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
     kept = (s > atol) & (s > rtol * s[..., :1])
     are_numbers = isinstance(atol, int | float) and isinstance(rtol, int | float)
     if not are_numbers or atol > 0 or rtol > max(*a.shape[-2:], 16) * np.finfo(s.dtype).eps:
-        u, s, vh = svd(a, full_matrices=False)  # the rule holds only if what is cut off is 0
+        u, s, vh = Svd(masked=True)(a)  # the rule holds only if what is cut off is 0
         is_cut = (~kept & (denoised(s, s) != 0))[..., None, :]
         a = a - keep(u * s[..., None, :], is_cut) @ keep(vh, is_cut.mT)
     return Pinv()(a, kept[..., None, :])

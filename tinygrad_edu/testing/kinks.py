@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..ops.dtypes import Array
+from ..ops.errors import GraphError
 from .differences import ROUNDING, far_from_zero
 from .trial import Point, Trial, WrongGradient, element
 
@@ -24,7 +25,7 @@ def kinked(trial: Trial) -> Iterator[Trial]:
         return
     if len(np.unique(values)) < values.size or (values == np.trunc(values)).any():
         yield trial
-    low, high = np.sort(np.random.default_rng(0).choice(values, 2))
+    low, high = sorted(map(float, np.random.default_rng(0).choice(values, 2)))
     whole = {name: _within(np.trunc(x) + 0.0, x) for name, x in trial.point.items()}  # not -0.0
     tied = {name: _within(np.where(x < high, low, high), x) for name, x in trial.point.items()}
     for point in whole, tied:
@@ -50,7 +51,10 @@ def check_kink(trial: Trial) -> bool:
     noise = ROUNDING * sum(abs(y).sum() for y in trial.outputs) / STEPS[-1]
     if not noise < 1e-3 or np.isnan(_one_sided(trial, far_from_zero(random, values.shape))).any():
         return False
-    gradients = trial.gradients()
+    try:
+        gradients = trial.gradients()
+    except GraphError:  # an open refusal, as for the vectors of a repeated eigenvalue
+        return False
     for name, gradient in gradients.items():
         for place in np.flatnonzero(~np.isfinite(gradient)):
             at = element(place, gradient.shape)
@@ -102,7 +106,7 @@ def _one_sided(trial: Trial, direction: Array) -> list[float]:
 
     try:
         pairs = [[slope(side * step) for step in STEPS] for side in (-1, 1)]
-    except (ArithmeticError, LookupError, ValueError):  # off the domain, or to another shape
+    except Exception:  # off the domain, or to another shape
         return [np.nan, np.nan]
     return [b if abs(a - b) <= _margin(trial, min(abs(a), abs(b))) else np.nan for a, b in pairs]
 

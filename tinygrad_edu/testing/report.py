@@ -22,9 +22,9 @@ class Report:
     order: int
     measured: int = 0
     unusable: Counter[str] = field(default_factory=Counter)
+    widens: set[str] = field(default_factory=set)
     checked: set[str] = field(default_factory=set)
     unchecked: dict[str, str] = field(default_factory=dict)
-    widens: set[str] = field(default_factory=set)
 
     def __str__(self) -> str:
         orders = ["the gradient" if self.order == 1 else f"derivatives up to order {self.order}"]
