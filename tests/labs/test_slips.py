@@ -1,9 +1,15 @@
 """Typical slips are caught at their step with their hint, and other right ways are accepted."""
 
+import textwrap
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tinygrad_edu.labs import check
+from tinygrad_edu.labs.examples import verdict
 from tinygrad_edu.labs.handout import STEPS
+from tinygrad_edu.labs.solution import lab3_softmax
 
 SEARCH = STEPS["1.4"].code.partition("\n")[2]
 RECURSIVE = """
@@ -90,6 +96,7 @@ SLIPS = [
     ("3.4", MASKED, "softmax(scores) * allowed", "before the softmax"),
     ("3.4", MASKED, "softmax(scores * allowed)", "a score of 0 still"),
     ("3.4", "0, -np.inf", "-np.inf, 0", "where `allowed` is False"),
+    ("3.5", "scores.data.max", "scores.max", "no NumPy array"),
     ("3.5", ".mean()", ".sum()", "not the sum"),
     ("3.5", "np.arange(len(targets)), targets", ":, targets", "each row's own target"),
     (
@@ -103,8 +110,10 @@ SLIPS = [
     ("3.7", "for_a, rtol=1e-4, atol=1e-4", "for_a, rtol=1e-14", "This op is right"),
     ("3.7", "b.grad, for_b", "a.grad, for_a", "both inputs"),
     ("3.7", "(op(a, b) * weights)", "op(a, b)", "all ones"),
+    ("3.7", "max_dims=3", "max_dims=0", "unequal shapes"),
     ("4.1", "isinstance(thing, list)", "thing is None", "attributes that are Tensors"),
     ("4.1", "list(dict.fromkeys(found))", "found", "listed twice"),
+    ("4.2", "x @ self.weight", "x.data @ self.weight", "No gradient arrives"),
     ("4.2", " + self.bias", "", "add the bias"),
     ("4.2", "self.layers[-1](x)", "relu(self.layers[-1](x))", "but the last"),
     ("4.3", "weight.data -=", "weight.data +=", "Subtract"),
@@ -121,8 +130,10 @@ SLIPS = [
     ("5.2", "self.output(h), h", "h, self.output(h)", "scores and then"),
     ("5.3", "(len(name) + 1)", "len(name)", "one more than the letters"),
     ("5.3", 'name + "."', '"." + name', "predicts the next"),
+    ("5.4", ".data[0]", ".data", "a flat array"),
     ("5.4", "scores, h =", "scores, _ =", "the new h back in"),
     ("5.4", "rng.choice(len(LETTERS), p=softmax(scores).data[0])", "scores.data.argmax()", "Draw"),
+    ("6.1", "k.swapaxes(-1, -2)", "k.T", "`swapaxes` for `.T`"),
     ("6.1", " / q.shape[-1] ** 0.5", "", "root of d"),
     ("6.1", "q.shape[-1] ** 0.5", "q.shape[-1]", "root of d"),
     ("6.1", f"masked_softmax(scores, {CAUSAL})", f"(softmax(scores) * {CAUSAL})", "not after it"),
@@ -133,6 +144,7 @@ SLIPS = [
     ("6.3", "v, causal)", "v)", "Pass `causal` on"),
     ("6.4", "x - x.mean", "x - x.data.mean", "depend on x too"),
     ("6.4", "(variance + 1e-5) ** 0.5", "(variance**0.5 + 1e-5)", "under the root"),
+    ("6.4", "(variance + 1e-5) ** 0.5", "np.sqrt(variance + 1e-5)", "`** 0.5` for a root"),
     ("6.5", "[: ids.shape[1]]", "[ids]", "by place"),
     ("6.6", "x + self.mlp(x)", "self.mlp(x)", "Add each part's output"),
     ("6.6", "self.recall_norm(x +", "self.attend_norm(x +", "the wrong layer"),
@@ -148,6 +160,7 @@ SLIPS = [
     ("7.3", "as_dual(f(*inputs))", "f(*inputs)", "constant's tangent"),
     ("7.4", "jvp(slope, [x], [1.0])", "slope(x)", "itself takes the jvp"),
     ("7.5", ".grad).tangent", ".grad).value", "tangent of each"),
+    ("7.5", "as_dual(x.grad)", "x.grad", "may be a plain number"),
 ]
 
 OTHER_WAYS = [
@@ -161,6 +174,8 @@ OTHER_WAYS = [
     ("3.4", "-np.inf", "-1e9"),
     ("4.1", "list(dict.fromkeys(found))", "list(set(found))"),
     ("4.3", "weight.data -=", "weight.data = weight.data -"),
+    ("5.1", "rnn.W @ h", "rnn.W @ h + rnn.W @ np.zeros((3, 1))"),
+    ("5.3", "Tensor(np.zeros((1, model.width)))", "np.zeros((1, model.width))"),
     (
         "5.4",
         "rng.choice(len(LETTERS), p=softmax(scores).data[0])",
@@ -184,3 +199,25 @@ def test_a_slip_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint
 @pytest.mark.parametrize("step, old, new", OTHER_WAYS, ids=[way[0] for way in OTHER_WAYS])
 def test_another_right_way_is_accepted(solved, step, old, new):
     assert check(solved(step, old, new), [STEPS[step].lab]).failure == ""
+
+
+def test_a_learners_test_gets_three_different_searches_and_the_same_three_every_time():
+    searches = []
+
+    def search(unlucky):
+        searches.append([])
+        settings(max_examples=5)(given(st.integers())(lambda n: searches[-1].append(n)))()
+        assert len(searches) <= unlucky
+
+    assert verdict(search, 3) == "the test passes"
+    assert verdict(search, 5) == "the test fails"
+    assert searches[:3] == searches[3:]
+    assert len(set(map(tuple, searches))) == 3
+
+
+def test_a_planted_fault_can_be_pasted_into_the_lab(solved):
+    report = check(solved("3.7", "    test()", "    pass"), [3]).failure
+    example = textwrap.dedent(report.partition("\n")[2].partition("\n\n")[0])
+    ops = []
+    exec(example, vars(lab3_softmax) | {"check_gradient": ops.append})
+    assert [op.__name__ for op in ops] == ["op"]

@@ -10,6 +10,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -92,22 +93,27 @@ def tested(value: str, shares: str, hint: str, expected: str = "the test fails")
     """An op of the arrays x and y, put to the learner's own gradient test."""
     lines = ["def op(a, b):", "    x, y = a.data, b.data"]
     lines += [f"    return Tensor({value}, (a, b), lambda grad: ({shares}))"]
-    example = "\n".join([*lines, "verdict(check_gradient, op)"])
+    example = "\n".join([*lines, "check_gradient(op)"])
     return Check([example], hint, expected=expected, budget=LONG)
 
 
 def verdict(test: Callable[[Any], None], op: Any) -> str:
-    """What a Hypothesis test says of an op: the same in every run, and with no time to shrink."""
+    """What a Hypothesis test says of an op: the same in every run, and with no time to shrink.
+
+    A good test misses a fault in one search of 50 or so. It gets three, lest luck decide its mark.
+    """
     from hypothesis import HealthCheck, Phase, settings
 
     settings.register_profile("before marking", settings())
     quick: dict[str, Any] = {"phases": [Phase.explicit, Phase.generate], "deadline": None}
-    quick |= {"derandomize": True, "database": None, "report_multiple_bugs": False}
+    quick |= {"derandomize": False, "database": None, "report_multiple_bugs": False}
     settings.register_profile("marking", suppress_health_check=list(HealthCheck), **quick)
     settings.load_profile("marking")
     outcome = "the test passes"
     try:
-        test(op)
+        for seed in range(3):
+            with mock.patch("hypothesis.core.global_force_seed", seed):  # as --hypothesis-seed does
+                test(op)
     except* AssertionError as failures:
         print(failures.exceptions[0])
         outcome = "the test fails"

@@ -46,7 +46,7 @@ TRANSLATOR = MODEL + "model.output.bias.data[0] = -99  # never START; "
 SOURCE, TARGET = "np.array([[2, 3], [1, 2]])", "np.array([[0, 2, 3, 1], [0, 3, 3, 1]])"
 
 ALL_ONES = "A plain sum sends the op a gradient of all ones. Weigh each output differently."
-UNEQUAL = "This fault shows only where that input is broadcast. Draw unequal shapes."
+UNEQUAL = "This fault shows only where that input is broadcast. Draw unequal shapes, many times."
 THROUGH_TIME = "The gradient does not flow back through time. Keep h as the Tensor that it is."
 PRODUCT_RULE = "The slope of a product for one factor is the other factor."
 POWER_RULE = "The exponent comes down as a factor, and the power drops by one."
@@ -286,9 +286,9 @@ CHECKS = {
         ),
         tested("x * y", "grad * abs(y), grad * x", "This fault shows only for negative numbers."),
         tested("x * y", "y + 0 * grad, x + 0 * grad", ALL_ONES),
-        tested("x * y", "y * np.full(grad.shape, grad.mean()), grad * x", ALL_ONES),
         tested("x * y", "grad * y * x.size / grad.size, grad * x", UNEQUAL),
         tested("x * y", "grad * y, grad * x * y.size / grad.size", UNEQUAL),
+        tested("x * y", "y * np.full(grad.shape, grad.mean()), grad * x", ALL_ONES),
     ],
     "4.1": [
         Check(
@@ -385,7 +385,8 @@ CHECKS = {
     "5.4": [
         Check(
             seeded(SURE + "make_up_name(model, rng, limit=1)", seeds=3),
-            "Start from the dot and a state of zeros, and write at most `limit` letters.",
+            "Start from the dot and a state of zeros, and write at most `limit` letters. The"
+            " scores have the shape (1, 27), but `rng.choice` needs a flat array.",
         ),
         Check(
             seeded(SURE + "make_up_name(model, rng, limit=6)", seeds=40),
@@ -531,10 +532,14 @@ CHECKS = {
         Check(
             [
                 f"hvp(lambda x, y: {f}, [3.0, 2.0], {direction})"
-                for f in ("x * y", "x * x * y", "x ** 3 / y - x", "x + y", "x * x")
+                for f in ("x * y", "x * x * y", "x ** 3 / y - x")
                 for direction in ([1.0, 0.0], [0.5, -2.0])
             ],
             "Put a Dual inside each Value, run backward, and read the tangent of each `.grad`.",
+        ),
+        Check(
+            [f"hvp(lambda x, y: {f}, [3.0, 2.0], [0.5, -2.0])" for f in ("x + y", "x * x")],
+            "A gradient may be a plain number, whose tangent is 0: see `as_dual`.",
         ),
     ],
 }

@@ -25,6 +25,10 @@ NO_GRADIENT = "No gradient arrives there. It is not used, or is used only throug
 DETOUR = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
 ONLY_SLOPE = "A rule gives its own slope alone. The chain rule multiplies that by `grad`."
 CHANGED = "This should be left alone. Look for a write in place, or a change to the given code."
+NO_ARRAY = (
+    "A Tensor is no NumPy array. Use your own ops, such as `swapaxes` for `.T` and `** 0.5` for a"
+    " root. Use `.data` only for a constant, through which no gradient should flow."
+)
 
 
 @dataclass
@@ -119,6 +123,9 @@ class _Wrong(Exception):
 
 def _hint_for(error: BaseException, check: Check, first: bool) -> str:
     """A slip in the math may raise too. But for a mistyped name, our hint would mislead."""
+    missing = isinstance(error, AttributeError) and _is_node(error.obj) and error.name
+    if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in str(error):
+        return NO_ARRAY
     if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and first):
         return ""
     return check.gradient if getattr(error, "in_rule", False) and check.gradient else check.hint
@@ -126,7 +133,7 @@ def _hint_for(error: BaseException, check: Check, first: bool) -> str:
 
 def _observe(lab: Any, example: str, ones: bool = False) -> Iterator[tuple[str, Any]]:
     """What an example shows: its result, its tensors' data, and then their gradients."""
-    given = vars(lab) | {"np": np, "verdict": verdict}
+    given = vars(lab) | {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
     names = dict(given)
     result = evaluate(example, names)
     yield RESULT, result

@@ -152,6 +152,7 @@ def topological_order(root: Any) -> list[Any]:
 # Leave in each node's `.grad` the slope of `root` with respect to that node. The root's own is 1.
 # Call each node's rule once, when its `.grad` is complete, and hand the shares to its inputs. A
 # node may be used more than once, which is called *fan-out*: its gradient is the sum of its shares.
+# Every `.grad` starts at 0, and a graph gets only one backward pass.
 
 
 # %%

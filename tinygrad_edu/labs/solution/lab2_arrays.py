@@ -24,7 +24,8 @@ Shape = tuple[int, ...]
 
 
 class Tensor(Operators):
-    __matmul__: ClassVar[Callable[[Tensor, Tensor], Tensor]]  # lab 3 supplies `@`
+    __matmul__: ClassVar[Callable[[Tensor, Tensor | Array], Tensor]]  # lab 3 supplies `@`
+    __rmatmul__: ClassVar[Callable[[Tensor, Array], Tensor]]
 
     def __init__(self, data: Any, inputs: tuple[Tensor, ...] = (), rule: Rule = lambda grad: ()):
         self.data = np.asarray(data, dtype=float)

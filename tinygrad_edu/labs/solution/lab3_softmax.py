@@ -34,12 +34,15 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return Tensor(a.data @ b.data, (a, b), rule)
 
 
-Tensor.__matmul__ = matmul
+# Given: as with + and *, an array on either side of @ is a constant.
+Tensor.__matmul__ = lambda a, b: matmul(a, b if isinstance(b, Tensor) else Tensor(b))
+Tensor.__rmatmul__ = lambda b, a: matmul(Tensor(a), b)
 
 # %% [markdown]
 # ## Step 3.2: tanh and relu
 #
 # The slope of tanh(x) is 1 − tanh²(x), and it must work for huge x too. relu(x) is max(x, 0).
+# At its corner, x = 0, you may take the slope of either side.
 
 
 # %%

@@ -33,7 +33,7 @@ class TinyRNN(Module):
 #     h ← tanh(U x + W h)        scores = V h
 #
 # Return the sum, over the letters, of the cross-entropy of the scores and that letter's target.
-# For the word "abba" and the targets "bbaa" it is 3.0388.
+# `cross_entropy` takes them as a row. For the word "abba" and the targets "bbaa" the sum is 3.0388.
 
 
 # %%
