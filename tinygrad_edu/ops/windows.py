@@ -72,8 +72,10 @@ def _windows_of(padded: Array, axes: Axes) -> Array:
 def add_onto(windows: Array, values: Array) -> None:
     """windows += values, a tap at a time: within one tap, no pixel stands twice."""
     values = values.reshape(windows.shape)
-    for tap in np.ndindex(windows.shape[1 : windows.ndim // 2]):
-        windows[:, *tap] += values[:, *tap]
+    with np.errstate():  # which puts the buffer's size back
+        np.setbufsize(1024)  # NumPy copies runs much shorter than its buffer into it, and back
+        for tap in np.ndindex(windows.shape[1 : windows.ndim // 2]):
+            windows[:, *tap] += values[:, *tap]
 
 
 def _as_more_channels(op: Op, size: int, batched: Flags, *inputs: Operand) -> Operand:

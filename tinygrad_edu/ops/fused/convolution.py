@@ -37,8 +37,8 @@ class Convolution(Op):
         out = np.empty((len(weight), *(a.windows for a in self.axes), x.shape[-1]), x.dtype)
         for windows, strip in self._strips(windows_of(x, self.axes), out):
             np.matmul(grouped(weight, self.groups), self._columns(windows), out=strip)
-            if bias is not None:
-                strip += grouped(bias, self.groups)
+        if bias is not None:
+            out += bias.reshape(len(out), *[1] * (out.ndim - 1))
         return out
 
     def backward(self, grad: Array, out: Array, x: Array, weight: Array, bias: Any) -> Any:
