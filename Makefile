@@ -4,7 +4,7 @@ BIN := .venv/bin
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest test-pretrained oracle faults bench docs lint generated pictures
+.PHONY: demo test test-lowest test-pretrained test-workers oracle faults bench docs lint generated pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -34,10 +34,15 @@ faults: .venv/has-dev
 test-pretrained: .venv/has-dev .venv/has-oracles
 	$(PYTEST) -q -m pretrained
 
+# The tests of MPI workers that "make test" has no time for.
+test-workers: .venv/has-dev .venv/has-oracles
+	$(BIN)/pytest -q -m workers
+
 # Run it on an idle machine, with no OPENBLAS variables set.
 bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.parallel
 
 docs: .venv/has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build

@@ -46,6 +46,7 @@ nav:
       - add-an-op.md
       - harder-ops.md
       - training.md
+      - workers.md
       - pretrained.md
       - inside-models.md
       - pytorch.md

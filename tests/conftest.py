@@ -1,5 +1,6 @@
 import contextlib
 import io
+import os
 import sys
 import tracemalloc
 from pathlib import Path
@@ -14,6 +15,7 @@ from tinygrad_edu.cli import main
 from tinygrad_edu.models.tasks import grammar
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+os.environ["UCX_TLS"] = "self,sm"  # MPI workers in the tests talk through shared memory only
 
 
 def pytest_addoption(parser):

@@ -1,5 +1,6 @@
 """Every public name, found through `__all__`. The snapshot and the API page both come from here."""
 
+import enum
 import importlib
 import inspect
 
@@ -45,7 +46,7 @@ def signature(thing):
     """The arguments' names, order and defaults, without the annotations, which may change."""
     if not callable(thing) or not is_ours(thing):
         return ""
-    if (
+    if isinstance(thing, enum.EnumType) or (
         inspect.isclass(thing)
         and issubclass(thing, Exception | tuple)
         and "__new__" not in vars(thing)
@@ -59,4 +60,6 @@ def signature(thing):
 def _plain(parameter):
     """A function's repr holds its address, which differs from run to run."""
     default = parameter.default
+    if isinstance(default, enum.Enum):  # its repr is not Python
+        return default.name
     return default.__name__ if inspect.isfunction(default) else default

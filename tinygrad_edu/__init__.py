@@ -77,7 +77,7 @@ from .transforms.checkpointing import checkpoint
 from .transforms.derivatives import grad, hessian, hvp, jacfwd, jacobian, jvp, value_and_grad, vjp
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
-    from . import backends, distributions, func, linalg, nn, optim, utils
+    from . import backends, distributed, distributions, func, linalg, nn, optim, utils
     from .serialization import load, save
 
 __version__ = "0.1.0"
@@ -114,6 +114,7 @@ __all__ = [
     "cuda",
     "detect_anomaly",
     "device",
+    "distributed",
     "distributions",
     "double",
     "dtype",

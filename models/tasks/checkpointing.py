@@ -8,7 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 
 import tinygrad_edu as tg
+from tinygrad_edu.distributed import ReduceOp
 
+from . import workers
 from .runs import TRAINING, WEIGHTS, Run
 from .training import Measurement, Trainer, tell
 
@@ -41,6 +43,8 @@ def train_in_run(
     """
     model, total = trainer.model, trainer.recipe.steps
     best_loss, best_weights = math.inf, None
+    progress = progress and run.is_writer
+    workers.wait()  # until the folder is in order
     if run.resumed:
         with run.reading(TRAINING) as path:
             state = tg.load(path)
@@ -72,20 +76,23 @@ def train_in_run(
             with run.metrics() as metrics:
                 for latest in steps:
                     validating = latest.step % validate_every == 0 or latest.step == total
-                    dev = f"{dev_loss(latest):.7g}" if validating else ""
+                    dev = f"{dev_loss(latest):.7g}" if validating and run.is_writer else ""
                     print(*(f"{value:.7g}" for value in latest), dev, sep=",", file=metrics)
                     at_a_tenth = latest.step % max(total // 10, 1) == 0
-                    if signals or at_a_tenth or time.monotonic() > deadline:
+                    is_due = bool(signals) or at_a_tenth or time.monotonic() > deadline
+                    if workers.combined(is_due, ReduceOp.MAX):  # a signal may reach only one
                         break
             state = {**trainer.state_dict(), "best_loss": best_loss}
             run.save(trainer.step, best_weights or model.state_dict(), state)
-            if signals:
+            if number := workers.combined(signals[0] if signals else 0, ReduceOp.MAX):
                 raise Stopped(
                     f"stopped and saved at step {trainer.step} of {total}: "
                     "to go on, run the same command with --resume",
-                    signals[0],
+                    int(number),
                 )
-    run.load_weights(model)
+    if run.is_writer:
+        run.load_weights(model)
+    workers.copy_first(model.eval())
 
 
 @contextlib.contextmanager
@@ -98,10 +105,17 @@ def _deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt("stopped: --resume goes on from the last checkpoint")
         signals.append(number)
 
+    with handling_stop_signals(note):
+        yield signals
+
+
+@contextlib.contextmanager
+def handling_stop_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """In this block, Ctrl-C, a polite kill and a hang-up call the handler."""
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():  # only it receives signals
             for each in signal.Signals:
                 stops = each.name in ("SIGINT", "SIGTERM", "SIGHUP")
                 if stops and signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
-                    restore.callback(signal.signal, each, signal.signal(each, note))
-        yield signals
+                    restore.callback(signal.signal, each, signal.signal(each, handler))
+        yield

@@ -22,6 +22,7 @@ from ..pretrained import PublishedTokenizer, load_gpt2
 from ..pretrained.files import CONFIG
 from ..pretrained.tokenizer import end_ids
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
+from . import workers
 from .checkpointing import train_in_run
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run, without_folders
 from .settings import Settings, choice, require_limits, setting
@@ -251,9 +252,14 @@ def _train(run: Run, learner: LanguageModel, ids: Ids, progress: bool) -> float:
         return np.array_split(starts, math.ceil(len(starts) / settings.batch_size))
 
     starts_at, _ = in_epochs(shuffle, settings.seed)
+
+    def loss_at(step: int) -> Tensor:
+        starts, weight = workers.share(starts_at(step), [context] * len(starts_at(step)))
+        return learner._batch_loss(training, starts, context) * weight
+
     trainer = Trainer(
         learner.model,
-        lambda step: learner._batch_loss(training, starts_at(step), context),
+        loss_at,
         Recipe(
             settings.steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed
         ),

@@ -9,6 +9,7 @@ checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors
 import contextlib
 import dataclasses
 import hashlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -17,9 +18,10 @@ from typing import Any, Self, TextIO, TypeVar
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
+from tinygrad_edu.distributed import ReduceOp
 from tinygrad_edu.files import reading, replacing
 
-from . import folders
+from . import folders, workers
 from .settings import Settings, flag
 from .text import PathName
 from .training import Measurement
@@ -38,6 +40,7 @@ class Run:
     def __init__(self, folder: PathName, description: dict[str, Any]) -> None:
         self.folder, self.description = Path(folder), description
         self.resumed = False  # whether training goes on from a checkpoint
+        self.is_writer = workers.rank() == 0  # the other workers only read the folder
 
     @classmethod
     def open(cls, folder: PathName, task: str | None = None) -> Self:
@@ -69,6 +72,10 @@ class Run:
         if resume and overwrite:
             raise ValueError("--resume and --overwrite contradict each other: give one of them")
         run = cls(folder, {"format_version": FORMAT_VERSION, "task": task, "input": {}})
+        if not run.is_writer:
+            run.description, run.resumed = workers.from_first(None)
+            yield run
+            return
         with folders.locked(run.folder):
             if set(os.listdir(folder)) - {folders.LOCK, folders.INCOMPLETE}:
                 if not run.path(SETTINGS).exists():
@@ -82,6 +89,7 @@ class Run:
                 old.resumed = resume and bool(folders.checkpoint(old.folder))
                 run = old if resume else run
             folders.tidy(run.folder)  # after a crash
+            workers.from_first([run.description, run.resumed])
             try:
                 yield run
             finally:
@@ -118,6 +126,11 @@ class Run:
     def begin(self, settings: Settings, data: dict[str, str], tokenizer: str) -> None:
         """Write a run's first files. A resumed run checks that its data is the same."""
         fingerprints = {name: hashlib.sha256(data[name].encode()).hexdigest() for name in data}
+        own = [dataclasses.asdict(settings), fingerprints, tokenizer]
+        if workers.combined(own != workers.from_first(own), ReduceOp.MAX):
+            raise ValueError("the workers differ in data or settings: give all the same files")
+        if not self.is_writer:
+            return
         files, rows = {TOKENIZER: tokenizer}, [",".join([*Measurement._fields, "dev_loss"])]
         if self.resumed:
             with self.reading(SETTINGS):
@@ -162,6 +175,9 @@ class Run:
     @contextlib.contextmanager
     def metrics(self) -> Iterator[TextIO]:
         """The file to add rows to. It must be closed before a `save`, which may move it."""
+        if not self.is_writer:
+            yield io.StringIO()
+            return
         draft = self.folder / folders.INCOMPLETE / METRICS
         path = draft if draft.exists() else self.path(METRICS)
         with path.open("a", encoding="utf-8", newline="", buffering=1) as file:
@@ -170,6 +186,8 @@ class Run:
 
     def save(self, step: int, weights: dict[str, Any], training: dict[str, Any]) -> None:
         """Write a checkpoint. The one before it goes only once the new one is complete."""
+        if not self.is_writer:
+            return
         for name, content in ((WEIGHTS, weights), (TRAINING, training)):
             tg.save(content, folders.draft(self.folder, f"checkpoint-{step}/{name}"))
         folders.commit(self.folder)

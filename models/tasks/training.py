@@ -1,7 +1,8 @@
 """The one training loop.
 
 A step's batch and its dropout masks depend only on the seed and the step's number. So that
-number is all the random state and data position that a checkpoint needs.
+number is all the random state and data position that a checkpoint needs. Several workers divide
+the same batch, and each draws masks of its own.
 """
 
 import contextlib
@@ -16,7 +17,9 @@ import numpy as np
 from tqdm import tqdm
 
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor, nn, optim
+from tinygrad_edu import Tensor, distributed, nn, optim
+
+from . import workers
 
 Batch = TypeVar("Batch")
 
@@ -49,11 +52,15 @@ class Measurement(NamedTuple):
 
 
 class Trainer:
-    """Trains a model on `loss_at(step)`, the loss of that step's batch."""
+    """Trains a model on `loss_at(step)`, the loss of that step's batch.
+
+    In a process group each worker gives the loss of its own share, and their mean is what counts.
+    """
 
     def __init__(self, model: nn.Module, loss_at: Callable[[int], Tensor], recipe: Recipe) -> None:
         self.model, self.loss_at, self.recipe = model, loss_at, recipe
         self.step = 0  # how many are done
+        workers.copy_first(model)
         self.parameters = list(model.parameters())
         self.optimizers = _optimizers(model, recipe)
         warmup = min(recipe.warmup, recipe.steps // 4)  # a short run must still reach its rate
@@ -64,18 +71,22 @@ class Trainer:
         """Forward, backward, and one update of the weights."""
         self.model.train()
         self.model.zero_grad()
-        with tg.seeded((self.recipe.seed << 32) + self.step + 1):
+        stream = self.step * workers.count() + workers.rank() + 1
+        with tg.seeded((self.recipe.seed << 32) + stream):
             loss = self.loss_at(self.step)
             loss.backward()
+        if workers.count() > 1:
+            distributed.average_gradients(self.parameters)
+        mean_loss = workers.combined(loss.item(), distributed.ReduceOp.AVG)
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
-        self.require_finite("loss", loss.item())
+        self.require_finite("loss", mean_loss)
         self.require_finite("gradient", norm)
         rate = self.schedules[0].get_last_lr()[0]
         for optimizer, schedule in zip(self.optimizers, self.schedules):
             optimizer.step()
             schedule.step()
         self.step += 1
-        return Measurement(self.step, loss.item(), rate, norm)
+        return Measurement(self.step, mean_loss, rate, norm)
 
     def steps(self, label: str | None = None) -> Generator[Measurement, None, None]:
         """Take the remaining steps. With a label, a terminal shows a progress bar."""

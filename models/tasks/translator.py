@@ -13,7 +13,7 @@ import tinygrad_edu as tg
 
 from ..recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from ..transformer import Transformer, TransformerConfig
-from . import seq2seq
+from . import seq2seq, workers
 from .checkpointing import train_in_run
 from .pairs import Pair, hold_out, read_pairs, sentence
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run
@@ -193,9 +193,15 @@ def _train(
         learner._examples(dev_pairs), settings.batch_tokens, np.random.default_rng(0)
     )
     steps = settings.epochs * epoch
+
+    def loss_at(step: int) -> tg.Tensor:
+        tokens = [len(target) + 1 for _, target in batch_at(step)]  # with END, without padding
+        batch, weight = workers.share(batch_at(step), tokens)
+        return seq2seq.teacher_forced_loss(model, batch, settings.label_smoothing) * weight
+
     trainer = Trainer(
         model,
-        lambda step: seq2seq.teacher_forced_loss(model, batch_at(step), settings.label_smoothing),
+        loss_at,
         Recipe(
             steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed, muon=True
         ),

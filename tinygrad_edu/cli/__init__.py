@@ -11,7 +11,7 @@ from typing import Any
 import tinygrad_edu as tg
 
 from ..models.tasks.training import tell
-from . import demo, evaluate, explain, lab, language_model, speech, translator
+from . import demo, evaluate, explain, lab, language_model, speech, translator, workers
 from .parsing import USER_ERRORS, Parser, report
 
 
@@ -40,11 +40,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A file or a pipe gets UTF-8, which is what we read. A console may lack some characters.
         chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
         sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
-    options = _options(sys.argv[1:] if arguments is None else arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options, status = _options(arguments), 0
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            options.pop("command")(**options)
+            status = workers.run(options.pop("command"), options, arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does
         pass
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 stream.flush()
             except OSError:  # drop what nobody reads, or Python would fail on it as it exits
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    return 0
+    return status
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

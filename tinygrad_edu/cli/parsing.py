@@ -59,6 +59,9 @@ def add_training_flags(command: Parser, settings: type[Settings]) -> None:
     command.add_argument("--out", required=True, metavar="DIR", help="the run folder to make")
     command.add_argument("--resume", action="store_true", help="go on from DIR's last checkpoint")
     command.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
+    command.add_argument(
+        "--workers", type=int, metavar="N", help="share each batch among N processes (default: 1)"
+    )
     add_encoding(command, default=None)  # a resumed run has its own
     group = command.add_argument_group("settings")
     for field in dataclasses.fields(settings):

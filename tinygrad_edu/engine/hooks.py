@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from .methods import method
 from .sums import whole
 from .tensor import Tensor, differentiate, node_of
 from .wrappers import lowered, owned, raised
+
+# Those who act on `.grad` once a backward pass has filled it in, in the order in which they came.
+backward_watchers: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
 
 
 class Handle(NamedTuple):
@@ -52,6 +55,7 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Hand
 @method
 def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: bool) -> None:
     """`x.grad += grad` for each node's keeper x. This only spares a copy where it can."""
+    reached = set(found)
     while found:
         node, grad = found.popitem()
         if (x := node.keeper()) is None or x._node is None:
@@ -62,6 +66,13 @@ def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: boo
             x._grad = EAGER.wrap(Tensor, grad)
         else:
             _accumulate(x, grad, create_graph)
+    _tell_watchers(reached)
+
+
+def _tell_watchers(reached: Collection[Node]) -> None:
+    if backward_watchers:
+        for watcher in list(backward_watchers):
+            watcher._after_backward(reached)
 
 
 def _accumulate(x: Tensor, grad: Gradient, create_graph: bool) -> None:
@@ -89,6 +100,8 @@ def _backward_into(
         tensors = [inputs] if isinstance(inputs, Tensor) else inputs
         if not (chosen := {node_of(x, "backward: inputs"): x for x in tensors}):
             raise ValueError("backward: inputs cannot be empty")
-    for node, grad in differentiate(outputs, gradients, chosen, retain, create_graph).items():
+    found = differentiate(outputs, gradients, chosen, retain, create_graph)
+    for node, grad in found.items():
         if (x := chosen[node] if chosen else node.keeper()) is not None and x.requires_grad:
             _accumulate(x, grad, create_graph)
+    _tell_watchers(found)

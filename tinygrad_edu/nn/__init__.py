@@ -1,6 +1,6 @@
 """Layers, built from the ops. Read `module.py` first, then `layers.py`."""
 
-from . import functional, init, utils
+from . import functional, init, parallel, utils
 from .activations import (
     ELU,
     GELU,
@@ -81,5 +81,5 @@ __all__ = [
     "RMSNorm", "RNNCell", "ReLU", "ReLU6", "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss",
     "Softmax", "Softplus", "Tanh", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
     "TransformerEncoder", "TransformerEncoderLayer", "Unflatten", "Upsample", "functional", "init",
-    "record_attention", "utils",
+    "parallel", "record_attention", "utils",
 ]  # fmt: skip

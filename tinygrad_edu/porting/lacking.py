@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from ..engine.methods import method
 
 _NAMES = {
-    "runs on the CPU only: use the device 'cpu'": "cuda distributed xpu",
+    "runs on the CPU only: use the device 'cpu'": "cuda xpu",
     "has no half precision: use float32, without autocast": (
         "BFloat16Tensor GradScaler HalfTensor amp autocast bfloat16 float16 half"
     ),

@@ -8,11 +8,20 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..engine.creation import tensor
-from ..engine.tensor import Tensor
-from ..ops import random, stack
+from ...engine.creation import tensor
+from ...engine.tensor import Tensor
+from ...ops import random, stack
+from .distributed import DistributedSampler
 
-__all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
+__all__ = [
+    "DataLoader",
+    "Dataset",
+    "DistributedSampler",
+    "Subset",
+    "TensorDataset",
+    "default_collate",
+    "random_split",
+]
 
 Example = TypeVar("Example")
 

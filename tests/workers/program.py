@@ -1,0 +1,134 @@
+"""What three workers must see. test_library.py runs this under mpiexec."""
+
+import copy
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+import tinygrad_edu as tg
+from tinygrad_edu import distributed as dist
+from tinygrad_edu import nn
+from tinygrad_edu.models.tasks import Recipe, Trainer
+from tinygrad_edu.nn.parallel import DistributedDataParallel
+from tinygrad_edu.utils.data.distributed import DistributedSampler
+
+
+def gathered(x):
+    found = [tg.zeros_like(x) for _ in range(3)]
+    dist.all_gather(found, x)
+    return [each.tolist() for each in found]
+
+
+def check_exchanges():
+    for op, expected in {"SUM": 9, "AVG": 3, "PRODUCT": 24, "MIN": 2, "MAX": 4}.items():
+        dist.all_reduce(x := tg.tensor(rank + 2.0), dist.ReduceOp[op])
+        assert x.item() == expected
+    table = tg.full((2, 2), 2**60 + rank)
+    dist.all_reduce(table[:, 0])
+    assert table.tolist() == [[3 * 2**60 + 3, 2**60 + rank]] * 2
+    dist.all_reduce(flags := tg.tensor([rank == 1, False]))
+    assert flags.tolist() == [True, False]
+    dist.broadcast((x := tg.arange(6).view(2, 3) * rank).T, src=2)
+    assert x.tolist() == [[0, 2, 4], [6, 8, 10]]
+    assert gathered(tg.tensor([rank, 7])) == [[0, 7], [1, 7], [2, 7]]
+    assert list(DistributedSampler(range(4), shuffle=False)) == [[0, 3], [1, 0], [2, 1]][rank]
+
+
+def check_mistakes():
+    x = tg.arange(2)
+    for message, call in {
+        "from 0 to 2": lambda: dist.broadcast(x, 3),
+        "list of 3": lambda: dist.all_gather([x], x),
+        "needs floats": lambda: dist.all_reduce(x, dist.ReduceOp.AVG),
+        "got float": lambda: dist.all_reduce(1.0),
+        "only once": dist.init_process_group,
+        "device_ids": lambda: DistributedDataParallel(nn.Linear(1, 1), [0]),
+    }.items():
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
+
+
+def check_the_gradient_is_that_of_the_whole_batch():
+    with tg.seeded(0):
+        x = tg.randn(12, 4).double()
+    net = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4)).double()
+    net[2].weight = net[0].weight
+    net[0].bias.requires_grad = False
+    model, alone = DistributedDataParallel(net), copy.deepcopy(net)
+    (alone(x) ** 2).mean().backward()
+    first, second = x[rank::3].split(2)
+    with model.no_sync():
+        ((model(first) ** 2).mean() / 2).backward()
+    assert len(set(gathered(net[2].bias.grad[0]))) == 3
+    ((model(second) ** 2).mean() / 2).backward()
+    np.testing.assert_allclose(net[0].weight.grad.numpy(), alone[0].weight.grad.numpy())
+    np.testing.assert_allclose(net[2].bias.grad.numpy(), alone[2].bias.grad.numpy())
+    assert net[0].bias.grad is None and "module.0.bias" in model.state_dict()
+    if rank == 0:  # neither of these is an exchange
+        tg.ones(1, requires_grad=True).sum().backward()
+        tg.autograd.grad(model(x).sum(), [net[2].bias])
+    with pytest.raises(RuntimeError, match="cannot be differentiated"):
+        (model(x) ** 2).sum().backward(create_graph=True)
+
+
+def check_unused_parameters():
+    class Choice(nn.ParameterList):
+        def forward(self, index):
+            return self[index] * 3
+
+    net = Choice([nn.Parameter(tg.tensor(1.0)) for _ in range(3)])
+    model = DistributedDataParallel(net)
+    model(min(rank, 1)).backward()
+    assert (net[0].grad.item(), net[1].grad.item(), net[2].grad) == (1, 2, None)
+
+
+def check_other_ways_to_run_backward():
+    class Checkpointed(nn.Linear):
+        def forward(self, x):
+            return tg.utils.checkpoint.checkpoint(super().forward, x, use_reentrant=False)
+
+    for kind in (nn.Linear, Checkpointed):
+        for backward in (tg.Tensor.backward, tg.autograd.backward):
+            model = DistributedDataParallel(kind(1, 1))
+            backward(model(tg.full((1, 1), float(rank))).sum())
+            assert model.module.weight.grad.item() == 1
+
+
+def check_buffers_follow_worker_0():
+    model = DistributedDataParallel(nn.BatchNorm1d(1, momentum=1.0))
+    model(tg.tensor([[1.0], [3.0]]) + rank).sum().backward()
+    assert model.module.running_mean.item() == 2 + rank
+    model.eval()(tg.ones(1, 1))
+    assert model.module.running_mean.item() == 2
+
+
+def check_the_trainer_gives_each_worker_its_own_draws_and_all_the_same_weights():
+    model, draws = nn.Linear(1, 1), []
+
+    def loss_at(step):
+        draws.append(tg.rand(1))
+        return model(draws[-1]).sum()
+
+    Trainer(model, loss_at, Recipe(2, 0.1)).train()
+    assert len(set(sum(gathered(tg.cat(draws)), []))) == 6
+    assert len(set(gathered(model.weight[0, 0]))) == 1
+
+
+def threads():
+    return {library["num_threads"] for library in threadpoolctl.threadpool_info()}
+
+
+if __name__ == "__main__":
+    threadpoolctl.threadpool_limits(7)
+    dist.init_process_group("gloo")
+    rank = dist.get_rank()
+    assert dist.get_world_size() == 3 and threads() <= {2}
+    tg.manual_seed(rank)
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            check()
+    with pytest.raises(dist.DistError, match=r"\(2,\).*\(3,\)|\(3,\).*\(2,\)"):
+        dist.all_reduce(tg.ones(2 + (rank == 1)))
+    assert not dist.is_initialized() and threads() <= {7}
+    print("passed")

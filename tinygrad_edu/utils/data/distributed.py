@@ -1,0 +1,48 @@
+"""Dealing a dataset out to workers."""
+
+import math
+from collections.abc import Iterator, Sized
+
+import numpy as np
+
+from ...distributed import get_rank, get_world_size
+
+__all__ = ["DistributedSampler"]
+
+
+class DistributedSampler:
+    """One worker's share of the indices. Call `set_epoch` before each pass, for a new order.
+
+    So that all take equally many steps, the first few indices come twice, or with `drop_last` the
+    last few not at all.
+    """
+
+    def __init__(
+        self,
+        dataset: Sized,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+    ) -> None:
+        self.num_replicas = get_world_size() if num_replicas is None else num_replicas
+        self.rank = get_rank() if rank is None else rank
+        if self.rank not in range(self.num_replicas):
+            raise ValueError(f"rank must be from 0 to {self.num_replicas - 1}, but got {self.rank}")
+        self.dataset, self.shuffle, self.seed, self.drop_last = dataset, shuffle, seed, drop_last
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """The epoch and the seed decide the order, so all workers agree on it without talking."""
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[int]:
+        order = np.arange(len(self.dataset))
+        if self.shuffle:
+            np.random.default_rng((self.seed + self.epoch) % 2**64).shuffle(order)
+        order = np.resize(order, len(self) * self.num_replicas)
+        return iter(order[self.rank :: self.num_replicas].tolist())
+
+    def __len__(self) -> int:
+        return (math.floor if self.drop_last else math.ceil)(len(self.dataset) / self.num_replicas)
