@@ -60,8 +60,9 @@ def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: boo
         node, grad = found.popitem()
         if (x := node.keeper()) is None or x._node is None:
             continue
-        # Two references are `grad` and the call: then nothing else can see the array.
-        is_ours = type(grad) is np.ndarray and grad.base is None and sys.getrefcount(grad) == 2
+        unshared = object()  # to compare with, since each Python counts references in its own way
+        is_alone = sys.getrefcount(grad) == sys.getrefcount(unshared)
+        is_ours = is_alone and type(grad) is np.ndarray and grad.base is None
         if x._grad is None and is_ours and grad.flags.carray and grad.dtype is x._value.dtype:
             x._grad = EAGER.wrap(Tensor, grad)
         else:
