@@ -3,11 +3,11 @@
 The other files handle the rarer cases. Those imported here add their methods to Tensor.
 """
 
-from . import conversion, copying, creation, hooks, numpy_bridge, sampling, views, writes
+from . import conversion, copying, creation, freeing, hooks, numpy_bridge, sampling, views, writes
 
 from . import arrays  # isort: skip  # last, since it adapts every method
 
 __all__ = [
-    "arrays", "conversion", "copying", "creation", "hooks", "numpy_bridge", "sampling", "views",
-    "writes",
+    "arrays", "conversion", "copying", "creation", "freeing", "hooks", "numpy_bridge", "sampling",
+    "views", "writes",
 ]  # fmt: skip

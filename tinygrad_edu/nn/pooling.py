@@ -44,7 +44,7 @@ def _max_pool(
     largest = MaxTap()(windows)
     if not return_indices:
         return batch_first(largest, input)
-    pixels = np.arange(math.prod(x.shape[1:-1])).reshape(1, *x.shape[1:-1], 1)
+    pixels = np.arange(math.prod(x.shape[1:-1]), dtype=np.int64).reshape(1, *x.shape[1:-1], 1)
     places = Unfold(axes, pixels.size)(pixels)  # the padding comes after every real pixel
     winners = (windows == largest[:, None]) | ops.isnan(windows)
     indices = ops.amin(ops.where(winners, places, pixels.size), 1)

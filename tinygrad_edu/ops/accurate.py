@@ -20,7 +20,8 @@ def total(x: Array, dims: tuple[int, ...], keepdims: bool = True) -> Array:
 
 def magnitude(x: Array, dims: tuple[int, ...]) -> Array:
     """A power of two near the largest |x|. Dividing by it is exact, and leaves room for squares."""
-    _, exponent = np.frexp(np.abs(x).max(dims, keepdims=True, initial=0))
+    largest = np.abs(x).max(dims, keepdims=True, initial=0)
+    _, exponent = np.frexp(np.where(np.isfinite(largest), largest, 0))  # inf has no exponent
     return np.ldexp(np.ones((), x.dtype), exponent - 1)
 
 

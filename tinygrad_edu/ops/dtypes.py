@@ -22,7 +22,7 @@ NUMBER_DTYPES: dict[type, DType] = {bool: bool_, int: int64, float: float32}
 
 def supported(dtype: DTypeLike) -> DType:
     """Return `dtype` as a NumPy dtype, or raise if a tensor cannot hold it."""
-    dtype = np.dtype(dtype)
+    dtype = int64 if dtype is int else np.dtype(dtype)
     if dtype.kind not in "biu" and dtype not in (float32, float64):
         raise TypeError(
             f"a tensor holds float32, float64, integers or booleans, but got {dtype}: "
@@ -34,14 +34,16 @@ def supported(dtype: DTypeLike) -> DType:
 @np.errstate(all="ignore")  # like PyTorch, turn 1e300 into float32's inf with no warning
 def new_array(data: Any, dtype: DTypeLike | None = None) -> Array:
     """Copy `data` into a new array. Python floats make float32; arrays keep their dtype."""
-    array = np.array(data, dtype=dtype, order="C")
+    array = np.array(data, dtype=int64 if dtype is int else dtype, order="C")
     supported(array.dtype)
-    if dtype is None and array.dtype == float64 and not _holds_float64(data):
+    if dtype is None and array.dtype == float64 and not _holds(data, float64):
         return array.astype(float32)
+    if dtype is None and array.dtype == int32 and not _holds(data, int32):
+        return array.astype(int64)  # in a browser, NumPy makes int32 of Python's integers
     return array
 
 
-def _holds_float64(data: Any) -> bool:
+def _holds(data: Any, dtype: DType) -> bool:
     if isinstance(data, list | tuple):
-        return any(_holds_float64(item) for item in data if type(item) is not float)
-    return hasattr(data, "dtype") and data.dtype == float64
+        return any(_holds(item, dtype) for item in data if type(item) is not float)
+    return hasattr(data, "dtype") and data.dtype == dtype

@@ -16,7 +16,7 @@ import numpy as np
 
 from .dtypes import Array
 from .op import Op, Operand, dispatch
-from .results import as_gradients, as_tuple
+from .results import as_gradients, as_tuple, map_outputs
 
 Example = tuple[Op, list[Any]]  # an op with its settings, and inputs for it
 Flags = Sequence[bool]
@@ -182,6 +182,9 @@ class Discrete(Op):
 
 class Search(Discrete):
     """One whose output's shape depends on the values, such as `nonzero`."""
+
+    def forward(self, *inputs: Array) -> Any:
+        return map_outputs(lambda found: found.astype(np.int64), super().forward(*inputs))
 
     def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
         raise shape_depends_on_values(self.name)

@@ -109,7 +109,7 @@ class Pick(Broadcasting):
         if np.any(np.count_nonzero(weights, axis=-1) < needed):
             raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
         if self.in_a_race:  # each waits a random time over its weight, and the first to come win
-            return np.argsort(-np.log(chances) / weights, -1)[..., : self.count].copy()
+            return np.argsort(-np.log(chances) / weights, -1)[..., : self.count].astype(int64)
         edges = np.cumsum(weights, -1, float64)
         edges /= edges[..., -1:]
         find = functools.partial(np.searchsorted, side="right")

@@ -45,7 +45,7 @@ def repeat_interleave(input: Operand, repeats: Operand, dim: int | None = None) 
     size, counts = input.shape[dim], np.asarray(repeats)
     if counts.shape not in ((), (1,), (size,)) or counts.dtype.kind != "i" or np.any(counts < 0):
         raise ShapeError(f"repeat_interleave: expected 1 or {size} counts, but got {repeats}")
-    return input[along(dim, np.repeat(np.arange(size), counts))]
+    return input[along(dim, np.repeat(np.arange(size), counts.astype(np.intp)))]
 
 
 @public()

@@ -31,7 +31,7 @@ class Position(AlongAxes):
         self.find, self.dims, self.keepdim = find, (dim,), keepdim
 
     def forward(self, x: Array) -> Array:
-        return self.find(x, self.dims[0], keepdims=self.keepdim)
+        return self.find(x, self.dims[0], keepdims=self.keepdim).astype(np.int64)
 
 
 class Order(AlongAxes):
@@ -43,9 +43,10 @@ class Order(AlongAxes):
     def forward(self, x: Array) -> Array:
         (dim,) = self.dims
         if not self.descending:
-            return np.argsort(x, dim, stable=True)
+            return np.argsort(x, dim, stable=True).astype(np.int64)
         # Sort the reversed axis and read it backwards, to keep ties in order.
-        return x.shape[dim] - 1 - np.flip(np.argsort(np.flip(x, dim), dim, stable=True), dim)
+        backwards = np.argsort(np.flip(x, dim), dim, stable=True).astype(np.int64)
+        return x.shape[dim] - 1 - np.flip(backwards, dim)
 
 
 def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Operand:

@@ -72,8 +72,8 @@ def pack_padded_sequence(
     if enforce_sorted and np.any(np.diff(padding.ends) > 0):
         raise RuntimeError("lengths must be sorted, longest first: or pass enforce_sorted=False")
     order = np.argsort(-padding.ends, stable=True)
-    indices = () if enforce_sorted else (tensor(order), tensor(np.argsort(order)))
-    batch_sizes = tensor(np.trim_zeros(padding.real.sum(1)))
+    indices = () if enforce_sorted else (tensor(order).long(), tensor(order).argsort())
+    batch_sizes = tensor(np.trim_zeros(padding.real.sum(1))).long()
     return PackedSequence(input, batch_sizes, *indices)._filled_from(input, batch_first)
 
 
@@ -97,7 +97,7 @@ def pad_packed_sequence(
     sources = np.full((total_length or longest, rows.max() + 1), len(data))  # the filler's row
     sources[steps, rows] = np.arange(len(data))
     filled = ops.cat([data, np.full((1, *data.shape[1:]), padding_value, data.dtype)])
-    return filled[sources.T if batch_first else sources], tensor(np.bincount(rows))
+    return filled[sources.T if batch_first else sources], tensor(rows).bincount()
 
 
 class NoPadding:
