@@ -1,10 +1,12 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+PORT ?= 8000
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest test-pretrained test-workers oracle faults bench docs lint generated pictures
+.PHONY: demo test test-lowest test-pretrained test-workers test-browser oracle faults bench
+.PHONY: docs site serve notebooks lint generated pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -38,6 +40,10 @@ test-pretrained: .venv/has-dev .venv/has-oracles
 test-workers: .venv/has-dev .venv/has-oracles
 	$(BIN)/pytest -q -m workers
 
+# The engine under Pyodide in Node, and the site in Chromium. Screenshots go to build/screenshots.
+test-browser: .venv/has-dev .venv/has-site
+	$(BIN)/pytest -q -m browser
+
 # Run it on an idle machine, with no OPENBLAS variables set.
 bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks
@@ -46,6 +52,17 @@ bench: .venv/has-dev .venv/has-peers
 
 docs: .venv/has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+
+# The docs, with JupyterLite to run the chapters and the labs: static files, for any web host.
+site: .venv/has-site
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m docs.lite site
+
+serve: site
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory site $(PORT)
+
+# For a Jupyter of your own. A notebook that is already there is left as it is.
+notebooks: .venv/has-notebooks
+	$(BIN)/python -m docs.notebooks notebooks
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -36,6 +36,7 @@ nav:
       - course/6-your-own-op.md
   - Labs:
       - labs.md
+      - browser.md
       - teaching.md
   - How to:
       - study.md

@@ -20,9 +20,22 @@ def on_files(files, config):
         files.append(File.generated(config, page, content=text))
 
 
-def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri != "api.md":
+def with_button(markdown, page, notebooks):
+    """Below the title, a way into JupyterLite, if the site has it and the page has a notebook."""
+    name = page.file.src_uri.removesuffix(".md")
+    start = {"index": "labs/", "labs": "labs/", "course/index": "course/"}.get(name, f"{name}.")
+    path = next((path for path in notebooks if path.startswith(start)), None)
+    if path is None:
         return markdown
+    url = "../" * name.count("/") + f"lite/notebooks/index.html?path={path}"
+    label = "Do the labs" if start == "labs/" else "Run this"
+    button = f'<a class="md-button" href="{url}">{label} in your browser</a>'
+    return markdown.replace("\n", f"\n\n{button}\n", 1)
+
+
+def on_page_markdown(markdown, page, config, **_):
+    if page.file.src_uri != "api.md":
+        return with_button(markdown, page, config.extra.get("notebooks", ()))
     parts, module = [markdown], ""
     for name, thing in everything():
         short = name.removeprefix(f"{module}.")

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import pytest
 
 import tinygrad_edu as tg
-from tests.models import published
 from tinygrad_edu.cli import main
 from tinygrad_edu.models.tasks import grammar
 
@@ -95,11 +94,15 @@ def pairs_file(tmp_path_factory):
 
 @pytest.fixture
 def gpt2_folder(tmp_path_factory):
+    from tests.models import published  # here, since the tests under Pyodide have no safetensors
+
     return published.write_gpt2(tmp_path_factory.mktemp("gpt2"))
 
 
 @pytest.fixture
 def whisper_folder(tmp_path_factory):
+    from tests.models import published
+
     return published.write_whisper(tmp_path_factory.mktemp("whisper"))
 
 

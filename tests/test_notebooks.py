@@ -1,0 +1,98 @@
+"""The notebooks, and our plots, in a real Jupyter kernel."""
+
+import base64
+import itertools
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from docs import notebooks
+from tests.test_docs import EXAMPLE, PICTURE, words_and_numbers
+from tinygrad_edu import labs
+from tinygrad_edu.labs.handout import LABS, STEPS, finished
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a notebook in a fresh kernel, and returns each code cell's outputs."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+
+    def execute(notebook, **options):
+        NotebookClient(notebook, **options).execute(cwd=tmp_path)
+        return [cell.outputs for cell in notebook.cells if cell.cell_type == "code"]
+
+    return execute
+
+
+def cells(*sources):
+    return nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+
+
+def code(notebook):
+    return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def printed(outputs):
+    return "".join(output.text for output in outputs if output.get("name") == "stdout")
+
+
+def pictures(outputs):
+    """Each PNG, and each stepper."""
+    shown = [output.get("data", {}) for output in outputs]
+    return [data for data in shown if "image/png" in data or "<iframe" in data.get("text/html", "")]
+
+
+@pytest.mark.parametrize("name", notebooks.CHAPTERS)
+def test_a_chapter_prints_and_draws_what_its_page_shows(name, run):
+    page, notebook = notebooks.CHAPTERS[name].read_text("utf-8"), notebooks.chapter(name)
+    for example, outputs in zip(EXAMPLE.finditer(page), run(notebook), strict=True):
+        if example[2] is not None and name not in example[2]:  # which would be a line of the page
+            assert words_and_numbers(printed(outputs))[0] == words_and_numbers(example[2])[0]
+        if PICTURE.match(page[example.end() :].lstrip()):
+            assert len(pictures(outputs)) == 1
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    links = set(re.findall(r"\]\((?!\w+:)([^)#]+)", prose))
+    assert links <= {f"{other}.ipynb" for other in notebooks.CHAPTERS}
+
+
+def test_each_lab_is_marked_in_its_notebook_and_builds_on_those_before(run):
+    """In one kernel, and without "Try it", which trains: the browser's tests run that."""
+    solved = [["%reset -f", *code(notebooks.lab(number, finished))[:-2]] for number in LABS]
+    report = "".join(map(printed, run(cells(*itertools.chain(*solved)))))
+    assert report.splitlines() == [f"ok    {number} {step.title}" for number, step in STEPS.items()]
+
+
+def test_a_learner_slips_and_mends_it(run, tmp_path):
+    mine = labs.start(tmp_path)[0]
+    before, notebook = mine.read_bytes(), notebooks.lab(1)
+    right = f"%%step 1.1\n# %%\n{labs.solution_of('1.1')}"
+    slip = right.replace("grad * b.data, grad * a.data", "grad * a.data, grad * b.data")
+    tries = [slip, right, "%%step 1.1\ndef add(", "%%step 9.9\npass", "add(Value(1), Value(2))"]
+    *steps, check, _ = code(notebook)
+    outputs = run(cells(*steps, check, *tries, check), allow_errors=True)
+    *_, untouched, wrong, mended, unreadable, unknown, used, marks = outputs
+    assert "0 of 5 steps pass" in untouched[0].data["text/plain"]
+    assert "STOP  1.1" in printed(wrong) and "Hint" in printed(wrong)
+    assert printed(mended) == "ok    1.1 Add and multiply\n"
+    assert unreadable[0].ename == "SyntaxError" and "no step '9.9'" in unknown[0].evalue
+    assert used[0].data["text/plain"] == "Value(3)"
+    assert "1 of 5 steps pass" in marks[0].data["text/plain"]
+    assert mine.read_bytes() == before and "tinygrad-edu lab" not in notebook.cells[0].source
+
+
+def test_a_plot_shows_once_before_pyplot_is_used_and_after(run):
+    plot = "tg.study.plot_losses([3, 2, 1])"
+    pyplot = "import matplotlib.pyplot as plt; plt.plot(tg.ones(3, requires_grad=True) * 2)"
+    for outputs in run(cells(f"import tinygrad_edu as tg; {plot}", pyplot, plot)):
+        (picture,) = pictures(outputs)
+        assert base64.b64decode(picture["image/png"]).startswith(b"\x89PNG")
+
+
+def test_no_notebook_is_overwritten(tmp_path):
+    notebooks.write(tmp_path, {"mine.ipynb": cells("mine = 1")})
+    notebooks.write(tmp_path, {"mine.ipynb": cells("new = 1"), "new.ipynb": cells("new = 1")})
+    assert "mine = 1" in (tmp_path / "mine.ipynb").read_text("utf-8")
+    assert "new = 1" in (tmp_path / "new.ipynb").read_text("utf-8")
