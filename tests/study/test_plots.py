@@ -60,6 +60,17 @@ def test_activations_by_layer_and_by_time():
     assert by_layer[2].lines[0].get_ydata()[-1] == pytest.approx(hs.std(), 1e-4)
 
 
+def test_only_layers_that_can_saturate_or_die_get_a_share_and_no_labels_overlap():
+    model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 2))
+    model[4].weight.data *= 0.1
+    figure = plots.plot_activations(model(tg.randn(32, 8)).sum())
+    assert list(figure.axes[3].lines[0].get_xdata()) == [1, 3]
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        boxes = [x.get_window_extent() for x in axes.get_yticklabels(which="both") if x.get_text()]
+        assert len(boxes) > 1 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_activations_that_are_nan_are_marked_in_every_panel(tmp_path):
     model = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
     model[0].bias.data[0] = np.nan

@@ -91,12 +91,17 @@ def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figu
         if not 0 < size < math.inf:
             text, where = f"{size:g}" if parts else "no gradient", axes.get_yaxis_transform()
             axes.text(0.01, row, text, color="C3", va="center", transform=where)
-    low, high = np.log10(axes.get_xlim())
-    axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))  # whole decades: 3×10⁰ crowds 4×10⁰
-    axes.tick_params(which="minor", labelbottom=False)
+    axes.set_xlim(_whole_decades(axes.xaxis))
     sheet.ticks(axes.yaxis, list(layers))
     axes.grid(alpha=0.3)
     return sheet.finish(path)
+
+
+def _whole_decades(axis: Any) -> tuple[float, float]:
+    """Limits for a log axis, on which only powers of 10 get a label: 3×10⁰ would crowd 4×10⁰."""
+    axis.set_tick_params(which="minor", label1On=False)
+    low, high = np.log10(axis.get_view_interval())
+    return 10 ** np.floor(low), 10 ** np.ceil(high)
 
 
 def plot_gradients_by_time(
@@ -158,9 +163,14 @@ def plot_activations(
         axes.set(ylabel=title, yscale="log" if i % 2 else "linear")
         for name, points in curves.items():
             heights = [
-                (x.mean, x.spread, x.saturated or x.dead or 0, x.gradient)[i] for x in points
+                (x.mean, x.spread, x.dead if x.saturated is None else x.saturated, x.gradient)[i]
+                for x in points
             ]
-            sheet.curve(axes, range(len(points)), heights, label=name)
+            places = [at for at, height in enumerate(heights) if height is not None]
+            style = "o" if i == 2 and by == "layer" else ""  # a line would cross layers with none
+            sheet.curve(axes, places, [heights[at] for at in places], style, name)
+        if i % 2:
+            axes.set_ylim(_whole_decades(axes.yaxis))
         axes.grid(alpha=0.3)
     panels[2].set_ylim(-0.05, 1.05)
     for axes in (top, *panels):
@@ -187,6 +197,8 @@ def _histograms(sheet: Sheet, axes: Any, columns: list[Array]) -> None:
     if high > 10 * low:
         axes.set_yscale("asinh", linear_width=low)
         axes.yaxis.get_major_locator().set_params(numticks=5)
+        near = low * np.sinh(np.arcsinh(high / low) / 4)  # a label below this would touch the 0
+        axes.set_yticks([y for y in axes.get_yticks() if y == 0 or near < abs(y) < high])
     axes.set_ylabel("values")
     sheet.mark(axes, range(len(columns)), [np.abs(values).max() for values in columns])
 
