@@ -253,3 +253,72 @@ def test_it_prints_where_the_symbols_are_missing(encoding, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
     print(explain((x**2).sum()), flush=True)
     assert says(sys.stdout.buffer.getvalue().decode(encoding), "z = x^y", "dloss/dx = [2, 4]")
+
+
+def test_shares_from_steps_that_are_not_shown_are_not_promised():
+    h = leaf(2.0).exp()
+    text = explain(h * h, steps=range(2, 3))
+    assert says(text, "its shares, from steps that are not shown.") and "+ 2" not in text
+
+
+def test_forward_mode_goes_from_first_to_last_with_the_tangents():
+    def f(x, y):
+        h = x * y
+        return np.sin(h) + x
+
+    assert says(
+        explain(f, (2.0, 3.0), (1.0, 10.0)),
+        "Step 1: h = x * y source test_explanation.py:",
+        "h = x * y rule h = x y, so ∂h/∂x = y and ∂h/∂y = x. inputs x = 2 y = 3 result h = 6",
+        "comes in ∂x/∂ε = 1 ∂y/∂ε = 10 goes out ∂h/∂ε = 23",
+        "Step 2: v1 = sin(h)",
+        f"goes out ∂v1/∂ε = {23 * np.cos(6):.4g}",
+        f"value result = {np.sin(6) + 2:.4g} tangent ∂result/∂ε = {23 * np.cos(6) + 1:.4g}",
+    )
+
+
+def test_forward_mode_shows_writes_constants_and_several_results():
+    def f(p):
+        h = p["r"] * 2
+        h *= p["r"]
+        across, up = Pair()(h)
+        return up, across, h.detach(), h > 3
+
+    class Pair(tg.Op):
+        def forward(self, x):
+            return 2 * x, 3 * x
+
+        def backward(self, grad, out, x):
+            return 2 * grad[0] + 3 * grad[1]
+
+    assert says(
+        explain(f, ({"r": tg.tensor([1.0, 2.0])},), ({"r": tg.ones(2)},)),
+        "h = v1 * p['r']",
+        "v1 = [2, 4] p['r'] = [1, 2] result h = [2, 8]",
+        "goes out ∂across/∂ε = [8, 16] ∂up/∂ε = [12, 24]",
+        "= greater(h, 3) source",
+        "tangent ∂up/∂ε = [12, 24] ∂across/∂ε = [8, 16] result has no tangent",
+    )
+
+
+def test_forward_mode_over_a_gradient_gives_the_second_derivative():
+    assert says(explain(tg.grad(lambda x: x**3), (2.0,), (1.0,)), "Result", "= 12", "/∂ε = 12")
+
+
+def test_forward_mode_is_folded_chosen_and_shown_as_the_backward_pass_is():
+    model = nn.Sequential(*[nn.Sequential(nn.Linear(9, 9), nn.Tanh()) for _ in range(3)])
+    x, v = tg.randn(2, 9), tg.randn(2, 9)
+    size = np.linalg.norm(tg.jvp(model, (x,), (v,))[1].tolist())
+    end = f"∂result/∂ε = (shape (2, 9), norm {size:.4g})"
+    folded = explain(model, (x,), (v,), limit=3)
+    assert says(folded, "Folded", "Steps 1 to 2: v1 = model.0(", "0.0.weight", "Steps 5 to 6", end)
+    chosen = explain(model, (x,), (v,), steps=range(2, 3), names={"<b>": model})
+    assert says(chosen, "1 of 6 ops", "Step 2: v2 = tanh(v1)", end) and "Step 1" not in chosen
+    assert "&lt;b&gt;.0.1" in chosen._repr_html_() and model[0][0].weight.grad is None
+
+
+def test_a_function_and_its_tangents_go_together():
+    with pytest.raises(TypeError, match="primals and tangents must be tuples"):
+        explain(np.sin)
+    with pytest.raises(TypeError, match="go with a function"):
+        explain(leaf(1.0), (1.0,), (1.0,))

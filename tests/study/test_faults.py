@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 
 import numpy as np
 import pytest
@@ -105,7 +106,7 @@ def loss_of(model):
 
 
 BROKEN = {  # the model, the kind of its first fault, and the place
-    "large start, tanh": (lambda: MLP(tg.tanh, std=1), "saturated", "tanh after layers.0"),
+    "large start, tanh": (lambda: MLP(tg.tanh, std=1), "saturated", "linear with layers.0"),
     "large start, relu": (lambda: MLP(std=1), "too large", "linear with layers."),
     "large head": (lambda: MLP(depth=2, std=1), "too sure", "cross_entropy at step"),
     "small start": (lambda: MLP(tg.tanh, 6, std=0.01), "too small", "with layers."),
@@ -116,7 +117,7 @@ BROKEN = {  # the model, the kind of its first fault, and the place
     "dead channels": (lambda: changed(convolutional(), "2.bias", -9), "dead", "(model.3, "),
     "detach": (lambda: after(1, tg.Tensor.detach), "unused", "begins only at step"),
     "detach in time": (lambda: Deep(carry=tg.Tensor.detach), "detached", "cells.0, call 2 of 40"),
-    "left out": (lambda: MLP(skip=2), "unused", "reaches layers.2.weight, layers.2.bias."),
+    "left out": (lambda: MLP(skip=2), "unused", "graph: all of layers.2."),
     "in a list": (in_a_list, "unlisted", "model.layers is not in model.parameters()"),
     "round": (lambda: after(1, lambda x: (x * 9).round()), "stopped", "stops in round at"),
     "log(0)": (lambda: after(2, tg.log), "-inf", "begins in log at step"),
@@ -133,7 +134,7 @@ BROKEN = {  # the model, the kind of its first fault, and the place
         "-inf or inf or nan",
         "cells.2, call ",
     ),
-    "shut gates": (lambda: Fused(nn.LSTM, 400), "saturated", "lstm with rnn.weight_ih_l1"),
+    "shut gates": (lambda: Fused(nn.LSTM, 400), "saturated", "product with rnn.weight_ih_l1"),
 }
 HEALTHY = {
     "relu": MLP,
@@ -193,6 +194,62 @@ def test_our_own_models_raise_no_alarm_before_or_after_training(kind, mode):
         optimizer.step()
 
 
+@pytest.mark.parametrize("weight", ["weight_ih", "weight_hh"])
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_saturation_is_laid_to_the_largest_term(weight, is_fused):
+    rnn, x, h = (nn.RNN if is_fused else nn.RNNCell)(16, 16), tg.randn(6, 8, 16), None
+    nn.init.normal_(getattr(rnn, weight + "_l0" * is_fused), std=4)
+    for step in [x] if is_fused else x:
+        h = rnn(step, h)
+    fault = study.diagnose(h[0].sum()).faults[0]
+    assert fault.kind == "saturated" and re.findall("weight_..", fault.text) == [weight]
+
+
+def test_vanishing_names_each_steep_drop_and_what_to_do():
+    model = MLP(tg.tanh)
+    for i in 1, 3:
+        model.layers[i].weight.data *= 1e-3
+    ((kind, text),) = study.diagnose(loss_of(model)).faults
+    assert kind == "vanishes" and "a weight is too small" in text
+    assert sorted(re.findall(r"from linear with (\S+) to tanh", text)) == ["layers.1", "layers.3"]
+
+
+def test_a_lone_unused_weight_keeps_its_name():
+    model = MLP()
+    model.head.extra = nn.Parameter(tg.ones(2))
+    assert "graph: head.extra. " in study.diagnose(loss_of(model)).faults[0].text
+
+
+def test_an_infinity_is_called_harmless_only_if_no_weight_gets_it():
+    w = tg.tensor([-1.0, 0.0, 4.0], requires_grad=True)
+    assert "does not reach the weights" in study.diagnose(w.relu().sqrt().sum()).faults[0].text
+    assert "does not reach" not in study.diagnose((w * w).sqrt().sum()).faults[0].text
+
+
+def test_a_masked_row_is_named():
+    scores, mask = tg.randn(2, 4, 3, requires_grad=True), tg.zeros(2, 4, 3)
+    mask[1, 2] = -1e9
+    assert "row 2 of [1]" in study.diagnose((scores + mask).softmax(-1).sum()).faults[0].text
+
+
+@pytest.mark.parametrize("has_own_cause", [False, True])
+def test_saturation_counts_only_if_the_large_input_does_not_explain_it(has_own_cause):
+    norm = nn.LayerNorm(16) if has_own_cause else nn.Identity()
+    model = nn.Sequential(nn.Linear(16, 16), norm, nn.Linear(16, 16), nn.Tanh())
+    model[2].weight.data *= 30 if has_own_cause else 1
+    x = tg.randn(8, 16) * 1000
+    report = study.diagnose(model(x).sum())
+    assert [kind for kind, _ in report.faults] == ["too large"] + ["saturated"] * has_own_cause
+    assert f"input's spread is {x.numpy().std():.2g}" in report.faults[0].text
+    assert ("\n  effect " in report) != has_own_cause
+
+
+def test_a_gradient_that_dead_units_stop_is_no_second_fault():
+    report = study.diagnose(loss_of(changed(MLP(), "layers.2.bias", -3)))
+    assert [kind for kind, _ in report.faults] == ["dead"] and "1 likely fault " in report
+    assert "effect    The gradient of" in report and "a higher step ran earlier" in report
+
+
 def test_explain_leads_with_the_summary_and_its_step_can_be_chosen():
     model = after(2, tg.log)
     loss = loss_of(model)
@@ -230,7 +287,7 @@ def test_a_choice_of_nothing_is_refused(view):
 def test_a_module_given_by_name_is_missed_even_if_none_of_it_is_in_the_graph():
     encoder, head = nn.Linear(2, 2), nn.Linear(2, 1)
     loss = head(encoder(tg.ones(2)).detach())
-    assert "encoder.weight" in study.diagnose(loss, names={"encoder": encoder}).faults[0].text
+    assert "all of encoder" in study.diagnose(loss, names={"encoder": encoder}).faults[0].text
 
 
 def test_bare_tensors_have_layers_and_the_table_holds_their_statistics():

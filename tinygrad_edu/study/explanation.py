@@ -1,4 +1,4 @@
-"""The backward pass in words."""
+"""The backward pass, or a pass in forward mode, in words."""
 
 import html
 import math
@@ -6,7 +6,7 @@ import sys
 import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,18 +14,20 @@ import numpy as np
 from ..engine.tensor import Tensor
 from ..ops.indexing import scattered
 from ..ops.results import IndexedGrad
-from .faults import Remark, find_faults, overview
+from .faults import EFFECT, Remark, find_faults, overview
 from .folding import LIMIT
 from .formulas import rule, rule_as_code
 from .layers import Layer, layers_of
 from .names import callers_variables, printable
 from .notation import SMALL, beside, call, in_brief, in_full, number, subscript
-from .trace import Step, Trace, Use, Value
+from .tangents import TangentTrace
+from .trace import Step, Steps, Trace, Use, Value
 
 LARGE = 30  # ops; a graph with more gets a summary even if nothing is wrong
 WIDTH = 96
 _NO_MATH = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset what stands between $s
 _SPELLED = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
+_SPELLED["ε"] = "eps"
 
 
 class Row(NamedTuple):
@@ -45,7 +47,9 @@ class Section(NamedTuple):
 
 
 def explain(
-    loss: Tensor,
+    loss: Tensor | Callable[..., Any],
+    primals: Any = None,
+    tangents: Any = None,
     *,
     names: Mapping[str, Any] | None = None,
     limit: int = LIMIT,
@@ -56,6 +60,7 @@ def explain(
 
     It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
     It starts with the summary of `diagnose` if the graph is large or has a fault.
+    Given a function, `primals` and `tangents`, it shows the forward mode of `jvp` instead.
 
     Args:
         names: such as `{"h": h}`. Other tensors are called after their module or their variable.
@@ -63,7 +68,12 @@ def explain(
         module: show only the ops that ran in this module, such as "layers.2".
         steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
-    return Explanation.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
+    options = names or {}, callers_variables(), limit, module, steps
+    if callable(loss):
+        return Explanation.from_sections(_carried(TangentTrace(loss, primals, tangents, *options)))
+    if primals is not None or tangents is not None:
+        raise TypeError("primals and tangents go with a function, as in explain(f, (x,), (v,))")
+    return Explanation.of(Trace(loss, *options))
 
 
 def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explanation":
@@ -75,7 +85,7 @@ def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explan
     layers = layers_of(trace)
     faults = find_faults(trace, layers)
     text = Explanation.from_sections([_summary(trace, layers, faults), *_table(layers)])
-    text.faults = faults
+    text.faults = [fault for fault in faults if fault.kind != EFFECT]
     return text
 
 
@@ -92,7 +102,7 @@ class Explanation(str):
         forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
         sections = [
             *summary(trace),
-            *([Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []),
+            *_notes(trace),
             Section("Forward", forward),
             Section("Backward", [Row("", introduction(trace))]),
             *(backward_step(trace, step) for step in trace.steps),
@@ -118,6 +128,36 @@ class Explanation(str):
         return f'<table class="{_NO_MATH}">{"".join(map(_as_html, self._sections))}</table>'
 
 
+def _notes(trace: Steps) -> list[Section]:
+    return [Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []
+
+
+def _carried(trace: TangentTrace) -> list[Section]:
+    """A pass in forward mode: each op with the tangents that it reads and makes."""
+
+    def tangents(margin: str, values: list[Value]) -> list[Row]:
+        texts = [
+            beside(f"∂{x.name}/∂ε = ", in_full(trace.tangents[x.source]))
+            if x.source in trace.tangents
+            else f"{x.name} has no tangent: it counts as a constant"
+            for x in dict.fromkeys(values)
+        ]
+        return _rows(margin, texts, "gradient")
+
+    method = (
+        "Move each input by ε times its tangent. The tangent ∂t/∂ε of a tensor t says how fast t "
+        "then changes. The pass visits the ops from first to last. An op multiplies each tangent "
+        "that comes in by its own derivative (the chain rule), and adds the products up."
+    )
+    sections = [*_notes(trace), Section("Forward mode", [Row("", method)])]
+    for step in reversed(trace.steps):
+        moving = [use.value for use in step.inputs if use.value.source in trace.tangents]
+        rows = tangents("comes in", moving) + tangents("goes out", step.outputs)
+        sections.append(Section(_title(trace, step), forward_rows(step) + rows))
+    rows = value_rows("value", {end.name: end.array for end in trace.ends})
+    return [*sections, Section("Result: what jvp returns", rows + tangents("tangent", trace.ends))]
+
+
 def summary(trace: Trace) -> list[Section]:
     """What matters most, unless the graph is small and sound or the user has chosen a part."""
     if len(trace.chosen) < len(trace.numbers):
@@ -128,9 +168,12 @@ def summary(trace: Trace) -> list[Section]:
 
 
 def _summary(trace: Trace, layers: list[Layer], faults: list[Remark]) -> Section:
-    found = {0: "no fault", 1: "1 likely fault"}.get(len(faults), f"{len(faults)} likely faults")
+    count = sum(fault.kind != EFFECT for fault in faults)
+    found = {0: "no fault", 1: "1 likely fault"}.get(count, f"{count} likely faults")
     loss = f"{trace.loss.name} = {in_full(trace.loss.array)}"
     rows = [Row(*remark) for remark in (*faults, *overview(layers))]
+    if any(" at step " in fault.text for fault in faults):
+        rows.append(Row("steps", "They count back from the loss: a higher step ran earlier."))
     ops = "1 op" if len(trace.numbers) == 1 else f"{len(trace.numbers):,} ops"
     return Section(f"Summary: {found} found in {ops}, with {loss}", rows)
 
@@ -192,9 +235,12 @@ def backward_step(trace: Trace, step: Step) -> Section:
         rows += gradient_rows(trace, value, "comes in")
     sent = [row for use in step.inputs if use.share is not None for row in _sent(trace, use)]
     rows += [row._replace(margin="" if i else "sends") for i, row in enumerate(sent)]
-    last = step.number + len(step.group.nodes) - 1
-    title = f"Steps {step.number} to {last}" if step.is_folded else f"Step {step.number}"
-    return Section(f"{title}: {call(step)}", rows)
+    return Section(_title(trace, step), rows)
+
+
+def _title(trace: Steps, step: Step) -> str:
+    first, last = sorted([step.number, trace.numbers[step.group.nodes[-1]]])
+    return (f"Steps {first} to {last}" if step.is_folded else f"Step {first}") + f": {call(step)}"
 
 
 def totals(trace: Trace) -> Section:
@@ -219,13 +265,14 @@ def gradient_rows(trace: Trace, value: Value, margin: str) -> list[Row]:
     rows = [Row(margin, text, "gradient")]
     if value.use_count > 1:
         times = "twice" if value.use_count == 2 else f"{value.use_count:,} times"
-        rows.append(Row("", f"{value.name} was used {times}, so that is the sum of its shares:"))
+        text = f"{value.name} was used {times}, so that is the sum of its shares"
+        rows.append(Row("", text + (":" if value.uses else ", from steps that are not shown.")))
         rows += [Row("", value.name, "chart")] * (value.use_count > 2)
         for use in value.uses:
             sign = " " if use is value.uses[0] else "+"
             share = beside(f"{sign} from step {use.step.number}: ", _share(use))
             rows.append(Row("", share, "gradient"))
-        if more := value.use_count - len(value.uses):
+        if value.uses and (more := value.use_count - len(value.uses)):
             rows.append(Row("", f"+ {more:,} not shown", "gradient"))
     if value.source and value.source.hooks:
         rows.append(Row("", f"This is the gradient after your hook on {value.name}."))

@@ -14,15 +14,26 @@ from ..nn import Module
 from ..ops.fused.attention import Attention
 from ..ops.fused.cross_entropy import CrossEntropy
 from ..ops.probabilities import LogSoftmax, Softmax
+from ..ops.results import as_tuple
 from .layers import Layer, call_numbers, leaf_arrays
 from .names import printable
-from .trace import Trace, norm, source_line
+from .trace import OVER_TIME, Trace, norm, source_line
 
 SATURATED, DEAD = 0.5, 0.8  # shares of a layer
 NARROW, WIDE = 1e-4, 100  # spreads of a layer's values
 GROWN, SHRUNK = 1e3, 1e-4  # factors on the gradient's way back
 FORGOTTEN = 1e-7  # the same over time: float32 loses so small a share in a weight's sum
 MASKED = -1e8  # a score below this stands for -∞
+EFFECT = "effect"  # the kind of a finding that follows from an earlier one, and is not counted
+IN_DEPTH = {
+    "vanishes": " There a weight is too small, or a nonlinearity too flat. Start weights at a "
+    "spread near 1/√inputs, or add residual connections.",
+    "explodes": " There a weight is too large. Start weights at a spread near 1/√inputs.",
+}
+IN_TIME = {
+    "vanishes": " Each step shrinks it. Use an LSTM with a forget bias above 1, or attention.",
+    "explodes": " Each step enlarges it. Start the recurrent weights smaller, and clip gradients.",
+}
 
 
 class Remark(NamedTuple):
@@ -43,13 +54,17 @@ def find_faults(trace: Trace, layers: list[Layer]) -> list[Remark]:
         _dead(trace, layers),
         _badly_scaled(trace, layers),
         _saturated(trace, layers),
-        _bad_scores(trace),
-        _stopped(trace),
+        _bad_scores(trace, layers),
+        _stopped(trace, layers),
         _twins(trace),
     ]
     with np.errstate(all="ignore"):
         faults = [fault for search in searches if (fault := next(search, None))]
-    return faults + [remark for remark in _flow(layers) if remark.kind in ("vanishes", "explodes")]
+    scales = set(map(_scale, layers))
+    follows = {"vanishes": "small" in scales or _flat(layers), "explodes": "large" in scales}
+    for kind, text in (remark for remark in _flow(layers) if remark.kind in follows):
+        faults.append(Remark(EFFECT if follows[kind] else kind, text))
+    return faults
 
 
 def overview(layers: list[Layer]) -> list[Remark]:
@@ -77,7 +92,31 @@ def _inputs(trace: Trace, op: Node) -> list[tuple[Any, Any]]:
     return [(source, x) for source, x in pairs if isinstance(x, np.ndarray)]
 
 
+def _size(x: Any) -> float:
+    """The root mean square."""
+    return norm(x) / math.sqrt(x.size or 1)
+
+
+def _largest_terms(trace: Trace, node: Node) -> Iterator[Node]:
+    """Back from an op, always to the largest input, for as long as that is above 1."""
+    while node.op:
+        terms = [(source, x) for source, x in _inputs(trace, node) if x.dtype.kind == "f"]
+        source, x = max(terms, key=lambda term: _size(term[1]), default=(None, None))
+        if not source or _size(x) <= 1.01:  # as after a norm or a tanh
+            return
+        yield (node := source.origin[0])
+
+
+def _unless_too_large(kind: str, trace: Trace, layers: list[Layer], node: Node) -> str:
+    """That kind, or a mere effect if the op reads what a layer that is too large has made."""
+    wide = {moment.node for x in layers if _scale(x) == "large" for moment in x.moments}
+    return EFFECT if wide.intersection([node, *_largest_terms(trace, node)]) else kind
+
+
 def _not_finite(trace: Trace) -> Iterator[Remark]:
+    ends = [trace.loss.array, *(trace.grads.get(leaf, 0) for leaf in leaf_arrays(trace))]
+    is_dropped = all(np.isfinite(x).all() for x in ends)
+    fate = " It does not reach the weights: their gradients are finite." if is_dropped else ""
     for op, out, grad in trace.results:
         if np.isfinite(out).all():
             continue
@@ -94,14 +133,14 @@ def _not_finite(trace: Trace) -> Iterator[Remark]:
                     why = f"{trace.names.of(source, x) or 'An input'} held {what} already."
                     why += "" if source else " It needs no gradient: look at the data or the mask."
             where = f"{op.name} at {_at(trace, op)}, in {bad.sum():,} of {bad.size:,} values"
-            yield Remark(f"{out[bad][0]}", f"It begins in {where}. {why}")
+            yield Remark(f"{out[bad][0]}", f"It begins in {where}.{fate} {why}")
     sent = [(op, to, size) for to, shares in trace.shares.sizes.items() for op, size in shares]
     if spoiled := [share for share in sent if not math.isfinite(share[2])]:
         op, to, size = max(spoiled, key=lambda share: share[0].time)
         name = trace.names.of(to, None) or "its input"
         where = f"{op.name} at {_at(trace, op)} sends {size} to {name}"
         hint = op.op.hint.partition("\n")[0]
-        yield Remark(f"{size}", f"It begins in the backward pass: {where}. {hint}")
+        yield Remark(f"{size}", f"It begins in the backward pass: {where}.{fate} {hint}")
 
 
 def _masked_rows(trace: Trace) -> Iterator[Remark]:
@@ -116,10 +155,13 @@ def _masked_rows(trace: Trace) -> Iterator[Remark]:
         else:
             continue
         if hidden.any():
+            *matrix, row = np.argwhere(np.atleast_1d(hidden))[0].tolist()
+            first = f"row {row}" + (f" of {matrix}" if matrix else "")
             yield Remark(
                 "masked",
                 f"In {op.name} at {_at(trace, op)}, {hidden.sum():,} of {hidden.size:,} rows are "
-                "masked in full. Unless they are padding, the mask is inverted or off by one.",
+                f"masked in full, and the first is {first}. Unless they are padding, the mask is "
+                "inverted or off by one.",
             )
 
 
@@ -166,28 +208,42 @@ def _unused(trace: Trace) -> Iterator[Remark]:
     leaves = leaf_arrays(trace)
     weights = {name: w._node in leaves for name, w in trace.names.weights if w.requires_grad}
     if unused := [name for name, is_used in weights.items() if not is_used]:
-        text = f"No gradient reaches {_some(unused)}. Either forward leaves that out, or detach(), "
-        text += "no_grad or a new tensor cuts its result off."
+        used = {path for name in weights if weights[name] for path in _paths(name)}
+        parts = [next((f"all of {p}" for p in _paths(x) if p not in used), x) for x in unused]
+        text = (
+            f"Missing from the graph: {_some([*dict.fromkeys(parts)])}. Either forward never calls "
+            "that, or detach(), no_grad or a new tensor cuts its result off. A forward hook on it "
+            "runs only in the second case."
+        )
         if trace.numbers and unused[0] == next(iter(weights)):
             text += f" The graph begins only at {_at(trace, next(reversed(trace.numbers)))}."
         yield Remark("unused", text)
 
 
-def _first_of(trace: Trace, layers: list[Layer]) -> str:
+def _paths(name: str) -> list[str]:
+    """The modules that hold a weight, outermost first."""
+    return [name[:i] for i, character in enumerate(name) if character == "."]
+
+
+def _first_of(trace: Trace, layers: list[Layer], name: str = "") -> str:
     more = f", and likewise in {len(layers) - 1} more" if layers[1:] else ""
-    return f"{layers[0].name} at {_at(trace, layers[0].node)}{more}"
+    return f"{name or layers[0].name} at {_at(trace, layers[0].node)}{more}"
+
+
+def _is_dead(layer: Layer) -> bool:
+    examples, units = sum(len(m.values) for m in layer.moments), layer.moments[0].values.shape[1]
+    least = DEAD if examples >= 8 and units >= 16 else 1  # among few, many are 0 by chance
+    return examples * units >= 16 and (layer.dead or 0) >= least
+
+
+def _flat(layers: list[Layer]) -> list[Layer]:
+    if layers and layers[-1].node.name == "sigmoid":  # a probability may well be near 0 or 1
+        layers = layers[:-1]
+    return [x for x in layers if (x.saturated or 0) > SATURATED and x.values.size >= 16]
 
 
 def _dead(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
-    def is_dead(layer: Layer) -> bool:  # with few examples or units, many are 0 by chance
-        examples, units = (
-            sum(len(m.values) for m in layer.moments),
-            layer.moments[0].values.shape[1],
-        )
-        least = DEAD if examples >= 8 and units >= 16 else 1
-        return examples * units >= 16 and (layer.dead or 0) >= least
-
-    if dead := list(filter(is_dead, layers)):
+    if dead := list(filter(_is_dead, layers)):
         yield Remark(
             "dead",
             f"{dead[0].dead:.0%} of the units are 0 for every example in {_first_of(trace, dead)}. "
@@ -196,29 +252,50 @@ def _dead(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
 
 
 def _saturated(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
-    if layers and layers[-1].node.name == "sigmoid":  # a probability may well be near 0 or 1
-        layers = layers[:-1]
-    if flat := [x for x in layers if (x.saturated or 0) > SATURATED and x.values.size >= 16]:
+    if flat := _flat(layers):
+        node = max(flat[0].moments, key=lambda moment: moment.saturated or 0).node
         yield Remark(
-            "saturated",
+            _unless_too_large("saturated", trace, layers, node),
             f"{flat[0].saturated:.0%} of the values lie where the slope is near 0 in "
-            f"{_first_of(trace, flat)}. Its weights or its inputs are too large.",
+            f"{_first_of(trace, flat, node.name)}. Its largest term comes from "
+            f"{_largest_term(trace, layers, node)}, whose weights or inputs are too large.",
         )
+
+
+def _largest_term(trace: Trace, layers: list[Layer], node: Node) -> str:
+    """What adds most to a nonlinearity's input, such as W x or U h in tanh(W x + U h)."""
+    out, inputs, _ = trace.arrays[node]
+    if isinstance(node.op, OVER_TIME) and all(isinstance(x, np.ndarray) for x in inputs[:3]):
+        x, w_ih, w_hh = inputs[:3]  # its terms are inside it
+        at = 2 if _size(as_tuple(out)[0][:-1] @ w_hh.T) > _size(x @ w_ih.T) else 1
+        return f"the product with {trace.names.of(node.sources[at], inputs[at]) or 'a matrix'}"
+    names = {moment.node: layer.name for layer in layers for moment in layer.moments}
+    path = [*_largest_terms(trace, node)] or [node]
+    term = next((x for x in path if x in names), path[-1])
+    return names.get(term) or (term.name if term.op else trace.name(term))
+
+
+def _scale(layer: Layer) -> str:
+    is_tiny = 0 < math.hypot(layer.mean, layer.spread) < NARROW
+    size = "large" if layer.spread > WIDE else "small" if is_tiny else ""
+    return size if layer.values.size >= 16 else ""
 
 
 def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     for layer in layers:
-        is_tiny = 0 < math.hypot(layer.mean, layer.spread) < NARROW
-        if layer.values.size >= 16 and (layer.spread > WIDE or is_tiny):
-            size = "large" if layer.spread > WIDE else "small"
+        if size := _scale(layer):
+            first = _inputs(trace, layer.node) if layer is layers[0] else []
+            data = [x for source, x in first if not source and x.dtype.kind == "f" and x.size > 1]
+            given = f" Its input's spread is {data[0].std(dtype=float):.2g}." if data else ""
             yield Remark(
                 f"too {size}",
                 f"The values' spread reaches {layer.spread:.2g} in {_first_of(trace, [layer])}, "
-                f"where about 1 is usual. The weights up to there, or the inputs, are too {size}.",
+                f"where about 1 is usual.{given} The weights up to there, or the inputs, are too "
+                f"{size}.",
             )
 
 
-def _bad_scores(trace: Trace) -> Iterator[Remark]:
+def _bad_scores(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     for op, losses, _ in trace.results:
         if isinstance(op.op, CrossEntropy) and (counted := np.count_nonzero(op.inputs[2])) >= 8:
             source, guess = op.sources[0], math.log(op.inputs[0].shape[1])
@@ -229,7 +306,8 @@ def _bad_scores(trace: Trace) -> Iterator[Remark]:
                 yield Remark("twice", f"{text} Pass it the raw scores.")
             if 5 * guess < (loss := losses.sum() / counted) < math.inf:
                 text = f"cross_entropy at {_at(trace, op)} is {loss:.3g}, and a blind guess gets"
-                yield Remark("too sure", f"{text} {guess:.3g}. The scores are too large.")
+                kind = _unless_too_large("too sure", trace, layers, op)
+                yield Remark(kind, f"{text} {guess:.3g}. The scores are too large.")
 
 
 def _matrices(trace: Trace) -> dict[Node, Any]:
@@ -238,7 +316,7 @@ def _matrices(trace: Trace) -> dict[Node, Any]:
     return {leaf: x for leaf, x in leaves if isinstance(x, np.ndarray) and x.ndim > 1 and x.size}
 
 
-def _stopped(trace: Trace) -> Iterator[Remark]:
+def _stopped(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     stuck = [leaf for leaf in _matrices(trace) if norm(trace.grads.get(leaf, 0)) == 0]
     if not stuck:
         return
@@ -251,7 +329,9 @@ def _stopped(trace: Trace) -> Iterator[Remark]:
         if op in behind and np.any(grad):
             zeros = [trace.names.of(*pair) for pair in _inputs(trace, op) if not pair[1].any()]
             why = f", where {next(filter(None, zeros), 'an input')} is all 0" if zeros else ""
-            yield Remark("stopped", f"{text} It stops in {op.name} at {_at(trace, op)}{why}.")
+            shut = [*filter(_is_dead, layers), *_flat(layers)]
+            kind = EFFECT if any(m.node is op for x in shut for m in x.moments) else "stopped"
+            yield Remark(kind, f"{text} It stops in {op.name} at {_at(trace, op)}{why}.")
 
 
 def _twins(trace: Trace) -> Iterator[Remark]:
@@ -269,13 +349,20 @@ def _flow(layers: list[Layer]) -> Iterator[Remark]:
     if len(sizes) > 1:
         kind, early, late = _trend(list(sizes.values()), SHRUNK, "depth")
         names = list(sizes)
-        steepest = np.abs(np.diff(np.log(list(sizes.values())))).argmax()
-        to, start = names[steepest : steepest + 2]
+        falls = np.diff(np.log(list(sizes.values())))
+        changes = {"vanishes": falls, "explodes": -falls}.get(kind, np.abs(falls))
+        least = changes.max() * (1 if kind == "depth" else 0.7)  # name those nearly as steep too
+        steepest = [
+            f"from {names[i + 1]} to {names[i]}, by × {sizes[names[i]] / sizes[names[i + 1]]:.2g}"
+            for i in np.argsort(-changes)
+            if changes[i] >= least
+        ]
+        more = f"; and likewise in {len(steepest) - 3} more" if steepest[3:] else ""
         yield Remark(
             kind,
             f"The gradient's norm goes from {sizes[names[late]]:.2g} at {names[late]} back to "
-            f"{sizes[names[early]]:.2g} at {names[early]}. It changes most from {start} to {to}, "
-            f"by × {sizes[to] / sizes[start]:.2g}.",
+            f"{sizes[names[early]]:.2g} at {names[early]}. It changes most "
+            f"{'; and '.join(steepest[:3])}{more}.{IN_DEPTH.get(kind, '')}",
         )
     trends = []
     for layer in layers:
@@ -285,7 +372,7 @@ def _flow(layers: list[Layer]) -> Iterator[Remark]:
             early, late = (list(times)[end] for end in ends)
             text = (
                 f"In {layer.name}, the gradient's norm goes from {times[late]:.2g} at time step "
-                f"{late} back to {times[early]:.2g} at time step {early}."
+                f"{late} back to {times[early]:.2g} at time step {early}.{IN_TIME.get(kind, '')}"
             )
             change = abs(math.log(times[early]) - math.log(times[late]))
             trends.append((kind != "time", change, Remark(kind, text)))

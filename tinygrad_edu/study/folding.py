@@ -60,8 +60,8 @@ def shrink(ops: dict[Node, int], limit: int) -> tuple[list[Group], list[str]]:
     groups = _cut(groups or [Group([node]) for node in islice(ops, limit)], limit)
     if (count := sum(len(group.nodes) for group in groups)) < len(ops):
         notes.append(
-            f"Cut: this shows the last {count:,} of {len(ops):,} ops. The gradients are those of "
-            "the whole graph. To see others, pass module=, steps= or a larger limit."
+            f"Cut: this shows the last {count:,} of {len(ops):,} ops. The derivatives are those "
+            "of the whole graph. To see others, pass module=, steps= or a larger limit."
         )
     return groups, notes
 
@@ -76,7 +76,8 @@ def _folded(ops: dict[Node, int], limit: int) -> list[Group]:
 
 
 def _groups(ops: dict[Node, int], depth: int) -> Iterator[Group]:
-    skipped = {op: number - i for i, (op, number) in enumerate(ops.items())}  # a gap ends a group
+    first = next(iter(ops.values()))  # the numbers may rise or fall, and a gap ends a group
+    skipped = {op: abs(number - first) - i for i, (op, number) in enumerate(ops.items())}
     for _, run in groupby(
         ops, lambda op: (op.modules[:depth], skipped[op]) if len(op.modules) >= depth else op
     ):

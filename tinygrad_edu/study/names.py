@@ -15,9 +15,13 @@ MOST_ITEMS = 1000  # in a list or dict that is searched for tensors
 
 
 def callers_variables() -> dict[str, Any]:
-    """The variables of whoever called our caller, local ones first. A notebook's `_` is none."""
+    """The variables of whoever called our caller, local ones first."""
     frame = sys._getframe(2)
-    found = {**frame.f_locals, **frame.f_globals, **frame.f_locals}
+    return with_items({**frame.f_locals, **frame.f_globals, **frame.f_locals})
+
+
+def with_items(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Some variables, and the tensors and modules in those. A notebook's `_` is no variable."""
     variables = {name: value for name, value in found.items() if re.match(r"[^\W_]", name)}
     for name, value in tuple(variables.items()):  # h[0], weights['U']; a notebook's Out is no name
         if type(value) in (list, tuple, dict) and len(value) <= MOST_ITEMS and name != "Out":
@@ -66,7 +70,7 @@ class Names:
     ) -> list[tuple[str, Tensor]]:
         """Find each module's path from the outermost ones, and return their named parameters."""
         known = [*given.items(), *variables.items()]
-        leaves = {id(node.keeper()) for node in nodes if not node.sources}
+        leaves = {id(node.keeper()) for node in nodes if node.keeper and not node.sources}
         modules = {id(ref()): ref() for node in reversed(nodes) if node.op for ref in node.modules}
         modules.pop(id(None), None)  # those that are gone by now
         titles = {id(module): name for name, module in reversed(known)}

@@ -103,7 +103,8 @@ def _settings(op: Op) -> list[str]:
     settings = []
     for name, setting in vars(op).items():
         parts = setting if isinstance(setting, tuple | list) else [setting]
-        if setting is not False and all(isinstance(part, int | float | str) for part in parts):
+        is_plain = all(isinstance(part, int | float | str) for part in parts)
+        if is_plain and setting is not False and name != "__doc__":
             text = number(setting) if isinstance(setting, float) else repr(setting)
             settings.append(printable(f"{name}={text}"))
     return settings

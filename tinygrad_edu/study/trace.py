@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.forgetting import Forgotten, recall
 from ..engine.graph import Gradient, Node, Rule, backward_order
 from ..engine.history import as_they_were
 from ..engine.outputs import output_nodes
@@ -80,53 +81,34 @@ class Step:
         return self.group.depth is not None
 
 
-class Trace:
-    """`loss`'s backward pass: every value and gradient, and at most `limit` steps in detail."""
-
-    has_lines = True  # of the user's code, unlike a formula from the shell
+class Steps:
+    """Some numbered ops, newest first, as at most `limit` steps with named values."""
 
     def __init__(
         self,
-        loss: Tensor,
+        nodes: list[Node],
+        numbers: dict[Node, int],
+        results: list[Tensor],
         names: Mapping[str, Any],
         variables: Mapping[str, Any],
-        limit: int = LIMIT,
-        module: str | None = None,
-        steps: range | None = None,
+        limit: int,
+        module: str | None,
+        steps: range | None,
     ) -> None:
-        self.nodes = nodes = _graph(loss)
         if not isinstance(limit, int) or limit < 1:
             raise ValueError(f"limit must be a whole number of steps, 1 or more, but got {limit!r}")
+        self.nodes, self.numbers = nodes, numbers
         self.names = Names(nodes, names, variables)
-        self.numbers = {op: i for i, op in enumerate((node for node in nodes if node.op), 1)}
         self.chosen = self._choose(module, steps)
         groups, self.notes = shrink(self.chosen, limit)
+        if len(self.chosen) < len(numbers):
+            self.notes.insert(0, f"You chose {len(self.chosen):,} of {len(numbers):,} ops.")
         # An array that has changed in place since is not shown, if its old values are gone.
-        self.arrays = {op: as_they_were(op, even_unread=True) for op in self.numbers}
+        self.arrays = {op: as_they_were(op, even_unread=True) for op in numbers}
         self._values: dict[Node | int, Value] = {}
         self._counts = Counter(parent for node in nodes if node.op for parent in node.sources)
-
-        self.loss = self._value(loss._node, loss._array)
+        self.ends = [self._value(y._node, y._array) for y in results]
         self.steps = [self._step(group) for group in groups]
-        leaves = [node for node in reversed(nodes) if not node.sources]
-        if len(self.chosen) < len(self.numbers):
-            leaves = [leaf for leaf in leaves if leaf in self._values]
-            self.notes.insert(0, f"You chose {len(self.chosen):,} of {len(self.numbers):,} ops.")
-        self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
-        self._name_values()
-        if len(self.leaves) < len(leaves):
-            self.notes.append(f"The totals list {len(self.leaves):,} of {len(leaves):,} leaves.")
-        if any(node.hooks for node in nodes):
-            self.notes.append("Your hooks ran for this pass, and backward() will run them again.")
-
-        with _Recorder(self.numbers, self.steps) as self.shares:
-            self.grads = differentiate(
-                [loss], [None], set(nodes), retain_graph=True, create_graph=False
-            )
-        for value in self._values.values():
-            if value.source:
-                value.grad = self.grads.get(value.source)
-                value.use_count = self._counts[value.source]
 
     def _choose(self, module: str | None, steps: range | None) -> dict[Node, int]:
         if not isinstance(module, str | None) or not isinstance(steps, range | None):
@@ -146,21 +128,6 @@ class Trace:
             raise ValueError(f"the steps go from 1 to {len(self.numbers)}, but got {steps}")
         return chosen
 
-    @functools.cached_property
-    def results(self) -> list[tuple[Node, Any, Any]]:
-        """Each op with each result that is not lost and that one's gradient, in forward order."""
-        return [
-            (op, out, self.grads.get(node, 0))
-            for op in reversed(self.numbers)
-            for node, out in zip(output_nodes(op), as_tuple(self.arrays[op][0]))
-            if isinstance(out, np.ndarray)
-        ]
-
-    def name(self, leaf: Node) -> str:
-        """What the steps call a leaf."""
-        value = self._values.get(leaf)
-        return value.name if value else self.names.of(leaf, None) or "a leaf"
-
     def _value(self, source: Node | None, array: Any) -> Value:
         return self._values.setdefault(source or id(array), Value(array, source))
 
@@ -174,7 +141,7 @@ class Trace:
             outputs = [
                 source
                 for source in outputs
-                if self._counts[source] > inside[source] or source == self.loss.source
+                if self._counts[source] > inside[source] or self._values.get(source) in self.ends
             ]
             for node, position in inputs:
                 self._counts[node.sources[position]] -= inside[node.sources[position]] - 1
@@ -190,20 +157,74 @@ class Trace:
             value.uses.append(step.inputs[-1])
         return step
 
-    def _name_values(self) -> None:
+    def _name_values(self, last: str, leaves: list[Value]) -> None:
         """What the user has not named is numbered in forward order."""
-        self.loss.name = self.names.of(self.loss.source, None) or self.names.unique("loss")
+        for end in self.ends:
+            end.name = end.name or self.names.of(end.source, None) or self.names.unique(last)
         values = [
             value
             for step in reversed(self.steps)
             for value in (*(use.value for use in step.inputs), *step.outputs)
         ]
-        for value in dict.fromkeys(values + self.leaves):
+        for value in dict.fromkeys(values + leaves):
             value.name = value.name or self.names.of(value.source, value.array)
             value.is_named = bool(value.name)
             if not value.name and (value.source or value.array.ndim):
                 kind = "leaf" if value.is_leaf else "v" if value.source else "const"
                 value.name = self.names.numbered(kind)
+
+
+class Trace(Steps):
+    """`loss`'s backward pass: every value and gradient, and at most `limit` steps in detail."""
+
+    has_lines = True  # of the user's code, unlike a formula from the shell
+
+    def __init__(
+        self,
+        loss: Tensor,
+        names: Mapping[str, Any],
+        variables: Mapping[str, Any],
+        limit: int = LIMIT,
+        module: str | None = None,
+        steps: range | None = None,
+    ) -> None:
+        nodes = _graph(loss)
+        numbers = {op: i for i, op in enumerate((node for node in nodes if node.op), 1)}
+        super().__init__(nodes, numbers, [loss], names, variables, limit, module, steps)
+        (self.loss,) = self.ends
+        leaves = [node for node in reversed(nodes) if not node.sources]
+        if len(self.chosen) < len(self.numbers):
+            leaves = [leaf for leaf in leaves if leaf in self._values]
+        self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
+        self._name_values("loss", self.leaves)
+        if len(self.leaves) < len(leaves):
+            self.notes.append(f"The totals list {len(self.leaves):,} of {len(leaves):,} leaves.")
+        if any(node.hooks for node in nodes):
+            self.notes.append("Your hooks ran for this pass, and backward() will run them again.")
+
+        with _Recorder(self.numbers, self.steps) as self.shares:
+            self.grads = differentiate(
+                [loss], [None], set(nodes), retain_graph=True, create_graph=False
+            )
+        for value in self._values.values():
+            if value.source:
+                value.grad = self.grads.get(value.source)
+                value.use_count = self._counts[value.source]
+
+    @functools.cached_property
+    def results(self) -> list[tuple[Node, Any, Any]]:
+        """Each op with each result that is not lost and that one's gradient, in forward order."""
+        return [
+            (op, out, self.grads.get(node, 0))
+            for op in reversed(self.numbers)
+            for node, out in zip(output_nodes(op), as_tuple(self.arrays[op][0]))
+            if isinstance(out, np.ndarray)
+        ]
+
+    def name(self, leaf: Node) -> str:
+        """What the steps call a leaf."""
+        value = self._values.get(leaf)
+        return value.name if value else self.names.of(leaf, None) or "a leaf"
 
 
 def _graph(loss: Tensor) -> list[Node]:
@@ -215,11 +236,16 @@ def _graph(loss: Tensor) -> list[Node]:
             "reduce it with sum() or mean()"
         )
     nodes = backward_order([node_of(loss, "no graph to show")])
-    if freed := next((node for node in nodes if node.op and node.output is None), None):
+    lacking = [node for node in nodes if node.op and node.output is None]
+    if freed := next((node for node in lacking if type(node.saved) is not Forgotten), None):
         raise GraphError(
             f"no graph to show: {freed.name} at {freed.line} was freed by a backward pass. "
             "Look before calling backward(), or call backward(retain_graph=True)."
         )
+    with np.errstate(all="ignore"):
+        for node in lacking:
+            if node.output is None:  # a checkpoint has forgotten it, and no later node recalled it
+                recall(node)
     return nodes
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.forgetting import Forgotten, recall
 from ..engine.graph import Node
 from ..engine.history import as_they_were
 from ..engine.modes import enable_grad
@@ -46,6 +47,9 @@ def find_wrong_gradient(
     unmeasured: dict[str, str] = {}
     measured = {"cast"}  # to or from float32, which is too coarse to measure
     for node in nodes:
+        if type(node.saved) is Forgotten:  # by a checkpoint
+            with np.errstate(all="ignore"):
+                recall(node)
         if node.output is None:
             raise GraphError("find_wrong_gradient: f freed its graph: leave out the backward()")
         kind, where = node.name, f"{node.name} at {node.line}"
