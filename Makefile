@@ -49,6 +49,8 @@ bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.parallel
+	$(BIN)/python -m benchmarks.transforms
+	$(BIN)/python -m benchmarks.programs
 
 docs: .venv/has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build

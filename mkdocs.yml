@@ -34,6 +34,7 @@ nav:
       - course/4-attention.md
       - course/5-higher-derivatives.md
       - course/6-your-own-op.md
+      - course/7-programs.md
   - Labs:
       - labs.md
       - browser.md

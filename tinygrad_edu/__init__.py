@@ -75,6 +75,7 @@ from .porting.types import (
 from .transforms.batch import vmap
 from .transforms.checkpointing import checkpoint
 from .transforms.derivatives import grad, hessian, hvp, jacfwd, jacobian, jvp, value_and_grad, vjp
+from .transforms.program import program
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import backends, distributed, distributions, func, linalg, nn, optim, utils
@@ -167,6 +168,7 @@ __all__ = [
     "optim",
     "pi",
     "profile",
+    "program",
     "rand",
     "rand_like",
     "randint",

@@ -111,7 +111,7 @@ def test_right_modules_pass():
     assert gradcheck(nn.Embedding(4, 2), [tg.tensor([1, 1, 3])])
     model = nn.Sequential(nn.Linear(3, 2), nn.Tanh(), nn.LayerNorm(2))
     report = check_op(model, lambda draw: [draw.floats((2, 3))], examples=5)
-    assert {"weights", "vmap", "forward mode", "their nestings"} <= report.checked
+    assert {"weights", "vmap", "forward mode", "nestings"} <= report.checked
 
 
 def test_a_wrong_forward_with_a_matching_backward():

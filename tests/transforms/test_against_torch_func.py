@@ -69,7 +69,12 @@ def test_random_stacks(lines, stack):
 
         for name in stack:
             f = TRANSFORMS[name](lib, f)
-        return f(lib.tensor(np.array([[0.31, -0.83], [1.17, 0.59]]))).detach().numpy()
+        x = lib.tensor(np.array([[0.31, -0.83], [1.17, 0.59]]))
+        if lib is tg:
+            replayed = tg.program(f)
+            replayed(x.T.contiguous() * -0.7)
+            assert_close(replayed(x), f(x))
+        return f(x).detach().numpy()
 
     assert_close(result(tg), result(torch), rtol=1e-8, atol=1e-8)
 

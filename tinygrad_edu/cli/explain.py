@@ -18,7 +18,7 @@ from .parsing import add_command
 LONGEST_VALUE = 2000  # characters
 
 
-def explain(expression: str, values: list[str], html: str | None) -> None:
+def explain(expression: str, values: list[str], html: str | None, source: bool) -> None:
     """Show how a formula's gradient is found, step by step."""
     variables = _variables(values)
     evaluation = Evaluation(expression, variables)
@@ -26,6 +26,8 @@ def explain(expression: str, values: list[str], html: str | None) -> None:
         raise ValueError(f"the expression does not use {', '.join(unused)}")
     if not variables:
         raise ValueError('a gradient needs a variable, as in: explain "x**2" x=3')
+    if source:
+        return print(_source(expression, variables))
     loss = evaluation.result
     if loss.numel() != 1:
         loss = loss.sum()
@@ -44,6 +46,15 @@ def explain(expression: str, values: list[str], html: str | None) -> None:
         Path(html).write_text(Page.of(trace).html, "utf-8")
         print(f"Wrote {html}: open it in a browser.", file=sys.stderr)
     print(Explanation.of(trace))
+
+
+def _source(expression: str, variables: dict[str, Tensor]) -> str:
+    both = tg.value_and_grad(lambda values: Evaluation(expression, values).result.sum())
+
+    def value_and_gradient(**values: Tensor) -> Any:
+        return both(values)
+
+    return tg.program(value_and_gradient).source(**variables)
 
 
 def _variables(assignments: list[str]) -> dict[str, Tensor]:
@@ -78,4 +89,6 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "values", nargs="*", metavar="NAME=VALUE", help='a number, or a list such as "x=[1, 2]"'
     )
-    command.add_argument("--html", metavar="FILE", help="also write a page to step through")
+    form = command.add_mutually_exclusive_group()
+    form.add_argument("--html", metavar="FILE", help="also write a page to step through")
+    form.add_argument("--source", action="store_true", help="print both passes as NumPy instead")

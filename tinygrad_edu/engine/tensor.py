@@ -191,6 +191,8 @@ class Tensor(Methods):
     @property
     def grad(self) -> Tensor | None:
         """The sum of what backward passes have found. Only leaves keep it, unless `retain_grad`."""
+        if mode.program:
+            raise GraphError("program: a replay would not see a new .grad: use tg.grad inside")
         return self._grad
 
     @grad.setter
@@ -258,6 +260,8 @@ class Tensor(Methods):
     @property
     def _array(self) -> Array:
         """The bare array, for code that steps outside the graph on purpose."""
+        if mode.program and mode.program.is_outside(self):
+            raise mode.program.no_bare_array()
         if self._current()._level is EAGER:
             return self._value
         for layer in self._layers():
@@ -268,8 +272,8 @@ class Tensor(Methods):
     @property
     def _peek(self) -> Array:
         """The same for code that only chooses or shows: no derivative could pass through it."""
-        layers = self._current()._layers()
-        return self._array if any(layer._level.batch_axes for layer in layers) else bare(self)
+        is_batched = any(layer._level.batch_axes for layer in self._current()._layers())
+        return self._array if is_batched or mode.program else bare(self)
 
     @property
     def _is_recorded(self) -> bool:
@@ -278,7 +282,8 @@ class Tensor(Methods):
     @property
     def _is_followed(self) -> bool:
         """Whether some level would miss what is done to its bare array."""
-        return self._is_recorded or (self._level is not EAGER and not self._is_concrete)
+        may_be = self._level is not EAGER or mode.program is not None
+        return self._is_recorded or (may_be and not self._is_concrete)
 
     def _cast(self, dtype: DType) -> Operand:
         return Cast(dtype)(self)

@@ -132,7 +132,7 @@ def _become(self: Tensor, other: Tensor) -> None:
     if old and new and old.sources and old.keeper and old.keeper() is self:  # from retain_grad
         new.keeper, old.keeper = old.keeper, None
     self._value, self._level, self._node = other._value, other._level, new
-    self._tangent = other._tangent
+    self._tangent, self._variable = other._tangent, other._variable
 
 
 @method

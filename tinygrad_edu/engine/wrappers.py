@@ -16,7 +16,8 @@ def lowered(x: Any) -> Any:
     """A value to keep in a node: its bare array if nothing follows it, and else a twin."""
     if not isinstance(x, Followed):
         return x
-    return x._value if x._level is EAGER and not (x._node and mode.recording) else x._twin()
+    is_plain = x._level is EAGER and not (x._node and mode.recording)
+    return x._value if is_plain and not (mode.program and not x._is_concrete) else x._twin()
 
 
 def kind_of(x: Any) -> type[Followed]:

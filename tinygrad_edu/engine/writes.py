@@ -67,8 +67,8 @@ def _write(target: Tensor, key: Key, values: Tensor, is_result: bool = False) ->
     tensors = [x._current() for x in (target, values, *key) if isinstance(x, Tensor)]
     if not bare(target).flags.writeable:
         raise GraphError(
-            "this tensor cannot be written to: it comes from expand(), or from a read-only array. "
-            "clone() it first."
+            "this tensor cannot be written to: it comes from expand() or from a read-only array, "
+            "or a program got it from outside. clone() it first."
         )
     for observer in mode.observers:
         observer.read(values)

@@ -190,9 +190,9 @@ class Search(Discrete):
         raise shape_depends_on_values(self.name)
 
 
-def shape_depends_on_values(what: str) -> RuntimeError:
-    """The error for what cannot be batched."""
+def shape_depends_on_values(what: str, transform: str = "vmap") -> RuntimeError:
+    """The error for what cannot be batched or traced."""
     return RuntimeError(
-        f"vmap: the shape of {what} depends on the values, so it may differ between examples. "
+        f"{transform}: the shape of {what} depends on the values, so it may not stay the same. "
         "Keep the shape, and choose with where(mask, x, 0)."
     )

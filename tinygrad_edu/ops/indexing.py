@@ -27,6 +27,16 @@ class Index(LinearMap):
     def __init__(self, key: Key) -> None:
         self.key = key
 
+    def spelling(self, x: Array, *arrays: Array) -> str:
+        def written(item: Any) -> str:
+            if type(item) is not slice:
+                return "..." if item is ... else str(item)
+            ends = item.start, item.stop, item.step
+            return ":".join("" if end is None else str(int(end)) for end in ends).removesuffix(":")
+
+        key = filled(self.key, (f"{{{i + 1}}}" for i in range(len(arrays))))
+        return f"{{0}}[{', '.join(map(written, key)).removesuffix(', ...') or '()'}]"
+
     def forward(self, x: Array, *arrays: Array) -> Array:
         if not arrays:
             return x[self.key]

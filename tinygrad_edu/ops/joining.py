@@ -23,6 +23,9 @@ class Cat(LinearMap):
     def __init__(self, dim: int) -> None:
         self.dim = dim
 
+    def spelling(self, *parts: Array) -> str:
+        return f"np.concatenate([{', '.join(f'{{{i}}}' for i in range(len(parts)))}], {self.dim})"
+
     def forward(self, *parts: Array) -> Array:
         out = np.concatenate(parts, self.dim)
         return np.ascontiguousarray(out) if out.ndim == 2 else out  # of transposed parts too

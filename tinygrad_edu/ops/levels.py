@@ -82,6 +82,7 @@ class Followed:
     _view: Any  # if it is a view: how to make it again, after a write to its base
     _born: int
     _tangent: Any = None  # in forward mode
+    _variable: Any = None  # in a program that is being traced
 
     _kind: ClassVar[type[Followed]]  # the class of what ops make of it
     _array_kind: ClassVar[type[Followed]]  # the kind that stands for a NumPy array
@@ -106,6 +107,8 @@ class Followed:
     @property
     def _is_concrete(self) -> bool:
         """Whether it is just one array, which nothing but reverse mode follows."""
+        if mode.program and mode.program.is_outside(self):
+            return False
         return all(layer._level.is_reverse for layer in self._layers())
 
     def _layers(self) -> list[Followed]:
@@ -117,9 +120,11 @@ class Followed:
 
     def _twin(self, kind: type[Followed] | None = None) -> Any:
         """The same value, in a wrapper that later writes to this one leave as it is."""
+        if mode.program and mode.program.is_outside(self):
+            return mode.program.met(self)._twin(kind)
         twin = self._level.wrap(kind or self._kind, self._value, self._node)
-        if self._tangent is not None:
-            twin._tangent = self._tangent
+        if not self._level.is_reverse:
+            twin._tangent, twin._variable = self._tangent, self._variable
         return twin
 
 

@@ -18,6 +18,9 @@ class Matmul(Matrix):
 
     symbol, passes_infinities, linear_in = "{} @ {}", False, (0, 1)
 
+    def spelling(self, a: Array, b: Array) -> str:
+        return "{0} * {1}" if a.shape[-1] == 1 else "{0} @ {1}"
+
     def forward(self, a: Array, b: Array) -> Array:
         # An outer product has nothing to add up, and BLAS would take a batch of them one by one.
         return a * b if a.shape[-1] == 1 else a @ b

@@ -21,6 +21,9 @@ class Keep(Elementwise, LinearMap):
 
     promotes = "none"
 
+    def spelling(self, x: Array, mask: Array) -> str:
+        return "np.where({1}, {0}, 0)" if x.size < 1000 else ""  # beyond, speed matters more
+
     def forward(self, x: Array, mask: Array) -> Array:
         # Multiplying the bits by 0 or 1 has no branch to mispredict: six times np.where's speed.
         return np.asarray(x.view(f"u{x.itemsize}") * mask).view(x.dtype)
@@ -42,6 +45,9 @@ class Where(Elementwise, LinearMap):
 
     promotes = "all"
     unpromoted = (0,)
+
+    def spelling(self, *inputs: Array) -> str:
+        return "np.where({0}, {1}, {2})"
 
     def forward(self, condition: Array, x: Array, y: Array) -> Array:
         if condition.dtype != bool:

@@ -16,6 +16,7 @@ class _Mode(threading.local):
     recording = True  # ops on tensors that require a gradient add nodes to the graph
     initialising = True  # `nn.init` draws random weights, as it does except in `skip_init`
     in_rule = False  # a rule is being recorded, so a value must not escape as a Python number
+    program: Any = None  # the level that is tracing one
     levels: tuple[Any, ...] = ()  # those that transforms have opened, the innermost last
     modules: tuple[Any, ...] = ()  # weak references to the modules now running, outermost first
     observers: tuple[Any, ...] = ()  # each `Observer` whose block is open, the innermost last

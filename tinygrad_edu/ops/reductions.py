@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .accurate import total
+from .accurate import LONG, total
 from .axes import Dims, along, axes, axis, listed_axes
 from .copies import cast, clone, unlinked
 from .dtypes import Array, float64, int64
@@ -22,6 +22,11 @@ from .slicing import pad
 
 class Sum(LinearMap, Reduction):
     """y = Σ xᵢ, so every dy/dxᵢ = 1."""
+
+    def spelling(self, x: Array) -> str:
+        axes = "" if len(self.dims) == x.ndim and not self.keepdim else str(self.dims)
+        is_short = count_of(x, self.dims) <= LONG  # a long sum needs `total`'s care
+        return f"{{0}}.sum({axes}{', keepdims=True' * self.keepdim})" if is_short else ""
 
     def forward(self, x: Array) -> Array:
         if x.dtype.kind != "f":

@@ -25,6 +25,9 @@ class Reshape(LinearMap):
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
 
+    def spelling(self, x: Array) -> str:
+        return f"{{0}}.reshape({tuple(self.shape)})"
+
     def forward(self, x: Array) -> Array:
         try:
             if min(self.shape, default=0) >= -1:  # NumPy would read any negative size as -1
@@ -51,6 +54,9 @@ class Permute(LinearMap):
     def __init__(self, order: tuple[int, ...]) -> None:
         self.order = order
 
+    def spelling(self, x: Array) -> str:
+        return "{0}.T" if self.order == (1, 0) else f"{{0}}.transpose({tuple(self.order)})"
+
     def forward(self, x: Array) -> Array:
         return x.transpose(self.order)
 
@@ -68,6 +74,9 @@ class Expand(LinearMap):
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
+
+    def spelling(self, x: Array) -> str:
+        return f"np.broadcast_to({{0}}, {tuple(self.shape)})"
 
     def forward(self, x: Array) -> Array:
         return x if x.shape == self.shape else np.broadcast_to(x, self.shape)

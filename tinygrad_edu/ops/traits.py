@@ -23,6 +23,8 @@ class Traits:
         surrogate: whether the rule is on purpose not the derivative, as in a straight-through
             estimator. The checks then do not hold it to finite differences.
         linear_in: the positions of the inputs in each of which the op is linear.
+        spelling: for a built-in whose `forward` is more than one expression, a method that gives
+            the NumPy for `program`'s source, such as "{0}.reshape(2, 3)".
         hint: what `detect_anomaly` advises when this op gives a NaN or an infinity.
         passes_infinities: whether a mask's -∞ may come out of it, for `detect_anomaly`.
         symbol: how `explain` writes a call of an operator, such as "{} + {}".

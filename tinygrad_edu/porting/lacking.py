@@ -16,7 +16,7 @@ _NAMES = {
     "has no sparse tensors: use dense ones, or index_add": (
         "sparse sparse_coo_tensor sparse_csr_tensor spmm to_sparse"
     ),
-    "has no compiler, and runs each op as it is called: use the model as it is": (
+    "has no compiler: use the model as it is, or see tg.program for small ops": (
         "compile export fx jit onnx"
     ),
     "always makes float32 on the CPU: pass dtype=, or call .double() on the model": (

@@ -1,4 +1,4 @@
-"""Forward mode, `vmap` and their nestings, held to the backward pass and to a loop."""
+"""Forward mode, `vmap`, `program` and their nestings, held to the backward pass and to a loop."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from ..engine.tensor import as_tensor
 from ..ops.dtypes import Array
 from ..transforms.batch import vmap
 from ..transforms.derivatives import jvp, vjp
+from ..transforms.program import program
 from .differences import far_from_zero
 from .trial import Trial, WrongGradient, array_of
 
@@ -55,6 +56,16 @@ def check_vmap(trial: Trial) -> None:
         _compare(trial, "vmap", found, _looped(trial.function, examples))
 
 
+def check_program(trial: Trial) -> None:
+    """A replay on other values gives what the eager call does, and so does the gradient's."""
+    _, (first, second) = _batch(trial, (0,) * len(trial.point))
+    for f in trial.function, pulled(trial.function, trial.upstream):
+        replayed = program(f)
+        replayed(*first)
+        expected = list(map(array_of, f(*second)))
+        _compare(trial, "program", replayed(*second), expected, "the eager call")
+
+
 def check_nestings(trial: Trial) -> None:
     """`vmap` commutes with both modes, and they with each other."""
     f, u, v = trial.function, trial.upstream, _tangents(trial)
@@ -92,8 +103,13 @@ def _compare(
         if ours.shape != right.shape or not np.allclose(ours, right, 0, bound):
             raise WrongGradient(
                 f"{what} disagrees with {other}.\nLikely cause: it is not of the family that it "
-                "names, or its tangent or batch method is wrong."
+                "names, its tangent is wrong, or its rule reads something that is no input."
             )
 
 
-MODES = {"forward mode": check_forward_mode, "vmap": check_vmap, "their nestings": check_nestings}
+MODES = {
+    "forward mode": check_forward_mode,
+    "vmap": check_vmap,
+    "program": check_program,
+    "nestings": check_nestings,
+}

@@ -36,4 +36,4 @@ class Report:
         return "\n".join(lines)
 
 
-_PARTS = "values", "weights", "kinks", "float32", "forward mode", "vmap", "their nestings"
+_PARTS = "values", "weights", "kinks", "float32", "forward mode", "vmap", "program", "nestings"

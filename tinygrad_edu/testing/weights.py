@@ -8,7 +8,7 @@ from ..engine.graph import backward_order
 from ..engine.tensor import Tensor
 from ..ops.levels import clock
 
-_STATE = "_value", "_node", "_level", "_tangent", "_view"
+_STATE = "_value", "_node", "_level", "_tangent", "_variable", "_view"
 
 
 def weights_of(f: Any, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ something outside the call follows them: an outer transform, or a weight that re
 With `has_aux`, f returns a pair. Its first part is differentiated, and the second is handed on.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -31,6 +32,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The gradient of a scalar function by one argument, or by a tuple of them."""
     both = value_and_grad(f, argnums, has_aux)
 
+    @functools.wraps(f, assigned=(), updated=())  # for its signature
     def gradient(*args: Any, **kwargs: Any) -> Tree:
         value, found = both(*args, **kwargs)
         return (found, value[1]) if has_aux else found
@@ -41,7 +43,8 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Like `grad`, but the new function returns f's value too, from the same call."""
 
-    def both(*args: Any, **kwargs: Any) -> tuple[Any, Tree]:
+    @functools.wraps(f, assigned=(), updated=())
+    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Tree]:
         call = Recorded(*of_one_argument(f, argnums, args, kwargs), has_aux)
         if isinstance(call.value, dict | list | tuple) or np.size(call.value) != 1:
             raise ShapeError(
@@ -52,7 +55,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
         value = call.handed_over(call.value)
         return (value, *call.aux) if has_aux else value, call.handed_over(found)
 
-    return both
+    return value_and_gradient
 
 
 def vjp(f: Function, *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:

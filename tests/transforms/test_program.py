@@ -1,0 +1,224 @@
+"""A replay gives what the eager call would, or the trace refuses."""
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+import tinygrad_edu.nn.functional as F
+from tinygrad_edu import nn
+from tinygrad_edu.cli import main
+from tinygrad_edu.testing import assert_close
+
+X = tg.tensor([0.5, -1.0, 2.0])
+
+
+def replays(p, *args):
+    """Whether this call does without a new trace."""
+    before = p._traces
+    p(*args)
+    return p._traces is before
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.gru = nn.Embedding(7, 8), nn.GRU(8, 8)
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.3)
+        self.conv = nn.Conv1d(2, 2, 3, padding=1)
+
+    def forward(self, tokens):
+        h = self.layer(self.conv(self.gru(self.embedding(tokens))[0]))
+        return h @ self.embedding.weight.T
+
+
+def test_training_follows_new_batches_weights_dropout_and_modes():
+    model = Tagger()
+    weights, optimizer = dict(model.named_parameters()), tg.optim.SGD(model.parameters(), 0.1)
+
+    def loss(weights, tokens, targets):
+        scores = tg.func.functional_call(model, weights, tokens)
+        return F.cross_entropy(scores.flatten(0, 1), targets.flatten(), ignore_index=0)
+
+    eager = tg.func.grad_and_value(loss)
+    step, predict = tg.program(eager), tg.program(model)
+    for turn in range(6):
+        model.train(turn % 3 > 0)
+        batch = tg.randint(7, (2, 3 + turn // 5, 2))
+        found = []
+        for f, g in (eager, model), (step, predict):
+            with tg.seeded(turn), tg.no_grad():
+                found.append((f(weights, *batch), g(batch[0]), tg.rand(1)))
+        assert_close(*found)
+        for name, gradient in found[1][0][0].items():
+            weights[name].grad = gradient
+        optimizer.step()
+    assert replays(step, weights, *batch) and replays(predict, batch[0])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda w: w.T.norm(),
+        lambda w: w.detach().sum(),
+        lambda w: w.data[0, 0],
+        lambda w: tg.func.grad(lambda v: (v**3).sum())(w).sum(),
+        lambda w: tg.func.grad(lambda v: (v * w).sum())(tg.ones(2)).sum(),
+        lambda w: tg.vmap(tg.exp)(w).sum(),
+        lambda w: tg.func.jvp(tg.sin, (tg.ones(2, 2),), (w,))[1].sum(),
+        lambda w: tg.zeros(2, 2).copy_(w).sum(),
+        lambda w: X[w.argmax() % 3],
+        lambda w: np.std(w),
+        lambda w: w,
+    ],
+)
+def test_a_weight_is_read_afresh_however_it_is_used(use):
+    w = nn.Parameter(tg.tensor([[1.0, 2.0], [3.0, 0.5]]))
+    p = tg.program(lambda: use(w))
+    p()
+    for change in lambda: w.data.mul_(-2), lambda: setattr(w, "data", tg.eye(2)):
+        change()
+        assert replays(p)
+        assert_close(p(), use(w))
+    w.data = w.data.double()
+    assert p().dtype == use(w).dtype
+
+
+def test_what_the_function_reads_besides_tensors_traces_again():
+    layer, settings, table, scale = nn.Linear(3, 3), {"power": 2}, np.ones(3, np.float32), 1.0
+
+    def f(x, shift):
+        return layer(x) ** settings["power"] * (table * 2) * scale + shift
+
+    p = tg.program(f)
+    changes = [
+        lambda: settings.update(power=3),
+        lambda: table.fill(5),
+        lambda: setattr(layer, "bias", nn.Parameter(tg.ones(3))),
+        lambda: layer.register_forward_hook(lambda module, args, out: -out),
+    ]
+    for change in changes:
+        p(X, 1)
+        change()
+        assert_close(p(X, 1), f(X, 1))
+    scale = 7.0
+    assert_close([p(X, 1), p(X, 2.5)], [f(X, 1), f(X, 2.5)])
+
+
+def test_buffers_inside_and_results_that_own_their_memory():
+    def f(x):
+        out, same = tg.zeros(2, 3), tg.ones(3)
+        before = out[0] + x
+        out[0] = x * 2
+        out[1] += out[0]
+        twice = x + 1
+        return {"out": out, "before": before, "rest": (x, x[1:], same, twice, twice, "text")}
+
+    p = tg.program(f)
+    for _ in range(3):
+        x = tg.randn(3)
+        expected, found = f(x.clone()), p(x)
+        for y, right in zip(tg.ops.trees.leaves(found)[:-1], tg.ops.trees.leaves(expected)):
+            assert_close(y, right)
+            y.fill_(9)
+        assert not (x == 9).any() and found["rest"][-1] == "text"
+
+
+@pytest.mark.parametrize(
+    ("f", "message"),
+    [
+        (lambda x, w: x if x.sum() > 0 else -x, "Choose with where"),
+        (lambda x, w: x * w[0].item(), "Choose with where"),
+        (lambda x, w: x * w.numpy(), "Choose with where"),
+        (lambda x, w: x[x > 0], "depends on the values"),
+        (lambda x, w: x[w > 0], "depends on the values"),
+        (lambda x, w: x.nonzero(), "depends on the values"),
+        (lambda x, w: x.add_(1), "from outside"),
+        (lambda x, w: w.add_(1), "from outside"),
+        (lambda x, w: w[:2].zero_(), "from outside"),
+        (lambda x, w: w.grad, "tg.grad"),
+        (lambda x, w: setattr(w, "data", tg.ones(3)), "program"),
+        (lambda x, w: F.batch_norm(x.expand(2, 3), w, w, training=True), "from outside"),
+        (lambda x, w: x * np.random.rand(), "random"),
+        (lambda x, w: range(3), "must return"),
+    ],
+)
+def test_what_a_replay_would_get_wrong_raises(f, message):
+    x, w = X.clone(), X.clone()
+    with pytest.raises((RuntimeError, TypeError), match=message):
+        tg.program(lambda x: f(x, w))(x)
+    assert tg.equal(x, X) and tg.equal(w, X) and tg.ones(1).item() == 1
+
+
+def test_side_effects_raise():
+    seen, stream = [], np.random.default_rng(0)
+    with pytest.raises(RuntimeError, match="changed a variable"):
+        tg.program(lambda x: seen.append(1))(X)
+    with pytest.raises(RuntimeError, match="random"):
+        tg.program(lambda x: x * stream.random())(X)
+    with pytest.raises(RuntimeError, match="records no graph"):
+        tg.program(tg.sin)(X.clone().requires_grad_() * 2)
+
+
+def test_users_ops_run_at_each_replay():
+    class Clip(tg.Op):
+        def forward(self, x):
+            return tg.Saved(np.minimum(x, 1) / x.max(), inside=x < 1, peak=float(x.max()))
+
+        def backward(self, grad, out, x, inside, peak):
+            return grad * inside / peak
+
+    class Positive(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.mask = x > 0
+            return x * ctx.mask
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * ctx.mask
+
+    class Chosen(tg.Op):
+        def forward(self, x):
+            return x[x > 0]
+
+    f = tg.func.grad_and_value(lambda x: (Clip()(x) + Positive.apply(x)).sum())
+    p, chosen = tg.program(f), tg.program(Chosen())
+    p(X), chosen(X)
+    assert_close(p(-3 * X), f(-3 * X))
+    with pytest.raises(RuntimeError, match="other shapes"):
+        chosen(-X)
+
+
+def test_inside_another_transform_it_is_the_function():
+    p = tg.program(np.sin)
+    assert_close(tg.vmap(tg.grad(p))(np.array([0.0, 1.0])), np.cos([0.0, 1.0]))
+    assert type(p(np.ones(2))) is np.ndarray
+
+
+def test_the_source_is_numpy_without_dead_or_repeated_work():
+    def loss(w, x):
+        np.cos(x)
+        return np.sum(np.exp(x @ w) * np.exp(x @ w))
+
+    w, x = np.array([0.1, -0.2]), np.array([[1.0, 2.0], [3.0, 4.0]])
+    source, names = tg.program(tg.grad(loss)).source(w, x), {}
+    assert source.count("exp") == 1 and "cos" not in source and "#" not in source
+    exec(source, names)
+    assert_close(names["gradient"](w * 2, x)[0], tg.grad(loss)(w * 2, x))
+
+
+def test_a_fused_op_is_one_call_and_any_name_stays_text():
+    layer = nn.LayerNorm(3)
+    p = tg.program(lambda given: layer(sum(given.values())))
+    source = p.source(given := {"x):\n  boom(": X, "v1": X, "class": X, "名": X})
+    assert source.count("= layer_norm(") == 1 and "layer_weight" in source
+    exec(source, source.names)
+    assert_close(source.names["w_lambda"](*source.inputs)[0], p(given).numpy())
+    with tg.unfused():
+        assert "layer_norm" not in p.source(given)
+
+
+def test_the_command(capsys):
+    main(["explain", "tanh(w*x + b)", "w=0.5", "x=2", "b=-1", "--source"])
+    exec(capsys.readouterr().out, names := {})
+    assert names["value_and_gradient"](*np.array([0.5, 2, -1])) == (0, 2, 0.5, 1)

@@ -1,0 +1,213 @@
+"""`program`: trace a function once, and from then on run the NumPy that the trace wrote."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..engine.graph import EAGER
+from ..engine.sampling import get_rng_state, set_rng_state
+from ..engine.tensor import Tensor, as_tensor
+from ..engine.wrappers import kind_of
+from ..ops.dtypes import Array
+from ..ops.errors import GraphError
+from ..ops.levels import Followed, bare
+from ..ops.mode import QUIET, mode, numpy_errors, switch
+from ..ops.trees import Tree, leaves, map_plain
+from .source import Source
+from .surroundings import Surroundings
+from .trace import Trace
+
+MOST_TRACES = 32  # that a program keeps; the oldest goes first
+
+
+class Traced:
+    """One trace: its source as a function, and what must stay the same for it to hold."""
+
+    def __init__(
+        self, f: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        names = _argument_names(f, args, kwargs)
+        others = [pair for pair in names if not isinstance(pair[1], _ARRAYS)]
+        self.surroundings = around = Surroundings([("", f), *others])
+        before, paths = around.random_states(), (path for path, _ in names)
+        self.gives_tensors = any(isinstance(x, Tensor) and x._kind is Tensor for _, x in names)
+        with switch("recording", False), Trace() as trace:
+
+            def follow(x: Any) -> Any:
+                path = next(paths)
+                if not isinstance(x, _ARRAYS):
+                    return x
+                return trace.parameter(kind_of(x), np.asarray(bare(x)), path)
+
+            args, kwargs = map_plain(follow, (args, kwargs))
+            outputs: list[Any] = []
+            self.result = map_plain(lambda y: _output(y, trace, outputs), f(*args, **kwargs))
+        if not around.are_unchanged():
+            raise GraphError(
+                "program: the function changed a variable, a list or an attribute from outside, "
+                "which a replay would not do. Return the value instead."
+            )
+        if around.random_states() != before and not trace.has_users_op:
+            raise GraphError(
+                "program: the function drew from NumPy's or Python's random numbers, which a "
+                "replay would repeat. Use tg.rand and its kin, or pass the draws as an argument."
+            )
+        for weight, stand_in in trace.weights.items():
+            stand_in._variable.name = around.names.get(weight, "").removeprefix("self.")
+        self.weights = list(trace.weights)
+        self.layout = [(x._value.shape, x.dtype) for x in trace.weights.values()]
+        self.first = [np.array(array) for _, array in outputs]
+        self.source = trace.listing.source(getattr(f, "__name__", "f"), [x for x, _ in outputs])
+        scope = dict(self.source.names)
+        exec(self.source, scope)
+        self.function = scope[next(reversed(scope))]
+        self.is_fresh = [x.constant is None for x, _ in outputs]
+
+    def arrays(self) -> list[Array] | None:
+        """The weights as they are now, or None if this trace no longer holds."""
+        arrays = [w._value if w._view is None else w._array for w in self.weights]
+        if [(x.shape, x.dtype) for x in arrays] != self.layout:
+            return None
+        return arrays if self.surroundings.are_unchanged() else None
+
+    def replay(self, arrays: list[Array]) -> Tree:
+        """Run the source. Each result has memory of its own."""
+        warnings = numpy_errors.set(QUIET)
+        try:
+            found = self.function(*arrays)
+        finally:
+            numpy_errors.reset(warnings)
+        taken, results = set(map(id, arrays)), []
+        for y, is_fresh in zip(found, self.is_fresh):
+            is_own = is_fresh and type(y) is np.ndarray and y.base is None and id(y) not in taken
+            results.append(y if is_own else np.array(y))
+            taken.add(id(y))
+        return self.filled(results)
+
+    def filled(self, arrays: list[Array]) -> Tree:
+        """The function's result, with these arrays in it."""
+        remaining = iter(arrays)
+
+        def fill(place: Any) -> Any:
+            if place is Tensor or (place is np.ndarray and self.gives_tensors):
+                return EAGER.wrap(Tensor, next(remaining))
+            return next(remaining) if place is np.ndarray else place
+
+        return map_plain(fill, self.result)
+
+
+_ARRAYS = Tensor, np.ndarray, np.generic
+
+
+def _output(y: Any, trace: Trace, outputs: list[Any]) -> Any:
+    """Note one leaf of the result. Its class keeps its place."""
+    if isinstance(y, int | float | str | None) and not isinstance(y, np.generic):
+        return y
+    if not isinstance(y, _ARRAYS):
+        raise TypeError(
+            "program: the function must return tensors, arrays and plain values, or lists, tuples "
+            f"and dicts of them, but got {type(y).__name__}"
+        )
+    y = trace.met(y._current() if isinstance(y, Followed) else y)
+    outputs.append((trace.variable(y), bare(y)))
+    return Tensor if kind_of(y) is Tensor else np.ndarray
+
+
+def _argument_names(f: Any, args: Any, kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Each leaf of the arguments, with its path from the name of its parameter."""
+    names = []
+    with contextlib.suppress(TypeError, ValueError):  # as for a ufunc, which has no signature
+        parameters = inspect.signature(getattr(f, "forward", f)).parameters.values()
+        names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+
+    def paths(path: str, x: Any) -> list[tuple[str, Any]]:
+        if type(x) not in (dict, list, tuple) and not hasattr(x, "_make"):
+            return [(path, x)]
+        items = x.items() if isinstance(x, dict) else enumerate(x)
+        return [pair for key, item in items for pair in paths(f"{path}.{key}", item)]
+
+    named = [*zip(names + ["x"] * len(args), args), *kwargs.items()]
+    return [pair for name, x in named for pair in paths(name, x)]
+
+
+def _signature(x: Any, arrays: list[Array]) -> Any:
+    """All that a trace depends on in an argument. Its arrays are appended to the list."""
+    kind = type(x)
+    if isinstance(x, Tensor):
+        if x._current()._node is not None and x._node.sources and mode.recording:
+            raise GraphError(
+                "program: a replay records no graph, so no gradient would get back through this "
+                "argument. Put tg.grad inside the program, or detach() the argument."
+            )
+        arrays.append(array := x._value)
+        return x._kind, array.shape, array.dtype
+    if kind is tuple or kind is list or hasattr(kind, "_make"):
+        return kind, *[_signature(item, arrays) for item in x]
+    if kind is dict:
+        return tuple(x), *[_signature(item, arrays) for item in x.values()]
+    if isinstance(x, np.ndarray | np.generic):
+        arrays.append(np.asarray(x))
+        return None, x.shape, x.dtype
+    if kind in (int, float, str, bool, slice):
+        return kind, repr(x)  # which tells -0.0 from 0.0
+    return _ByIdentity(x)
+
+
+class _ByIdentity:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, _ByIdentity) and other.value is self.value
+
+
+class program:
+    """`f` as a straight line of NumPy, which runs with no graph and no dispatch.
+
+    The first call traces `f`, and later ones replay that on their own arrays, with the weights as
+    they are then and with fresh random draws. New shapes, dtypes or plain arguments trace again,
+    and so does a change to anything else that `f` reads, such as a module's `train()` mode.
+    """
+
+    def __init__(self, f: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self.f = f
+        self._traces: list[tuple[Any, Traced]] = []
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Tree:
+        if mode.levels or mode.observers:  # they need to see the ops
+            return self._eagerly(args, kwargs)
+        arrays: list[Array] = []
+        key = _signature((args, kwargs), arrays)
+        for known, traced in self._traces:
+            if known == key and (weights := traced.arrays()) is not None:
+                return traced.replay(arrays + weights)
+        traced = Traced(self.f, args, kwargs)
+        self._traces = [(key, traced), *self._traces[: MOST_TRACES - 1]]
+        return traced.filled(vars(traced).pop("first"))
+
+    def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
+        with switch("recording", mode.recording and bool(mode.levels)):
+            result = self.f(*args, **kwargs)
+        if not any(isinstance(x, Tensor) and x._kind is Tensor for x in leaves((args, kwargs))):
+            return result
+        return map_plain(lambda y: as_tensor(y) if isinstance(y, _ARRAYS) else y, result)
+
+    def source(self, *args: Any, **kwargs: Any) -> Source:
+        """The program for such arguments, as text."""
+        if mode.levels:
+            raise GraphError(f"program: source cannot be called inside {mode.levels[-1].name}")
+        arrays: list[Array] = []
+        _signature((args, kwargs), arrays)
+        state = get_rng_state()
+        traced = Traced(self.f, args, kwargs)
+        set_rng_state(state)
+        traced.source.inputs = arrays + [w._array for w in traced.weights]
+        return traced.source

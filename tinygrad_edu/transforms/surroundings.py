@@ -1,0 +1,113 @@
+"""What a function reads besides its arguments. A program holds only while all of that stays."""
+
+import functools
+import random
+from collections import deque
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter, is_, itemgetter
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..engine.tensor import Tensor
+
+_contents = attrgetter("cell_contents")
+
+
+class Surroundings:
+    """The variables, attributes and items that can be reached from some functions and objects.
+
+    A tensor's values are no part of this, since a program reads them afresh. Nor is the inside of
+    another library's objects.
+    """
+
+    def __init__(self, roots: Iterable[tuple[str, Any]]) -> None:
+        self.views: list[Iterable[Any]] = []  # live, so they show what is there now
+        self.cells: list[Any] = []
+        self.globals: list[tuple[dict[str, Any], Any]] = []
+        self.arrays: list[tuple[Any, bytes]] = []
+        self.streams: list[Any] = []
+        self.names: dict[Tensor, str] = {}
+        self.modules = {"__main__"}  # those of the functions met, whose classes are the user's
+        waiting, seen = deque(roots), {}
+        while waiting:
+            path, x = waiting.popleft()
+            if id(x) not in seen:
+                seen[id(x)] = x
+                waiting += self._enter(path, x)
+        self.values = self._values()
+
+    def _enter(self, path: str, x: Any) -> Iterable[tuple[str, Any]]:
+        """Watch x, and return what it leads to, with the paths by which the user knows them."""
+        if isinstance(x, Tensor):
+            self.names[x] = path
+        elif isinstance(x, np.ndarray):
+            self.arrays.append((x, x.tobytes()))
+        elif isinstance(x, np.random.Generator | np.random.RandomState):
+            self.streams.append(x)
+        elif isinstance(x, FunctionType):
+            return self._function(x)
+        elif isinstance(x, MethodType):
+            return [("", x.__func__), (path, x.__self__)]
+        elif isinstance(x, functools.partial):
+            return [("", x.func), ("", x.args), ("", x.keywords)]
+        elif isinstance(x, dict | list | tuple):
+            self.views.append(x.values() if isinstance(x, dict) else x)
+            items = x.items() if isinstance(x, dict) else enumerate(x)
+            return [(f"{path}.{key}", item) for key, item in items if type(item) not in _PLAIN]
+        elif hasattr(x, "__dict__") and not isinstance(x, type | ModuleType) and self._is_known(x):
+            classes = [cls for cls in type(x).__mro__ if cls.__module__ in self.modules]
+            methods = [("", f) for cls in classes for f in vars(cls).values() if callable(f)]
+            return [(path, vars(x)), *([] if hasattr(x, "built_in") else methods)]
+        return ()
+
+    def _is_known(self, x: Any) -> bool:
+        if hasattr(x, "named_parameters") and not type(x).__module__.startswith("tinygrad_edu."):
+            self.modules.add(type(x).__module__)
+        is_ours = any(hasattr(x, sign) for sign in ("named_parameters", "built_in", "log_prob"))
+        return is_ours or type(x) is SimpleNamespace or type(x).__module__ in self.modules
+
+    def _function(self, f: FunctionType) -> list[tuple[str, Any]]:
+        cells = zip(f.__code__.co_freevars, f.__closure__ or ())
+        filled = {name: cell for name, cell in cells if "empty" not in repr(cell)}
+        self.cells += filled.values()
+        module, reached = f.__globals__.get("__name__", ""), [("", f.__defaults__)]
+        if module.startswith("tinygrad_edu."):
+            return [("", _contents(cell)) for cell in filled.values()]
+        self.modules.add(module)
+        if names := [name for name in _names_in(f.__code__) if name in f.__globals__]:
+            self.globals.append((f.__globals__, itemgetter(*names, names[0])))  # always a tuple
+        for name in names:  # a function from another module is taken to stay as it is
+            value = f.__globals__[name]
+            is_imported = isinstance(value, FunctionType) and value.__module__ != module
+            if not is_imported or value.__closure__:
+                reached.append((name, value))
+        return reached + [(name, _contents(cell)) for name, cell in filled.items()]
+
+    def _values(self) -> list[Any]:
+        named = [get(scope) for scope, get in self.globals]
+        return [*chain(*self.views, *named), *map(_contents, self.cells)]
+
+    def are_unchanged(self) -> bool:
+        """Whether every name still means the same object, and every plain array is as it was."""
+        now = self._values()
+        if len(now) != len(self.values) or not all(map(is_, now, self.values)):
+            return False
+        return all(array.tobytes() == before for array, before in self.arrays)
+
+    def random_states(self) -> str:
+        """Where the random streams stand that are not ours."""
+        streams: list[Any] = [np.random, *self.streams]
+        states = [x.get_state() if hasattr(x, "seed") else x.bit_generator.state for x in streams]
+        with np.printoptions(threshold=1000):  # which spells out a state's 624 numbers
+            return repr((random.getstate(), states))
+
+
+_PLAIN = int, float, bool, str, type(None)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return list(dict.fromkeys(chain(code.co_names, *inner)))
