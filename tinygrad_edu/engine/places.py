@@ -14,6 +14,7 @@ _CHECKS = os.path.join(_PACKAGE, "testing", "")
 _LIBRARY = (
     *(os.path.join(_PACKAGE, folder, "") for folder in _FOLDERS),
     *(os.path.join(_PACKAGE, file) for file in ("func.py", "linalg.py", "distributions.py")),
+    os.path.join(_PACKAGE, "study", "tangents.py"),
     os.path.join(os.path.dirname(np.__file__), ""),
 )
 
