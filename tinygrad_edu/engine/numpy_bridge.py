@@ -26,8 +26,6 @@ from .numpy_promotion import call_ufunc
 from .tensor import Tensor
 from .wrappers import raised
 
-_signature = functools.cache(inspect.signature)
-
 
 @method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -87,15 +85,16 @@ def __array_function__(self: Tensor, function: Any, types: Any, args: Any, kwarg
 def _call(x: Tensor, name: str, function: Any, args: Any, kwargs: Any) -> Any:
     ours = NUMPY_FUNCTIONS.get(function)
     given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
-    result = ours(*args, **given) if ours and _accepts(ours, args, given) else NotImplemented
+    result = ours(*args, **given) if ours and _accepts(ours, len(args), *given) else NotImplemented
     if result is NotImplemented:
         return _leave_to_numpy(name, function, args, kwargs)
     return raised(result, x._kind) if isinstance(result, np.ndarray) else result
 
 
-def _accepts(function: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+@functools.cache
+def _accepts(function: Callable[..., Any], count: int, *keywords: str) -> bool:
     try:
-        _signature(function).bind(*args, **kwargs)
+        inspect.signature(function).bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
         return False
     return True

@@ -30,9 +30,13 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
         elif x is not None:
             given = inputs[position] if isinstance(inputs[position], list | tuple) else x
             array = _converted(op, given, wanted)  # from the list itself, not by way of float32
-            is_kept = has_tensors and mode.recording and array is inputs[position]
+            is_kept = mode.recording and array is inputs[position] and _any_needs_grad(inputs)
             operands[position] = _snapshot(array) if is_kept else array
     return operands
+
+
+def _any_needs_grad(inputs: Sequence[Any]) -> bool:
+    return any(isinstance(x, Followed) and x.requires_grad for x in inputs)
 
 
 def _meeting(op: Op, operands: Sequence[Any]) -> tuple[Collection[int], DType | None]:
