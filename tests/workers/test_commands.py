@@ -175,6 +175,37 @@ def test_workers_with_other_data_are_refused(start, tmp_path):
 
 
 @slow
+def test_ctrl_c_while_the_workers_start_gives_no_traceback(start, lm):
+    program = """
+import contextlib, signal, sys
+from tinygrad_edu import cli
+
+@contextlib.contextmanager
+def interrupted_at_once(handler):
+    handler(signal.SIGINT, None)
+    yield
+
+cli.workers.handling_stop_signals = interrupted_at_once
+sys.exit(cli.main())
+"""
+    status, _, err = ended(start("-c", program, *lm, "--out", "run", "--workers", 2))
+    assert status != 0 and "interrupted" in err and "Traceback" not in err
+
+
+@slow
+def test_a_translator_goes_on_with_another_number_of_workers(start, command, pairs_file, tmp_path):
+    flags = ["train-translator", pairs_file, "--width", 8, "--layers", 1, "--epochs", 20]
+    process = start(*COMMAND, *flags, "--out", "run", "--workers", 2)
+    assert any(line.startswith("step") for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert ended(process)[0] == 130
+    status, out, _ = ended(start(*COMMAND, *flags, "--out", "run", "--resume", "--workers", 3))
+    rows = metrics(tmp_path / "run")
+    assert (status, out) == (0, f"best dev loss {np.nanmin(rows[:, -1]):.4f}\n")
+    assert rows[:, 0].tolist() == list(range(1, len(rows) + 1))
+
+
+@slow
 def test_training_goes_on_when_nobody_reads(start, lm, tmp_path):
     process = start(*COMMAND, *lm, "--steps", 20, "--out", "run", "--workers", 2)
     process.stdout.close(), process.stderr.close()

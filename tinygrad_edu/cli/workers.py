@@ -83,11 +83,11 @@ def _work(command: Callable[..., None], options: dict[str, Any], workers: int | 
     """Worker 0 speaks for all. Another speaks only of an error that is its own."""
     distributed.init_process_group()
     rank, size = distributed.get_rank(), distributed.get_world_size()
-    if rank == 0 and _HAS_PARENT in os.environ:
-        threading.Thread(target=_obey_parent, daemon=True).start()
     if rank > 0:
         warnings.simplefilter("ignore")
     try:
+        if rank == 0 and _HAS_PARENT in os.environ:  # a Ctrl-C may be waiting already
+            threading.Thread(target=_obey_parent, daemon=True).start()
         if workers not in (None, size):
             raise ValueError(f"mpiexec started {size} workers: leave out --workers {workers}")
         for path in filter(None, (options["file"], options.get("dev"))):
