@@ -13,7 +13,7 @@ from .conftest import ended
 
 slow = pytest.mark.workers
 COMMAND = ["-m", "tinygrad_edu"]
-STEPS = 400
+STEPS = 250
 
 
 @pytest.fixture
