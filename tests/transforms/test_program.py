@@ -222,3 +222,10 @@ def test_the_command(capsys):
     main(["explain", "tanh(w*x + b)", "w=0.5", "x=2", "b=-1", "--source"])
     exec(capsys.readouterr().out, names := {})
     assert names["value_and_gradient"](*np.array([0.5, 2, -1])) == (0, 2, 0.5, 1)
+
+
+def test_checks_of_values_run_at_each_replay():
+    p = tg.program(lambda x: tg.distributions.Normal(x, x).mean * 2)
+    p(X.abs())
+    with pytest.raises(ValueError, match="scale"):
+        p(X)

@@ -64,8 +64,8 @@ class Traced:
         self.source = trace.listing.source(getattr(f, "__name__", "f"), [x for x, _ in outputs])
         scope = dict(self.source.names)
         exec(self.source, scope)
-        self.function = scope[next(reversed(scope))]
-        self.is_fresh = [x.constant is None for x, _ in outputs]
+        *others, self.function = scope.values()
+        self.constants = set(map(id, others))
 
     def arrays(self) -> list[Array] | None:
         """The weights as they are now, or None if this trace no longer holds."""
@@ -82,9 +82,9 @@ class Traced:
         finally:
             numpy_errors.reset(warnings)
         taken, results = set(map(id, arrays)), []
-        for y, is_fresh in zip(found, self.is_fresh):
-            is_own = is_fresh and type(y) is np.ndarray and y.base is None and id(y) not in taken
-            results.append(y if is_own else np.array(y))
+        for y in found:
+            is_shared = id(y) in taken or id(y) in self.constants
+            results.append(np.array(y) if is_shared or y.base is not None else np.asarray(y))
             taken.add(id(y))
         return self.filled(results)
 

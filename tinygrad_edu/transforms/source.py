@@ -13,11 +13,13 @@ import numpy as np
 
 from ..engine.nested import Backward
 from ..ops.arithmetic import Mul, Pow
-from ..ops.copies import Cast, Clone
+from ..ops.comparisons import Require
+from ..ops.copies import Cast, Clone, Detach
 from ..ops.dtypes import Array
 from ..ops.mode import mode
 from ..ops.op import Op
 from ..ops.random import Draw
+from ..ops.shape import Expand
 from .spelling import kernel_of, literal, spelled, values_in
 
 SHORT = 30  # characters. A value that is used once, and is no longer, is written into its use
@@ -47,7 +49,7 @@ class Statement:
     inputs: Sequence[Variable | None]
     kernel: str = ""  # the function that it calls, unless it is plain NumPy
     takes_numbers: bool = False  # whether a bare 2.0 gives the same as the typed constant
-    draws: bool = False  # then it stays even if unused, so that later draws are the same
+    has_effect: bool = False  # as a draw or a check has, which so stays even if nothing uses it
 
 
 class Source(str):
@@ -69,6 +71,7 @@ class Listing:
         self.parameters: list[Variable] = []
         self.statements: list[Statement] = []
         self.kernels: dict[str, tuple[Any, str]] = {}  # each function, and what it stands for
+        self.namesakes: Counter[str] = Counter()
         self.seen: dict[Any, Any] = {}  # what has been written already, by all that defines it
 
     def parameter(self, array: Array, name: str) -> Variable:
@@ -88,7 +91,7 @@ class Listing:
 
     def call(self, op: Op, inputs: list[Any], arrays: list[Any], result: Any) -> list[Variable]:
         """The variables that hold an op's result: new ones, if none does already."""
-        if isinstance(result, np.ndarray) and (same := _unchanged(op, inputs, arrays, result)):
+        if isinstance(result, np.ndarray) and (same := _unchanged(op, inputs, result)):
             return [same]
         template, takes_numbers = spelled(op, inputs, arrays, result)
         kernel = ""
@@ -100,16 +103,18 @@ class Listing:
             values = map(np.asarray, values_in(result))
             targets = [Variable(prefix, y.shape, y.dtype) for y in values]
             self.seen[key] = targets
-            self.statements.append(
-                Statement(targets, template, inputs, kernel, takes_numbers, isinstance(op, Draw))
-            )
+            acts = isinstance(op, Draw | Require)
+            statement = Statement(targets, template, inputs, kernel, takes_numbers, acts)
+            self.statements.append(statement)
         return self.seen[key]
 
     def _kernel(self, op: Op, inputs: list[Any], result: Any) -> tuple[str, str]:
         function, meaning, arguments = kernel_of(op, inputs, result)
         identity = meaning if op.built_in and "…" not in meaning else object()
         if identity not in self.seen:
-            self.seen[identity] = name = _unique(op.name, self.kernels)
+            self.namesakes[op.name] += 1
+            wish = f"{op.name}_{self.namesakes[op.name]}".removesuffix("_1")
+            self.seen[identity] = name = _unique(wish, self.kernels)
             self.kernels[name] = function, meaning
         return self.seen[identity], f"{self.seen[identity]}({arguments})"
 
@@ -117,15 +122,15 @@ class Listing:
         """The function from the parameters to a tuple of these outputs."""
         needed, kept = set(outputs), []
         for statement in reversed(self.statements):
-            if statement.draws or needed.intersection(statement.targets):
+            if statement.has_effect or needed.intersection(statement.targets):
                 kept.append(statement)
                 needed.update(filter(None, statement.inputs))
         return _Writer(self, kept[::-1], outputs).function(name)
 
 
-def _unchanged(op: Op, inputs: list[Any], arrays: list[Any], result: Array) -> Variable | None:
+def _unchanged(op: Op, inputs: list[Any], result: Array) -> Variable | None:
     """The input that the result equals. A program never writes, so it needs no copies."""
-    if op.built_in and len(inputs) == 1 and (type(op) in (Cast, Clone) or arrays[0] is result):
+    if type(op) in (Cast, Clone, Detach, Expand):
         same = inputs
     elif type(op) in (Mul, Pow):
         pairs = [inputs, inputs[::-1]] if type(op) is Mul else [inputs]
