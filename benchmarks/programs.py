@@ -10,6 +10,7 @@ import torch
 
 import tinygrad_edu as tg
 
+from .transforms import mlp_of
 from .turns import print_row
 from .workloads import floats
 
@@ -73,6 +74,24 @@ def _by_pytorch(loss: Function, w: Any, x: Any) -> Any:
     return lambda: torch.autograd.grad(loss(torch.tanh, slope, w, x), w)[0]
 
 
+def _print_stock_layers() -> None:
+    """The MLP again, from `nn.Linear`."""
+    ours, theirs = (mlp_of(lib, 2, 16, 16, 1) for lib in (tg, torch))
+    x = floats("x", 32, 2)
+
+    def loss(weights: Any, x: Any) -> Any:
+        return tg.nn.functional.mse_loss(tg.func.functional_call(ours, weights, x), x[:, :1])
+
+    def by_pytorch(x: Any) -> Any:
+        loss = torch.nn.functional.mse_loss(theirs(x), x[:, :1])
+        return torch.autograd.grad(loss, parameters)[0]
+
+    gradient, parameters = tg.program(tg.grad(loss)), list(theirs.parameters())
+    given = dict(ours.named_parameters()), tg.tensor(x)
+    calls = [lambda: gradient(*given)["0.weight"], partial(by_pytorch, torch.tensor(x))]
+    print_row("the same MLP, from stock layers", calls, columns=3)
+
+
 def main() -> None:
     """Print the table, in Markdown."""
     print("| gradient of | `program` ms | PyTorch ms | JAX `jit` ms | ratio to PyTorch |")
@@ -82,6 +101,7 @@ def main() -> None:
         given = loss, w, floats("x", *x_shape)
         ours, theirs = _by_transforms(tg, tg.program, np, *given), _by_pytorch(*given)
         print_row(title, [ours, theirs, _by_transforms(jax, jax.jit, jax.numpy, *given)])
+    _print_stock_layers()
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def _seeded(lib: Any, model: Any) -> Any:
     return model
 
 
-def _mlp(lib: Any, *sizes: int) -> Any:
+def mlp_of(lib: Any, *sizes: int) -> Any:
     layers = [x for pair in zip(sizes, sizes[1:]) for x in (lib.nn.Linear(*pair), lib.nn.Tanh())]
     return _seeded(lib, lib.nn.Sequential(*layers[:-1]))
 
@@ -60,13 +60,13 @@ def _per_example(lib: Any, model: Any, x: Any, y: Any) -> Call:
 
 
 def _matrix(lib: Any, transform: str, outputs: int) -> Call:
-    model, x = _mlp(lib, 200, 256, 256, outputs).requires_grad_(False), floats("x", 200)
+    model, x = mlp_of(lib, 200, 256, 256, outputs).requires_grad_(False), floats("x", 200)
     return partial(getattr(lib.func, transform)(model), lib.tensor(x))
 
 
 BESIDE_TORCH_FUNC: dict[str, Callable[[Any], Call]] = {
     "per-example gradients: MLP 64-128-128-10, 512 examples": lambda lib: _per_example(
-        lib, _mlp(lib, 64, 128, 128, 10), floats("x", 512, 64), ids("y", 10, 512)
+        lib, mlp_of(lib, 64, 128, 128, 10), floats("x", 512, 64), ids("y", 10, 512)
     ),
     "per-example gradients: GPT, 2 layers of 64, 32 texts of 32": lambda lib: _per_example(
         lib, _gpt(lib, 2, 64), ids("x", 65, 32, 32), ids("y", 65, 32, 32)
@@ -116,7 +116,7 @@ def main() -> None:
     for title, build in BESIDE_TORCH_FUNC.items():
         print_row(title, [build(tg), build(torch)])
     print("\n| | ms with it | ms without | ratio |\n| --- | --- | --- | --- |")
-    mlp, x = _mlp(tg, 784, 512, 512, 10), tg.tensor(floats("x", 128, 784))
+    mlp, x = mlp_of(tg, 784, 512, 512, 10), tg.tensor(floats("x", 128, 784))
     _print_jvp("`jvp` by all weights: MLP 784-512-512-10", mlp, x)
     _print_jvp("the same: GPT, 4 layers of 128", _gpt(tg, 4, 128), tg.tensor(ids("x", 65, 12, 64)))
     _print_checkpointing()

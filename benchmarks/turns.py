@@ -25,12 +25,13 @@ def in_turns(calls: Sequence[Callable[[], Any]]) -> list[list[float]]:
     return [list(times) for times in zip(*(list(map(turn, calls)) for _ in range(ROUNDS)))]
 
 
-def print_row(title: str, calls: Sequence[Callable[[], Any]], same: bool = True) -> None:
+def print_row(title: str, calls: Sequence[Callable[[], Any]], columns: int = 2) -> None:
     """The milliseconds of each call, and the first's ratio to the second."""
     first, *others = (np.asarray(call().tolist()) for call in calls)
-    if same and not all(np.allclose(first, x, 1e-3, 1e-4 * abs(first).max()) for x in others):
+    if not all(np.allclose(first, x, 1e-3, 1e-4 * abs(first).max()) for x in others):
         raise SystemExit(f"{title}: the results disagree")
     times = in_turns(calls)
     ratio = statistics.median(a / b for a, b in zip(*times[:2]))
-    ours, *theirs = (f"{statistics.median(rounds) * 1e3:.3g}" for rounds in times)
-    print(f"| {title} | {ours} | {' | '.join(theirs)} | **{ratio:.2f}** |", flush=True)
+    cells = [f"{float(f'{statistics.median(rounds) * 1e3:.3g}'):g}" for rounds in times]
+    cells += [""] * (columns - len(cells))
+    print(f"| {title} | {' | '.join(cells)} | **{ratio:.2f}** |", flush=True)

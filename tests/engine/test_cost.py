@@ -78,4 +78,5 @@ def test_grad_does_not_walk_the_graph_behind_its_input():
         h = chain(tg.ones(steps, requires_grad=True))
         return lines_run(lambda: tg.autograd.grad(h.sum(), h))
 
+    work(2)  # fills the caches
     assert work(100) == work(2)

@@ -3,10 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..testing.differences import Tolerance
-from ..testing.gradients import check_at
-from ..testing.trial import as_inputs
-
 
 class GradcheckError(RuntimeError):
     """A derivative is wrong, or could not be checked."""
@@ -24,8 +20,7 @@ def gradcheck(
     fast_mode: bool = False,
 ) -> bool:
     """Check the gradients of the inputs that require one. It picks its own steps, not `eps`."""
-    tolerance = Tolerance(rtol, atol)
-    return _check(func, inputs, 1, tolerance, raise_exception, fast_mode, check_forward_ad)
+    return _check(func, inputs, 1, (rtol, atol), raise_exception, fast_mode, check_forward_ad)
 
 
 def gradgradcheck(
@@ -39,23 +34,27 @@ def gradgradcheck(
     fast_mode: bool = False,
 ) -> bool:
     """The same, up to the second derivative."""
-    return _check(func, inputs, 2, Tolerance(rtol, atol), raise_exception, fast_mode, False)
+    return _check(func, inputs, 2, (rtol, atol), raise_exception, fast_mode, False)
 
 
 def _check(
     func: Callable[..., Any],
     inputs: Any,
     order: int,
-    tolerance: Tolerance,
+    tolerances: tuple[float, float],
     raises: bool,
     is_fast: bool,
     forward_mode: bool,
 ) -> bool:
-    inputs = as_inputs(inputs)
+    # Here, so that `import tinygrad_edu` need not load the checks.
+    from ..testing.differences import Tolerance
+    from ..testing.gradients import check_at
+
+    inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if not any(among := [getattr(x, "requires_grad", False) for x in inputs]):
         raise ValueError("gradcheck: no input requires a gradient")
     try:
-        check_at(func, inputs, order, tolerance, among, not is_fast, forward_mode)
+        check_at(func, inputs, order, Tolerance(*tolerances), among, not is_fast, forward_mode)
     except AssertionError as failure:
         if raises:
             raise GradcheckError(str(failure)) from failure.__cause__
