@@ -120,3 +120,35 @@ def test_random_programs(torch):
     compare()
     print(dict(seen))
     assert seen["agree, with a write"] > 150 and seen["we refuse"] < seen["agree"] / 5
+
+
+def test_a_replay_equals_the_eager_call():
+    seen = Counter()
+
+    @seed(0)
+    @settings(max_examples=150, phases=[Phase.generate], database=None, deadline=None)
+    @given(programs())
+    def compare(program):
+        code, used = program
+        note("\n".join(code))
+
+        def loss(v0, v1, v2, ids):
+            values = {"v0": v0 * 1, "v1": v1 * 1, "v2": v2 * 1}
+            names = {"tg": tg, "F": tg.nn.functional, "IDS": ids, "unrecorded": lambda x: None}
+            exec("\n".join(code), names, values)
+            return sum(values[name].sin().sum() for name in [*used, "v0", "v1"]), values
+
+        eager = tg.func.grad_and_value(loss, (0, 1), has_aux=True)
+        replayed = tg.program(eager)
+        first, second = ([*tg.randn(3, 3, 3).double(), tg.randint(3, (3, 3))] for _ in range(2))
+        try:
+            replayed(*first)
+        except RuntimeError as refusal:  # as of a shape that depends on values
+            seen[str(refusal)] += 1
+            return
+        tg.testing.assert_close(replayed(*second), eager(*second), equal_nan=True)
+        seen["agree"] += 1
+
+    compare()
+    print(dict(seen))
+    assert seen["agree"] > 100
