@@ -112,7 +112,7 @@ def gradients_at(examples):
     for op, inputs in examples:
         try:
             results = Run(Trial.of(op, inputs), tg.float64).results()
-        except np.linalg.LinAlgError:  # as for a matrix that is no longer positive definite
+        except ValueError:  # off the domain, as a matrix that is no longer positive definite
             yield None
             continue
         yield None if any(np.isnan(x).any() for x in results.values()) else results
