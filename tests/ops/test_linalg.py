@@ -18,7 +18,7 @@ ARRAYS = {
     "b": RANDOM.normal(size=(2, 3, 4)),
 }
 TURN = np.linalg.qr(RANDOM.normal(size=(3, 3)))[0]
-TIED = TURN @ np.diag([1.0, 1.0, 3.0]) @ TURN.T  # tied only up to rounding
+TIED = TURN @ np.diag([1, 1 + 4e-15, 3]) @ TURN.T  # tied up to rounding, but on no machine exactly
 
 
 @each(
