@@ -13,7 +13,7 @@ demo: .venv/has-core
 
 # The ops come first, with a line each; then everything else.
 test: .venv/has-dev
-	$(BIN)/pytest -v tests/ops/test_every_op.py
+	$(PYTEST) -v tests/ops/test_every_op.py
 	$(PYTEST) -q --ignore tests/ops/test_every_op.py
 
 # The same tests in an environment of their own, with each ">=" of setup.cfg read as "==".

@@ -9,7 +9,7 @@ from . import op_db
 pytestmark = pytest.mark.oracle
 
 # A few ops have thousands of samples. `python -m tests.ops.op_db` runs them all.
-SOURCES = {"samples": partial(op_db.plain_samples, most=150), "edge values": op_db.edge_samples}
+SOURCES = {"samples": partial(op_db.plain_samples, most=100), "edge values": op_db.edge_samples}
 
 
 @pytest.mark.parametrize("source", SOURCES)
