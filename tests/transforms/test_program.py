@@ -1,5 +1,7 @@
 """A replay gives what the eager call would, or the trace refuses."""
 
+import types
+
 import numpy as np
 import pytest
 
@@ -229,3 +231,27 @@ def test_checks_of_values_run_at_each_replay():
     p(X.abs())
     with pytest.raises(ValueError, match="scale"):
         p(X)
+
+
+def test_a_backward_pass_through_a_result_raises():
+    w = nn.Parameter(tg.ones(3))
+    closed, given = tg.program(lambda x: x * w), tg.program(tg.mul)
+    for result in closed(X), closed(X), given(X, w), given(X, w):
+        loss = result.sum() + w.sum()
+        with pytest.raises(RuntimeError, match="records no graph"):
+            tg.autograd.grad(loss, w, retain_graph=True)
+        with pytest.raises(RuntimeError, match="records no graph"):
+            loss.backward()
+    with tg.no_grad():
+        assert not closed(X).requires_grad
+
+
+def test_it_sees_into_the_users_other_files():
+    config = types.ModuleType("config")
+    exec("__file__ = 'config.py'; rate = 2.0\ndef scaled(x): return x * rate", vars(config))
+    names = {"config": config, "scaled": config.scaled}
+    texts = "lambda x: x * config.rate", "lambda x: scaled(x)"
+    programs = [tg.program(eval(text, names)) for text in texts]
+    for rate in 2.0, 3.0:
+        config.rate = rate
+        assert_close([p(X) for p in programs], [X * config.rate] * 2)

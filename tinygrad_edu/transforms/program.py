@@ -4,11 +4,11 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..engine.graph import EAGER
+from ..engine.graph import EAGER, Node
 from ..engine.sampling import get_rng_state, set_rng_state
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.wrappers import kind_of
@@ -74,7 +74,7 @@ class Traced:
             return None
         return arrays if self.surroundings.are_unchanged() else None
 
-    def replay(self, arrays: list[Array]) -> Tree:
+    def replay(self, arrays: list[Array]) -> list[Array]:
         """Run the source. Each result has memory of its own."""
         warnings = numpy_errors.set(QUIET)
         try:
@@ -86,21 +86,38 @@ class Traced:
             is_shared = id(y) in taken or id(y) in self.constants
             results.append(np.array(y) if is_shared or y.base is not None else np.asarray(y))
             taken.add(id(y))
-        return self.filled(results)
+        return results
 
-    def filled(self, arrays: list[Array]) -> Tree:
+    def filled(self, arrays: list[Array], sources: list[Node]) -> Tree:
         """The function's result, with these arrays in it."""
         remaining = iter(arrays)
+        sources = sources + [w._node for w in self.weights if w._node] if mode.recording else []
 
         def fill(place: Any) -> Any:
             if place is Tensor or (place is np.ndarray and self.gives_tensors):
-                return EAGER.wrap(Tensor, next(remaining))
+                y = next(remaining)
+                node = _dead_end(sources) if sources and y.dtype.kind == "f" else None
+                return EAGER.wrap(Tensor, y, node)
             return next(remaining) if place is np.ndarray else place
 
         return map_plain(fill, self.result)
 
 
 _ARRAYS = Tensor, np.ndarray, np.generic
+
+
+def _dead_end(sources: list[Node]) -> Node:
+    """Stands where the graph would be, so that a backward pass raises and does not skip it."""
+    node = Node(EAGER, None, tuple(sources), (), None)
+    node.hooks = [_refuse]
+    return node
+
+
+def _refuse(grad: Any) -> NoReturn:
+    raise GraphError(
+        "program: a replay records no graph, so no gradient can get back through its result. "
+        "Put tg.grad inside the program, or detach() the result."
+    )
 
 
 def _output(y: Any, trace: Trace, outputs: list[Any]) -> Any:
@@ -134,8 +151,8 @@ def _argument_names(f: Any, args: Any, kwargs: dict[str, Any]) -> list[tuple[str
     return [pair for name, x in named for pair in paths(name, x)]
 
 
-def _signature(x: Any, arrays: list[Array]) -> Any:
-    """All that a trace depends on in an argument. Its arrays are appended to the list."""
+def _signature(x: Any, arrays: list[Array], sources: list[Node]) -> Any:
+    """All that a trace depends on in an argument. Its arrays and nodes go into the lists."""
     kind = type(x)
     if isinstance(x, Tensor):
         if x._current()._node is not None and x._node.sources and mode.recording:
@@ -144,11 +161,12 @@ def _signature(x: Any, arrays: list[Array]) -> Any:
                 "argument. Put tg.grad inside the program, or detach() the argument."
             )
         arrays.append(array := x._value)
+        sources += [x._node] if x._node else []
         return x._kind, array.shape, array.dtype
     if kind is tuple or kind is list or hasattr(kind, "_make"):
-        return kind, *[_signature(item, arrays) for item in x]
+        return kind, *[_signature(item, arrays, sources) for item in x]
     if kind is dict:
-        return tuple(x), *[_signature(item, arrays) for item in x.values()]
+        return tuple(x), *[_signature(item, arrays, sources) for item in x.values()]
     if isinstance(x, np.ndarray | np.generic):
         arrays.append(np.asarray(x))
         return None, x.shape, x.dtype
@@ -185,13 +203,14 @@ class program:
         if mode.levels or mode.observers:  # they need to see the ops
             return self._eagerly(args, kwargs)
         arrays: list[Array] = []
-        key = _signature((args, kwargs), arrays)
+        sources: list[Node] = []
+        key = _signature((args, kwargs), arrays, sources)
         for known, traced in self._traces:
             if known == key and (weights := traced.arrays()) is not None:
-                return traced.replay(arrays + weights)
+                return traced.filled(traced.replay(arrays + weights), sources)
         traced = Traced(self.f, args, kwargs)
         self._traces = [(key, traced), *self._traces[: MOST_TRACES - 1]]
-        return traced.filled(vars(traced).pop("first"))
+        return traced.filled(vars(traced).pop("first"), sources)
 
     def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         with switch("recording", mode.recording and bool(mode.levels)):
@@ -205,7 +224,7 @@ class program:
         if mode.levels:
             raise GraphError(f"program: source cannot be called inside {mode.levels[-1].name}")
         arrays: list[Array] = []
-        _signature((args, kwargs), arrays)
+        _signature((args, kwargs), arrays, [])
         state = get_rng_state()
         traced = Traced(self.f, args, kwargs)
         set_rng_state(state)

@@ -2,6 +2,7 @@
 
 import functools
 import random
+import sys
 from collections import deque
 from collections.abc import Iterable
 from itertools import chain
@@ -77,13 +78,16 @@ class Surroundings:
         if module.startswith("tinygrad_edu."):
             return [("", _contents(cell)) for cell in filled.values()]
         self.modules.add(module)
-        if names := [name for name in _names_in(f.__code__) if name in f.__globals__]:
-            self.globals.append((f.__globals__, itemgetter(*names, names[0])))  # always a tuple
-        for name in names:  # a function from another module is taken to stay as it is
-            value = f.__globals__[name]
-            is_imported = isinstance(value, FunctionType) and value.__module__ != module
-            if not is_imported or value.__closure__:
-                reached.append((name, value))
+        names, scopes = _names_in(f.__code__), [f.__globals__]
+        for scope in scopes:  # which grows by the user's modules that f names, as in config.rate
+            found = {name: scope[name] for name in names if name in scope}
+            if found:
+                self.globals.append((scope, itemgetter(*found, *found)))  # always a tuple
+            for name, value in found.items():
+                if isinstance(value, ModuleType) and _is_users(vars(value)):
+                    scopes += [] if any(vars(value) is x for x in scopes) else [vars(value)]
+                elif not _is_librarys(value, f):
+                    reached.append((name, value))
         return reached + [(name, _contents(cell)) for name, cell in filled.items()]
 
     def _values(self) -> list[Any]:
@@ -106,6 +110,21 @@ class Surroundings:
 
 
 _PLAIN = int, float, bool, str, type(None)
+
+
+def _is_users(scope: dict[str, Any]) -> bool:
+    """Whether a module is neither installed, nor Python's own, nor ours."""
+    file, package = scope.get("__file__"), scope.get("__name__", "").partition(".")[0]
+    if package == "tinygrad_edu" or package in sys.stdlib_module_names:
+        return False
+    return package == "__main__" or (file is not None and "-packages" not in file)
+
+
+def _is_librarys(x: Any, caller: FunctionType) -> bool:
+    """Whether x is a library's function that wraps nothing, and so is taken to stay as it is."""
+    if not isinstance(x, FunctionType) or x.__closure__ or x.__globals__ is caller.__globals__:
+        return False
+    return not _is_users(x.__globals__)
 
 
 def _names_in(code: CodeType) -> list[str]:
