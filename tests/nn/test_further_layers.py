@@ -203,7 +203,6 @@ X = tg.ones(2, 3, 4)
         (lambda: nn.BatchNorm2d(3)(X), ValueError, "with 4 axes"),
         (lambda: nn.BatchNorm1d(3)(X[:1, :, 0]), ValueError, "more than one value"),
         (lambda: nn.GroupNorm(2, 3)(X), ValueError, "does not make 2 groups"),
-        (lambda: nn.InstanceNorm2d(3, track_running_stats=True), TypeError, "track_running"),
         (lambda: nn.RMSNorm(3)(X), ValueError, r"end with \(3,\)"),
         (lambda: nn.PReLU(4)(X), ValueError, "each channel"),
         (lambda: nn.BCELoss()(X * 2, X), ValueError, "with_logits"),

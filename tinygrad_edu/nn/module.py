@@ -16,7 +16,7 @@ from ..engine.tensor import Tensor
 from ..ops.dtypes import float32, float64, supported
 from ..ops.mode import mode
 from .hooks import Hook, forward_with_hooks
-from .parameter import Parameter
+from .parameter import Parameter, Uninitialized
 
 T = TypeVar("T")
 
@@ -203,8 +203,11 @@ class Module:
             heading = f"the state dict does not fit {type(self).__name__}, so nothing was loaded:"
             raise RuntimeError("\n  ".join([heading, *faults]))
         for name in shared:
-            value = state_dict[name]
-            own[name].copy_(value.detach() if isinstance(value, Tensor) else value)
+            if isinstance(value := state_dict[name], Uninitialized):
+                continue
+            if isinstance(lazy := own[name], Uninitialized):
+                lazy.materialize(value.shape)
+            own[name].detach().copy_(value.detach() if isinstance(value, Tensor) else value)
         return keys
 
     def apply(self, fn: Callable[[Any], Any]) -> Self:
@@ -309,6 +312,8 @@ def _misfit(value: Any, place: Tensor) -> str | None:
     if not isinstance(value, Tensor | np.ndarray) or value.dtype.kind not in "biuf":
         kind = f"{type(value).__module__}.{type(value).__name__}"
         return f"must be a Tensor or a NumPy array of numbers, but is a {kind}"
+    if isinstance(place, Uninitialized):
+        return None
     if value.shape != place.shape:
         return f"has shape {value.shape}, but the module's has {place.shape}"
     if not place._array.flags.writeable:

@@ -77,9 +77,22 @@ def group_norm(
 
 
 def instance_norm(
-    input: Operand, *, weight: Operand = None, bias: Operand = None, eps: float = 1e-5
+    input: Operand,
+    running_mean: Operand = None,
+    running_var: Operand = None,
+    weight: Operand = None,
+    bias: Operand = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
 ) -> Operand:
-    """`group_norm` with a group for each channel."""
+    """`group_norm` with a group for each channel. Running statistics serve as in `batch_norm`."""
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    if running_mean is not None:
+        values = as_tensor(input).detach().flatten(2)
+        for running, new in ((running_mean, values.mean(2)), (running_var, values.var(2))):
+            running.detach().lerp_(new.mean(0), momentum)
     return group_norm(input, math.prod(input.shape[1:2]), weight, bias, eps)
 
 
@@ -209,26 +222,9 @@ class GroupNorm(_Affine):
         return f"{self.num_groups}, {self.num_channels}, {self._show('eps', 'affine')}"
 
 
-class InstanceNorm2d(_Affine):
-    """`F.instance_norm` on (batch, channels, height, width), or on one image."""
+class _Running(_Affine):
+    """A norm that may keep running statistics, to use in evaluation."""
 
-    def __init__(self, num_features: int, eps: float = 1e-5, *, affine: bool = False) -> None:
-        super().__init__([num_features], affine, True, device=None, dtype=None)
-        self.num_features, self.eps, self.affine = num_features, eps, affine
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in (3, 4):
-            raise ShapeError(f"InstanceNorm2d: expected 3 or 4 axes, but got shape {input.shape}")
-        batch = input if input.ndim == 4 else input.unsqueeze(0)
-        out = instance_norm(batch, weight=self.weight, bias=self.bias, eps=self.eps)
-        return out if input.ndim == 4 else out.squeeze(0)
-
-    def extra_repr(self) -> str:
-        return f"{self.num_features}, {self._show('eps', 'affine')}"
-
-
-class _BatchNorm(_Affine):
-    _ndims: tuple[int, ...]
     running_mean: Any
     running_var: Any
     num_batches_tracked: Any
@@ -264,6 +260,39 @@ class _BatchNorm(_Affine):
         super().reset_parameters()
         self.reset_running_stats()
 
+    def extra_repr(self) -> str:
+        settings = self._show("eps", "momentum", "affine", "track_running_stats")
+        return f"{self.num_features}, {settings}"
+
+
+class InstanceNorm2d(_Running):
+    """`F.instance_norm` on (batch, channels, height, width), or on one image."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim not in (3, 4):
+            raise ShapeError(f"InstanceNorm2d: expected 3 or 4 axes, but got shape {input.shape}")
+        batch = input if input.ndim == 4 else input.unsqueeze(0)
+        own = self.training or not self.track_running_stats
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        out = instance_norm(batch, *tensors, own, self.momentum or 0.0, self.eps)
+        return out if input.ndim == 4 else out.squeeze(0)
+
+
+class _BatchNorm(_Running):
+    _ndims: tuple[int, ...]
+
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim not in self._ndims:
             raise ShapeError(
@@ -280,10 +309,6 @@ class _BatchNorm(_Affine):
         if tracks:
             self.num_batches_tracked += 1
         return out
-
-    def extra_repr(self) -> str:
-        settings = self._show("eps", "momentum", "affine", "track_running_stats")
-        return f"{self.num_features}, {settings}"
 
 
 class BatchNorm1d(_BatchNorm):
