@@ -152,3 +152,44 @@ def test_long_sequences_go_a_head_at_a_time_to_the_same_result(monkeypatch, is_c
         out, _ = layer(x, x, x, need_weights=False, is_causal=is_causal)
         found.append(tg.cat([out, *tg.autograd.grad((out**2).sum(), x)]).numpy())
     assert found[1] == pytest.approx(found[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("key_heads, value_heads", [(2, 2), (1, 1), (6, 6), (2, 3), (1, 3)])
+@pytest.mark.parametrize("mask_shape", [None, (3, 5), (6, 3, 5), (2, 1, 1, 5)])
+def test_grouped_queries_match_pytorch(torch, key_heads, value_heads, mask_shape):
+    arrays = [normal(2, 6, 3, 4), normal(2, key_heads, 5, 4), normal(2, value_heads, 5, 7)]
+    arrays += [normal(*mask_shape)] if mask_shape else []
+    results = []
+    for library in (tg, torch):
+        inputs = [library.tensor(x, requires_grad=True) for x in arrays]
+        out = library.nn.functional.scaled_dot_product_attention(
+            *inputs, is_causal=not mask_shape, enable_gqa=True
+        )
+        results.append([out.detach(), *library.autograd.grad(out.sin().sum(), inputs)])
+    for ours, theirs in zip(*results):
+        np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-12, strict=True)
+
+
+def test_heads_that_form_no_groups_are_refused():
+    q, attend = tg.randn(6, 3, 4), tg.scaled_dot_product_attention
+    with pytest.raises(ValueError, match="fewer heads need enable_gqa"):
+        attend(q, q[:2], q[:2])
+    for inputs in ((q, q[:4], q[:4]), (q[0], q[0], q[0]), (q, q[:2], q[:2], tg.zeros(2, 3, 3))):
+        with pytest.raises(ValueError, match="enable_gqa expects"):
+            attend(*inputs, enable_gqa=True)
+
+
+def test_recording_sees_the_function_and_the_module_that_called_it():
+    class Grouped(nn.Module):
+        def forward(self, q, k):
+            return tg.scaled_dot_product_attention(q, k, k, is_causal=True, enable_gqa=True)
+
+    layer, q, k = Grouped(), tg.randn(1, 4, 3, 2, requires_grad=True), tg.randn(1, 2, 3, 2)
+    repeated = k.repeat_interleave(2, 1)
+    with nn.record_attention() as maps:
+        out = layer(q, k)
+        tg.scaled_dot_product_attention(q, repeated, repeated, is_causal=True)
+    assert [found.module for found in maps] == [layer, None]
+    assert out.requires_grad and not maps[0].weights.requires_grad
+    assert tg.allclose(maps[0].weights, maps[1].weights, atol=1e-6)
+    assert tg.allclose(maps[0].weights @ repeated, layer(q, k), atol=1e-6)

@@ -90,3 +90,62 @@ def test_misuse_is_refused_and_leaves_the_cache_as_it_was():
     with pytest.raises(ValueError, match="expected a vector"):
         cache.select(0)
     assert own(x, x, x, cache=cache)[1].shape == (2, 1, 2) and cache.length == 2
+
+
+def appended(cache, pieces):
+    return [cache.append("layer", new, 2 * new[..., :1]) for new in pieces]
+
+
+def test_append_returns_all_so_far_and_leaves_earlier_results_alone():
+    x, cache = tg.randn(2, 3, 20, 4), nn.KVCache()
+    results = appended(cache, x.split([2, 1, 1, 0, 9, 1, 6], 2))
+    for (keys, values), length in zip(results, [2, 3, 4, 4, 13, 14, 20], strict=True):
+        assert tg.equal(keys, x[:, :, :length]) and tg.equal(values, 2 * x[:, :, :length, :1])
+    cache.select([1, 1, 0])
+    ((keys, _),) = appended(cache, [x[[0, 1, 1], :, :1]])
+    assert tg.equal(keys, tg.cat([x[[1, 1, 0]], x[[0, 1, 1], :, :1]], 2)) and cache.length == 21
+
+
+def test_append_without_a_gradient_does_not_copy_the_past_at_each_step(meter):
+    x = tg.randn(1, 2, 200, 64)
+    pieces = x.split(1, 2)
+    with meter() as allocated:
+        appended(nn.KVCache(), pieces)
+    assert allocated.bytes < 10 * x.numpy().nbytes  # cat would take 100 times
+
+
+@pytest.mark.parametrize("learned", [(0, 1, 2, 3), (0,), (2,), ()])
+def test_gradients_pass_through_append_wherever_they_begin(learned):
+    pieces = [tg.tensor(normal(2, 1, 3), requires_grad=n in learned) for n in range(4)]
+    query = tg.tensor(normal(2, 1, 3), requires_grad=True)
+
+    def gradients(steps):
+        loss = sum(tg.scaled_dot_product_attention(query, k, v).sin().sum() for k, v in steps)
+        return tg.autograd.grad(loss, [query, *(pieces[n] for n in learned)])
+
+    joined = [tg.cat(pieces[: n + 1], 1) for n in range(4)]
+    expected = gradients((keys, 2 * keys[..., :1]) for keys in joined)
+    for a, b in zip(gradients(appended(nn.KVCache(), pieces)), expected, strict=True):
+        assert_close(a, b)
+
+
+def test_transforms_see_through_append():
+    x = tg.tensor(normal(5, 1, 3, 2))
+
+    def last_keys(x):
+        return appended(nn.KVCache(), x.split(1, -2))[-1][0]
+
+    with tg.no_grad():
+        assert_close(tg.vmap(last_keys)(x), x)
+        assert_close(tg.func.jvp(last_keys, (x,), (2 * x,))[1], 2 * x)
+
+
+def test_append_refuses_what_does_not_continue():
+    cache, x = nn.KVCache(), tg.randn(2, 3, 4)
+    cache.append("layer", x, x)
+    for other in (x[:1], x[..., :1], x.double()):
+        with pytest.raises(ValueError, match=r"holds float32 \(2, 3, 4\), which .* not continue"):
+            cache.append("layer", other, other)
+    with pytest.raises(ValueError, match="for both"):
+        cache.append("layer", x, x[:, :1])
+    assert cache.length == 3

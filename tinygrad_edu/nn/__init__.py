@@ -1,5 +1,6 @@
 """Layers, built from the ops. Read `module.py` first, then `layers.py`."""
 
+from ..ops.attention_maps import record_attention
 from . import functional, init, parallel, utils
 from .activations import (
     ELU,
@@ -20,7 +21,6 @@ from .activations import (
     Tanh,
 )
 from .attention import MultiheadAttention
-from .attention_maps import record_attention
 from .cache import KVCache
 from .cells import GRUCell, LSTMCell, RNNCell
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential

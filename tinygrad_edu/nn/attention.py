@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine.tensor import Tensor
-from ..ops import cat, permute, reshape, stack, unbind, where
+from ..ops import reshape, stack, unbind, where
+from ..ops.attention_maps import record, recordings
 from ..ops.axes import Shape
 from ..ops.copies import cast
 from ..ops.dtypes import DType
 from ..ops.errors import ShapeError
 from ..ops.fused.attention import attend
+from ..ops.indexing import Index
 from ..ops.noise import check_probability
+from ..ops.shape import Permute, Reshape
 from . import functional as F
 from . import init
-from .attention_maps import AttentionMap, recordings
 from .cache import Entry, KVCache
 from .layers import Linear
 from .module import Module
@@ -98,10 +100,15 @@ class MultiheadAttention(Module):
             cache: the keys and values of earlier steps. The masks then cover those keys too.
         """
         self._check_inputs(query, key, value)
-        past = None if cache is None else cache._entries.get(self)
+        past = None if cache is None else cache.get(self)
         q, k, v = self._queries_keys_values(query, key, value, past)
-        seen, queries, keys = past.queries_seen if past else 0, q.shape[2], k.shape[2]
+        seen, queries = past.queries_seen if past else 0, q.shape[2]
+        keys = k.shape[2] + (seen if key is query else 0)
         mask = _merged_mask(attn_mask, key_padding_mask, q, keys, batched=query.ndim == 3)
+        if cache is not None and key is query:
+            k, v = cache.append(self, k, v)
+        elif cache is not None:
+            cache.keep(self, k, v, seen + queries)
         dropout_p = self.dropout if self.training else 0.0
         offset = seen if is_causal and seen < keys - 1 else None  # or no key is ahead
         wanted = need_weights or bool(recordings.open)
@@ -113,14 +120,10 @@ class MultiheadAttention(Module):
             out = stack(heads, 1)
         else:
             out, weights = attention(q, k, v, mask)
-        if cache is not None:
-            if past is None and key is not query:  # every step reads them, faster if in one piece
-                k, v = k.contiguous(), v.contiguous()
-            cache._entries[self] = Entry(k, v, seen + queries, key is query)
-        for maps in recordings.open:
-            maps.append(AttentionMap(self, weights.detach()))
+        record(self, weights)
 
-        out = permute(out, (2, 0, 1, 3) if self._is_time_first(query) else (0, 2, 1, 3))
+        if queries > 1:  # or no element would move
+            out = Permute((2, 0, 1, 3) if self._is_time_first(query) else (0, 2, 1, 3))(out)
         out = self.out_proj(reshape(out, query.shape))
         if not need_weights:
             return out, None
@@ -130,7 +133,7 @@ class MultiheadAttention(Module):
     def _queries_keys_values(
         self, query: Tensor, key: Tensor, value: Tensor, past: Entry | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each as (batch, heads, time, head width), with what the cache holds."""
+        """Each as (batch, heads, time, head width), or cross-attention's from the cache."""
         if past:
             self._check_past(past, query, key)
         if past and not past.is_self_attention:
@@ -144,7 +147,7 @@ class MultiheadAttention(Module):
                     f"{self._given(query, key, value)}: all need the same batch size, "
                     "and key and value the same length"
                 )
-        return (q, cat([past.keys, k], 2), cat([past.values, v], 2)) if past else (q, k, v)
+        return q, k, v
 
     def _project(self, x: Tensor, which: int) -> Tensor:
         """One projection alone: 0 for queries, 1 for keys, 2 for values."""
@@ -157,10 +160,14 @@ class MultiheadAttention(Module):
     def _heads(self, x: Tensor) -> tuple[Tensor, ...]:
         """Cut n projections that lie side by side into n of (batch, heads, time, head width)."""
         *outer, width = x.shape if x.ndim == 3 else (1, *x.shape)
-        parts = reshape(x, *outer, width // self.embed_dim, self.num_heads, self.head_dim)
-        return unbind(
-            permute(parts, (2, 1, 3, 0, 4) if self._is_time_first(x) else (2, 0, 3, 1, 4))
-        )
+        count = width // self.embed_dim
+        # Bare ops are cheaper than reshape() and its kin, which also prepare a view for writes.
+        if outer[0 if self._is_time_first(x) else 1] == 1:  # one token, so no axes need swapping
+            parts = Reshape((math.prod(outer), count, self.num_heads, 1, self.head_dim))(x)
+        else:
+            parts = Reshape((*outer, count, self.num_heads, self.head_dim))(x)
+            parts = Permute((1, 2, 3, 0, 4) if self._is_time_first(x) else (0, 2, 3, 1, 4))(parts)
+        return tuple(Index((slice(None), which))(parts) for which in range(count))
 
     def _is_time_first(self, x: Tensor) -> bool:
         return x.ndim == 3 and not self.batch_first
@@ -199,6 +206,8 @@ def _merged_mask(
     attn_mask: Tensor | None, padding: Tensor | None, q: Tensor, keys: int, batched: bool
 ) -> Tensor | None:
     """Both masks as one, to add to the scores (batch, heads, queries, keys)."""
+    if attn_mask is None and padding is None:
+        return None
     batch, heads, queries, _ = q.shape
     if attn_mask is not None:
         shapes = [(queries, keys), (batch * heads, queries, keys)]

@@ -283,7 +283,7 @@ def round(input: Operand, *, decimals: int=0) -> Operand:
     """Round to the nearest, and a half to the even neighbour, with gradient 0."""
 def rsqrt(input: Operand) -> Operand:
     """1 / √input."""
-def scaled_dot_product_attention(query: Operand, key: Operand, value: Operand, attn_mask: Operand=None, dropout_p: float=0.0, is_causal: bool=False, *, scale: float | None=None) -> Operand:
+def scaled_dot_product_attention(query: Operand, key: Operand, value: Operand, attn_mask: Operand=None, dropout_p: float=0.0, is_causal: bool=False, *, scale: float | None=None, enable_gqa: bool=False) -> Operand:
     """softmax(query keyᵀ / √width + attn_mask) value."""
 def scatter(input: Operand, dim: int, index: Operand, src: Operand=None, *, value: Operand=None) -> Operand:
     """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""

@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from ..attention_maps import record, recordings
+from ..axes import Shape
 from ..dtypes import Array
 from ..errors import ShapeError
 from ..families import Broadcasting, Flags, lifted
 from ..masking import masked_fill, where
+from ..mode import mode
 from ..noise import Dropout, dropout_mask
 from ..op import Operand
 from ..probabilities import peak, softmax
 from ..registry import public
+from ..repeating import repeat_interleave
 from ..results import Saved
-from ..shape import expand
+from ..shape import expand, reshape
 from .kernels import row_sums
 
 TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
@@ -63,8 +67,9 @@ class Attention(Broadcasting):
         return [(slice(last, queries), slice(keys)), *early]
 
     def forward(self, q: Array, k: Array, v: Array, mask: Any, kept: Any) -> Saved:
+        batch = _batch_shape(q.shape, k.shape, v.shape)
         # In q's memory layout, so that joining the heads afterwards copies nothing.
-        out = np.empty_like(q, shape=(*_batch_shape(q, k, v), q.shape[-2], v.shape[-1]))
+        out = np.empty_like(q, shape=(*batch, q.shape[-2], v.shape[-1]))
         saved: dict[str, Array] = {}
         for rows, seen in self._tiles(q.shape[-2], k.shape[-2], mask):
             scores = (q[..., rows, :] * self.scale) @ k[..., seen, :].mT
@@ -121,9 +126,8 @@ def _softmax_parts(scores: Array) -> tuple[Array, Array]:
     return exps, totals
 
 
-def _batch_shape(*arrays: Operand) -> tuple[int, ...]:
-    shapes = {tuple(x.shape)[:-2] for x in arrays}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+def _batch_shape(q: Shape, k: Shape, v: Shape) -> Shape:
+    return q[:-2] if q[:-2] == k[:-2] == v[:-2] else np.broadcast_shapes(q[:-2], k[:-2], v[:-2])
 
 
 def attend(
@@ -138,7 +142,7 @@ def attend(
     need_weights: bool = False,
 ) -> tuple[Operand, Operand]:
     """Attention's output, and its weights if they are needed, or else None."""
-    shape = _weights_shape(query, key, value, mask)
+    shape = _weights_shape(tuple(query.shape), tuple(key.shape), tuple(value.shape), mask)
     if mask is not None and mask.dtype == bool:
         mask = where(mask, np.zeros((), query.dtype), -math.inf)
     if mask is not None and mask.shape[-1:] != shape[-1:]:
@@ -152,17 +156,17 @@ def attend(
     return op(query, key, value, mask, kept), None
 
 
-def _weights_shape(q: Operand, k: Operand, v: Operand, mask: Operand) -> tuple[int, ...]:
+def _weights_shape(q: Shape, k: Shape, v: Shape, mask: Operand) -> Shape:
     def refuse(problem: str) -> ShapeError:
-        return ShapeError(f"attention: query {q.shape}, key {k.shape}, value {v.shape}: {problem}")
+        return ShapeError(f"attention: query {q}, key {k}, value {v}: {problem}")
 
-    if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
+    if min(len(q), len(k), len(v)) < 2 or q[-1] != k[-1] or k[-2] != v[-2]:
         raise refuse("expected (..., queries, d), (..., keys, d) and (..., keys, e)")
     try:
-        _batch_shape(q, k, v)
+        batch = _batch_shape(q, k, v)
     except ValueError:
-        raise refuse("the batch shapes do not broadcast") from None
-    shape = (*_batch_shape(q, k), q.shape[-2], k.shape[-2])
+        raise refuse("the batch shapes do not broadcast (fewer heads need enable_gqa)") from None
+    shape = (*(batch if k[:-2] == v[:-2] else _batch_shape(q, k, k)), q[-2], k[-2])
     if mask is None:
         return shape
     if mask.dtype.kind not in "bf":
@@ -172,6 +176,33 @@ def _weights_shape(q: Operand, k: Operand, v: Operand, mask: Operand) -> tuple[i
     ):
         raise refuse(f"a mask of shape {mask.shape} does not broadcast to {shape}")
     return shape
+
+
+def _in_groups(q: Operand, k: Operand, v: Operand, mask: Operand) -> list[Operand]:
+    """Each with its heads as (groups, heads in a group), so that broadcasting shares the keys."""
+    heads, *fewer = (x.shape[-3] if x.ndim > 2 else 0 for x in (q, k, v))
+    mask_heads = mask.shape[-3] if mask is not None and mask.ndim > 2 else 1
+    if 0 in (heads, *fewer) or any(heads % n for n in fewer) or mask_heads not in (1, heads):
+        raise ShapeError(
+            f"attention: query {q.shape}, key {k.shape}, value {v.shape}: enable_gqa expects heads "
+            "along dim -3. The key's and the value's must divide the query's, and a mask's match it"
+        )
+    groups = math.lcm(*fewer)
+
+    def grouped(x: Operand) -> Operand:
+        if x is None or x.ndim < 3:
+            return x
+        *batch, count, rows, columns = x.shape
+        if 1 < count < groups:  # keys and values differ in their number of heads
+            x, count = repeat_interleave(x, groups // count, -3), groups
+        return reshape(x, *batch, min(count, groups), max(count // groups, 1), rows, columns)
+
+    return [grouped(x) for x in (q, k, v, mask)]
+
+
+def _ungrouped(x: Operand) -> Operand:
+    *batch, groups, heads, rows, columns = x.shape
+    return reshape(x, *batch, groups * heads, rows, columns)
 
 
 @public(method=False)
@@ -184,13 +215,23 @@ def scaled_dot_product_attention(
     is_causal: bool = False,
     *,
     scale: float | None = None,
+    enable_gqa: bool = False,
 ) -> Operand:
     """softmax(query keyᵀ / √width + attn_mask) value.
 
     In a boolean mask True means "may attend". With `is_causal`, query i sees keys 0 to i.
-    A query that may see no key gets zeros.
+    A query that may see no key gets zeros. With `enable_gqa`, keys and values may have fewer heads
+    (dim -3) than queries: each then serves a group of neighbouring query heads.
     """
-    offset = 0 if is_causal else None
-    return attend(
-        query, key, value, attn_mask, dropout_p=dropout_p, causal_offset=offset, scale=scale
-    )[0]
+    inputs = query, key, value, attn_mask
+    out, weights = attend(
+        *(_in_groups(*inputs) if enable_gqa else inputs),
+        dropout_p=dropout_p,
+        causal_offset=0 if is_causal else None,
+        scale=scale,
+        need_weights=bool(recordings.open),
+    )
+    if weights is not None:
+        caller = mode.modules[-1]() if mode.modules else None
+        record(caller, _ungrouped(weights) if enable_gqa else weights)
+    return _ungrouped(out) if enable_gqa else out

@@ -3,17 +3,17 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..engine.tensor import Tensor
-from .module import Module
+from .copies import detach
+from .op import Operand
 
 
 class AttentionMap(NamedTuple):
-    """One call of a `MultiheadAttention`."""
+    """One call of a `MultiheadAttention`, or of `scaled_dot_product_attention`."""
 
-    module: Module
-    weights: Tensor  # (batch, heads, queries, keys), detached
+    module: Any  # for the function, the module that called it, or None
+    weights: Operand  # (batch, heads, queries, keys), detached
 
 
 class _Recordings(threading.local):
@@ -21,6 +21,12 @@ class _Recordings(threading.local):
 
 
 recordings = _Recordings()
+
+
+def record(module: Any, weights: Operand) -> None:
+    """Show the weights to each block that is open."""
+    for maps in recordings.open:
+        maps.append(AttentionMap(module, detach(weights)))
 
 
 @contextmanager
