@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import filelock
 import numpy as np
@@ -121,6 +122,31 @@ def test_a_kill_leaves_no_worker_and_a_run_that_goes_on(start, command, lm, tmp_
         assert ended(start(*COMMAND, *lm, "--out", out, "--resume"))[0] == 0
     (resumed,), (whole,) = (tmp_path.glob(f"{out}/*/weights.*") for out in ("run", "whole"))
     assert resumed.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_open_no_port_and_a_killed_one_is_a_failure(start, lm):
+    process = start(*COMMAND, *lm, "--steps", 100_000, "--workers", 2, "--out", "run")
+    assert process.stderr.readline()
+
+    def children(pid):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+    (mpiexec,) = children(process.pid)
+    workers = children(mpiexec)
+    files = {
+        os.readlink(fd)
+        for pid in (mpiexec, *workers)
+        for fd in Path(f"/proc/{pid}/fd").iterdir()
+        if fd.exists()
+    }
+    rows = [
+        row for table in Path("/proc/net").glob("tcp*") for row in table.read_text().splitlines()
+    ]
+    assert len(workers) == 2 and not files & {f"socket:[{row.split()[9]}]" for row in rows}
+    os.kill(int(workers[1]), signal.SIGKILL)
+    status, out, err = ended(process)
+    assert (status, out) == (1, "") and "a worker was killed" in err
 
 
 @pytest.mark.parametrize("rank", [1, pytest.param(0, marks=slow)])

@@ -1,5 +1,6 @@
 """`--workers N`: run the same command N times under `mpiexec`, and behave as one program."""
 
+import atexit
 import contextlib
 import io
 import os
@@ -20,7 +21,7 @@ from ..models.tasks.checkpointing import handling_stop_signals
 from ..models.tasks.training import tell
 
 _SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")  # set by the mpiexec of MPICH's kin, and Open MPI's
-_HAS_PARENT = "TINYGRAD_EDU_LAUNCHED"
+_PARENT_FILES = "TINYGRAD_EDU_PARENT_FILES"
 _FAILS = "fails with"
 
 
@@ -39,36 +40,33 @@ def run(command: Callable[..., None], options: dict[str, Any], arguments: Sequen
 
 
 def _launch(workers: int, arguments: Sequence[str]) -> int:
-    """Stand between the user and mpiexec, which would die of a hang-up or a closed pipe."""
+    """Start the workers on this machine, with no port open, and pass our signals on to them."""
     import_extra("mpi4py", "distributed")
-    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
+    # The usual mpiexec listens on the network. This one only forks, but it garbles what is not
+    # ASCII and calls a killed worker a success. So the workers get our output, and sign a receipt.
+    mpiexec = shutil.which("mpiexec.gforker", path=sysconfig.get_path("scripts"))
+    if mpiexec is None:
+        raise ValueError("--workers needs the mpich wheel: with another MPI, use its own mpiexec")
     program = [sys.executable, "-P", "-m", "tinygrad_edu", *arguments]
-    # On one machine shared memory is enough, so MPI's transport need not listen on the network.
-    settings = {"UCX_TLS": "self,sm", **os.environ, _HAS_PARENT: "1", "PYTHONIOENCODING": "utf-8"}
 
     def pass_on(number: int, _: object) -> None:
         with contextlib.suppress(OSError):  # they have just ended
             os.write(signals.fileno(), bytes([number]))
 
-    with (
-        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as results,
-        subprocess.Popen(
+    with tempfile.TemporaryFile() as receipt, open(os.dup(1)) as out, open(os.dup(2)) as err:
+        files = [file.fileno() for file in (out, err, receipt)]
+        process = subprocess.Popen(
             [mpiexec, "-n", str(workers), *program],
             stdin=subprocess.PIPE,
-            stdout=results,
-            stderr=subprocess.PIPE,
-            env=settings,
+            pass_fds=files,
+            env={"UCX_TLS": "self,sm", **os.environ, _PARENT_FILES: " ".join(map(str, files))},
             start_new_session=True,  # out of reach of the terminal's signals
-        ) as process,
-    ):
-        assert process.stdin and process.stderr
-        signals = process.stdin
-        with handling_stop_signals(pass_on):
-            for line in process.stderr:
-                tell(line.decode(errors="replace").removesuffix("\n"))
+        )
+        assert process.stdin
+        with process.stdin as signals, handling_stop_signals(pass_on):
             status = process.wait()
-        results.seek(0)
-        print(results.read(), end="", file=sys.stderr if status else sys.stdout)
+        if status == 0 and receipt.tell() < workers:
+            raise ChildProcessError("a worker was killed, and the others have been stopped")
     return status
 
 
@@ -81,12 +79,17 @@ def _obey_parent() -> None:
 
 def _work(command: Callable[..., None], options: dict[str, Any], workers: int | None) -> int:
     """Worker 0 speaks for all. Another speaks only of an error that is its own."""
+    if parent_files := os.environ.get(_PARENT_FILES):
+        out, err, receipt = map(int, parent_files.split())
+        os.dup2(out, 1)
+        os.dup2(err, 2)
+        atexit.register(os.write, receipt, b".")  # which a killed worker never does
     distributed.init_process_group()
     rank, size = distributed.get_rank(), distributed.get_world_size()
     if rank > 0:
         warnings.simplefilter("ignore")
     try:
-        if rank == 0 and _HAS_PARENT in os.environ:  # a Ctrl-C may be waiting already
+        if rank == 0 and parent_files:  # a Ctrl-C may be waiting already
             threading.Thread(target=_obey_parent, daemon=True).start()
         if workers not in (None, size):
             raise ValueError(f"mpiexec started {size} workers: leave out --workers {workers}")
