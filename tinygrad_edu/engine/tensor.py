@@ -38,7 +38,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Any:
-        found = super().__getitem__(key)
+        found = tuple.__getitem__(self, key)
         return Size(found) if type(key) is slice else found
 
     def numel(self) -> int:

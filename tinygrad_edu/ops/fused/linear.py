@@ -19,7 +19,9 @@ class Linear(Op):
         return x @ weight.T if bias is None else x @ weight.T + bias
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        out = as_rows(x) @ weight.T  # one tall product is faster than one for each batch row
+        rows = as_rows(x)  # one tall product is faster than one for each batch row
+        # For a few rows, as in a beam, BLAS is up to twice as fast with the weight on the left.
+        out = (weight @ rows.T).T.copy() if 1 < len(rows) <= 32 else rows @ weight.T
         if bias is not None:
             out += bias
         return out.reshape(*x.shape[:-1], len(weight))

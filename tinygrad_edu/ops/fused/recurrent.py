@@ -103,19 +103,15 @@ class LSTM(Op):
 
     def forward(self, *inputs: Any) -> Saved:
         x, w_ih, w_hh, b_ih, b_hh, h0, c0 = inputs
-        # tanh g = 2 sigmoid(2g) - 1, so one sigmoid serves all four gates. Its minus and g's
-        # factor 2 go into the weights once, instead of into the sums at every step.
-        factors = np.repeat(np.array([-1, -1, -2, -1], x.dtype), h0.shape[1])
-        biases = [bias * factors for bias in (b_ih, b_hh) if bias is not None]
-        gates, w_hh = _project(x, w_ih * factors[:, None], *biases), w_hh * factors[:, None]
+        gates = _project(x, w_ih, b_ih, b_hh)
         hs, cs = _history(h0, len(x)), _history(c0, len(x))
         tanh_cs = np.empty_like(cs[1:])
         for t, a in enumerate(gates):
             a += w_hh @ hs[t]
-            sigmoid_of_negated(a)
             i, f, g, o = _split(a, 4)
-            g *= 2
-            g -= 1
+            _sigmoid(a[: 2 * len(i)])
+            _sigmoid(o)
+            np.tanh(g, out=g)
             np.add(f * cs[t], i * g, out=cs[t + 1])
             np.multiply(o, np.tanh(cs[t + 1], out=tanh_cs[t]), out=hs[t + 1])
         outputs = _outer(hs[1:], x), cs[1:].swapaxes(1, 2)
@@ -169,7 +165,7 @@ class GRU(Op):
             from_state += state_bias
             a, b = _split(gates[t], 3), _split(from_state, 3)
             a[:2] += b[:2]
-            sigmoid_of_negated(np.negative(a[:2], out=a[:2]))
+            _sigmoid(a[:2])
             r, z, n = a
             n += np.multiply(r, b[2], out=resets[t])
             np.tanh(n, out=n)
@@ -193,6 +189,10 @@ class GRU(Op):
             h_grad *= z
             h_grad += back @ state_side[t]
         return *_parameter_grads(input_side, state_side, hs, *inputs[:2]), h_grad.T
+
+
+def _sigmoid(x: Array) -> None:
+    sigmoid_of_negated(np.negative(x, out=x))
 
 
 def _inner(steps: Array) -> Array:
