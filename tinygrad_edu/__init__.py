@@ -51,10 +51,21 @@ from .engine.sampling import (
     set_rng_state,
 )  # fmt: skip
 from .engine.tensor import Size, Tensor
+from .engine.writes import with_out as _with_out
 from .ops import *  # noqa: F403
 from .ops.device import device
 from .ops.dtypes import bool_ as bool
-from .ops.dtypes import float32, float64, int8, int16, int32, int64, uint8
+from .ops.dtypes import (
+    float32,
+    float64,
+    get_default_dtype,
+    int8,
+    int16,
+    int32,
+    int64,
+    set_default_dtype,
+    uint8,
+)
 from .ops.families import Broadcasting, Elementwise, LinearMap
 from .ops.op import Op
 from .ops.random import Generator, manual_seed, seeded
@@ -69,7 +80,6 @@ from .porting.types import (
     IntTensor,
     LongTensor,
     finfo,
-    get_default_dtype,
     is_tensor,
 )  # fmt: skip
 from .transforms.batch import vmap
@@ -86,6 +96,9 @@ __version__ = "0.1.0"
 allocator.keep_large_blocks()
 
 float, double, int, long = float32, float64, int32, int64
+_MAKERS = "arange eye full linspace logspace normal ones rand randint randn randperm zeros"
+for _name in (*ops.__all__, "bernoulli", *_MAKERS.split()):  # methods and `ops` have no `out=`
+    globals()[_name] = _with_out(globals()[_name], sets_dtype=_name in _MAKERS.split())
 empty, empty_like = zeros, zeros_like
 
 __all__ = [
@@ -178,6 +191,7 @@ __all__ = [
     "randperm",
     "save",
     "seeded",
+    "set_default_dtype",
     "set_grad_enabled",
     "set_rng_state",
     "tensor",

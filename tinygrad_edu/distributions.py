@@ -14,6 +14,7 @@ from .engine.tensor import Tensor, as_tensor
 from .nn import functional as F
 from .ops.axes import Shape
 from .ops.comparisons import Require
+from .ops.dtypes import get_default_dtype
 from .ops.errors import ShapeError
 from .ops.gathering import CheckedIds
 from .ops.masking import keep
@@ -52,7 +53,7 @@ class Normal(Distribution):
 
     def __init__(self, loc: Any, scale: Any) -> None:
         floats = [x.dtype for x in (loc, scale) if isinstance(x, Tensor) and x.is_floating_point()]
-        self._dtype = dtype = floats[0] if floats else "float32"
+        self._dtype = dtype = floats[0] if floats else get_default_dtype()
         loc, scale = (x if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in (loc, scale))
         _require(
             (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is no NaN"
@@ -197,7 +198,7 @@ class Bernoulli(Distribution):
     def __init__(self, probs: Any = None, logits: Any = None) -> None:
         _require((probs is None) != (logits is None), "give either probs or logits")
         given = probs if logits is None else logits
-        given = given if isinstance(given, Tensor) else tensor(given, dtype="float32")
+        given = given if isinstance(given, Tensor) else tensor(given, dtype=get_default_dtype())
         if logits is None:
             inside = _off_the_ends(given)
             self.probs, self.logits = given, inside.log() - (-inside).log1p()

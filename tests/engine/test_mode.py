@@ -79,7 +79,7 @@ def test_one_seed_gives_one_result():
     def draws(seed):
         tg.manual_seed(seed)
         x = tg.randn(9, requires_grad=True)
-        tg.dropout(x * tg.rand(9)).sum().backward()
+        tg.dropout(x * tg.rand(9), 0.5, True).sum().backward()
         others = tg.randint(99, (9,)), tg.zeros(9).normal_(), tg.zeros(9).uniform_()
         return [t.tolist() for t in (x, x.grad, *others)]
 

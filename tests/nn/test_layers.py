@@ -71,6 +71,7 @@ def test_positional_arguments_have_pytorchs_order_and_defaults(torch, method):
 
     hidden_by_pytorch = {"RNN", "LSTM", "GRU"} if method == "__init__" else set()
     others = {"KVCache", "Parameter", "Softmax", "LogSoftmax", *hidden_by_pytorch}
+    others.add("UninitializedParameter")
     for name in (name for name in nn.__all__ if name[0].isupper() and name not in others):
         ours, theirs = positional(getattr(nn, name)), positional(getattr(torch.nn, name))
         theirs = [(n, nn.functional.relu if n == "activation" else d) for n, d in theirs]
@@ -95,7 +96,6 @@ def test_dropout_acts_only_in_training():
         (lambda: nn.Embedding(3, 2)(tg.tensor([-1])), IndexError, "-1 is out of range"),
         (lambda: nn.Embedding(3, 2, max_norm=1), TypeError, "max_norm"),
         (lambda: nn.Dropout(1.5), ValueError, "between 0 and 1"),
-        (lambda: nn.MSELoss(size_average=False), TypeError, "size_average"),
     ],
 )
 def test_errors(act, error, message):

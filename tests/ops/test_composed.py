@@ -81,7 +81,7 @@ def pair(d):
 
 def binary_cross_entropy(d):
     def loss(x, target, weight, pos_weight):
-        return tg.binary_cross_entropy_with_logits(
+        return tg.nn.functional.binary_cross_entropy_with_logits(
             x, target, weight, reduction=how, pos_weight=pos_weight
         )
 
@@ -114,7 +114,7 @@ COMPOSED = {
     "unbind": lambda d: along(tg.unbind, d),
     "pad": pad,
     "gather": gather,
-    "embedding": lambda d: (tg.embedding, [d.ids(d.shape(), 3), d.floats((3, d.size()))]),
+    "embedding": lambda d: (tg.embedding, [d.floats((3, d.size())), d.ids(d.shape(), 3)]),
     "assignment": assignment,
     "mse_loss": lambda d: call(tg.mse_loss, pair(d), reduction=reduction(d)),
     "binary_cross_entropy_with_logits": binary_cross_entropy,

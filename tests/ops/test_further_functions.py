@@ -117,6 +117,8 @@ WITH_SETTINGS = expressions("""
     tg.tensor([I[:1], I[1:2]]); tg.FloatTensor([[a_[:1, :1]]]); tg.tensor(range(I[:1]))
     m.median(1); q.median(-1, keepdim=True); n.median(0); v_.log().median(0)[0]; v_.log().median()
     a.scatter(0, I[None], m_); I.random_(1); tg.autograd.Variable(v) * v
+    a.index_fill(1, I, 2); (a * 1).index_fill_(0, I[:1], v[0]); a_.histogram(4); v_.cumprod_(0)
+    (v * 1).cumsum_(0); v_.log().nan_to_num_()
 """)
 
 
@@ -141,7 +143,7 @@ def test_every_function_and_method_is_compared():
     elsewhere |= {"det", "slogdet", "inverse", "matrix_power", "tensordot"}  # in test_linalg.py
     assert names - set(re.findall(r"\.(\w+)", text)) - elsewhere == set()
     for name in set(FUNCTIONS) & set(METHODS) - {"where"}:  # whose arguments come in another order
-        assert getattr(tg.Tensor, name) is getattr(tg, name)
+        assert getattr(tg.Tensor, name) is getattr(tg, name).__wrapped__  # by `with_out`
 
 
 # A function that takes just one tensor, or two, needs no expression of its own.

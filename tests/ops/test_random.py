@@ -9,7 +9,7 @@ import tinygrad_edu as tg
 @pytest.mark.parametrize("p", [0.1, 0.5, 0.9])
 def test_dropout_zeroes_a_share_and_scales_the_rest(p):
     x = tg.ones(201, 199, requires_grad=True)
-    y = tg.dropout(x, p)
+    y = tg.dropout(x, p, True)
     y.sum().backward()
     np.testing.assert_allclose(np.unique(y.numpy()), np.float32([0, 1 / (1 - p)]), strict=True)
     assert (y == 0).float().mean().item() == pytest.approx(p, abs=0.01)
@@ -36,7 +36,7 @@ def test_multinomial_without_replacement_draws_in_turn():
     assert draws.count([2, 0]) == pytest.approx(750, abs=50)
 
 
-@pytest.mark.parametrize("draw", [tg.dropout, lambda x: tg.multinomial(x, 20)])
+@pytest.mark.parametrize("draw", [tg.nn.functional.dropout, lambda x: tg.multinomial(x, 20)])
 def test_one_seed_gives_one_result(draw):
     def seeded(seed):
         tg.manual_seed(seed)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ..ops.axes import axis
 from ..ops.copies import cast, clone
 from ..ops.device import check_device
-from ..ops.dtypes import NUMBER_DTYPES, Array, DType, float32
+from ..ops.dtypes import NUMBER_DTYPES, Array, DType, get_default_dtype
 from ..ops.levels import bare, read_only
 from ..ops.mode import mode
 from ..ops.op import Operand
@@ -60,15 +60,15 @@ def is_contiguous(self: Tensor) -> bool:
 
 
 @method
-def numpy(self: Tensor) -> Array:
+def numpy(self: Tensor, *, force: bool = False) -> Array:
     """The array itself, read-only if this tensor requires a gradient.
 
-    A write to it goes unseen, and can make a pending gradient wrong.
+    A write to it goes unseen, and can make a pending gradient wrong. `force` detaches first.
     """
     array = self._array
     for observer in mode.observers:
         observer.read(self)
-    if not self.requires_grad:
+    if force or not self.requires_grad:
         return array
     if mode.recording and (mode.in_rule or self._level is not EAGER):
         raise TypeError(
@@ -150,7 +150,7 @@ def __repr__(self: Tensor) -> str:
     parts = [np.array2string(array, precision=4, separator=", ", prefix="tensor(")]
     if array.size == 0 and self.ndim > 1:
         parts.append(f"size={self.shape}")
-    if self.dtype not in (NUMBER_DTYPES.values() if array.size else [float32]):
+    if self.dtype not in (NUMBER_DTYPES.values() if array.size else [get_default_dtype()]):
         parts.append(f"dtype={self.dtype}")
     if self._node is not None:
         parts.append("requires_grad=True" if self.is_leaf else f"grad_fn={self.grad_fn}")
@@ -160,11 +160,16 @@ def __repr__(self: Tensor) -> str:
 
 @method
 def to(
-    self: Tensor, device: Any = None, dtype: DTypeLike | None = None, non_blocking: Any = False
+    self: Tensor,
+    device: Any = None,
+    dtype: DTypeLike | None = None,
+    non_blocking: Any = False,
+    copy: bool = False,
 ) -> Operand:
     """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
     dtype = requested_dtype(device, dtype)
-    return self if dtype is None else cast(self, dtype)
+    result = self if dtype is None else cast(self, dtype)
+    return clone(self) if copy and result is self else result
 
 
 def requested_dtype(device: Any, dtype: DTypeLike | None) -> DTypeLike | None:
@@ -190,8 +195,11 @@ for _name, _code in _CASTS.items():
     method(_cast_to(np.dtype(_code)), _name)
 
 
-def _type(self: Tensor, dtype: DTypeLike) -> Operand:
-    """Cast, as `type(float32)` or `type(FloatTensor)`."""
+def _type(self: Tensor, dtype: DTypeLike | None = None) -> Operand:
+    """Cast, as `type(float32)` or `type(FloatTensor)`. `type()` gives PyTorch's name for it."""
+    if dtype is None:
+        kinds = _CASTS | {"char": "i1", "short": "i2"}
+        return next(f"torch.{k.title()}Tensor" for k, code in kinds.items() if self.dtype == code)
     return cast(self, dtype)
 
 

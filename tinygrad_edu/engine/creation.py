@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from ..ops.axes import integers
 from ..ops.copies import cast
 from ..ops.device import check_device
-from ..ops.dtypes import Array, float32, float64, int64, new_array, supported
+from ..ops.dtypes import Array, float64, get_default_dtype, int64, new_array, supported
 from ..ops.op import Operand
 from .methods import method
 from .tensor import Size, Tensor
@@ -24,9 +24,9 @@ class Options(TypedDict, total=False):
     requires_grad: bool
 
 
-def dtype_in(options: Options, default: DTypeLike = float32) -> Any:
+def dtype_in(options: Options, default: DTypeLike | None = None) -> Any:
     """The dtype that the options ask for."""
-    chosen = options.get("dtype")
+    chosen, default = options.get("dtype"), get_default_dtype() if default is None else default
     return supported(default if chosen is None else chosen)
 
 
@@ -88,7 +88,7 @@ def arange(
         raise ValueError("arange: the step must not be 0")
     bounds = (0, start) if end is None else (start, end)
     values = np.arange(*(np.asarray(number).item() for number in (*bounds, step)))
-    dtype = dtype_in(options, float32 if values.dtype.kind == "f" else int64)
+    dtype = dtype_in(options, get_default_dtype() if values.dtype.kind == "f" else int64)
     return leaf(values.astype(dtype), options)
 
 

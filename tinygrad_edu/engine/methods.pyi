@@ -60,8 +60,12 @@ class Methods(Followed):
         """`abs`, with the result written to this tensor."""
     def acos(self) -> Operand:
         """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
+    def acos_(self) -> Tensor:
+        """`acos`, with the result written to this tensor."""
     def acosh(self) -> Operand:
         """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
+    def acosh_(self) -> Tensor:
+        """`acosh`, with the result written to this tensor."""
     def add(self, other: Operand, *, alpha: float=1) -> Operand:
         """input + alpha · other."""
     def add_(self, other: Operand, *, alpha: float=1) -> Tensor:
@@ -92,14 +96,24 @@ class Methods(Followed):
         """The indices that `sort` gives."""
     def asin(self) -> Operand:
         """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
+    def asin_(self) -> Tensor:
+        """`asin`, with the result written to this tensor."""
     def asinh(self) -> Operand:
         """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
+    def asinh_(self) -> Tensor:
+        """`asinh`, with the result written to this tensor."""
     def atan(self) -> Operand:
         """y = arctan x, so dy/dx = 1 / (1 + x²)."""
     def atan2(self, other: Operand) -> Operand:
         """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
+    def atan2_(self, other: Operand) -> Tensor:
+        """`atan2`, with the result written to this tensor."""
+    def atan_(self) -> Tensor:
+        """`atan`, with the result written to this tensor."""
     def atanh(self) -> Operand:
         """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
+    def atanh_(self) -> Tensor:
+        """`atanh`, with the result written to this tensor."""
     def bernoulli(self, *, generator: Generator | None=None) -> Operand:
         """1 with the probability that each element gives, and else 0."""
     def bernoulli_(self, p: Operand=0.5, *, generator: Generator | None=None) -> Tensor:
@@ -116,6 +130,8 @@ class Methods(Followed):
         """Cast to uint8."""
     def ceil(self) -> Operand:
         """y is x rounded up, so dy/dx = 0."""
+    def ceil_(self) -> Tensor:
+        """`ceil`, with the result written to this tensor."""
     def chunk(self, chunks: int, dim: int=0) -> tuple[Operand, ...]:
         """At most `chunks` views of equal size along `dim`; the last may be shorter."""
     def clamp(self, min: Operand=None, max: Operand=None) -> Operand:
@@ -138,22 +154,30 @@ class Methods(Followed):
         """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
     def contiguous(self) -> Operand:
         """This tensor if it is contiguous, or else a copy that is."""
-    def copy_(self, src: Operand) -> Tensor:
+    def copy_(self, src: Operand, non_blocking: bool=False) -> Tensor:
         """Take the values of `src`, broadcast to this tensor's shape."""
     def cos(self) -> Operand:
         """y = cos x, so dy/dx = -sin x."""
+    def cos_(self) -> Tensor:
+        """`cos`, with the result written to this tensor."""
     def cosh(self) -> Operand:
         """y = cosh x, so dy/dx = sinh x."""
+    def cosh_(self) -> Tensor:
+        """`cosh`, with the result written to this tensor."""
     def count_nonzero(self, dim: Dims=None) -> Operand:
         """How many elements over `dim` are not 0."""
     def cpu(self) -> Tensor:
         """This tensor, which is on the CPU already."""
     def cuda(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu runs on the CPU only: use the device 'cpu'."""
-    def cumprod(self, dim: int) -> Operand:
+    def cumprod(self, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
         """The running product along `dim`. Built from multiplications, so zeros are no special case."""
-    def cumsum(self, dim: int) -> Operand:
+    def cumprod_(self, dim: int, *, dtype: DTypeLike | None=None) -> Tensor:
+        """`cumprod`, with the result written to this tensor."""
+    def cumsum(self, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
         """The running total along `dim`."""
+    def cumsum_(self, dim: int, *, dtype: DTypeLike | None=None) -> Tensor:
+        """`cumsum`, with the result written to this tensor."""
     def det(self) -> Operand:
         """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
     def detach(self) -> Tensor:
@@ -168,6 +192,8 @@ class Methods(Followed):
         """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
     def digamma(self) -> Operand:
         """ψ, the derivative of `lgamma`."""
+    def digamma_(self) -> Tensor:
+        """`digamma`, with the result written to this tensor."""
     def dim(self) -> int:
         """The number of axes."""
     def dist(self, other: Operand, p: float=2) -> Operand:
@@ -184,12 +210,18 @@ class Methods(Followed):
         """The bytes that one element takes."""
     def eq(self, other: Operand) -> Operand:
         """input == other."""
+    def eq_(self, other: Operand) -> Tensor:
+        """`eq`, with the result written to this tensor."""
     def equal(self, other: Operand) -> bool:
         """Whether the shapes and all the elements are the same."""
     def erf(self) -> Operand:
         """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
+    def erf_(self) -> Tensor:
+        """`erf`, with the result written to this tensor."""
     def erfc(self) -> Operand:
         """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
+    def erfc_(self) -> Tensor:
+        """`erfc`, with the result written to this tensor."""
     def exp(self) -> Operand:
         """y = eˣ, so dy/dx = y."""
     def exp_(self) -> Tensor:
@@ -200,6 +232,8 @@ class Methods(Followed):
         """`expand`, to the shape of `other`."""
     def expm1(self) -> Operand:
         """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
+    def expm1_(self) -> Tensor:
+        """`expm1`, with the result written to this tensor."""
     def fill_(self, value: Operand) -> Tensor:
         """Set every element to one value."""
     def fill_diagonal_(self, fill_value: Operand) -> Tensor:
@@ -214,24 +248,40 @@ class Methods(Followed):
         """`floor`, with the result written to this tensor."""
     def floor_divide(self, other: Operand) -> Operand:
         """input // other, with gradient 0."""
+    def floor_divide_(self, other: Operand) -> Tensor:
+        """`floor_divide`, with the result written to this tensor."""
     def fmod(self, other: Operand) -> Operand:
         """The remainder that has the sign of `input`."""
+    def fmod_(self, other: Operand) -> Tensor:
+        """`fmod`, with the result written to this tensor."""
     def gather(self, dim: int, index: Operand) -> Operand:
         """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
     def ge(self, other: Operand) -> Operand:
         """input >= other."""
+    def ge_(self, other: Operand) -> Tensor:
+        """`ge`, with the result written to this tensor."""
     def gelu(self, approximate: str='none') -> Operand:
         """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
     def gt(self, other: Operand) -> Operand:
         """input > other."""
+    def gt_(self, other: Operand) -> Tensor:
+        """`gt`, with the result written to this tensor."""
     def half(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
+    def histogram(self, bins: Operand=100, *, range: Sequence[float] | None=None, weight: Operand=None, density: bool=False) -> Any:
+        """How many elements, or how much `weight`, each bin holds. With `density` the area is 1."""
     def hypot(self, other: Operand) -> Operand:
         """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
+    def hypot_(self, other: Operand) -> Tensor:
+        """`hypot`, with the result written to this tensor."""
     def index_add(self, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Operand:
         """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
     def index_add_(self, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Tensor:
         """`index_add`, with the result written to this tensor."""
+    def index_fill(self, dim: int, index: Operand, value: Operand) -> Operand:
+        """`input` with one value in the slices along `dim` that `index` names."""
+    def index_fill_(self, dim: int, index: Operand, value: Operand) -> Tensor:
+        """`index_fill`, with the result written to this tensor."""
     def index_select(self, dim: int, index: Operand) -> Operand:
         """The slices along `dim` that `index` names."""
     def inverse(self) -> Operand:
@@ -254,20 +304,30 @@ class Methods(Followed):
         """The Kronecker product: a block for each element of `input`, which is it times `other`."""
     def le(self, other: Operand) -> Operand:
         """input <= other."""
+    def le_(self, other: Operand) -> Tensor:
+        """`le`, with the result written to this tensor."""
     def lerp(self, end: Operand, weight: Operand) -> Operand:
         """input + weight · (end - input)."""
     def lerp_(self, end: Operand, weight: Operand) -> Tensor:
         """`lerp`, with the result written to this tensor."""
     def lgamma(self) -> Operand:
         """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
+    def lgamma_(self) -> Tensor:
+        """`lgamma`, with the result written to this tensor."""
     def log(self) -> Operand:
         """y = ln x, so dy/dx = 1 / x."""
     def log10(self) -> Operand:
         """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
+    def log10_(self) -> Tensor:
+        """`log10`, with the result written to this tensor."""
     def log1p(self) -> Operand:
         """y = ln(1 + x), so dy/dx = 1 / (1 + x)."""
+    def log1p_(self) -> Tensor:
+        """`log1p`, with the result written to this tensor."""
     def log2(self) -> Operand:
         """y = log₂ x, so dy/dx = 1 / (x ln 2)."""
+    def log2_(self) -> Tensor:
+        """`log2`, with the result written to this tensor."""
     def log_(self) -> Tensor:
         """`log`, with the result written to this tensor."""
     def log_softmax(self, dim: int | None=None, dtype: DTypeLike | None=None) -> Operand:
@@ -278,18 +338,28 @@ class Methods(Followed):
         """ln det, which is NaN for a negative determinant."""
     def logical_and(self, other: Operand) -> Operand:
         """Where both are nonzero."""
+    def logical_and_(self, other: Operand) -> Tensor:
+        """`logical_and`, with the result written to this tensor."""
     def logical_not(self) -> Operand:
         """Where `input` is zero."""
+    def logical_not_(self) -> Tensor:
+        """`logical_not`, with the result written to this tensor."""
     def logical_or(self, other: Operand) -> Operand:
         """Where at least one is nonzero."""
+    def logical_or_(self, other: Operand) -> Tensor:
+        """`logical_or`, with the result written to this tensor."""
     def logical_xor(self, other: Operand) -> Operand:
         """Where exactly one is nonzero."""
+    def logical_xor_(self, other: Operand) -> Tensor:
+        """`logical_xor`, with the result written to this tensor."""
     def logsumexp(self, dim: Dims, keepdim: bool=False) -> Operand:
         """ln Σ exp(input) over `dim`, without overflow."""
     def long(self) -> Operand:
         """Cast to int64."""
     def lt(self, other: Operand) -> Operand:
         """input < other."""
+    def lt_(self, other: Operand) -> Tensor:
+        """`lt`, with the result written to this tensor."""
     def masked_fill(self, mask: Operand, value: Operand) -> Operand:
         """`input` with `value` where `mask` is True."""
     def masked_fill_(self, mask: Operand, value: Operand) -> Tensor:
@@ -326,12 +396,16 @@ class Methods(Followed):
         """A matrix times a vector."""
     def nan_to_num(self, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Operand:
         """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
+    def nan_to_num_(self, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Tensor:
+        """`nan_to_num`, with the result written to this tensor."""
     def narrow(self, dim: int, start: int, length: int) -> Operand:
         """A view of `length` elements along `dim`, from `start` on."""
     def ndimension(self) -> int:
         """The number of axes."""
     def ne(self, other: Operand) -> Operand:
         """input != other."""
+    def ne_(self, other: Operand) -> Tensor:
+        """`ne`, with the result written to this tensor."""
     def neg(self) -> Operand:
         """y = -x, so dy/dx = -1."""
     def neg_(self) -> Tensor:
@@ -358,7 +432,7 @@ class Methods(Followed):
         """Fill with draws from a normal distribution."""
     def numel(self) -> int:
         """The number of elements."""
-    def numpy(self) -> Array:
+    def numpy(self, *, force: bool=False) -> Array:
         """The array itself, read-only if this tensor requires a gradient."""
     def outer(self, vec2: Operand) -> Operand:
         """The matrix of all products of two vectors' elements."""
@@ -368,7 +442,7 @@ class Methods(Followed):
         """input to the power `exponent`."""
     def pow_(self, exponent: Operand) -> Tensor:
         """`pow`, with the result written to this tensor."""
-    def prod(self, dim: Dims=None, keepdim: bool=False) -> Operand:
+    def prod(self, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Operand:
         """The product over `dim`. Built from multiplications, so zeros need no special case."""
     def random_(self, low: int, high: int | None=None, *, generator: Generator | None=None) -> Tensor:
         """Fill with uniform integers in [low, high), or given one number in [0, that)."""
@@ -376,6 +450,8 @@ class Methods(Followed):
         """All the elements along one axis."""
     def reciprocal(self) -> Operand:
         """1 / input."""
+    def reciprocal_(self) -> Tensor:
+        """`reciprocal`, with the result written to this tensor."""
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Handle:
         """Call `hook(grad)` once this tensor's gradient is complete. It may return a new one."""
     def relu(self) -> Operand:
@@ -384,6 +460,8 @@ class Methods(Followed):
         """`relu`, with the result written to this tensor."""
     def remainder(self, other: Operand) -> Operand:
         """input % other, which has the sign of `other`."""
+    def remainder_(self, other: Operand) -> Tensor:
+        """`remainder`, with the result written to this tensor."""
     def repeat(self, repeats: Any, *more: int) -> Operand:
         """`tile`, with a count for every axis."""
     def repeat_interleave(self, repeats: Operand, dim: int | None=None) -> Operand:
@@ -402,6 +480,8 @@ class Methods(Followed):
         """`round`, with the result written to this tensor."""
     def rsqrt(self) -> Operand:
         """1 / √input."""
+    def rsqrt_(self) -> Tensor:
+        """`rsqrt`, with the result written to this tensor."""
     def scatter(self, dim: int, index: Operand, src: Operand=None, *, value: Operand=None) -> Operand:
         """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
     def scatter_(self, dim: int, index: Operand, src: Operand=None, *, value: Operand=None) -> Tensor:
@@ -422,10 +502,16 @@ class Methods(Followed):
         """x · sigmoid(x)."""
     def sin(self) -> Operand:
         """y = sin x, so dy/dx = cos x."""
+    def sin_(self) -> Tensor:
+        """`sin`, with the result written to this tensor."""
     def sinc(self) -> Operand:
         """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
+    def sinc_(self) -> Tensor:
+        """`sinc`, with the result written to this tensor."""
     def sinh(self) -> Operand:
         """y = sinh x, so dy/dx = cosh x."""
+    def sinh_(self) -> Tensor:
+        """`sinh`, with the result written to this tensor."""
     def size(self, dim: int | None=None) -> Any:
         """The shape, or the size of one axis."""
     def slogdet(self) -> Any:
@@ -436,7 +522,7 @@ class Methods(Followed):
         """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
     def sort(self, dim: int=-1, descending: bool=False, stable: bool=False) -> Selected:
         """The sorted values along `dim`, and where they stood. Ties always keep their order."""
-    def split(self, split_size: int | Sequence[int], dim: int=0) -> tuple[Operand, ...]:
+    def split(self, split_size: Any=None, dim: int=0, *, split_size_or_sections: Any=None) -> tuple[Operand, ...]:
         """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
     def sqrt(self) -> Operand:
         """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
@@ -444,6 +530,8 @@ class Methods(Followed):
         """`sqrt`, with the result written to this tensor."""
     def square(self) -> Operand:
         """input²."""
+    def square_(self) -> Tensor:
+        """`square`, with the result written to this tensor."""
     def squeeze(self, dim: Dims=None) -> Operand:
         """Drop the axes of size 1, or just those among `dim`."""
     def squeeze_(self, dim: Dims=None) -> Tensor:
@@ -458,19 +546,23 @@ class Methods(Followed):
         """The sum over `dim`, or of everything. Booleans and integers give int64."""
     def swapaxes(self, dim0: int, dim1: int) -> Operand:
         """Swap two axes."""
+    def swapaxes_(self, dim0: int, dim1: int) -> Tensor:
+        """`swapaxes`, which changes this tensor's own shape."""
     def t(self) -> Operand:
         """A matrix's transpose. A vector or a number stays as it is."""
     def t_(self) -> Tensor:
         """`t`, which changes this tensor's own shape."""
     def tan(self) -> Operand:
         """y = tan x, so dy/dx = 1 + y²."""
+    def tan_(self) -> Tensor:
+        """`tan`, with the result written to this tensor."""
     def tanh(self) -> Operand:
         """y = tanh x, so dy/dx = 1 - y²."""
     def tanh_(self) -> Tensor:
         """`tanh`, with the result written to this tensor."""
     def tile(self, dims: Any, *more: int) -> Operand:
         """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
-    def to(self, device: Any=None, dtype: DTypeLike | None=None, non_blocking: Any=False) -> Operand:
+    def to(self, device: Any=None, dtype: DTypeLike | None=None, non_blocking: Any=False, copy: bool=False) -> Operand:
         """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
     def to_numpy(self) -> Array:
         """`numpy()`, under the name that matplotlib looks for, so that `plt.plot(t)` works."""
@@ -496,8 +588,10 @@ class Methods(Followed):
         """`triu`, with the result written to this tensor."""
     def trunc(self) -> Operand:
         """y is x rounded towards 0, so dy/dx = 0."""
-    def type(self, dtype: DTypeLike) -> Operand:
-        """Cast, as `type(float32)` or `type(FloatTensor)`."""
+    def trunc_(self) -> Tensor:
+        """`trunc`, with the result written to this tensor."""
+    def type(self, dtype: DTypeLike | None=None) -> Operand:
+        """Cast, as `type(float32)` or `type(FloatTensor)`. `type()` gives PyTorch's name for it."""
     def type_as(self, other: Operand) -> Operand:
         """Cast to the dtype of `other`."""
     def unbind(self, dim: int=0) -> tuple[Operand, ...]:

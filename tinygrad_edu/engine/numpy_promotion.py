@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.copies import cast
-from ..ops.dtypes import NUMBER_DTYPES, DType, float32, float64, new_array
+from ..ops.dtypes import NUMBER_DTYPES, DType, float32, float64, get_default_dtype, new_array
 from ..ops.levels import Followed
 from ..ops.op import Operand
 from ..ops.registry import UFUNCS, Function
@@ -63,7 +63,9 @@ def as_array(x: Any) -> Operand:
 def floats(x: Any) -> Operand:
     """x as floats. An array's integers give float64, and an ordinary Tensor's float32."""
     x = as_array(x)
-    return x if x.dtype.kind == "f" else cast(x, float64 if only_arrays([x]) else float32)
+    return (
+        x if x.dtype.kind == "f" else cast(x, float64 if only_arrays([x]) else get_default_dtype())
+    )
 
 
 def in_dtype(x: Operand, dtype: Any) -> Operand:

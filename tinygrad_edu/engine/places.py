@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import weakref
 from types import CodeType
 from typing import Any
 
@@ -23,6 +24,22 @@ _LIBRARY = (
 def is_library(file: str) -> bool:
     """Whether a file is ours or NumPy's, and so not where a user would look."""
     return file.startswith(_LIBRARY)
+
+
+REFLECTED: list[Any] = []  # the ops behind 2 * x and its kin, where PyTorch lists x first
+
+
+class AccumulateGrad:
+    """PyTorch's name for the node of a leaf, as `next_functions` gives it."""
+
+    next_functions = ()
+    made: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()  # one for each leaf
+
+    def __init__(self, leaf: Any) -> None:
+        self.variable = leaf.keeper and leaf.keeper()  # None if nothing else holds the tensor
+
+    def __repr__(self) -> str:
+        return "<AccumulateGrad>"
 
 
 class Placed:
@@ -59,6 +76,17 @@ class Placed:
     def parents(self) -> list[tuple[Any, int] | None]:
         """Each input's `origin`, or None for a constant."""
         return [source and source.origin for source in self.sources]
+
+    @property
+    def next_functions(self) -> tuple[tuple[Any, int], ...]:
+        """`parents` in PyTorch's form, where a constant is (None, 0)."""
+        pairs = []
+        for parent in self.parents[:: -1 if self.op in REFLECTED else 1]:
+            node, index = parent or (None, 0)
+            if node is not None and node.op is None:
+                node = AccumulateGrad.made.setdefault(node, AccumulateGrad(node))
+            pairs.append((node, index))
+        return tuple(pairs)
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

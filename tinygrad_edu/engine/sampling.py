@@ -9,7 +9,7 @@ import numpy as np
 from ..ops.axes import Shape, integers
 from ..ops.comparisons import Require
 from ..ops.copies import cast
-from ..ops.dtypes import Array, float32, float64, int64
+from ..ops.dtypes import Array, float64, get_default_dtype, int64
 from ..ops.op import Operand
 from ..ops.random import Draw, Generator, generator, standard_normal, uniform, whole_numbers
 from .creation import Options, dtype_in, leaf, like, tensor
@@ -91,7 +91,7 @@ def normal(
     """Normal draws, of the given size or else one for each mean and std. No gradient flows back."""
     Require("normal: std cannot be negative")(std >= 0)
     shape = np.broadcast_shapes(np.shape(mean), np.shape(std)) if size is None else size
-    dtype = next((x.dtype for x in (mean, std) if isinstance(x, Tensor)), float32)
+    dtype = next((x.dtype for x in (mean, std) if isinstance(x, Tensor)), get_default_dtype())
     draws = mean + std * randn(shape, generator=generator, dtype=float64)
     return leaf(cast(draws.detach(), dtype_in(options, dtype)), options)
 

@@ -14,7 +14,7 @@ from ..ops.arithmetic import Abs, Add, Div, Mul, Neg, Pow, Sub
 from ..ops.comparisons import bit_and, bit_or, bit_xor, eq, ge, gt, invert, le, lt, ne
 from ..ops.copies import Cast
 from ..ops.device import device
-from ..ops.dtypes import Array, DType, float32
+from ..ops.dtypes import Array, DType, get_default_dtype
 from ..ops.errors import GraphError, ShapeError
 from ..ops.indexing import getitem
 from ..ops.keys import pytorch_keys
@@ -27,9 +27,11 @@ from ..ops.shape import permute, transpose
 from .graph import EAGER, Gradient, Node, backpropagate
 from .methods import Methods
 from .nested import step_for
+from .places import REFLECTED
 from .wrappers import lowered, owned
 
 _add, _sub, _mul, _div, _pow, _neg = Add(), Sub(), Mul(), Div(), Pow(), Neg()
+_radd, _rsub, _rmul, _rdiv, _rpow = REFLECTED[:] = Add(), Sub(), Mul(), Div(), Pow()
 
 
 class Size(tuple[int, ...]):
@@ -65,7 +67,7 @@ def _augmented(function: Callable[..., Operand]) -> Any:
 class Tensor(Methods):
     """An array, and where in the graph it came from. Make one with `tensor(data)`.
 
-    As in PyTorch, `Tensor(data)` always holds float32, and `Tensor(2, 3)` takes sizes.
+    As in PyTorch, `Tensor(data)` always holds the default float, and `Tensor(2, 3)` takes sizes.
     """
 
     _grad: Tensor | None = None
@@ -76,38 +78,38 @@ class Tensor(Methods):
     device, is_cuda = device("cpu"), False
 
     def __init__(self, *data: Any, requires_grad: bool = False) -> None:
-        self._hold(self._from_sizes_or_values(data, float32))
+        self._hold(self._from_sizes_or_values(data, get_default_dtype()))
         self.requires_grad = requires_grad
 
     def __add__(self, other: Operand) -> Operand:
         return _add(self, other)
 
     def __radd__(self, other: Operand) -> Operand:
-        return _add(other, self)
+        return _radd(other, self)
 
     def __sub__(self, other: Operand) -> Operand:
         return _sub(self, other)
 
     def __rsub__(self, other: Operand) -> Operand:
-        return _sub(other, self)
+        return _rsub(other, self)
 
     def __mul__(self, other: Operand) -> Operand:
         return _mul(self, other)
 
     def __rmul__(self, other: Operand) -> Operand:
-        return _mul(other, self)
+        return _rmul(other, self)
 
     def __truediv__(self, other: Operand) -> Operand:
         return _div(self, other)
 
     def __rtruediv__(self, other: Operand) -> Operand:
-        return _div(other, self)
+        return _rdiv(other, self)
 
     def __pow__(self, other: Operand) -> Operand:
         return _pow(self, other)
 
     def __rpow__(self, other: Operand) -> Operand:
-        return _pow(other, self)
+        return _rpow(other, self)
 
     def __matmul__(self, other: Operand) -> Operand:
         return matmul(self, other)

@@ -20,6 +20,7 @@ from ..ops.masking import where
 from ..ops.mode import mode
 from ..ops.op import Operand
 from ..ops.registry import IN_PLACE, METHODS
+from ..ops.results import as_tuple
 from ..ops.shape import placeholder
 from .graph import Gradient, Node
 from .history import log_write, note_write
@@ -174,7 +175,7 @@ def maybe_in_place(input: Operand, result: Operand, inplace: bool) -> Operand:
 
 
 @method
-def copy_(self: Tensor, src: Operand) -> Tensor:
+def copy_(self: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     """Take the values of `src`, broadcast to this tensor's shape."""
     self[...] = src
     return self
@@ -213,6 +214,26 @@ def _in_place(name: str, function: Callable[..., Operand]) -> None:
     method(write, f"{name}_")
 
 
+def with_out(function: Callable[..., Operand], sets_dtype: bool = False) -> Callable[..., Operand]:
+    """The function with PyTorch's `out=`: a tensor to take the result, or a tuple for several."""
+
+    @functools.wraps(function)
+    def call(*args: Any, out: Any = None, **kwargs: Any) -> Operand:
+        if out is None:
+            return function(*args, **kwargs)
+        if not all(isinstance(target, Tensor) for target in as_tuple(out)):
+            raise TypeError(f"out must be a Tensor or a tuple of them, not {type(out).__name__}")
+        result = function(*args, **({"dtype": out.dtype} if sets_dtype else {}) | kwargs)
+        for target, values in zip(as_tuple(out), as_tuple(result), strict=True):
+            _refuse_floats(target, values)
+            if target.shape != values.shape and not target.requires_grad:
+                target.data = target.new_zeros(values.shape)
+            target._take(values)
+        return getattr(result, "_make", tuple)(out) if isinstance(result, tuple) else out
+
+    return call
+
+
 def _reshaping(name: str) -> None:
     @functools.wraps(function := METHODS[name])
     def change(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -232,5 +253,5 @@ def _reshaping(name: str) -> None:
 
 for _name, _function in IN_PLACE.items():
     _in_place(_name, _function)
-for _name in ("squeeze", "t", "transpose", "unsqueeze"):
+for _name in ("squeeze", "swapaxes", "t", "transpose", "unsqueeze"):
     _reshaping(_name)

@@ -1,7 +1,6 @@
 """Layers and losses as plain functions: `from tinygrad_edu.nn import functional as F`."""
 
 from ..ops import (
-    binary_cross_entropy_with_logits,
     cross_entropy,
     gelu,
     layer_norm,
@@ -21,7 +20,14 @@ from .activations import elu, hardtanh, leaky_relu, logsigmoid, mish, prelu, rel
 from .convolution import conv1d, conv2d, conv_transpose1d, conv_transpose2d
 from .dropout import dropout, dropout2d
 from .layers import embedding
-from .losses import binary_cross_entropy, huber_loss, kl_div, l1_loss, smooth_l1_loss
+from .losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    huber_loss,
+    kl_div,
+    l1_loss,
+    smooth_l1_loss,
+)
 from .norms import batch_norm, cosine_similarity, group_norm, instance_norm, normalize, rms_norm
 from .pooling import (
     adaptive_avg_pool1d,

@@ -55,10 +55,8 @@ def padding_row(padding_idx: int | None, count: int) -> int | None:
 
 def embedding(input: Operand, weight: Operand, padding_idx: int | None = None) -> Operand:
     """The rows of `weight` that `input` names. The row `padding_idx` gets no gradient."""
-    rows, padding = ops.embedding(input, weight), padding_row(padding_idx, len(weight))
-    if padding is None or not getattr(rows, "requires_grad", False):
-        return rows
-    return ops.where(input[..., None] == padding, rows.detach(), rows)
+    padding = padding_row(padding_idx, len(weight))
+    return ops.embedding(weight, input, -1 if padding is None else padding)
 
 
 class Embedding(Module):

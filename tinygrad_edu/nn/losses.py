@@ -1,11 +1,12 @@
 """The losses as modules, and as functions those that are composed from the ops."""
 
 import math
+from typing import Any
 
 from .. import ops
 from ..engine.tensor import Tensor
 from ..ops.errors import ShapeError
-from ..ops.losses import BinaryCrossEntropy, _reduce, check_paired
+from ..ops.losses import BinaryCrossEntropy, _reduce, check_paired, chosen_reduction
 from ..ops.op import Operand
 from .module import Module
 from .wrapper import Wrapper
@@ -16,9 +17,15 @@ def _error(input: Operand, target: Operand) -> Operand:
     return input - target
 
 
-def l1_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
+def l1_loss(
+    input: Operand,
+    target: Operand,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Operand:
     """|input - target|."""
-    return _reduce(abs(_error(input, target)), reduction)
+    return _reduce(abs(_error(input, target)), chosen_reduction(size_average, reduce, reduction))
 
 
 def huber_loss(
@@ -33,16 +40,27 @@ def huber_loss(
 
 
 def smooth_l1_loss(
-    input: Operand, target: Operand, *, reduction: str = "mean", beta: float = 1.0
+    input: Operand,
+    target: Operand,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
 ) -> Operand:
     """`l1_loss` with its kink rounded off within `beta`."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
     return huber_loss(input, target, reduction, beta) / beta
 
 
 def binary_cross_entropy(
-    input: Operand, target: Operand, weight: Operand = None, *, reduction: str = "mean"
+    input: Operand,
+    target: Operand,
+    weight: Operand = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
 ) -> Operand:
     """-t ln p - (1 - t) ln(1 - p), for probabilities p. Each logarithm stops at -100."""
     if input.shape != target.shape:
@@ -52,26 +70,53 @@ def binary_cross_entropy(
         )
     if weight is not None:
         check_paired(input, weight, "weight")
+    reduction = chosen_reduction(size_average, reduce, reduction)
     losses = BinaryCrossEntropy()(input, target)
     return _reduce(losses if weight is None else losses * weight, reduction)
 
 
+def binary_cross_entropy_with_logits(
+    input: Operand,
+    target: Operand,
+    weight: Operand = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Operand = None,
+) -> Operand:
+    """`binary_cross_entropy` of sigmoid(input), which stays accurate for huge scores."""
+    losses = ops.binary_cross_entropy_with_logits(input, target, weight, pos_weight)
+    return _reduce(losses, chosen_reduction(size_average, reduce, reduction))
+
+
 def kl_div(
-    input: Operand, target: Operand, *, reduction: str = "mean", log_target: bool = False
+    input: Operand,
+    target: Operand,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
 ) -> Operand:
     """t (ln t - input), for log-probabilities. `reduction="batchmean"` gives the KL divergence."""
     check_paired(input, target)
     log_t = target if log_target else ops.log(ops.where(target == 0, 1.0, target))  # 0 ln 0 = 0
     losses = (ops.exp(target) if log_target else target) * (log_t - input)
-    if reduction == "batchmean":
+    if (reduction := chosen_reduction(size_average, reduce, reduction)) == "batchmean":
         return ops.sum(losses) / math.prod(input.shape[:1])
     return _reduce(losses, reduction)
 
 
 class _Loss(Wrapper):
-    """One of the ops' losses as a layer. As in PyTorch, it prints without its settings."""
+    """A loss as a layer. As in PyTorch, it prints without its settings."""
 
     extra_repr = Module.extra_repr
+    size_average: bool | None = None
+    reduce: bool | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.reduction: str = chosen_reduction(self.size_average, self.reduce, self.reduction)
+        self.size_average = self.reduce = None
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return super().forward(input, target)
@@ -81,7 +126,7 @@ class MSELoss(_Loss, of=ops.mse_loss):
     """The squared error."""
 
 
-class BCEWithLogitsLoss(_Loss, of=ops.binary_cross_entropy_with_logits):
+class BCEWithLogitsLoss(_Loss, of=binary_cross_entropy_with_logits):
     """The cross-entropy of yes-or-no targets, from scores before the sigmoid."""
 
 
@@ -93,21 +138,21 @@ class CrossEntropyLoss(_Loss, of=ops.cross_entropy):
     """-ln softmax(input)[target], for scores before the softmax."""
 
 
-class L1Loss(Wrapper, of=l1_loss):
+class L1Loss(_Loss, of=l1_loss):
     """`F.l1_loss` as a layer."""
 
 
-class HuberLoss(Wrapper, of=huber_loss):
+class HuberLoss(_Loss, of=huber_loss):
     """`F.huber_loss` as a layer."""
 
 
-class SmoothL1Loss(Wrapper, of=smooth_l1_loss):
+class SmoothL1Loss(_Loss, of=smooth_l1_loss):
     """`F.smooth_l1_loss` as a layer."""
 
 
-class BCELoss(Wrapper, of=binary_cross_entropy):
+class BCELoss(_Loss, of=binary_cross_entropy):
     """`F.binary_cross_entropy` as a layer."""
 
 
-class KLDivLoss(Wrapper, of=kl_div):
+class KLDivLoss(_Loss, of=kl_div):
     """`F.kl_div` as a layer."""

@@ -17,6 +17,7 @@ from ..ops.dtypes import float32, float64, supported
 from ..ops.mode import mode
 from .hooks import Hook, forward_with_hooks
 from .parameter import Parameter, Uninitialized
+from .parts import Parts
 
 T = TypeVar("T")
 
@@ -36,9 +37,14 @@ class Module:
     """
 
     training = True
-    _buffers: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
+    _persistent: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
     _places: frozenset[str] = frozenset()  # of parts that are None for now, and keep their turn
     _hooks: tuple[Hook, ...] = ()
+
+    # PyTorch keeps the parts in these three dicts, which programs reach into.
+    _parameters = property(lambda self: Parts(self, Parameter))
+    _modules = property(lambda self: Parts(self, Module))
+    _buffers = property(lambda self: Parts(self, Tensor))
 
     def __init__(self) -> None:
         self.training = True
@@ -60,7 +66,9 @@ class Module:
     def __setattr__(self, name: str, value: Any) -> None:
         """Refuse a replacement that would silently drop a part out of training or saving."""
         was_part = isinstance(vars(self).get(name), Parameter | Module)
-        for kind in (Parameter, Module, Tensor) if name in self._buffers else (Parameter, Module):
+        for kind in (
+            (Parameter, Module, Tensor) if name in self._persistent else (Parameter, Module)
+        ):
             if isinstance(vars(self).get(name), kind) and not isinstance(value, kind | None):
                 raise TypeError(
                     f"{type(self).__name__}.{name} is a {kind.__name__}, so it takes another or "
@@ -78,16 +86,16 @@ class Module:
             raise TypeError(
                 f"buffer {name!r} must be a Tensor or None, not {type(tensor).__name__}"
             )
-        if not name or "." in name or (hasattr(self, name) and name not in self._buffers):
+        if not name or "." in name or (hasattr(self, name) and name not in self._persistent):
             raise KeyError(f"a buffer needs an unused name without dots, but got {name!r}")
-        self._buffers = {**self._buffers, name: persistent}
+        self._persistent = {**self._persistent, name: persistent}
         setattr(self, name, tensor)
 
     def _own(self, kind: type[T]) -> list[tuple[str, T]]:
         return [(name, value) for name, value in vars(self).items() if isinstance(value, kind)]
 
     def _own_buffers(self) -> list[tuple[str, Tensor]]:
-        return [(name, tensor) for name, tensor in self._own(Tensor) if name in self._buffers]
+        return [(name, tensor) for name, tensor in self._own(Tensor) if name in self._persistent]
 
     def _walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
         """This module and all below it, by dotted path. A shared one comes once for each path."""
@@ -179,7 +187,7 @@ class Module:
             _join(path, name): tensor.detach()
             for path, module in self._walk()
             for name, tensor in (*module._own(Parameter), *module._own_buffers())
-            if module._buffers.get(name, True)
+            if module._persistent.get(name, True)
         }
 
     def load_state_dict(

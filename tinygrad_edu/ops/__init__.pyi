@@ -11,7 +11,7 @@ from .op import Operand
 from .random import Generator
 from .selection import Selected
 
-__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'hstack', 'hypot', 'index_add', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'layer_norm', 'le', 'lerp', 'lgamma', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scaled_dot_product_attention', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
+__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'layer_norm', 'le', 'lerp', 'lgamma', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scaled_dot_product_attention', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
 
 def abs(input: Operand) -> Operand:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
@@ -51,7 +51,7 @@ def atan2(input: Operand, other: Operand) -> Operand:
     """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
 def atanh(input: Operand) -> Operand:
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
-def binary_cross_entropy_with_logits(input: Operand, target: Operand, weight: Operand=None, *, reduction: str='mean', pos_weight: Operand=None) -> Operand:
+def binary_cross_entropy_with_logits(input: Operand, target: Operand, weight: Operand=None, pos_weight: Operand=None, reduction: int=0) -> Operand:
     """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x)."""
 def bincount(input: Operand, weights: Operand=None, minlength: int=0) -> Operand:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
@@ -87,11 +87,11 @@ def cosh(input: Operand) -> Operand:
     """y = cosh x, so dy/dx = sinh x."""
 def count_nonzero(input: Operand, dim: Dims=None) -> Operand:
     """How many elements over `dim` are not 0."""
-def cross_entropy(input: Operand, target: Operand, weight: Operand=None, *, ignore_index: int=-100, reduction: str='mean', label_smoothing: float=0.0) -> Operand:
+def cross_entropy(input: Operand, target: Operand, weight: Operand=None, size_average: bool | None=None, ignore_index: int=-100, reduce: bool | None=None, reduction: str='mean', label_smoothing: float=0.0) -> Operand:
     """-ln softmax(input)[target], for scores of shape (classes,) or (batch, classes, ...)."""
-def cumprod(input: Operand, dim: int) -> Operand:
+def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
-def cumsum(input: Operand, dim: int) -> Operand:
+def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
     """The running total along `dim`."""
 def det(A: Operand) -> Operand:
     """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
@@ -109,12 +109,12 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None=None) -> Op
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def dot(input: Operand, tensor: Operand) -> Operand:
     """The inner product of two vectors."""
-def dropout(input: Operand, p: float=0.5, training: bool=True) -> Operand:
-    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
+def dropout(input: Operand, p: float, train: bool) -> Operand:
+    """If `train`, zero each element with probability p and scale the rest by 1 / (1 - p)."""
 def einsum(equation: str, *operands: Operand) -> Operand:
     """Multiply, and sum over the labels that the result lacks: "bij,bjk->bik" is a batched @."""
-def embedding(input: Operand, weight: Operand) -> Operand:
-    """The rows of `weight` (ids, width) that `input` names: shape (*input.shape, width)."""
+def embedding(weight: Operand, indices: Operand, padding_idx: int=-1) -> Operand:
+    """The rows of `weight` (ids, width) that `indices` names. Row `padding_idx` gets no gradient."""
 def eq(input: Operand, other: Operand) -> Operand:
     """input == other."""
 def equal(input: Operand, other: Operand) -> bool:
@@ -147,12 +147,16 @@ def gelu(input: Operand, approximate: str='none') -> Operand:
     """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
 def gt(input: Operand, other: Operand) -> Operand:
     """input > other."""
+def histogram(input: Operand, bins: Operand=100, *, range: Sequence[float] | None=None, weight: Operand=None, density: bool=False) -> Any:
+    """How many elements, or how much `weight`, each bin holds. With `density` the area is 1."""
 def hstack(tensors: Sequence[Operand]) -> Operand:
     """Join vectors end to end, or else along axis 1."""
 def hypot(input: Operand, other: Operand) -> Operand:
     """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
 def index_add(input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Operand:
     """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+def index_fill(input: Operand, dim: int, index: Operand, value: Operand) -> Operand:
+    """`input` with one value in the slices along `dim` that `index` names."""
 def index_select(input: Operand, dim: int, index: Operand) -> Operand:
     """The slices along `dim` that `index` names."""
 def inverse(A: Operand) -> Operand:
@@ -161,8 +165,8 @@ def isclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08
     """Where |input - other| ≤ atol + rtol · |other|."""
 def isfinite(input: Operand) -> Operand:
     """Where `input` is neither NaN nor infinite."""
-def isin(elements: Operand, test_elements: Operand) -> Operand:
-    """Which elements are among `test_elements`."""
+def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool=False, invert: bool=False) -> Operand:
+    """Which elements are among `test_elements`, or with `invert` which are not."""
 def isinf(input: Operand) -> Operand:
     """Where `input` is ∞ or -∞."""
 def isnan(input: Operand) -> Operand:
@@ -231,7 +235,7 @@ def mm(input: Operand, mat2: Operand) -> Operand:
     """A matrix times a matrix."""
 def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
     """Move one axis or several to new places, and keep the others in their order."""
-def mse_loss(input: Operand, target: Operand, *, reduction: str='mean') -> Operand:
+def mse_loss(input: Operand, target: Operand, size_average: bool | None=None, reduce: bool | None=None, reduction: str='mean') -> Operand:
     """(input - target)²."""
 def mul(input: Operand, other: Operand) -> Operand:
     """z = x y, so dz/dx = y and dz/dy = x."""
@@ -247,7 +251,7 @@ def ne(input: Operand, other: Operand) -> Operand:
     """input != other."""
 def neg(input: Operand) -> Operand:
     """y = -x, so dy/dx = -1."""
-def nll_loss(input: Operand, target: Operand, weight: Operand=None, *, ignore_index: int=-100, reduction: str='mean') -> Operand:
+def nll_loss(input: Operand, target: Operand, weight: Operand=None, size_average: bool | None=None, ignore_index: int=-100, reduce: bool | None=None, reduction: str='mean') -> Operand:
     """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
 def nonzero(input: Operand, *, as_tuple: bool=False) -> Any:
     """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
@@ -263,7 +267,7 @@ def permute(input: Operand, dims: Any, *more: int) -> Operand:
     """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
 def pow(input: Operand, exponent: Operand) -> Operand:
     """input to the power `exponent`."""
-def prod(input: Operand, dim: Dims=None, keepdim: bool=False) -> Operand:
+def prod(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Operand:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
 def ravel(input: Operand) -> Operand:
     """All the elements along one axis."""
@@ -311,7 +315,7 @@ def softplus(input: Operand, beta: float=1.0, threshold: float=20.0) -> Operand:
     """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
 def sort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=False) -> Selected:
     """The sorted values along `dim`, and where they stood. Ties always keep their order."""
-def split(tensor: Operand, split_size: int | Sequence[int], dim: int=0) -> tuple[Operand, ...]:
+def split(tensor: Operand, split_size: Any=None, dim: int=0, *, split_size_or_sections: Any=None) -> tuple[Operand, ...]:
     """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
 def sqrt(input: Operand) -> Operand:
     """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""

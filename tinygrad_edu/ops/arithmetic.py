@@ -172,13 +172,13 @@ def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float 
     return input + value * (tensor1 / tensor2)
 
 
-@public(numpy=np.square)
+@public(in_place=True, numpy=np.square)
 def square(input: Operand) -> Operand:
     """input²."""
     return input * input
 
 
-@public(numpy=np.reciprocal)
+@public(in_place=True, numpy=np.reciprocal)
 def reciprocal(input: Operand) -> Operand:
     """1 / input."""
     return 1 / input

@@ -28,7 +28,7 @@ class Bitwise(Test):
 
 
 def _test(name: str, function: np.ufunc, meaning: str) -> Test:
-    return public(name, numpy=function)(Test(function, meaning))
+    return public(name, in_place=not name.startswith("is"), numpy=function)(Test(function, meaning))
 
 
 def _bitwise(function: np.ufunc) -> Test:

@@ -20,6 +20,18 @@ bool_: DType = np.dtype(np.bool_)
 NUMBER_DTYPES: dict[type, DType] = {bool: bool_, int: int64, float: float32}
 
 
+def get_default_dtype() -> DType:
+    """What Python floats, new tensors and new layers get: float32, unless it was set."""
+    return NUMBER_DTYPES[float]
+
+
+def set_default_dtype(d: DType) -> None:
+    """Make float32 or float64 the default from now on, in all threads."""
+    if d not in (float32, float64):
+        raise TypeError(f"the default dtype must be float32 or float64, but got {d}")
+    NUMBER_DTYPES[float] = np.dtype(d)
+
+
 def supported(dtype: DTypeLike) -> DType:
     """Return `dtype` as a NumPy dtype, or raise if a tensor cannot hold it."""
     dtype = int64 if dtype is int else np.dtype(dtype)
@@ -37,7 +49,7 @@ def new_array(data: Any, dtype: DTypeLike | None = None) -> Array:
     array = np.array(data, dtype=int64 if dtype is int else dtype, order="C")
     supported(array.dtype)
     if dtype is None and array.dtype == float64 and not _holds(data, float64):
-        return array.astype(float32)
+        return array.astype(get_default_dtype(), copy=False)
     if dtype is None and array.dtype == int32 and not _holds(data, int32):
         return array.astype(int64)  # in a browser, NumPy makes int32 of Python's integers
     return array

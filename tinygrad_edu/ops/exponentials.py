@@ -28,7 +28,7 @@ class Exp(Elementwise):
         return grad * out
 
 
-@public(numpy=np.expm1)
+@public(in_place=True, numpy=np.expm1)
 class Expm1(Elementwise):
     """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
 
@@ -54,7 +54,7 @@ class Log(Elementwise):
         return grad / x
 
 
-@public(numpy=np.log1p)
+@public(in_place=True, numpy=np.log1p)
 class Log1p(Elementwise):
     """y = ln(1 + x), so dy/dx = 1 / (1 + x)."""
 
@@ -68,7 +68,7 @@ class Log1p(Elementwise):
         return grad / (1 + x)
 
 
-@public(numpy=np.log2)
+@public(in_place=True, numpy=np.log2)
 class Log2(Elementwise):
     """y = log₂ x, so dy/dx = 1 / (x ln 2)."""
 
@@ -81,7 +81,7 @@ class Log2(Elementwise):
         return grad / (x * math.log(2))
 
 
-@public(numpy=np.log10)
+@public(in_place=True, numpy=np.log10)
 class Log10(Elementwise):
     """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
 
@@ -109,7 +109,7 @@ class Sqrt(Elementwise):
         return grad / (2 * out)
 
 
-@public()
+@public(in_place=True)
 class Erf(Elementwise):
     """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
 
@@ -120,7 +120,7 @@ class Erf(Elementwise):
         return grad * np.exp(-x * x) * (2 / math.sqrt(math.pi))
 
 
-@public()
+@public(in_place=True)
 def rsqrt(input: Operand) -> Operand:
     """1 / √input."""
     return 1 / Sqrt()(input)

@@ -7,11 +7,12 @@ import numpy as np
 from . import indexing
 from .axes import along, axis
 from .copies import cast
-from .dtypes import Array, int64, new_array
+from .dtypes import Array, DType, int64, new_array
 from .errors import ShapeError
 from .families import Elementwise
 from .indexing import getitem, put, scattered
 from .keys import Key
+from .masking import where
 from .op import Operand
 from .registry import public
 from .results import IndexedGrad
@@ -64,11 +65,17 @@ def gather(input: Operand, dim: int, index: Operand) -> Operand:
 
 
 @public(method=False)
-def embedding(input: Operand, weight: Operand) -> Operand:
-    """The rows of `weight` (ids, width) that `input` names: shape (*input.shape, width)."""
+def embedding(weight: Operand, indices: Operand, padding_idx: int = -1) -> Operand:
+    """The rows of `weight` (ids, width) that `indices` names. Row `padding_idx` gets no gradient.
+
+    `F.embedding` takes the first two arguments the other way round.
+    """
     if weight.ndim != 2:
         raise ShapeError(f"embedding: weight must be (ids, width), but got {weight.shape}")
-    return indexing.index(weight, (CheckedIds("embedding: id", len(weight))(input), ...))
+    rows = indexing.index(weight, (CheckedIds("embedding: id", len(weight))(indices), ...))
+    if padding_idx < 0 or not getattr(rows, "requires_grad", False):
+        return rows
+    return where(indices[..., None] == padding_idx, rows.detach(), rows)
 
 
 @public(method=False)
@@ -118,6 +125,22 @@ def index_add(
     )
 
 
+@public(in_place=True)
+def index_fill(input: Operand, dim: int, index: Operand, value: Operand) -> Operand:
+    """`input` with one value in the slices along `dim` that `index` names."""
+    if input.ndim == 0:
+        return index_fill(input[None], dim, index, value)[0]
+    size = input.shape[axis(dim, input.ndim)]
+    key = _slices_at("index_fill", input, dim, index + size * (index < 0))  # -1 is the last
+    return put(input, key, _single("index_fill", value, input.dtype))
+
+
+def _single(name: str, value: Operand, dtype: DType) -> Operand:
+    if np.ndim(value):
+        raise ShapeError(f"{name}: expected one value, but got shape {np.shape(value)}")
+    return cast(value, dtype) if hasattr(value, "dtype") else new_array(value, dtype)
+
+
 def _values_for(name: str, index: Operand, src: Operand) -> Operand:
     if src.ndim != index.ndim or any(n > size for n, size in zip(index.shape, src.shape)):
         raise ShapeError(f"{name}: src of shape {src.shape} must cover the index's {index.shape}")
@@ -134,11 +157,9 @@ def scatter(
     if input.ndim == 0:
         return scatter(input[None], dim, index, src, value=value)[0]
     key, values = _key_along("scatter", input, dim, index), value if src is None else src
-    values = _values_for("scatter", index, values) if np.ndim(values) else values
-    values = (
-        cast(values, input.dtype) if hasattr(values, "dtype") else new_array(values, input.dtype)
-    )
-    return put(input, key, values)
+    if not np.ndim(values):
+        return put(input, key, _single("scatter", values, input.dtype))
+    return put(input, key, cast(_values_for("scatter", index, values), input.dtype))
 
 
 @public(in_place=True)

@@ -21,6 +21,15 @@ from .registry import public
 from .shape import movedim, reshape
 
 
+def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """`reduction`, unless one of PyTorch's two older arguments is given. None counts as True."""
+    if size_average is None and reduce is None:
+        return reduction
+    if isinstance(size_average, str) or isinstance(reduce, str):
+        raise TypeError("size_average and reduce take True or False: pass reduction= by name")
+    return "none" if reduce == 0 else "sum" if size_average == 0 else "mean"
+
+
 def _reduce(losses: Operand, reduction: str, count: Operand = None) -> Operand:
     """`count` is what a mean divides by, if not the number of losses. A count of 0 gives 0."""
     if reduction == "none":
@@ -76,11 +85,17 @@ class BinaryCrossEntropy(Elementwise):
 
 
 @public(method=False)
-def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Operand:
+def mse_loss(
+    input: Operand,
+    target: Operand,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Operand:
     """(input - target)²."""
     check_paired(input, target)
     error = input - target
-    return _reduce(error * error, reduction)
+    return _reduce(error * error, chosen_reduction(size_average, reduce, reduction))
 
 
 @public(method=False)
@@ -88,11 +103,15 @@ def binary_cross_entropy_with_logits(
     input: Operand,
     target: Operand,
     weight: Operand = None,
-    *,
-    reduction: str = "mean",
     pos_weight: Operand = None,
+    reduction: int = 0,
 ) -> Operand:
-    """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x)."""
+    """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x).
+
+    As in PyTorch, `reduction` is here 0 for none, 1 for the mean or 2 for the sum.
+    """
+    if reduction not in (0, 1, 2):
+        raise TypeError(f"reduction must be 0, 1 or 2 here: for {reduction!r} use the form in F")
     if input.shape != target.shape:
         raise ShapeError(
             f"binary_cross_entropy_with_logits: the input's shape {input.shape} and the "
@@ -104,7 +123,9 @@ def binary_cross_entropy_with_logits(
     target = target if target.dtype.kind == "f" else cast(target, input.dtype)
     positive = target if pos_weight is None else target * pos_weight
     losses = _weighted(positive, Softplus()(-input)) + _weighted(1 - target, Softplus()(input))
-    return _reduce(losses if weight is None else losses * weight, reduction)
+    return _reduce(
+        losses if weight is None else losses * weight, ("none", "mean", "sum")[reduction]
+    )
 
 
 def _as_rows(name: str, scores: Operand, weight: Operand) -> tuple[Operand, tuple[int, ...]]:
@@ -146,8 +167,9 @@ def nll_loss(
     input: Operand,
     target: Operand,
     weight: Operand = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Operand:
     """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
@@ -155,7 +177,7 @@ def nll_loss(
     ids, counted = _class_ids("nll_loss", target, shape, rows.shape[1], ignore_index)
     row_weights = counted if weight is None else keep(index(weight, ids), counted)
     losses = _weighted(row_weights, -index(rows, (np.arange(len(ids)), ids)))
-    return _finish(losses, shape, reduction, row_weights)
+    return _finish(losses, shape, chosen_reduction(size_average, reduce, reduction), row_weights)
 
 
 @public(method=False)
@@ -163,8 +185,9 @@ def cross_entropy(
     input: Operand,
     target: Operand,
     weight: Operand = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Operand:
@@ -176,6 +199,7 @@ def cross_entropy(
     """
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
+    reduction = chosen_reduction(size_average, reduce, reduction)
     rows, shape = _as_rows("cross_entropy", input, weight)
     count, classes = rows.shape
     if target.shape == input.shape and target.dtype.kind == "f":

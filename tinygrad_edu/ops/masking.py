@@ -159,7 +159,7 @@ def clamp_max(input: Operand, max: Operand) -> Operand:
     return clamp(input, max=max)
 
 
-@public()
+@public(in_place=True)
 def nan_to_num(
     input: Operand, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Operand:

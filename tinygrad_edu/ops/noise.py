@@ -58,8 +58,8 @@ def dropout_mask(shape: Shape, p: float) -> Operand:
 
 
 @public(method=False)
-def dropout(input: Operand, p: float = 0.5, training: bool = True) -> Operand:
-    """While training, zero each element with probability p and scale the rest by 1 / (1 - p)."""
-    if check_probability(p) == 0 or not training:
+def dropout(input: Operand, p: float, train: bool) -> Operand:
+    """If `train`, zero each element with probability p and scale the rest by 1 / (1 - p)."""
+    if check_probability(p) == 0 or not train:
         return input
     return Dropout(p)(input, dropout_mask(input.shape, p))

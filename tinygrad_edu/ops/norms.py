@@ -8,7 +8,7 @@ import numpy as np
 from .accurate import magnitude, root_of_squares
 from .axes import Dims, axes
 from .copies import cast
-from .dtypes import Array, float32, float64
+from .dtypes import Array, float64, get_default_dtype
 from .errors import ShapeError
 from .families import Example, Reduction
 from .masking import keep, where
@@ -93,7 +93,7 @@ def _deviations(
 
 
 def _as_float_like(input: Operand, result: Operand) -> Operand:
-    return cast(result, input.dtype if input.dtype.kind == "f" else float32)
+    return cast(result, input.dtype if input.dtype.kind == "f" else get_default_dtype())
 
 
 @public()

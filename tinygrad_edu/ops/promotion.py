@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .dtypes import NUMBER_DTYPES, Array, DType, bool_, float32, new_array, supported
+from .dtypes import (
+    NUMBER_DTYPES,
+    Array,
+    DType,
+    bool_,
+    get_default_dtype,
+    new_array,
+    supported,
+)
 from .levels import Followed
 from .mode import mode
 
@@ -47,7 +55,7 @@ def _meeting(op: Op, operands: Sequence[Any]) -> tuple[Collection[int], DType | 
         return [i for i, x in meeting.items() if _dtype_of(x).kind == "f"], dtype
     if dtype.kind == "f" or op.promotes == "all":
         return meeting, dtype
-    return (meeting, float32) if op.promotes == "to_float" else ((), None)
+    return (meeting, get_default_dtype()) if op.promotes == "to_float" else ((), None)
 
 
 def _operand(x: Any, has_tensors: bool) -> Any:
@@ -92,7 +100,7 @@ def common_dtype(operands: Any) -> DType:
             best, best_rank = dtype, rank
         elif rank == best_rank:
             best = np.promote_types(best, dtype)
-    return float32 if best_rank == (2, 0) and has_arrays else best
+    return get_default_dtype() if best_rank == (2, 0) and has_arrays else best
 
 
 _snapshots: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()

@@ -109,8 +109,12 @@ def mean(
 
 
 @public()
-def prod(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+def prod(
+    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Operand:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
+    if dtype is not None:
+        return cast(prod(cast(input, dtype), dim, keepdim), dtype)
     dims = axes(dim, input.ndim)
     others = [i for i in range(input.ndim) if i not in dims]
     factors = flatten(permute(input, [*others, *dims])[..., None], len(others))
@@ -134,9 +138,11 @@ def amin(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     return Amin(axes(dim, input.ndim), keepdim)(input)
 
 
-@public()
-def cumsum(input: Operand, dim: int) -> Operand:
+@public(in_place=True)
+def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Operand:
     """The running total along `dim`."""
+    if dtype is not None:
+        return cast(cumsum(cast(input, dtype), dim), dtype)
     dim = axis(dim, input.ndim)
     return Cumsum((dim,))(input) if input.ndim else sum(input)
 
@@ -153,9 +159,11 @@ def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
     return Logical(np.all, listed_axes(dim, input.ndim), keepdim)(input)
 
 
-@public()
-def cumprod(input: Operand, dim: int) -> Operand:
+@public(in_place=True)
+def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Operand:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+    if dtype is not None:
+        return cast(cumprod(cast(input, dtype), dim), dtype)
     dim, reach = axis(dim, input.ndim), 1
     result = clone(input) if input.dtype.kind == "f" else cast(clone(input), int64)
     while input.ndim and reach < input.shape[dim]:  # each round doubles how far back products go

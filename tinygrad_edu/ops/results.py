@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import float32
+from .dtypes import get_default_dtype
 from .errors import ShapeError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def finished(op: Op, result: Any, inputs: Sequence[Any]) -> Any:
         if op.promotes == "floats" and array.dtype.kind == "f":
             # An integer input that was left alone may have widened the result.
             floats = [x.dtype for x in inputs if x is not None and x.dtype.kind == "f"]
-            return array.astype(floats[0] if floats else float32, copy=False)
+            return array.astype(floats[0] if floats else get_default_dtype(), copy=False)
         return array
 
     return map_outputs(finish, result)

@@ -35,7 +35,7 @@ class Floor(Staircase):
         return np.floor(x)
 
 
-@public(numpy=np.ceil)
+@public(in_place=True, numpy=np.ceil)
 class Ceil(Staircase):
     """y is x rounded up, so dy/dx = 0."""
 
@@ -43,7 +43,7 @@ class Ceil(Staircase):
         return np.ceil(x)
 
 
-@public(numpy=np.trunc)
+@public(in_place=True, numpy=np.trunc)
 class Trunc(Staircase):
     """y is x rounded towards 0, so dy/dx = 0."""
 
@@ -101,19 +101,19 @@ def _refuse_integer_zero(divisor: Array) -> None:
         raise ZeroDivisionError("integer division or remainder by zero")
 
 
-@public(numpy=np.floor_divide)
+@public(in_place=True, numpy=np.floor_divide)
 def floor_divide(input: Operand, other: Operand) -> Operand:
     """input // other, with gradient 0."""
     return Quotient("floor")(input, other)
 
 
-@public(numpy=np.remainder)
+@public(in_place=True, numpy=np.remainder)
 def remainder(input: Operand, other: Operand) -> Operand:
     """input % other, which has the sign of `other`."""
     return Remainder("floor")(input, other)
 
 
-@public(numpy=np.fmod)
+@public(in_place=True, numpy=np.fmod)
 def fmod(input: Operand, other: Operand) -> Operand:
     """The remainder that has the sign of `input`."""
     return Remainder("trunc")(input, other)

@@ -26,8 +26,11 @@ def _axis_to_cut(name: str, input: Operand, dim: int) -> int:
 
 
 @public()
-def split(tensor: Operand, split_size: int | Sequence[int], dim: int = 0) -> tuple[Operand, ...]:
+def split(
+    tensor: Operand, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
+) -> tuple[Operand, ...]:
     """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+    split_size = split_size_or_sections if split_size is None else split_size  # PyTorch has both
     dim = _axis_to_cut("split", tensor, dim)
     length = tensor.shape[dim]
     if isinstance(split_size, Sequence):

@@ -1,7 +1,8 @@
 """Sorting, searching and counting."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,9 +107,11 @@ def unique(
 
 
 @public(method=False)
-def isin(elements: Operand, test_elements: Operand) -> Operand:
-    """Which elements are among `test_elements`."""
-    return Discrete(np.isin)(elements, test_elements)
+def isin(
+    elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False
+) -> Operand:
+    """Which elements are among `test_elements`, or with `invert` which are not."""
+    return Discrete(np.isin)(elements, test_elements) != invert
 
 
 @public()
@@ -133,3 +136,43 @@ def bincount(input: Operand, weights: Operand = None, minlength: int = 0) -> Ope
         return counts
     weights = weights if weights.dtype.kind == "f" else cast(weights, np.float64)
     return index_add(counts * 0, 0, input, weights)
+
+
+class Histogram(NamedTuple):
+    """What falls in each bin, and the bins' edges, of which there is one more."""
+
+    hist: Operand
+    bin_edges: Operand
+
+
+@public()
+def histogram(
+    input: Operand,
+    bins: Operand = 100,
+    *,
+    range: Sequence[float] | None = None,
+    weight: Operand = None,
+    density: bool = False,
+) -> Any:
+    """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
+
+    `bins` gives their edges, or their number across `range` or else all the values.
+    """
+    values, edges = flatten(input), bins
+    if not np.ndim(bins):
+        wide = cast(values, np.float64)
+        if range is None and len(wide):
+            low, high = amin(wide), amax(wide)
+        else:
+            low, high = (sum(wide[:0]) + end for end in range or (0, 1))  # as tensors
+        Require("histogram: expected a finite range")(np.isfinite(high - low) & (low <= high))
+        margin = (low == high) * 0.5
+        edges = low - margin + (high - low + 2 * margin) * np.arange(bins + 1.0) / bins
+        edges = cast(where(np.arange(bins + 1) == bins, high + margin, edges), (values * 1.0).dtype)
+    if len(edges) < 2 or (weight is not None and weight.shape != input.shape):
+        raise ShapeError(f"histogram: expected 1 or more bins, and any weight in {input.shape}")
+    # Bins 0 and -1 catch what lies outside. The last true bin includes its right edge.
+    places = searchsorted(edges, values, right=True) - (values == edges[-1]) * 1
+    weights = np.ones_like(values, edges.dtype) if weight is None else flatten(weight)
+    hist = index_add(np.zeros(len(edges) + 1, edges.dtype), 0, places, weights)[1:-1]
+    return Histogram(hist / sum(hist) / (edges[1:] - edges[:-1]) if density else hist, edges)

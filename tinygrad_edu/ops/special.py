@@ -26,7 +26,7 @@ def _each(function: Callable[[float], float], x: Array) -> Array:
     return np.vectorize(guarded, otypes=[x.dtype])(x)
 
 
-@public()
+@public(in_place=True)
 class Erfc(Elementwise):
     """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
 
@@ -56,7 +56,7 @@ class Gamma(_WithPoles):
         return grad * (out * Polygamma(0)(x))
 
 
-@public()
+@public(in_place=True)
 class Lgamma(_WithPoles):
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 
@@ -105,7 +105,7 @@ class Polygamma(_WithPoles):
         return cls(draw.pick(0, 1, 2)), Gamma.example(draw)[1]
 
 
-@public()
+@public(in_place=True)
 def digamma(input: Operand) -> Operand:
     """ψ, the derivative of `lgamma`."""
     return Polygamma(0)(input)

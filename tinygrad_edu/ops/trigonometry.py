@@ -16,7 +16,7 @@ _BETWEEN_THE_ONES = (
 )
 
 
-@public(numpy=np.sin)
+@public(in_place=True, numpy=np.sin)
 class Sin(Elementwise):
     """y = sin x, so dy/dx = cos x."""
 
@@ -27,7 +27,7 @@ class Sin(Elementwise):
         return grad * np.cos(x)
 
 
-@public(numpy=np.cos)
+@public(in_place=True, numpy=np.cos)
 class Cos(Elementwise):
     """y = cos x, so dy/dx = -sin x."""
 
@@ -38,7 +38,7 @@ class Cos(Elementwise):
         return -grad * np.sin(x)
 
 
-@public(numpy=np.tan)
+@public(in_place=True, numpy=np.tan)
 class Tan(Elementwise):
     """y = tan x, so dy/dx = 1 + y²."""
 
@@ -51,7 +51,7 @@ class Tan(Elementwise):
         return grad * (1 + out * out)
 
 
-@public("asin", numpy=np.arcsin)
+@public("asin", in_place=True, numpy=np.arcsin)
 class Arcsin(Elementwise):
     """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
 
@@ -64,7 +64,7 @@ class Arcsin(Elementwise):
         return grad / np.sqrt(1 - x * x)
 
 
-@public("acos", numpy=np.arccos)
+@public("acos", in_place=True, numpy=np.arccos)
 class Arccos(Elementwise):
     """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
 
@@ -77,7 +77,7 @@ class Arccos(Elementwise):
         return -grad / np.sqrt(1 - x * x)
 
 
-@public("atan", numpy=np.arctan)
+@public("atan", in_place=True, numpy=np.arctan)
 class Arctan(Elementwise):
     """y = arctan x, so dy/dx = 1 / (1 + x²)."""
 
@@ -88,7 +88,7 @@ class Arctan(Elementwise):
         return grad / (1 + x * x)
 
 
-@public(numpy=np.sinh)
+@public(in_place=True, numpy=np.sinh)
 class Sinh(Elementwise):
     """y = sinh x, so dy/dx = cosh x."""
 
@@ -99,7 +99,7 @@ class Sinh(Elementwise):
         return grad * np.cosh(x)
 
 
-@public(numpy=np.cosh)
+@public(in_place=True, numpy=np.cosh)
 class Cosh(Elementwise):
     """y = cosh x, so dy/dx = sinh x."""
 
@@ -110,7 +110,7 @@ class Cosh(Elementwise):
         return grad * np.sinh(x)
 
 
-@public("atanh", numpy=np.arctanh)
+@public("atanh", in_place=True, numpy=np.arctanh)
 class Arctanh(Elementwise):
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
 
@@ -123,7 +123,7 @@ class Arctanh(Elementwise):
         return grad / (1 - x * x)
 
 
-@public("asinh", numpy=np.arcsinh)
+@public("asinh", in_place=True, numpy=np.arcsinh)
 class Arcsinh(Elementwise):
     """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
 
@@ -134,7 +134,7 @@ class Arcsinh(Elementwise):
         return grad / np.hypot(x, 1)
 
 
-@public("acosh", numpy=np.arccosh)
+@public("acosh", in_place=True, numpy=np.arccosh)
 class Arccosh(Elementwise):
     """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
 
@@ -147,7 +147,7 @@ class Arccosh(Elementwise):
         return grad / np.sqrt(x * x - 1)
 
 
-@public(numpy=np.hypot)
+@public(in_place=True, numpy=np.hypot)
 class Hypot(Elementwise):
     """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
 
@@ -159,7 +159,7 @@ class Hypot(Elementwise):
         return lambda: grad * (x / radius), lambda: grad * (y / radius)
 
 
-@public("atan2", numpy=np.arctan2)
+@public("atan2", in_place=True, numpy=np.arctan2)
 class Arctan2(Elementwise):
     """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
 
@@ -171,7 +171,7 @@ class Arctan2(Elementwise):
         return lambda: grad * (x / radius / radius), lambda: grad * (-y / radius / radius)
 
 
-@public()
+@public(in_place=True)
 def sinc(input: Operand) -> Operand:
     """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
     angle = input * np.pi

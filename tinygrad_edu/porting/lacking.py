@@ -19,8 +19,8 @@ _NAMES = {
     "has no compiler: use the model as it is, or see tg.program for small ops": (
         "compile export fx jit onnx"
     ),
-    "always makes float32 on the CPU: pass dtype=, or call .double() on the model": (
-        "set_default_device set_default_dtype set_default_tensor_type"
+    "runs on the CPU only: for the dtype, use set_default_dtype": (
+        "set_default_device set_default_tensor_type"
     ),
 }
 LACKING = {name: f"tinygrad-edu {why}" for why, names in _NAMES.items() for name in names.split()}

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ..engine.creation import from_numpy, sizes_or_values
 from ..engine.tensor import Tensor
-from ..ops.dtypes import bool_, float32, float64, int32, int64, supported, uint8
+from ..ops.dtypes import bool_, float32, float64, get_default_dtype, int32, int64, supported, uint8
 
 
 class _TensorType(type):
@@ -34,15 +34,10 @@ ByteTensor, BoolTensor = _tensor_type("Byte", uint8), _tensor_type("Bool", bool_
 class finfo:
     """The limits of a float dtype, as Python numbers: `eps`, `max`, `min` and `tiny`."""
 
-    def __init__(self, type: DTypeLike = float32) -> None:
-        limits = np.finfo(supported(type))
+    def __init__(self, type: DTypeLike | None = None) -> None:
+        limits = np.finfo(supported(get_default_dtype() if type is None else type))
         self.eps, self.tiny = float(limits.eps), float(limits.tiny)
         self.min, self.max, self.bits = float(limits.min), float(limits.max), limits.bits
-
-
-def get_default_dtype() -> DTypeLike:
-    """float32, which is what Python floats become."""
-    return float32
 
 
 def is_tensor(obj: Any) -> bool:

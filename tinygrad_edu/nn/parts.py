@@ -1,0 +1,45 @@
+"""A module's parts of one kind, seen as a dict."""
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+from ..engine.tensor import Tensor
+from .parameter import Parameter
+
+
+class Parts(MutableMapping[str, Any]):
+    """Reads and writes the module's attributes. The kind Tensor stands for its buffers."""
+
+    def __init__(self, module: Any, kind: type) -> None:
+        self.module, self.kind = module, kind
+
+    def copy(self) -> dict[str, Any]:
+        """The parts as they now are."""
+        if self.kind is not Tensor:
+            return dict(self.module._own(self.kind))
+        return {name: x for name, x in vars(self.module).items() if name in self.module._persistent}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.copy()[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if self.kind is Tensor:
+            self.module._persistent = {name: True, **self.module._persistent}
+        elif self.kind is Parameter and type(value) is Tensor:
+            value = value._current()._twin(Parameter)  # it stays in its graph, as in meta-learning
+        setattr(self.module, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(name)
+        delattr(self.module, name)
+        self.module._persistent = {n: v for n, v in self.module._persistent.items() if n != name}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
