@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..engine.higher_order import Fixed
 from ..engine.history import owner
 from ..engine.modes import no_grad
-from ..engine.nested import Fixed
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.wrappers import lowered, owned, raised
 from ..ops.dtypes import Array

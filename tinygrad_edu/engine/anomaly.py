@@ -15,7 +15,7 @@ from ..ops.mode import mode, switch
 from ..ops.observer import Observer
 from ..ops.op import Op
 from ..ops.results import as_tuple
-from .graph import EAGER, Gradient, Node, Rule
+from .graph import EAGER, ChainStep, Gradient, Node
 from .history import History
 from .modes import Setting
 from .rules import incoming
@@ -54,7 +54,7 @@ class detect_anomaly(Observer):
         return result
 
     def backward(
-        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         self._first_backward, self._went_back = min(self._first_backward, next(clock)), True
         given = _named(node.inputs)

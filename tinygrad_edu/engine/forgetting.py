@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..ops.indexing import Put
 from ..ops.levels import bare
 from ..ops.op import dispatch
-from ..ops.results import Saved, as_tuple
+from ..ops.results import as_tuple, output_and_saved
 from ..ops.traits import REGISTRY
 from .history import History, as_they_were
 from .rules import freed
@@ -94,10 +94,7 @@ def recall(wanted: Any) -> None:
                 uses[maker] -= 1
                 if not uses[maker]:
                     del outputs[maker]
-        result = dispatch(node.op, inputs)
-        output, saved = (
-            (result.output, result.intermediates) if type(result) is Saved else (result, None)
-        )
+        output, saved = output_and_saved(dispatch(node.op, inputs))
         node.inputs, outputs[node] = tuple(kept), output
         if groups[node] == group:
             node.output, node.saved = output, saved

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -16,12 +15,12 @@ from ..ops.op import Op, compute
 from .forgetting import recall
 from .history import History
 from .outputs import wrap_outputs
-from .places import Placed, is_library
+from .places import Placed
 from .rules import careful_shares, conform, one_for_each_input
 from .sums import added, whole
 
 Gradient = Any  # an array; or a Tensor, when the backward pass is itself being followed
-Rule = Callable[["Node", Gradient, Sequence[Any]], Sequence[Gradient]]
+ChainStep = Callable[["Node", Gradient, Sequence[Any]], Sequence[Gradient]]
 _ARRAYS = ndarray, generic  # the latter is a NumPy scalar
 
 
@@ -46,11 +45,8 @@ class Node(Placed):
         self.time = next(clock)
         self.hooks: Any = None  # functions that see the output's gradient
         self.keeper: Any = None  # a weak reference to the tensor that keeps it as `.grad`
-        if op is not None:  # for messages and pictures: the user's line, and the modules running
-            frame = sys._getframe(4)  # past apply, dispatch and __call__
-            while is_library(frame.f_code.co_filename) and frame.f_back:
-                frame = frame.f_back
-            self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
+        if op is not None:
+            self.note_place()  # the user's line, for messages and pictures
 
     def shares(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
         """One step of the chain rule: from the output's gradient to each needed input's share."""
@@ -109,7 +105,7 @@ def backpropagate(
     seeds: Iterable[tuple[Node, Gradient]],
     wanted: Collection[Node] | None,
     retain_graph: bool,
-    step: Rule | None = None,
+    step: ChainStep | None = None,
 ) -> dict[Node, Gradient]:
     """Carry the `seeds` back through the graph, and return the gradients that were asked for.
 

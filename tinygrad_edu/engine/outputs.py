@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..ops.levels import Followed, Level, clock
-from ..ops.results import Saved, map_outputs
+from ..ops.results import map_outputs, output_and_saved
 from .places import Placed
 from .sums import ByOutput, whole
 
@@ -27,8 +27,7 @@ def wrap_outputs(level: Level, kind: type[Followed], result: Any, node: Any) -> 
     """A tensor for each output. `node` is that of the call, if it is recorded."""
     if node is None:
         return map_outputs(lambda output: level.wrap(kind, output), result)
-    if type(result) is Saved:
-        node.output, node.saved = result.output, result.intermediates
+    node.output, node.saved = output_and_saved(result)
     nodes = [node]
     if type(node.output) is tuple:
         nodes = [Output(node, index) for index in range(len(node.output))]

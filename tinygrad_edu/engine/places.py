@@ -3,11 +3,14 @@
 import functools
 import inspect
 import os
+import sys
 import weakref
 from types import CodeType
 from typing import Any
 
 import numpy as np
+
+from ..ops.mode import mode
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _FOLDERS = "ops", "engine", "transforms", "nn", "autograd"
@@ -52,6 +55,13 @@ class Placed:
     outputs: list[Any]  # if it has several: a weak reference to the node that stands for each
     op: Any  # only a node that has one has a place
     sources: Any
+
+    def note_place(self) -> None:
+        """Remember the user's line that runs the op now, and the modules that are running."""
+        frame = sys._getframe(5)  # past this, Node, apply, dispatch and __call__
+        while is_library(frame.f_code.co_filename) and frame.f_back:
+            frame = frame.f_back
+        self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
 
     @property
     def line(self) -> str:

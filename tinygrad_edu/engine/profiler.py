@@ -14,7 +14,7 @@ from ..ops.observer import Observer
 from ..ops.op import Op
 from ..ops.results import as_tuple
 from ..ops.trees import leaves
-from .graph import Gradient, Node, Rule
+from .graph import ChainStep, Gradient, Node
 from .history import owner
 
 
@@ -60,7 +60,7 @@ class profile(Observer):
         return result
 
     def backward(
-        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         start = perf_counter()
         result = rule(node, grad, needed)

@@ -81,14 +81,14 @@ def conform(
             "return zeros if it has none, or detach() that input",
         )
     if type(share) is IndexedGrad:
-        at, values = share.at, _in_dtype(share.values, x.dtype)
+        at, values = share.at, in_dtype(share.values, x.dtype)
         if not node.op.built_in:
             at = numpy_key(at)
             if values.shape != (place := index(placeholder(x.shape), at).shape):
                 what = f"values of shape {values.shape} for an index that picks shape {place}"
                 raise _wrong(node, what)
         return Pieces(x.shape, [IndexedGrad(at, values)])
-    share = _in_dtype(share, x.dtype)
+    share = in_dtype(share, x.dtype)
     if share.shape == x.shape:
         return share
 
@@ -107,7 +107,8 @@ def conform(
     return Sum(dims, keepdim=True)(share).reshape(x.shape)
 
 
-def _in_dtype(grad: Gradient, dtype: DType) -> Gradient:
+def in_dtype(grad: Gradient, dtype: DType) -> Gradient:
+    """An array or a tensor in that dtype."""
     return cast(grad, dtype) if isinstance(grad, Followed) else np.asarray(grad, dtype)
 
 

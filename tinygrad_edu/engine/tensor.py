@@ -25,8 +25,8 @@ from ..ops.op import Operand
 from ..ops.rounding import floor_divide, remainder
 from ..ops.shape import permute, transpose
 from .graph import EAGER, Gradient, Node, backpropagate
+from .higher_order import step_for
 from .methods import Methods
-from .nested import step_for
 from .places import REFLECTED
 from .wrappers import lowered, owned
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy import generic, ndarray
 
-from .dtypes import NUMBER_DTYPES, float32, float64
 from .guards import guarded_forward
 from .levels import Followed
 from .mode import QUIET, mode, numpy_errors
 from .observer import observed
-from .promotion import promote_mixed
+from .promotion import promote
 from .results import Saved, check_broadcast, finished
 from .traits import Traits
 
@@ -46,26 +45,6 @@ class Op(Traits):
         finally:
             numpy_errors.reset(warnings)
         return result.output if type(result) is Saved else result
-
-
-def promote(op: Op, inputs: Sequence[Any]) -> Sequence[Any]:
-    """The inputs as tensors and arrays of the dtype that `op` is to compute in."""
-    # The usual case is tensors of one kind of float, and perhaps Python numbers.
-    dtype, has_numbers = None, False
-    for x in inputs:
-        if isinstance(x, Followed) and (dtype is None or dtype is x._value.dtype):
-            dtype = x._value.dtype
-            if x._view is not None:
-                x._refresh()  # in case what it is a view of has been written to
-        elif type(x) is float or (type(x) is int and op.promotes != "floats"):
-            has_numbers = True
-        elif x is not None:
-            return promote_mixed(op, inputs)
-    if dtype is not float32 and dtype is not float64:
-        return promote_mixed(op, inputs)
-    if has_numbers:
-        return [np.array(x, dtype) if type(x) in NUMBER_DTYPES else x for x in inputs]
-    return inputs
 
 
 def dispatch(op: Op, inputs: Sequence[Operand]) -> Any:

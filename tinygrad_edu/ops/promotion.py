@@ -13,6 +13,8 @@ from .dtypes import (
     Array,
     DType,
     bool_,
+    float32,
+    float64,
     get_default_dtype,
     new_array,
     supported,
@@ -24,6 +26,26 @@ if TYPE_CHECKING:
     from .op import Op
 
 _KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+
+def promote(op: Op, inputs: Sequence[Any]) -> Sequence[Any]:
+    """The inputs as tensors and arrays of the dtype that `op` is to compute in."""
+    # The usual case is tensors of one kind of float, and perhaps Python numbers.
+    dtype, has_numbers = None, False
+    for x in inputs:
+        if isinstance(x, Followed) and (dtype is None or dtype is x._value.dtype):
+            dtype = x._value.dtype
+            if x._view is not None:
+                x._refresh()  # in case what it is a view of has been written to
+        elif type(x) is float or (type(x) is int and op.promotes != "floats"):
+            has_numbers = True
+        elif x is not None:
+            return promote_mixed(op, inputs)
+    if dtype is not float32 and dtype is not float64:
+        return promote_mixed(op, inputs)
+    if has_numbers:
+        return [np.array(x, dtype) if type(x) in NUMBER_DTYPES else x for x in inputs]
+    return inputs
 
 
 def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:

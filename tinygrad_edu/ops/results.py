@@ -44,6 +44,11 @@ def as_gradients(returned: Any) -> Sequence[Any]:
     return returned if several else (returned,)
 
 
+def output_and_saved(result: Any) -> tuple[Any, dict[str, Any] | None]:
+    """What `forward` returned, as its output and any intermediates."""
+    return (result.output, result.intermediates) if type(result) is Saved else (result, None)
+
+
 def map_outputs(function: Callable[[Any], Any], result: Any) -> Any:
     """What `forward` returned, with the function applied to each output."""
     outputs = result.output if type(result) is Saved else result
@@ -53,7 +58,6 @@ def map_outputs(function: Callable[[Any], Any], result: Any) -> Any:
 
 def finished(op: Op, result: Any, inputs: Sequence[Any]) -> Any:
     """The result with an array of the right dtype for each output."""
-
     if type(result) is Saved and type(result.output) is np.ndarray and op.built_in:
         return result  # a fused op, which needs no mending
 

@@ -41,7 +41,7 @@ class Pinv(Lapack):
         return cls(), [a, np.ones((1, min(a.shape[-2:])), bool)]
 
 
-def pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
+def _pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
     """The pseudo-inverse without the singular values up to max(atol, rtol · the largest)."""
     s = svdvals(detach(check_matrix("pinv", a, square=False)))
     atol, rtol = (x[..., None] if np.ndim(x) else x for x in (atol, rtol))
@@ -70,7 +70,7 @@ def pinv(
     if rtol is None:
         rtol = (atol == 0) * max(A.shape[-2:], default=0) * float(np.finfo((A * 1.0).dtype).eps)
     A = assumed_symmetric(check_matrix("pinv", A)) if hermitian else A
-    return pseudo_inverse(A, atol, rtol)
+    return _pseudo_inverse(A, atol, rtol)
 
 
 def matrix_norm(

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.forgetting import Forgotten, recall
-from ..engine.graph import Gradient, Node, Rule, backward_order
+from ..engine.graph import ChainStep, Gradient, Node, backward_order
 from ..engine.history import as_they_were
 from ..engine.outputs import output_nodes
 from ..engine.sums import Pieces
@@ -276,7 +276,7 @@ class _Recorder(Observer):
         self.to_sequence: dict[Node, Any] = {}  # what each op over time sends to its input
 
     def backward(
-        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         if node not in self.ops:  # a rule may run a pass of its own
             return rule(node, grad, needed)
@@ -295,7 +295,7 @@ class _Recorder(Observer):
         return shares
 
     def _shares(
-        self, rule: Rule, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         step = self.steps.get(node)
         if step is None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.higher_order import NoSecondDerivative
 from ..engine.modes import enable_grad
-from ..engine.nested import NoSecondDerivative
 from ..ops.errors import GraphError
 from ..transforms.passes import grad
 from .causes import likely_cause

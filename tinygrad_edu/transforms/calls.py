@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.graph import EAGER, Node, backward_order
+from ..engine.higher_order import pull_back
 from ..engine.history import owner
-from ..engine.nested import Nested, pull_back
+from ..engine.nested import Nested
 from ..engine.numpy_promotion import is_python_number
 from ..engine.tensor import Tensor
 from ..engine.wrappers import kind_of, lowered, owned, raised, unshared

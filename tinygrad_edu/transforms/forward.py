@@ -12,18 +12,12 @@ from typing import Any
 import numpy as np
 
 from ..engine.graph import Node
-from ..engine.nested import (
-    Differentiating,
-    Nested,
-    NoSecondDerivative,
-    followed_arguments,
-    followed_shares,
-    pull_back,
-)
-from ..engine.rules import locked
+from ..engine.higher_order import NoSecondDerivative, followed_arguments, followed_shares, pull_back
+from ..engine.nested import Differentiating, Nested
+from ..engine.rules import in_dtype, locked
 from ..engine.sums import ByOutput, whole
 from ..engine.wrappers import lowered, raised
-from ..ops.copies import Detach, cast
+from ..ops.copies import Detach
 from ..ops.dtypes import Array
 from ..ops.errors import GraphError
 from ..ops.families import Elementwise, LinearMap
@@ -31,7 +25,7 @@ from ..ops.levels import Followed, as_kind, bare
 from ..ops.mode import mode, switch
 from ..ops.observer import through_reference
 from ..ops.op import Op, dispatch
-from ..ops.results import Saved, as_tuple, map_outputs
+from ..ops.results import as_tuple, map_outputs, output_and_saved
 from ..ops.traits import REGISTRY
 from ..ops.trees import map_plain
 
@@ -56,8 +50,7 @@ class Forward(Differentiating):
             values = [lowered(x._value if self.follows(x) else x) for x in inputs]
             result = dispatch(op, values)
             node = Node(self, op, (), values, result)  # of this one call, and soon gone
-            if type(result) is Saved:
-                node.output, node.saved = result.output, result.intermediates
+            node.output, node.saved = output_and_saved(result)
             outputs = as_tuple(node.output)
             found = [None] * len(outputs)
             if not is_constant and any(y.dtype.kind == "f" for y in outputs):
@@ -179,9 +172,7 @@ def _fitted(node: Node, tangent: Any, y: Any) -> Any:
     """The tangent in its output's shape and dtype."""
     if tangent is None or y.dtype.kind != "f":
         return None
-    tangent = (
-        cast(tangent, y.dtype) if isinstance(tangent, Followed) else np.asarray(tangent, y.dtype)
-    )
+    tangent = in_dtype(tangent, y.dtype)
     if tangent.shape != y.shape:
         if not node.op.built_in:
             raise GraphError(

@@ -172,18 +172,7 @@ def _signature(x: Any, arrays: list[Array], sources: list[Node]) -> Any:
         return None, x.shape, x.dtype
     if kind in (int, float, str, bool, slice):
         return kind, repr(x)  # which tells -0.0 from 0.0
-    return _ByIdentity(x)
-
-
-class _ByIdentity:
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: Any) -> bool:
-        return isinstance(other, _ByIdentity) and other.value is self.value
+    return id(x), x  # equal only for the same object, which stays alive and so keeps its id
 
 
 class program:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.nested import Backward
+from ..engine.higher_order import Backward
 from ..ops.arithmetic import Mul, Pow
 from ..ops.comparisons import Require
 from ..ops.copies import Cast, Clone, Detach

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.nested import Backward
+from ..engine.higher_order import Backward
 from ..ops.errors import GraphError
 from ..ops.op import Op, compute
-from ..ops.results import Saved
+from ..ops.results import output_and_saved
 from ..ops.trees import map_plain
 
 _NUMBERS = np.ndarray | np.generic | float
@@ -104,8 +104,7 @@ def values_in(result: Any) -> list[Any]:
 
 def _parts(result: Any) -> list[Any]:
     found: list[Any] = []
-    saved = type(result) is Saved
-    map_plain(found.append, (result.output, result.intermediates) if saved else result)
+    map_plain(found.append, output_and_saved(result))
     return found
 
 
