@@ -63,6 +63,8 @@ class Transformer(nn.Module):
                 module.dropout = 0.0
             if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
                 module.dropout.p = 0.0
+            if isinstance(module, nn.TransformerEncoder):
+                module.use_nested_tensor = False  # so `encode` treats padding alike in both modes
 
     def _with_positions(self, x: Tensor, start: int = 0) -> Tensor:
         return self.dropout(x + sinusoids(start, start + x.shape[1], self.config.width))

@@ -110,3 +110,48 @@ def test_discrete_samples_have_the_right_frequencies():
 def test_mistakes_are_named(act, error, message):
     with pytest.raises(error, match=message):
         act()
+
+
+def test_multinomial_has_pytorchs_density_entropy_and_gradients(torch):
+    found = []
+    for library in (tg, torch):
+        weights = library.tensor([[1.0, 2, 3], [4, 1, 1]], dtype=library.float64).requires_grad_()
+        dice = library.distributions.Multinomial(5, weights)
+        counts = library.tensor([[[2.0, 0, 3]], [[1, 1, 1]]], dtype=library.float64)
+        values = dice.log_prob(counts), dice.entropy(), dice.mean, dice.variance
+        sum(value.square().sum() for value in values).backward()
+        found.append([value.detach().numpy() for value in (*values, weights.grad)])
+    for ours, theirs in zip(*found):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+
+
+def test_multinomial_counts_its_draws():
+    dice = tg.distributions.Multinomial(10, tg.tensor([[1.0, 3, 0], [1, 1, 2]]))
+    counts = dice.sample((2000,))
+    assert (counts.shape, counts.dtype) == ((2000, 2, 3), tg.float32)
+    assert counts.sum(-1).eq(10).all() and dice.log_prob(counts).isfinite().all()
+    assert tg.allclose(counts.mean(0), dice.mean, atol=0.15)
+    assert tg.allclose(counts.var(0), dice.variance, atol=0.3)
+
+
+def test_gumbel_softmax_is_distributed_as_pytorchs_and_hard_keeps_the_gradient(torch):
+    def draw(library, hard):
+        library.manual_seed(0)
+        logits = library.tensor([[0.0], [1.0], [-1.0]], requires_grad=True)
+        out = library.nn.functional.gumbel_softmax(logits.expand(3, 20000), 0.5, hard, dim=0)
+        out[0].mean().backward()
+        return out.detach().numpy(), logits.grad.numpy()
+
+    for hard in (False, True):
+        (ours, our_grad), (theirs, their_grad) = draw(tg, hard), draw(torch, hard)
+        assert ours.dtype == theirs.dtype and (set(ours.flat) == {0, 1}) == hard
+        np.testing.assert_allclose((ours**2).mean(1), (theirs**2).mean(1), atol=0.02)
+        np.testing.assert_allclose(our_grad, their_grad, atol=0.01)
+
+
+def test_multinomial_stays_accurate_for_many_draws():
+    coins = tg.distributions.Multinomial(10000, tg.ones(2))
+    variance = 2500  # of a count, which is nearly normal
+    assert coins.entropy().item() == pytest.approx(np.log(2 * np.pi * np.e * variance) / 2, 1e-4)
+    peak = coins.log_prob(tg.tensor([5000, 5000])).item()
+    assert peak == pytest.approx(-np.log(2 * np.pi * variance) / 2, 1e-4)

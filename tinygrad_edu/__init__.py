@@ -212,6 +212,8 @@ def __getattr__(name: str) -> _Any:
     """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
+    if name.endswith("_") and name[:-1] in ops.registry.IN_PLACE:  # relu_(x) is x.relu_()
+        return getattr(Tensor, name)
     if name in ("load", "save"):
         return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
     if name in __all__ or name in ("labs", "models", "study", "testing"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .engine.creation import tensor
+from .engine.creation import arange, tensor
 from .engine.modes import no_grad
 from .engine.sampling import randn
 from .engine.tensor import Tensor, as_tensor
@@ -25,6 +25,7 @@ __all__ = [
     "Bernoulli",
     "Categorical",
     "Distribution",
+    "Multinomial",
     "MultivariateNormal",
     "Normal",
     "kl_divergence",
@@ -192,6 +193,42 @@ class Categorical(Distribution):
         return -_expected(self.probs, self.logits)
 
 
+class Multinomial(Distribution):
+    """How often each class comes up in `total_count` draws from a `Categorical`."""
+
+    def __init__(self, total_count: int = 1, probs: Any = None, logits: Any = None) -> None:
+        self._one = one = Categorical(probs, logits)
+        self.total_count, self.probs, self.logits = total_count, one.probs, one.logits
+        self.batch_shape, self.event_shape = one.batch_shape, one.probs.shape[-1:]
+        self.mean, self.variance = (
+            total_count * one.probs,
+            total_count * one.probs * (1 - one.probs),
+        )
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        """Counts, as floats."""
+        ids = self._one.sample((self.total_count, *sample_shape))
+        return ops.one_hot(ids, *self.event_shape).sum(0).to(self.probs.dtype)
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The logarithm of the probability of these counts, among those with the same total."""
+        counts = as_tensor(value).double()  # since large terms cancel
+        is_valid = (counts >= 0).all(-1) & (counts.sum(-1) <= self.total_count)
+        _require(is_valid, f"log_prob: expected counts that add up to at most {self.total_count}")
+        orders = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
+        return (orders + _expected(counts, self.logits)).to(self.probs.dtype)
+
+    def entropy(self) -> Tensor:
+        """The mean of -log_prob. Each class's count, taken alone, is binomial."""
+        one = Categorical(self.probs.double())  # since large terms cancel
+        n, p = self.total_count, _off_the_ends(one.probs)[..., None]
+        k = arange(n + 1, dtype=p.dtype)
+        log_ways = math.lgamma(n + 1) - (k + 1).lgamma() - (n - k + 1).lgamma()
+        chances = (log_ways + k * p.log() + (n - k) * (-p).log1p()).exp()
+        log_factorials = (chances * (k + 1).lgamma()).sum((-2, -1))
+        return (n * one.entropy() - math.lgamma(n + 1) + log_factorials).to(self.probs.dtype)
+
+
 class Bernoulli(Distribution):
     """1 with the probability `probs`, or sigmoid(`logits`), and otherwise 0."""
 
@@ -223,7 +260,7 @@ class Bernoulli(Distribution):
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
-    """The mean under p of p.log_prob - q.log_prob, for two of one class other than Bernoulli."""
+    """The mean under p of p.log_prob - q.log_prob, for two normals or two Categoricals."""
     if isinstance(p, Normal) and isinstance(q, Normal):
         ratio = p.scale / q.scale
         return (ratio**2 + ((p.loc - q.loc) / q.scale) ** 2 - 1) / 2 - ratio.log()

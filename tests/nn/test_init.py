@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,12 @@ def test_errors():
         nn.init.kaiming_normal_(tg.zeros(3, 3), mode="fan")
     with pytest.raises(ValueError, match="no gain is known for 'swish'"):
         nn.init.calculate_gain("swish")
+
+
+@pytest.mark.parametrize("name", [n for n in nn.init.__all__ if n.endswith(("rm_", "al_"))])
+def test_a_generator_replaces_the_shared_stream(torch, name):
+    function, before = getattr(nn.init, name), tg.get_rng_state()
+    a, b, c = (function(tg.empty(3, 4), generator=tg.Generator().manual_seed(s)) for s in (1, 1, 2))
+    assert tg.equal(a, b) and not tg.equal(a, c) and tg.equal(before, tg.get_rng_state())
+    theirs = inspect.signature(getattr(torch.nn.init, name))
+    assert list(inspect.signature(function).parameters) == list(theirs.parameters)

@@ -139,3 +139,23 @@ def test_a_program_asks_for_the_first_call_and_then_works():
     with pytest.raises(RuntimeError, match="lazy layer"):
         tg.program(lazy)(x)
     assert tg.allclose(lazy(x), tg.program(lazy)(x))
+
+
+def test_an_input_with_the_wrong_axes_leaves_the_layer_lazy():
+    layer = nn.LazyConv2d(4, 1)
+    for shape in ((3, 2), (1, 3, 2, 2, 2)):
+        with pytest.raises(ValueError, match="too few or many axes"):
+            layer(tg.ones(shape))
+    assert layer(tg.ones(3, 2, 2)).shape == (4, 2, 2)
+
+
+def test_a_subclass_initialises_in_its_own_way():
+    class Ones(nn.LazyLinear):
+        def __init__(self):
+            super().__init__(1, bias=False)
+            self.extra = nn.Parameter(tg.ones(1))
+
+        def reset_parameters(self):
+            self.weight.data.fill_(1)
+
+    assert Ones()(tg.ones(3)).item() == 3

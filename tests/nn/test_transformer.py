@@ -106,3 +106,44 @@ def test_errors():
         nn.Transformer(8, 2, 1, 1, 16)(tg.ones(2, 5, 8), tg.ones(2, 3, 8))
     with pytest.raises(TypeError, match="memory"):
         nn.TransformerDecoderLayer(8, 2, 16)(tg.ones(3, 8), None)
+
+
+AT_THE_END = np.arange(4) >= np.array([[2], [4], [3]])
+WITH_A_HOLE = np.array([[0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], bool)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "zeroes, case",
+    [
+        (True, {}),
+        (True, {"layer": {"activation": "gelu"}, "padding": AT_THE_END * -1.0}),
+        (True, {"recording": True, "frozen": True}),
+        (True, {"stack": {"mask_check": False}, "padding": WITH_A_HOLE}),
+        (False, {"padding": WITH_A_HOLE}),
+        (False, {"stack": {"enable_nested_tensor": False}}),
+        (False, {"recording": True}),
+        (False, {"training": True}),
+        (False, {"mask": np.zeros((4, 4), bool)}),
+        (False, {"layer": {"norm_first": True}}),
+        (False, {"layer": {"nhead": 1}}),
+        (False, {"layer": {"bias": False}}),
+        (False, {"layer": {"activation": abs}}),
+        (False, {"layer": {"batch_first": False}, "padding": AT_THE_END.T}),
+    ],
+)
+def test_the_encoder_zeroes_padding_when_pytorchs_does(torch, twins, zeroes, case):
+    def build(nn):
+        options = {"nhead": 2, "dropout": 0.0, "batch_first": True} | case.get("layer", {})
+        layer = nn.TransformerEncoderLayer(4, dim_feedforward=6, **options)
+        return nn.TransformerEncoder(layer, 2, nn.LayerNorm(4), **case.get("stack", {}))
+
+    x, found = normal(3, 4, 4), []
+    for library, model in zip((tg, torch), twins(build)):
+        model.train("training" in case).requires_grad_("frozen" not in case)
+        mask = library.tensor(case["mask"]) if "mask" in case else None
+        with library.set_grad_enabled("recording" in case):
+            out = model(library.tensor(x), mask, library.tensor(case.get("padding", AT_THE_END)))
+        assert library.allclose(out[0, -1], model.norm.bias) == zeroes
+        found.append(out.detach().numpy())
+    np.testing.assert_allclose(*found, atol=1e-9)

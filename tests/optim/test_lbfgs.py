@@ -33,6 +33,11 @@ class Valley:
         {"lr": 0.2, "max_iter": 3, "history_size": 2},
         {"lr": 0.5, "max_eval": 3, "tolerance_change": 1e-3},
         {"lr": 0.5, "max_iter": 4, "tolerance_grad": 0.01},
+        {"line_search_fn": "strong_wolfe"},
+        {"line_search_fn": "strong_wolfe", "lr": 30, "max_iter": 2, "max_eval": 25},
+        {"line_search_fn": "strong_wolfe", "lr": 1e-3, "max_iter": 2, "max_eval": 25},
+        {"line_search_fn": "strong_wolfe", "lr": 5, "max_iter": 1},
+        {"line_search_fn": "strong_wolfe", "lr": 9, "max_iter": 3},
     ],
     ids=str,
 )
@@ -61,9 +66,22 @@ def test_a_closure_may_return_a_plain_number(torch):
 
 
 def test_what_it_lacks_is_refused():
-    with pytest.raises(NotImplementedError, match="no line search"):
-        Valley(tg, line_search_fn="strong_wolfe")
+    with pytest.raises(ValueError, match="None or 'strong_wolfe'"):
+        Valley(tg, line_search_fn="armijo")
     with pytest.raises(ValueError, match="one group"):
         optim.LBFGS([{"params": [tg.ones(1)]}, {"params": [tg.ones(1)]}])
     with pytest.raises(ValueError, match="1 or more"):
         Valley(tg, history_size=0)
+
+
+def test_the_line_search_backs_out_of_where_the_loss_is_nan():
+    x = tg.tensor(5.0, requires_grad=True)
+    optimizer = optim.LBFGS([x], lr=50, max_iter=50, line_search_fn="strong_wolfe")
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := x - x.log()).backward()
+        return loss
+
+    optimizer.step(closure)
+    assert x.item() == pytest.approx(1, abs=1e-2)

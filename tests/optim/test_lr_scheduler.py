@@ -306,3 +306,74 @@ def test_a_group_added_under_a_schedule_as_in_pytorch(torch, name):
 def test_a_senseless_setting_is_refused(name, argument):
     with pytest.raises(ValueError, match=str(argument)):
         getattr(lr_scheduler, name)(two_groups(), argument)
+
+
+def own_schedule(kinds, optimizer):
+    class Halving(kinds.LRScheduler):
+        def get_lr(self):
+            return [group["lr"] / 2 for group in self.optimizer.param_groups]
+
+    return Halving(optimizer)
+
+
+CYCLES = {
+    "one cycle": lambda k, o: k.OneCycleLR(o, [0.5, 3], 14),
+    "three phases": lambda k, o: k.OneCycleLR(
+        o, 2, None, 2, 7, 0.25, "linear", max_momentum=[0.9, 0.99], three_phase=True
+    ),
+    "steady momentum": lambda k, o: k.OneCycleLR(o, 2, 20, cycle_momentum=False, div_factor=3),
+    "linear": lambda k, o: k.LinearLR(o, 0.5, 0.1, 6),
+    "warm-up": lambda k, o: k.SequentialLR(
+        o, [k.LinearLR(o, 0.1, 0.8, 3), k.CosineAnnealingLR(o, 9, 0.01)], [4]
+    ),
+    "four in turn": lambda k, o: k.SequentialLR(
+        o,
+        [k.ExponentialLR(o, 0.9), own_schedule(k, o), k.StepLR(o, 2), k.LambdaLR(o, Decay(0.5))],
+        [2, 5, 9],
+    ),
+    "two cycles": lambda k, o: k.SequentialLR(o, [k.OneCycleLR(o, 1, 8) for _ in "ab"], [8]),
+}
+
+
+@pytest.mark.parametrize("order", ["mos", "oms", "mso"])  # make, and load optimizer and schedule
+@pytest.mark.parametrize("name", CYCLES)
+def test_cycles_and_sequences_follow_pytorch_across_saves(torch, tmp_path, name, order):
+    def optimizer(library):
+        groups = [{"params": [library.ones(1)], "lr": lr} for lr in (1.0, 2.0)]
+        is_adam = name == "one cycle"
+        return library.optim.Adam(groups) if is_adam else library.optim.SGD(groups, momentum=0.5)
+
+    def settings(schedule):
+        groups = schedule.optimizer.param_groups
+        assert schedule.get_last_lr() == [group["lr"] for group in groups]
+        return [x for g in groups for x in (g["lr"], *g.get("betas", [g.get("momentum")]))]
+
+    ours = CYCLES[name](lr_scheduler, optimizer(tg))
+    theirs = CYCLES[name](torch.optim.lr_scheduler, optimizer(torch))
+    for step in range(14):
+        if step % 3 == 1:
+            tg.save((ours.optimizer.state_dict(), ours.state_dict()), tmp_path / "state")
+            fresh, states = optimizer(tg), dict(zip("os", tg.load(tmp_path / "state")))
+            for action in order:
+                if action == "m":
+                    ours = CYCLES[name](lr_scheduler, fresh)
+                else:
+                    (fresh if action == "o" else ours).load_state_dict(states[action])
+        assert settings(ours) == pytest.approx(settings(theirs), rel=1e-9)
+        for schedule in (ours, theirs):
+            schedule.optimizer.step()
+            schedule.step()
+
+
+def test_mistakes_in_cycles_and_sequences_are_named():
+    with pytest.raises(ValueError, match="total_steps, or epochs"):
+        lr_scheduler.OneCycleLR(two_groups(), 1, epochs=3)
+    with pytest.raises(ValueError, match="step 5, but the cycle has only 4"):
+        rates(lr_scheduler.OneCycleLR(two_groups(), 1, 4), 5)
+    with pytest.raises(ValueError, match="cycle_momentum=False"):
+        lr_scheduler.OneCycleLR(tg.optim.Adagrad([tg.ones(1)]), 1, 4)
+    first = LambdaLR(two_groups(), Decay(1))
+    with pytest.raises(ValueError, match="one milestone fewer"):
+        lr_scheduler.SequentialLR(first.optimizer, [first], [3])
+    with pytest.raises(ValueError, match="of this optimizer"):
+        lr_scheduler.SequentialLR(two_groups(), [first], [])

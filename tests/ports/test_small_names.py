@@ -76,6 +76,10 @@ def test_mistakes_are_named():
         tg.nn.MSELoss("sum")
     with pytest.raises(ValueError, match="finite range"):
         tg.histogram(x / 0)
+    with pytest.raises(ValueError, match="must rise"):
+        tg.histogram(x, tg.tensor([2.0, 0, 1]))
+    with pytest.raises(TypeError, match="each of the 2 results"):
+        tg.max(x, 0, out=x)
     with pytest.raises(TypeError, match="float32 or float64"):
         tg.set_default_dtype(tg.int64)
 
@@ -92,7 +96,7 @@ def test_our_methods_have_the_in_place_forms_that_pytorchs_have(torch, agree):
         return {n for n in dir(tg.Tensor) if n[0] != "_" and hasattr(library.Tensor, f"{n}_")}
 
     assert in_place(tg) == in_place(torch)
-    agree(lambda t, x: (x.sin_().cumsum_(1).swapaxes_(0, 1).clone(), x.gt_(1), x))
+    agree(lambda t, x: (t.sin_(x).cumsum_(1).swapaxes_(0, 1).clone(), x.gt_(1), x))
 
 
 @pytest.mark.parametrize("old", [(False, None), (None, False), (True, True), (False, False)])

@@ -234,6 +234,8 @@ class Methods(Followed):
         """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
     def expm1_(self) -> Tensor:
         """`expm1`, with the result written to this tensor."""
+    def exponential_(self, lambd: float=1.0, *, generator: Generator | None=None) -> Tensor:
+        """Fill with waiting times, whose mean is 1 / lambd."""
     def fill_(self, value: Operand) -> Tensor:
         """Set every element to one value."""
     def fill_diagonal_(self, fill_value: Operand) -> Tensor:

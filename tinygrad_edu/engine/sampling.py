@@ -113,6 +113,12 @@ def uniform_(
 
 
 @method
+def exponential_(self: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with waiting times, whose mean is 1 / lambd."""
+    return self.copy_(Draw(lambda s, size: s.exponential(1 / lambd, size), self.shape, generator)())
+
+
+@method
 def random_(
     self: Tensor, low: int, high: int | None = None, *, generator: Generator | None = None
 ) -> Tensor:

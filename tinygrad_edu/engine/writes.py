@@ -224,7 +224,9 @@ def with_out(function: Callable[..., Operand], sets_dtype: bool = False) -> Call
         if not all(isinstance(target, Tensor) for target in as_tuple(out)):
             raise TypeError(f"out must be a Tensor or a tuple of them, not {type(out).__name__}")
         result = function(*args, **({"dtype": out.dtype} if sets_dtype else {}) | kwargs)
-        for target, values in zip(as_tuple(out), as_tuple(result), strict=True):
+        if len(as_tuple(out)) != len(results := as_tuple(result)):
+            raise TypeError(f"out must hold a tensor for each of the {len(results)} results")
+        for target, values in zip(as_tuple(out), results):
             _refuse_floats(target, values)
             if target.shape != values.shape and not target.requires_grad:
                 target.data = target.new_zeros(values.shape)

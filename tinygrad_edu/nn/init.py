@@ -11,7 +11,8 @@ import numpy as np
 from ..engine.tensor import Tensor
 from ..ops.errors import ShapeError
 from ..ops.mode import mode
-from ..ops.random import generator
+from ..ops.random import Generator
+from ..ops.random import generator as stream
 
 __all__ = [
     "calculate_gain",
@@ -32,22 +33,31 @@ _LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in
 _GAINS = {"sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform draws between a and b."""
     if mode.initialising:
-        tensor.detach().uniform_(a, b)
+        tensor.detach().uniform_(a, b, generator=generator)
     return tensor
 
 
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draws from a normal distribution."""
     if mode.initialising:
-        tensor.detach().normal_(mean, std)
+        tensor.detach().normal_(mean, std, generator=generator)
     return tensor
 
 
 def trunc_normal_(
-    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
 ) -> Tensor:
     """Normal draws that lie between a and b, which are values, and not multiples of `std`."""
     share = (math.erf((b - mean) / std / 2**0.5) - math.erf((a - mean) / std / 2**0.5)) / 2
@@ -55,7 +65,7 @@ def trunc_normal_(
         raise ValueError(f"trunc_normal_: under 0.1% of N({mean}, {std}²) lies in [{a}, {b}]")
     values, redo = np.empty(tensor.numel()), np.arange(tensor.numel())
     while redo.size:
-        values[redo] = draws = generator().normal(mean, std, redo.size)
+        values[redo] = draws = stream(generator).normal(mean, std, redo.size)
         redo = redo[(draws < a) | (draws > b)]
     tensor.detach().copy_(values.reshape(tensor.shape))
     return tensor
@@ -86,34 +96,44 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return gains[nonlinearity]
 
 
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Uniform draws of variance gain² · 2 / (fan-in + fan-out), which suits both directions."""
-    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
-def xavier_normal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Normal draws of variance gain² · 2 / (fan-in + fan-out)."""
-    return normal_(tensor, 0, _xavier_std(tensor, gain))
+    return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
 def kaiming_uniform_(
-    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
 ) -> Tensor:
     """Uniform draws of variance gain² / fan. Fan-in steadies signals, and fan-out gradients."""
-    return _uniform_with_std(tensor, _kaiming_std(tensor, mode, calculate_gain(nonlinearity, a)))
+    return _uniform_with_std(tensor, _kaiming_std(tensor, mode, nonlinearity, a), generator)
 
 
 def kaiming_normal_(
-    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
 ) -> Tensor:
     """Normal draws of variance gain² / fan. `a` is the slope of a leaky ReLU."""
-    return normal_(tensor, 0, _kaiming_std(tensor, mode, calculate_gain(nonlinearity, a)))
+    return normal_(tensor, 0, _kaiming_std(tensor, mode, nonlinearity, a), generator)
 
 
-def orthogonal_(tensor: Tensor, gain: float = 1) -> Tensor:
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix with orthonormal rows or columns, whichever are fewer, times `gain`."""
     columns, rows = _fans(tensor)["fan_in"], len(tensor)
-    q, r = np.linalg.qr(generator().standard_normal((max(rows, columns), min(rows, columns))))
+    q, r = np.linalg.qr(stream(generator).standard_normal((max(rows, columns), min(rows, columns))))
     q *= gain * np.sign(np.diag(r))  # QR favours some signs, and this makes all equally likely
     tensor.detach().copy_((q.T if rows < columns else q).reshape(tensor.shape))
     return tensor
@@ -130,11 +150,11 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / max(sum(_fans(tensor).values()), 1))
 
 
-def _kaiming_std(tensor: Tensor, mode: str, gain: float) -> float:
+def _kaiming_std(tensor: Tensor, mode: str, nonlinearity: str, a: float) -> float:
     if mode not in ("fan_in", "fan_out"):
         raise ValueError(f"mode must be 'fan_in' or 'fan_out', but got {mode!r}")
-    return gain / math.sqrt(max(_fans(tensor)[mode], 1))
+    return calculate_gain(nonlinearity, a) / math.sqrt(max(_fans(tensor)[mode], 1))
 
 
-def _uniform_with_std(tensor: Tensor, std: float) -> Tensor:
-    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)

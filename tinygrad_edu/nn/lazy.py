@@ -37,13 +37,10 @@ class _Lazy(Module):
         self._settings = given.arguments
         with switch("initialising", False):
             self.cls_to_become.__init__(self, 0, **self._settings)
-        for name, tensor in self._weights():
+        self._weights = {name: x for name, x in self._own(Tensor) if x.is_floating_point()}
+        for name, tensor in self._weights.items():
             kind = UninitializedParameter if isinstance(tensor, Parameter) else UninitializedBuffer
             setattr(self, name, kind(tensor.requires_grad, dtype=tensor.dtype))
-
-    def _weights(self) -> list[tuple[str, Tensor]]:
-        own = [*self._own(Parameter), *self._own_buffers()]
-        return [(name, tensor) for name, tensor in own if tensor.is_floating_point()]
 
     def has_uninitialized_params(self) -> bool:
         """Whether a parameter or a buffer still waits for its shape."""
@@ -57,12 +54,14 @@ class _Lazy(Module):
     # The weights outlive the call, so no transform that is running may follow their making.
     @switch("levels", ())
     @switch("observers", ())
-    def _initialize(self, shape: tuple[int, ...]) -> None:
-        if not -len(shape) <= self._axis < len(shape):
-            raise ShapeError(f"{type(self).__name__}: an input of shape {shape} has too few axes")
-        is_fresh = len(self._own(Uninitialized)) == len(self._weights())  # none was loaded or tied
+    def initialize_parameters(self, input: Tensor) -> None:
+        """Give each weight the shape that suits `input`, and values unless it has some."""
+        shape, axis = input.shape, self._axis
+        if not -len(shape) <= axis < len(shape) or (axis < -1 and len(shape) > 1 - axis):
+            raise ShapeError(f"{type(self).__name__}: an input of {shape} has too few or many axes")
+        is_fresh = len(self._own(Uninitialized)) == len(self._weights)  # none was loaded or tied
         with switch("initialising", not is_fresh):
-            sized = self.cls_to_become(shape[self._axis], **self._settings)
+            sized = self.cls_to_become(shape[axis], **self._settings)
         for name, needed in sized.state_dict().items():
             if isinstance(own := getattr(self, name), Uninitialized):
                 own.materialize(needed.shape)
@@ -72,15 +71,15 @@ class _Lazy(Module):
                     f"{type(self).__name__}: an input of shape {shape} needs a {name} of shape "
                     f"{needed.shape}, but it was given one of {own.shape}"
                 )
-        setattr(self, self._size_name, shape[self._axis])
+        setattr(self, self._size_name, shape[axis])
         if is_fresh:
             self.reset_parameters()
 
     def __call__(self, input: Tensor) -> Any:
         if mode.program:
             raise GraphError("program: a lazy layer changes at its first call, so make that first")
-        self._initialize(input.shape)
-        del self._settings
+        self.initialize_parameters(input)
+        del self._settings, self._weights
         self.__class__ = self.cls_to_become
         return self(input)
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..engine.creation import full
-from ..engine.tensor import Tensor
+from ..engine.creation import arange, full
+from ..engine.tensor import Tensor, as_tensor
 from . import functional as F
 from . import init
+from .activations import GELU, ReLU
 from .attention import MultiheadAttention
 from .cache import KVCache
 from .containers import ModuleList
@@ -146,19 +147,21 @@ class _Stack(Module):
         self.num_layers, self.norm = num_layers, norm
 
     def _through_layers(
-        self, x: Tensor, *args: Tensor, cache: KVCache | None, **kwargs: Any
+        self, x: Tensor, *args: Tensor, cache: KVCache | None, zeroed: Any = None, **kwargs: Any
     ) -> Tensor:
         if cache is not None:  # a layer that was written for PyTorch has no such argument
             kwargs["cache"] = cache
         for layer in self.layers:
             x = layer(x, *args, **kwargs)
+        x = x if zeroed is None else x.masked_fill(zeroed[..., None], 0)
         return x if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
     """Copies of one layer, which so all start with the same weights, and then `norm` if given.
 
-    `enable_nested_tensor` and `mask_check` only steer a shortcut of PyTorch's that we do not have.
+    In evaluation PyTorch may skip the padding, which leaves zeros there before `norm`. We give the
+    same zeros in the same cases, unless `enable_nested_tensor` is False.
     """
 
     def __init__(
@@ -170,6 +173,26 @@ class TransformerEncoder(_Stack):
         mask_check: bool = True,
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
+        self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
+        self.use_nested_tensor = enable_nested_tensor and _is_classic(encoder_layer)
+
+    def _skipped(self, src: Tensor, padding: Tensor | None) -> Tensor | None:
+        """The positions that PyTorch would skip: it takes all padding to be at the end."""
+        if (
+            not (self.use_nested_tensor and self.layers)
+            or padding is None
+            or padding.shape != src.shape[:-1]
+        ):
+            return None
+        first = self.layers[0]
+        if (
+            first.training
+            or src.ndim != 3
+            or any(x._is_recorded for x in (as_tensor(src), *first.parameters()))
+        ):
+            return None
+        skipped = arange(padding.shape[-1]) >= (padding == 0).sum(-1, keepdim=True)
+        return skipped & (skipped == (padding != 0)).all() if self.mask_check else skipped
 
     def forward(
         self,
@@ -180,13 +203,33 @@ class TransformerEncoder(_Stack):
         *,
         cache: KVCache | None = None,
     ) -> Tensor:
+        padding = None if src_key_padding_mask is None else as_tensor(src_key_padding_mask)
+        skipped = self._skipped(src, padding) if mask is None and cache is None else None
+        if padding is not None and skipped is not None:
+            padding = padding if self.mask_check else skipped
+            padding = padding.masked_fill(skipped, -math.inf if padding.is_floating_point() else 1)
         return self._through_layers(
             src,
+            zeroed=skipped,
             src_mask=mask,
-            src_key_padding_mask=src_key_padding_mask,
+            src_key_padding_mask=padding,
             is_causal=bool(is_causal),
             cache=cache,
         )
+
+
+def _is_classic(layer: Module) -> bool:
+    """Whether it is the kind of layer for which PyTorch can skip the padding."""
+    if not isinstance(layer, TransformerEncoderLayer) or layer.norm_first:
+        return False
+    attention, activation = layer.self_attn, layer.activation
+    return (
+        attention.batch_first
+        and attention.in_proj_bias is not None
+        and attention.num_heads % 2 == 0
+        and layer.norm1.eps == layer.norm2.eps
+        and (activation in _ACTIVATIONS.values() or isinstance(activation, ReLU | GELU))
+    )
 
 
 class TransformerDecoder(_Stack):

@@ -171,6 +171,7 @@ def histogram(
         edges = cast(where(np.arange(bins + 1) == bins, high + margin, edges), (values * 1.0).dtype)
     if len(edges) < 2 or (weight is not None and weight.shape != input.shape):
         raise ShapeError(f"histogram: expected 1 or more bins, and any weight in {input.shape}")
+    Require("histogram: the edges must rise")(edges[1:] >= edges[:-1])
     # Bins 0 and -1 catch what lies outside. The last true bin includes its right edge.
     places = searchsorted(edges, values, right=True) - (values == edges[-1]) * 1
     weights = np.ones_like(values, edges.dtype) if weight is None else flatten(weight)

@@ -9,6 +9,7 @@ from ..engine.creation import tensor
 from ..engine.modes import enable_grad
 from ..ops.dtypes import Array
 from ..ops.levels import refuse_inside_transform
+from .line_search import Point, strong_wolfe
 from .optimizer import Group, Optimizer, Params, State, check_not_negative
 
 
@@ -16,7 +17,7 @@ class LBFGS(Optimizer):
     """Up to `max_iter` moves in each `step(closure)`, for a loss that is the same at each call.
 
     A step ends early after `max_eval` losses, or once the gradient or the progress is within its
-    tolerance. Moves have the fixed rate `lr`: there is no line search.
+    tolerance. Moves have the rate `lr`, from which `line_search_fn="strong_wolfe"` seeks a better.
     """
 
     def __init__(
@@ -30,10 +31,10 @@ class LBFGS(Optimizer):
         history_size: int = 100,
         line_search_fn: str | None = None,
     ) -> None:
-        if line_search_fn is not None:
-            raise NotImplementedError("LBFGS has no line search: leave out line_search_fn")
-        defaults = {"lr": lr, "max_iter": max_iter, "history_size": history_size}
+        defaults: Group = {"lr": lr, "max_iter": max_iter, "history_size": history_size}
         defaults |= {"tolerance_grad": tolerance_grad, "tolerance_change": tolerance_change}
+        if line_search_fn is not None:  # a saved state without this option must still load
+            defaults["line_search_fn"] = line_search_fn
         evaluations = max_iter * 5 // 4 if max_eval is None else max_eval
         super().__init__(params, defaults | {"max_eval": evaluations})
 
@@ -44,32 +45,51 @@ class LBFGS(Optimizer):
         (group,) = self.param_groups
         params, tolerance = group["params"], group["tolerance_change"]
         state, losses = self.state[params[0]], []
-        while True:
+
+        def measure() -> tuple[float, Array]:
             with enable_grad():
                 losses.append(closure())
             grads = [np.zeros_like(p.numpy()) if p.grad is None else p.grad.numpy() for p in params]
-            grad = np.concatenate(grads, axis=None)
+            return float(losses[-1]), np.concatenate(grads, axis=None)
+
+        def go(rate: float) -> None:
+            state["move"] = tensor(direction) * rate
+            parts = (origin + state["move"]).split([p.numel() for p in params])
+            for param, part in zip(params, parts):
+                param.detach().copy_(part.reshape(param.shape))
+
+        def at(rate: float) -> Point:
+            go(rate)
+            loss, grad = measure()
+            return Point(rate, loss, float(grad @ direction), grad)
+
+        loss, grad = measure()
+        for moves_left in reversed(range(group["max_iter"])):
             if abs(grad).max() <= group["tolerance_grad"]:
                 break
-            if len(losses) > 1:
-                moved = abs(state["move"].numpy()).max()
-                gained = abs(float(losses[-1]) - float(losses[-2]))
-                if len(losses) >= group["max_eval"] or moved <= tolerance or gained < tolerance:
-                    break
             # The very first move knows no curvature, so it is kept short.
-            rate = group["lr"] * (1 if state else min(1, 1 / abs(grad).sum()))
+            rate = float(group["lr"] * (1 if state else min(1, 1 / abs(grad).sum())))
             direction = _direction(grad, state, group["history_size"])
             state |= {"grad": tensor(grad), "move": tensor(direction) * rate}
-            if grad @ direction > -tolerance:  # not downhill
+            start = Point(0, loss, float(grad @ direction), grad)
+            if start.slope > -tolerance:  # not downhill
                 break
-            for param, part in zip(params, state["move"].split([p.numel() for p in params])):
-                param.detach().add_(part.reshape(param.shape))
-            if len(losses) >= group["max_iter"]:
+            origin = tensor(np.concatenate([p.numpy() for p in params], axis=None))
+            if group.get("line_search_fn"):
+                finest, tries = 1e-9 / abs(direction).max(), group["max_eval"] - len(losses)
+                rate, loss, _, grad = strong_wolfe(at, start, rate, finest, tries)
+            go(rate)
+            if moves_left and not group.get("line_search_fn"):
+                loss, grad = measure()
+            moved, gained = abs(state["move"].numpy()).max(), abs(loss - start.loss)
+            if len(losses) >= group["max_eval"] or moved <= tolerance or gained < tolerance:
                 break
         return losses[0]
 
     def _check_options(self, group: Group) -> None:
-        check_not_negative(group, *self.defaults)
+        check_not_negative(group, *(name for name in self.defaults if name != "line_search_fn"))
+        if (search := group.get("line_search_fn")) not in (None, "strong_wolfe"):
+            raise ValueError(f"line_search_fn must be None or 'strong_wolfe', but got {search!r}")
         if min(group["max_iter"], group["history_size"]) < 1:
             raise ValueError("LBFGS: max_iter and history_size must be 1 or more")
 

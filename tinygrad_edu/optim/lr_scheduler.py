@@ -1,7 +1,9 @@
 """Schedules, which change an optimizer's learning rates as training goes on."""
 
+import bisect
 import copy
 import inspect
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -14,8 +16,11 @@ __all__ = [
     "ExponentialLR",
     "LRScheduler",
     "LambdaLR",
+    "LinearLR",
     "MultiStepLR",
+    "OneCycleLR",
     "ReduceLROnPlateau",
+    "SequentialLR",
     "StepLR",
     "warmup_cosine",
 ]
@@ -80,6 +85,12 @@ class LRScheduler:
         if rates == self._last_lr:  # still those of step 0, which may have replaced loaded ones
             self._set_rates(saved)
         vars(self).update(copy.deepcopy(state_dict))
+
+    def _restart(self) -> None:
+        """Take step 0 again."""
+        vars(self).pop("_last_lr", None)
+        self.last_epoch, self._step_count = -1, 0
+        self.step()
 
     def _rates(self) -> list[float]:
         return [group["lr"] for group in self.optimizer.param_groups]
@@ -201,6 +212,164 @@ class CosineAnnealingLR(LRScheduler):
         return [floor + (lr - floor) * now / before for lr in rates]
 
 
+class LinearLR(LRScheduler):
+    """A factor that goes straight from `start_factor` to `end_factor` in `total_iters` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        if not (0 < start_factor <= 1 and 0 <= end_factor <= 1):
+            raise ValueError(f"expected factors in (0, 1] and [0, 1]: {start_factor}, {end_factor}")
+        self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        """From the rates as they now are, so that several schedules can share an optimizer."""
+        if self.last_epoch == 0:
+            return [lr * self.start_factor for lr in self._rates()]
+        if self.last_epoch > self.total_iters or not hasattr(self, "_last_lr"):
+            return self._rates()
+        slope = (self.end_factor - self.start_factor) / self.total_iters
+        before = self.start_factor + slope * (self.last_epoch - 1)
+        return [lr * (before + slope) / before for lr in self._rates()]
+
+
+class OneCycleLR(LRScheduler):
+    """Up from max_lr / div_factor for the share `pct_start` of the steps, and then far down.
+
+    The momentum, or Adam's first beta, goes the other way. `three_phase` comes down as it went up,
+    and only then goes on to the first rate over `final_div_factor`.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: float | Sequence[float],
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        steps = (epochs or 0) * (steps_per_epoch or 0) if total_steps is None else total_steps
+        if steps < 1 or not 0 <= pct_start <= 1 or anneal_strategy not in ("cos", "linear"):
+            raise ValueError(
+                "expected total_steps, or epochs and steps_per_epoch, a pct_start in [0, 1], and "
+                f"'cos' or 'linear', but got {steps} steps, {pct_start} and {anneal_strategy!r}"
+            )
+        if cycle_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
+            raise ValueError(f"{type(optimizer).__name__} has no momentum: cycle_momentum=False")
+        self.total_steps, self.cycle_momentum = steps, cycle_momentum
+        self._anneal_func_type, peak = anneal_strategy, pct_start * steps - 1
+        # Where the phases start and end: the step, and the names of the rate and the momentum.
+        self._corners = [(0.0, "initial_lr", "max_momentum"), (peak, "max_lr", "base_momentum")]
+        self._corners += [(2 * peak, "initial_lr", "max_momentum")] if three_phase else []
+        self._corners += [(steps - 1, "min_lr", "max_momentum")]
+        given = {"max_lr": max_lr, "base_momentum": base_momentum, "max_momentum": max_momentum}
+        for i, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
+            group |= {name: _for_each_group(optimizer, name, x)[i] for name, x in given.items()}
+            group["initial_lr"] = group["max_lr"] / div_factor
+            group["min_lr"] = group["initial_lr"] / final_div_factor
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        """The rates on the way between two corners. It sets the momentum, too."""
+        if (step := self.last_epoch) > self.total_steps:
+            raise ValueError(f"this is step {step}, but the cycle has only {self.total_steps}")
+        phases = list(itertools.pairwise(self._corners))
+        (start, *old), (end, *new) = next((p for p in phases if step <= p[1][0]), phases[-1])
+        share = (step - start) / (end - start) if end != start else 1
+        share = (1 - math.cos(math.pi * share)) / 2 if self._anneal_func_type == "cos" else share
+        rates = []
+        for group in self.optimizer.param_groups:
+            lr, momentum = (group[a] * (1 - share) + group[b] * share for a, b in zip(old, new))
+            rates.append(lr)
+            if self.cycle_momentum and "betas" in group:
+                group["betas"] = (momentum, *group["betas"][1:])
+            elif self.cycle_momentum:
+                group["momentum"] = momentum
+        return rates
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take on a `state_dict()`, with its step's momentum."""
+        super().load_state_dict(state_dict)
+        self.get_lr()
+
+
+class SequentialLR(LRScheduler):
+    """One schedule after another. At each of the `milestones` the next starts from its step 0."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        if len(milestones) != len(schedulers) - 1:
+            raise ValueError(f"{len(schedulers)} schedules need one milestone fewer: {milestones}")
+        if any(
+            s.optimizer is not optimizer or isinstance(s, ReduceLROnPlateau) for s in schedulers
+        ):
+            raise ValueError("each schedule must be of this optimizer, and no ReduceLROnPlateau")
+        self._schedulers, self._milestones = list(schedulers), list(milestones)
+        super().__init__(optimizer)
+        for _ in range(last_epoch + 1):
+            self.step()
+
+    def _current(self) -> LRScheduler:
+        return self._schedulers[bisect.bisect(self._milestones, self.last_epoch)]
+
+    def get_lr(self) -> list[float]:
+        """Take a step of the schedule whose turn it is."""
+        schedule = self._current()
+        if self.last_epoch in (0, *self._milestones):
+            # These work from the rates as they are, and in PyTorch so do those with a closed form.
+            is_relative = isinstance(schedule, ExponentialLR | CosineAnnealingLR | LinearLR)
+            if self.last_epoch == 0 or is_relative or hasattr(schedule, "_get_closed_form_lr"):
+                self._set_rates(schedule.base_lrs)
+            schedule._restart()
+        else:
+            schedule.step()
+        return self._rates()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Its own state, and each schedule's."""
+        return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take on the `state_dict()` of a like sequence."""
+        schedules = self._schedulers
+        if len(states := state_dict.get("_schedulers", ())) != len(schedules):
+            raise ValueError(f"expected the state of {len(schedules)} schedules, not {len(states)}")
+        super().load_state_dict(state_dict)
+        self._schedulers, rates = schedules, self._rates()
+        # The current one comes last, in case it sets the momentum.
+        for one, state in sorted(zip(schedules, states), key=lambda p: p[0] is self._current()):
+            one.load_state_dict(state)
+        self._set_rates(rates)
+
+
+def _for_each_group(optimizer: Optimizer, name: str, given: Any) -> list[Any]:
+    count = len(optimizer.param_groups)
+    values = list(given) if isinstance(given, Sequence) else [given] * count
+    if len(values) != count:
+        raise ValueError(f"got {len(values)} {name} values for {count} parameter groups")
+    return values
+
+
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rates by `factor` when a score has not improved for over `patience` steps.
 
@@ -222,10 +391,7 @@ class ReduceLROnPlateau(LRScheduler):
         if mode not in ("min", "max") or not factor < 1:
             raise ValueError(f"expected 'min' or 'max' and a factor below 1, not {mode}, {factor}")
         self.mode, self.factor, self.patience, self.threshold = mode, factor, patience, threshold
-        count, self.cooldown = len(optimizer.param_groups), cooldown
-        self.min_lrs = list(min_lr) if isinstance(min_lr, Sequence) else [min_lr] * count
-        if len(self.min_lrs) != count:
-            raise ValueError(f"got {len(self.min_lrs)} min_lr values for {count} parameter groups")
+        self.cooldown, self.min_lrs = cooldown, _for_each_group(optimizer, "min_lr", min_lr)
         self.best = math.inf if mode == "min" else -math.inf
         self.num_bad_epochs = self.cooldown_counter = 0
         # Not the base's __init__: with no "initial_lr", a later schedule starts from the cut rates.

@@ -1,0 +1,151 @@
+"""Weights that are computed from other parameters each time that they are read."""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from ...engine.modes import no_grad
+from ...engine.tensor import Tensor
+from ...ops.errors import ShapeError
+from ..containers import ModuleDict, ModuleList
+from ..module import Module
+from ..parameter import Parameter
+
+__all__ = ["cached", "is_parametrized", "register_parametrization", "remove_parametrizations"]
+
+_cache: ContextVar[dict[Module, Tensor] | None] = ContextVar("computed weights", default=None)
+
+
+class ParametrizationList(ModuleList):
+    """A chain of modules and what it starts from: `original`, or `original0`, `original1` ..."""
+
+    def __init__(self, first: Any, original: Tensor) -> None:
+        super().__init__([first])
+        start = original.detach()
+        with no_grad(), contextlib.suppress(NotImplementedError):
+            start = first.right_inverse(start) if hasattr(first, "right_inverse") else start
+        self.is_tensor = isinstance(start, Tensor)
+        if self.is_tensor:
+            self._originals = ["original"]
+            original.data = start  # it stays the same object, which an optimizer may hold
+            _keep(self, "original", original)
+            return
+        self._originals = [f"original{i}" for i in range(len(start))]
+        for name, part in zip(self._originals, start):
+            _keep(self, name, leaf_like(original, part))
+
+    def forward(self) -> Tensor:
+        first, *others = self
+        weight = first(*(getattr(self, name) for name in self._originals))
+        for module in others:
+            weight = module(weight)
+        return weight
+
+    @no_grad()
+    def right_inverse(self, value: Any) -> None:
+        """Change the originals so that the chain gives `value`."""
+        for module in reversed(self):
+            if not hasattr(module, "right_inverse"):
+                raise RuntimeError(
+                    f"to be assigned to, {type(module).__name__} needs right_inverse"
+                )
+            value = module.right_inverse(value)
+        for name, part in zip(self._originals, [value] if self.is_tensor else value, strict=True):
+            getattr(self, name).data = part.to(getattr(self, name).dtype, copy=True)
+
+
+def leaf_like(model: Tensor, values: Tensor) -> Tensor:
+    """The values as a parameter if `model` is one, frozen or not, and otherwise as a buffer."""
+    values = values.detach().clone()
+    return Parameter(values, model.requires_grad) if isinstance(model, Parameter) else values
+
+
+def _keep(module: Module, name: str, tensor: Tensor) -> None:
+    (module._parameters if isinstance(tensor, Parameter) else module._buffers)[name] = tensor
+
+
+def set_computed(module: Module, name: str, computed: property | None) -> None:
+    """Make an attribute a property, or with None a plain one. That takes a class of its own."""
+    plain, properties = getattr(module, "_computed", (type(module), {}))
+    properties = {key: value for key, value in (properties | {name: computed}).items() if value}
+    title = "Parametrized" * is_parametrized(module) + plain.__name__
+    members = properties | {"_computed": (plain, properties), "__module__": plain.__module__}
+    module.__class__ = type(title, (plain,), members) if properties else plain
+
+
+def register_parametrization(
+    module: Any, tensor_name: str, parametrization: Module, *, unsafe: bool = False
+) -> Any:
+    """From now on, `module.weight` is `parametrization(original)`, and training moves the original.
+
+    That starts as the weight, or as `parametrization.right_inverse(weight)` if there is such a
+    method. Unless `unsafe`, the result must have the weight's shape and dtype.
+    """
+    is_further = is_parametrized(module, tensor_name)
+    if not (is_further or tensor_name in {**module._parameters, **module._buffers}):
+        raise ValueError(f"{type(module).__name__} has no parameter or buffer {tensor_name!r}")
+    parametrization.train(module.training)
+    weight = getattr(module, tensor_name)
+    before = weight.detach()
+    chain = None if is_further else ParametrizationList(parametrization, weight)
+    after = before if unsafe else parametrization(weight) if chain is None else chain()
+    if (after.shape, after.dtype) != (before.shape, before.dtype):
+        weight.data = before
+        raise ShapeError(
+            f"the parametrization turns {before.dtype} {before.shape} into {after.dtype} "
+            f"{after.shape}: pass unsafe=True if that is meant"
+        )
+    if chain is None:
+        module.parametrizations[tensor_name].append(parametrization)
+        return module
+
+    def read(owner: Any) -> Tensor:
+        own, cache = owner.parametrizations[tensor_name], _cache.get()
+        if cache is not None and own not in cache:
+            cache[own] = own()
+        return own() if cache is None else cache[own]
+
+    def write(owner: Any, value: Tensor) -> None:
+        owner.parametrizations[tensor_name].right_inverse(value)
+
+    del (module._parameters if isinstance(weight, Parameter) else module._buffers)[tensor_name]
+    if not is_parametrized(module):
+        module.parametrizations = ModuleDict()
+    module.parametrizations[tensor_name] = chain
+    set_computed(module, tensor_name, property(read, write))
+    return module
+
+
+def is_parametrized(module: Module, tensor_name: str | None = None) -> bool:
+    """Whether that tensor of the module is, or without a name whether any is."""
+    chains = getattr(module, "parametrizations", None)
+    return isinstance(chains, ModuleDict) and (tensor_name is None or tensor_name in chains)
+
+
+def remove_parametrizations(module: Any, tensor_name: str, leave_parametrized: bool = True) -> Any:
+    """Make it a plain tensor again, with the values that it has now, or else the original's."""
+    if not is_parametrized(module, tensor_name):
+        raise ValueError(f"{type(module).__name__}.{tensor_name} is not parametrized")
+    chain = module.parametrizations[tensor_name]
+    if not (chain.is_tensor or leave_parametrized):
+        raise ValueError(f"{tensor_name} has several originals: pass leave_parametrized=True")
+    weight = chain.original if chain.is_tensor else leaf_like(chain.original0, chain())
+    if chain.is_tensor and leave_parametrized:
+        weight.data = chain().clone()
+    del module.parametrizations[tensor_name]
+    if not module.parametrizations:
+        del module.parametrizations
+    set_computed(module, tensor_name, None)
+    _keep(module, tensor_name, weight)
+    return module
+
+
+@contextlib.contextmanager
+def cached() -> Iterator[None]:
+    """In this block each weight is computed only once, as suits a recurrent layer's loop."""
+    token = _cache.set({} if _cache.get() is None else _cache.get())
+    try:
+        yield
+    finally:
+        _cache.reset(token)
