@@ -66,13 +66,11 @@ def machine() -> str:
 def _row(workload: Workload, found: Measured, peers: list[str]) -> list[str]:
     milliseconds = {name: f"{statistics.median(t) * 1e3:.1f}" for name, t in found.seconds.items()}
     low, ratio, high = statistics.quantiles(found.ratios, method="inclusive")
-    missed = workload.target is not None and round(ratio, 2) > workload.target
     return [
         workload.title,
         milliseconds[US],
         milliseconds[PYTORCH],
         f"**{ratio:.2f}** ({low:.2f}–{high:.2f})",
-        f"{workload.target or ''}{', missed' * missed}",
         f"{found.share_in_products:.0%}",
         f"{found.megabytes[US]:.0f} / {found.megabytes[PYTORCH]:.0f}",
         *(milliseconds.get(peer, "") for peer in peers),
@@ -90,7 +88,7 @@ def main() -> None:
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"there is no workload {unknown.pop()!r}")
 
-    header = ["step", "our ms", "PyTorch ms", "ratio (quartiles)", "target", "in products"]
+    header = ["step", "our ms", "PyTorch ms", "ratio (quartiles)", "in products"]
     header += ["peak MB, ours / PyTorch's", *(f"{PEERS[peer]} ms" for peer in options.peers)]
     print(machine(), end="\n\n")
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header))

@@ -29,7 +29,6 @@ from .worker import PYTORCH, US
 from .workloads import WORKLOADS, Workload
 
 ROWS = ["mlp", "rnn", "gru", "lstm", "gpt", "gpt-exact", "gpt-large", "translator", "cnn"]
-TARGET = 0.85
 GIGABIT = 1e9 / 8  # in bytes a second
 Times = dict[str, list[float]]
 
@@ -152,8 +151,7 @@ def _report(found: dict[str, tuple[Times, int]]) -> None:
             statistics.geometric_mean(statistics.median(_ratios(times, name)) for times in in_mean)
             for name in ("ours", "ddp")
         )
-        target = f"target {TARGET}{', missed' * (round(ours, 2) > TARGET)}"
-        print(f"Geometric mean of {len(in_mean)} rows: {ours:.2f} ({target}); DDP {ddp:.2f}\n")
+        print(f"Geometric mean of {len(in_mean)} rows: {ours:.2f}; DDP {ddp:.2f}\n")
     print("Measured costs, and estimates of where more workers stop paying:\n")
     header = ["step", "C ms", "U ms", "X ms", "G MB", "workers, one machine", "at 10 Gbit/s"]
     header += ["at 1 Gbit/s", "least Gbit/s for two machines"]

@@ -14,32 +14,31 @@ PUBLISHED = ("Whisper", "GPT-2")
 
 @dataclass(frozen=True)
 class Workload:
-    """A row of the table. `target` is the most that our time may be, as a share of PyTorch's."""
+    """A row of the table."""
 
     title: str
     model: str  # a class in models.py, or one of PUBLISHED
     sizes: dict[str, Any] = field(default_factory=dict)
-    target: float | None = None
     in_mean: bool = True
 
 
-def _other(title: str, model: str, target: float | None = None, **sizes: Any) -> Workload:
-    return Workload(title, model, sizes, target, in_mean=False)
+def _other(title: str, model: str, **sizes: Any) -> Workload:
+    return Workload(title, model, sizes, in_mean=False)
 
 
 _LARGE = {"layers": 6, "heads": 6, "width": 384, "length": 256, "batch": 8}
 WORKLOADS = {
-    "mlp": Workload("MLP 784-512-512-10, batch 128", "MLP", {}, 0.8),
-    "rnn": Workload("RNN language model", "Recurrent", {"cell": "RNN"}, 0.5),
-    "gru": Workload("GRU language model", "Recurrent", {"cell": "GRU"}, 0.8),
-    "lstm": Workload("LSTM language model", "Recurrent", {"cell": "LSTM"}, 1.4),
-    "gpt": Workload("GPT, tanh GELU", "GPT", {}, 0.7),
-    "gpt-exact": Workload("GPT, exact GELU", "GPT", {"gelu": "none"}, 0.85),
-    "gpt-large": Workload("GPT, 6 layers, width 384, context 256", "GPT", _LARGE, 0.8),
-    "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder", {}, 0.7),
-    "generate": Workload("generating 63 tokens with a cache", "Generation", {}, 0.7),
-    "chain": Workload("a chain of 1,000 tiny ops", "Chain", {}, 1.0),
-    "cnn": _other("CNN, 16 and 32 channels on 28×28, batch 64", "CNN", 1.5),
+    "mlp": Workload("MLP 784-512-512-10, batch 128", "MLP"),
+    "rnn": Workload("RNN language model", "Recurrent", {"cell": "RNN"}),
+    "gru": Workload("GRU language model", "Recurrent", {"cell": "GRU"}),
+    "lstm": Workload("LSTM language model", "Recurrent", {"cell": "LSTM"}),
+    "gpt": Workload("GPT, tanh GELU", "GPT"),
+    "gpt-exact": Workload("GPT, exact GELU", "GPT", {"gelu": "none"}),
+    "gpt-large": Workload("GPT, 6 layers, width 384, context 256", "GPT", _LARGE),
+    "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder"),
+    "generate": Workload("generating 63 tokens with a cache", "Generation"),
+    "chain": Workload("a chain of 1,000 tiny ops", "Chain"),
+    "cnn": _other("CNN, 16 and 32 channels on 28×28, batch 64", "CNN"),
     # Other shapes, to see that nothing is tuned to the rows above alone.
     "mlp-wide": _other("MLP 300-1000-1000-10, batch 500", "MLP", inputs=300, width=1000, batch=500),
     "gru-deep": _other(
@@ -50,8 +49,8 @@ WORKLOADS = {
     "cnn-deep": _other("CNN, 5 layers with batch norm on 32×32, batch 32", "NormedCNN"),
     "encoder": _other("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
     # Published weights, for which PyTorch's column is transformers.
-    "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper", 1.0),
-    "gpt2": _other("distilgpt2, generating 50 tokens", "GPT-2", 1.0, tokens=50),
+    "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper"),
+    "gpt2": _other("distilgpt2, generating 50 tokens", "GPT-2", tokens=50),
 }
 
 

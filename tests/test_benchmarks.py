@@ -18,6 +18,15 @@ def test_a_row_is_measured_in_both_libraries(torch):
     assert len(found.ratios) == 2 and set(found.megabytes) == {"tinygrad_edu", "torch"}
 
 
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+def test_pytorch_learns_the_same_under_our_recipe(torch, text_file, model):
+    from benchmarks import learning
+
+    flags = {"model": model, "steps": 20, "width": 8, "context": 8, "layers": 1}
+    ours, theirs, _ = learning.compare(text_file, **flags)
+    assert ours == pytest.approx(theirs, rel=1e-4)
+
+
 @pytest.mark.workers
 def test_a_row_is_measured_with_two_workers(torch):
     command = [sys.executable, "-m", "benchmarks.parallel", "mlp", "--rounds=1", "--seconds=0"]
