@@ -5,6 +5,7 @@ import importlib
 import inspect
 
 from tinygrad_edu.ops.observer import Observer
+from tinygrad_edu.porting.lacking import Absent
 
 ROOTS = ["", ".study", ".testing", ".models", ".models.pretrained", ".models.speech"]
 ROOTS += [".models.tasks", ".labs"]
@@ -22,6 +23,8 @@ def _walk(name, thing):
     yield name, thing
     if inspect.ismodule(thing):
         members = [(member, getattr(thing, member)) for member in thing.__all__]
+        if isinstance(thing, Absent):  # its functions are there for PyTorch's programs only
+            members = [pair for pair in members if isinstance(pair[1], Absent | bool)]
         for member, found in sorted(members, key=lambda m: (inspect.ismodule(m[1]), m[0])):
             yield from _walk(f"{name}.{member}", found)
     elif inspect.isclass(thing) and not issubclass(thing, Observer):  # only the engine calls those
@@ -44,7 +47,7 @@ def is_ours(thing):
 
 def signature(thing):
     """The arguments' names, order and defaults, without the annotations, which may change."""
-    if not callable(thing) or not is_ours(thing):
+    if not callable(thing) or inspect.ismodule(thing) or not is_ours(thing):
         return ""
     if isinstance(thing, enum.EnumType) or (
         inspect.isclass(thing)

@@ -1,6 +1,7 @@
 """`save`, `load` and the file format."""
 
 import errno
+import io
 import json
 import os
 import pickle
@@ -280,3 +281,24 @@ def test_saving_to_a_link_writes_the_file_behind_it(path):
     link.symlink_to(path)
     tg.save(3, link)
     assert link.is_symlink() and tg.load(path) == 3
+
+
+def test_an_open_file_serves_as_a_path_does(path):
+    state = {"weight": tg.arange(6.0).view(2, 3).T, "none": tg.zeros(0, 2), "epoch": 3}
+    with open(path, "wb") as file:
+        tg.save(state, file)
+    with open(path, "rb") as file:
+        loaded = [tg.load(file), tg.load(path)]
+    buffer = io.BytesIO()
+    buffer.write(b"skip")
+    tg.save(state, buffer)
+    buffer.seek(4)
+    for each in (*loaded, tg.load(buffer)):
+        assert each["weight"].add_(1).tolist() == [[1, 4], [2, 5], [3, 6]]
+        assert (each["none"].shape, each["epoch"]) == ((0, 2), 3)
+
+
+@pytest.mark.parametrize("start, message", [(b"", "cut short"), (b"\x80\x04", "like a pickle")])
+def test_an_open_file_is_checked_too(start, message):
+    with pytest.raises(ValueError, match=f"the open file .*{message}"):
+        tg.load(io.BytesIO(start + b"0123456789"))

@@ -70,7 +70,20 @@ from .ops.families import Broadcasting, Elementwise, LinearMap
 from .ops.op import Op
 from .ops.random import Generator, manual_seed, seeded
 from .ops.results import IndexedGrad, Saved
-from .porting.devices import accelerator, cuda, mps, use_deterministic_algorithms
+from .porting.devices import (
+    GradScaler,
+    accelerator,
+    amp,
+    autocast,
+    backends,
+    cuda,
+    get_num_threads,
+    mps,
+    set_num_threads,
+    use_deterministic_algorithms,
+    xpu,
+)  # fmt: skip
+from .porting.imports import bfloat16, float16, half, jit, multiprocessing, onnx, stand_in_for_torch
 from .porting.lacking import LACKING as _LACKING
 from .porting.types import (
     BoolTensor,
@@ -88,7 +101,7 @@ from .transforms.derivatives import grad, hessian, hvp, jacfwd, jacobian, jvp, v
 from .transforms.program import program
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
-    from . import backends, distributed, distributions, func, linalg, nn, optim, utils
+    from . import distributed, distributions, func, linalg, nn, optim, utils
     from .serialization import load, save
 
 __version__ = "0.1.0"
@@ -109,6 +122,7 @@ __all__ = [
     "Elementwise",
     "FloatTensor",
     "Generator",
+    "GradScaler",
     "IndexedGrad",
     "IntTensor",
     "LinearMap",
@@ -118,11 +132,14 @@ __all__ = [
     "Size",
     "Tensor",
     "accelerator",
+    "amp",
     "arange",
     "as_tensor",
+    "autocast",
     "autograd",
     "backends",
     "bernoulli",
+    "bfloat16",
     "bool",
     "checkpoint",
     "cuda",
@@ -139,6 +156,7 @@ __all__ = [
     "eye",
     "finfo",
     "float",
+    "float16",
     "float32",
     "float64",
     "from_numpy",
@@ -146,8 +164,10 @@ __all__ = [
     "full_like",
     "func",
     "get_default_dtype",
+    "get_num_threads",
     "get_rng_state",
     "grad",
+    "half",
     "hessian",
     "hvp",
     "iinfo",
@@ -163,6 +183,7 @@ __all__ = [
     "is_tensor",
     "jacfwd",
     "jacobian",
+    "jit",
     "jvp",
     "linalg",
     "linspace",
@@ -171,6 +192,7 @@ __all__ = [
     "long",
     "manual_seed",
     "mps",
+    "multiprocessing",
     "nan",
     "nn",
     "no_grad",
@@ -178,6 +200,7 @@ __all__ = [
     "numel",
     "ones",
     "ones_like",
+    "onnx",
     "optim",
     "pi",
     "profile",
@@ -193,7 +216,9 @@ __all__ = [
     "seeded",
     "set_default_dtype",
     "set_grad_enabled",
+    "set_num_threads",
     "set_rng_state",
+    "stand_in_for_torch",
     "tensor",
     "uint8",
     "unfused",
@@ -202,6 +227,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
     "vmap",
+    "xpu",
     "zeros",
     "zeros_like",
 ]  # fmt: skip

@@ -6,12 +6,12 @@ tensor is named by its path, such as "model.weight", and one string holds the ne
     {"version": 2, "content": {"dict": [["weight", {"tensor": "weight"}], ["epoch", 3]]}}
 """
 
+import io
 import json
 import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -29,16 +29,20 @@ DTYPES |= {"BOOL": "?", "BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
-def save(obj: Any, path: str | os.PathLike[str]) -> None:
+def save(obj: Any, path: str | os.PathLike[str] | BinaryIO) -> None:
     """Write tensors, numbers, strings and None, nested in dicts, lists and tuples, to a file.
 
     A model's `state_dict()` keeps its names, so PyTorch can use `safetensors.torch.load_file`.
-    If saving fails, a file that was there before is left as it was.
+    If saving fails, a file that was there before is left as it was. `path` may also be a
+    file that is open in binary mode.
     """
     import safetensors.numpy
 
     arrays: dict[str, Array] = {}
     structure = json.dumps({"version": VERSION, "content": _encode(obj, (), arrays, {})})
+    if not isinstance(path, str | os.PathLike):
+        path.write(safetensors.numpy.save(arrays, {METADATA_KEY: structure}))
+        return
     with replacing(path) as temporary:
         try:
             safetensors.numpy.save_file(arrays, temporary, {METADATA_KEY: structure})
@@ -47,16 +51,20 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(
-    path: str | os.PathLike[str], map_location: Any = None, *, weights_only: bool = True
+    path: str | os.PathLike[str] | BinaryIO, map_location: Any = None, *, weights_only: bool = True
 ) -> Any:
-    """Read what `save` wrote. Any other safetensors file gives a dict of its tensors.
+    """Read what `save` wrote, from a path or an open file. Other safetensors files give a dict.
 
     A tensor keeps `requires_grad`, a `Parameter` stays one, and one that was saved in two places
     is one tensor again. Views come back as copies. float16 and bfloat16 are widened to float32.
     `map_location` can only be the CPU, and whatever `weights_only` says, no code is ever loaded.
     """
     check_device(map_location)
-    arrays, metadata = _read(Path(path))
+    with (
+        open(path, "rb") if isinstance(path, str | os.PathLike) else io.BytesIO(path.read()) as file
+    ):
+        source = getattr(file, "name", "the open file")
+        arrays, metadata = _read(file, source)
     if METADATA_KEY not in metadata:
         return {name: from_numpy(array) for name, array in arrays.items()}
     try:
@@ -64,9 +72,9 @@ def load(
         if structure["version"] <= VERSION:
             return _decode(structure["content"], arrays, {})
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged: its list of contents cannot be followed") from error
+        raise ValueError(f"{source} is damaged: its list of contents cannot be followed") from error
     raise ValueError(
-        f"{path} has format version {structure['version']}, but this tinygrad-edu reads up to "
+        f"{source} has format version {structure['version']}, but this tinygrad-edu reads up to "
         f"version {VERSION}: upgrade it"
     )
 
@@ -120,44 +128,46 @@ def _decode(value: Any, arrays: dict[str, Array], made: dict[str, Tensor]) -> An
     return value
 
 
-def _read(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
+def _read(file: io.BufferedIOBase, source: str) -> tuple[dict[str, Array], dict[str, str]]:
     """The two tables of a safetensors file: 8 bytes of length, a JSON header, and the numbers.
 
     The library's own reader knows no bfloat16 for NumPy, and holds the file in memory twice.
     """
-    with path.open("rb") as file:  # first, since Python's errors tell why a file will not open
-        _check(path)
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        metadata, start, arrays = header.pop("__metadata__", None) or {}, file.tell(), {}
-        for name, entry in sorted(header.items()):
-            if (dtype := entry["dtype"]) not in DTYPES:
-                raise ValueError(
-                    f"{path} holds {name!r} as {dtype}, which a tensor cannot hold: "
-                    "convert it to float32 where it was saved"
-                )
-            file.seek(start + entry["data_offsets"][0])
-            array = np.fromfile(file, DTYPES[dtype], math.prod(entry["shape"]))
-            if dtype == "BF16":  # the upper half of a float32
-                array = np.left_shift(array, 16, dtype=np.uint32).view(float32)
-            elif dtype == "F16":
-                array = array.astype(float32)
-            arrays[name] = array.reshape(entry["shape"])
+    _check(file, source)
+    header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    metadata, start, arrays = header.pop("__metadata__", None) or {}, file.tell(), {}
+    for name, entry in sorted(header.items()):
+        if (dtype := entry["dtype"]) not in DTYPES:
+            raise ValueError(
+                f"{source} holds {name!r} as {dtype}, which a tensor cannot hold: "
+                "convert it to float32 where it was saved"
+            )
+        file.seek(start + entry["data_offsets"][0])
+        array = np.empty(math.prod(entry["shape"]), DTYPES[dtype])
+        file.readinto(array.data)
+        if dtype == "BF16":  # the upper half of a float32
+            array = np.left_shift(array, 16, dtype=np.uint32).view(float32)
+        elif dtype == "F16":
+            array = array.astype(float32)
+        arrays[name] = array.reshape(entry["shape"])
     return arrays, metadata
 
 
-def _check(path: Path) -> None:
+def _check(file: io.BufferedIOBase, source: str) -> None:
     """Have the library see that the header is sound, and accounts for every byte of the file."""
     import safetensors
 
     try:
-        safetensors.safe_open(path, framework="numpy")
+        if isinstance(file, io.BytesIO):
+            safetensors.deserialize(file.getvalue())  # type: ignore[no-untyped-call]
+        else:
+            safetensors.safe_open(source, framework="numpy")
     except safetensors.SafetensorError as error:
-        with path.open("rb") as file:
-            start = file.read(9)
+        start = file.read(9)
         # A safetensors file has 8 bytes of length, which can look like anything, and then a "{".
         if start.startswith(PICKLE_STARTS) and start[8:] != b"{":
             raise ValueError(
-                f"{path} looks like a pickle or a zip, as torch.save writes, and loading a pickle "
-                "can run code: save the weights with safetensors.torch.save_file"
+                f"{source} looks like a pickle or a zip, as torch.save writes, and loading a "
+                "pickle can run code: save the weights with safetensors.torch.save_file"
             ) from error
-        raise ValueError(f"{path} is cut short, damaged or not a safetensors file") from error
+        raise ValueError(f"{source} is cut short, damaged or not a safetensors file") from error

@@ -9,7 +9,6 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.backends import cudnn
-from tinygrad_edu.porting.lacking import LACKING
 from tinygrad_edu.testing import gradcheck
 
 
@@ -26,9 +25,8 @@ def test_the_usual_choice_of_a_device_ends_at_the_cpu():
 @pytest.mark.parametrize(
     ("expression", "reason"),
     [
-        *((f"tg.{name}", why) for name, why in LACKING.items() if name != "cuda"),
         *((e, "CPU only") for e in ("tg.device('cuda')", "x.to('mps')", "tg.Generator('cuda')")),
-        *((e, "CPU only") for e in ("x.cuda()", "tg.cuda.FloatTensor", "x.new_ones(1, device=0)")),
+        *((e, "CPU only") for e in ("x.cuda()", "tg.cuda.Stream", "x.new_ones(1, device=0)")),
         ("x.half()", "no half precision"),
         ("x.bfloat16()", "no half precision"),
         ("x.to_sparse()", "no sparse tensors"),

@@ -40,7 +40,8 @@ def test_the_table_of_names_that_pytorch_has_too_is_current(torch, check):
     def shared(place):
         ours, theirs = find(tg, place), find(torch, place)
         public = getattr(ours, "__all__", None) or [n for n in dir(ours) if n[0] != "_"]
-        names = {n for n in public if hasattr(theirs, n) and n not in LACKING}
+        lacking = {name.removeprefix("Tensor.") for name in LACKING}
+        names = {n for n in public if hasattr(theirs, n) and n not in lacking}
         return {n for n in names if not isinstance(getattr(ours, n), ModuleType)}
 
     def row(match):

@@ -11,7 +11,7 @@ from typing import Any
 import tinygrad_edu as tg
 
 from ..models.tasks.training import tell
-from . import demo, evaluate, explain, lab, language_model, speech, translator, workers
+from . import demo, evaluate, explain, lab, language_model, run, speech, translator, workers
 from .parsing import USER_ERRORS, Parser, report
 
 
@@ -22,13 +22,15 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {tg.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, explain, lab, language_model, translator, evaluate, speech):
+    for module in (demo, explain, lab, run, language_model, translator, evaluate, speech):
         module.add_commands(commands)
     return top, commands.choices
 
 
 def _options(arguments: Sequence[str]) -> dict[str, Any]:
     top, commands = parsers()
+    if arguments and arguments[0] == "run":
+        return run.options(commands["run"], arguments[1:])
     if arguments and arguments[0] in commands:  # lets flags stand between the other arguments
         return vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
     return vars(top.parse_args(arguments))

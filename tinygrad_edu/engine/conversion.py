@@ -176,7 +176,7 @@ def requested_dtype(device: Any, dtype: DTypeLike | None) -> DTypeLike | None:
     """The dtype that the arguments of a `to` ask for. The first may be a device or a dtype."""
     if isinstance(device, Tensor):
         return device.dtype
-    if isinstance(device, np.dtype | type):
+    if not isinstance(device, str | int | None):
         return device
     check_device(device)
     return dtype

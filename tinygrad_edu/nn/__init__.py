@@ -1,5 +1,7 @@
 """Layers, built from the ops. Read `module.py` first, then `layers.py`."""
 
+import sys
+
 from ..ops.attention_maps import record_attention
 from . import functional, init, parallel, utils
 from .activations import (
@@ -78,6 +80,8 @@ from .transformer import (
     TransformerEncoder,
     TransformerEncoderLayer,
 )
+
+modules = sys.modules[f"{__name__}.modules"]  # PyTorch's other path here, from porting/imports.py
 
 __all__ = [
     "ELU", "GELU", "GRU", "LSTM", "RNN", "SELU", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d",

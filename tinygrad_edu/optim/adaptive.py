@@ -8,7 +8,15 @@ import numpy as np
 from ..engine.creation import full, tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
-from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
+from .optimizer import (
+    KERNEL_OPTIONS,
+    Group,
+    Optimizer,
+    Params,
+    State,
+    check_not_negative,
+    options_among,
+)
 
 
 class _Adaptive(Optimizer):
@@ -22,7 +30,7 @@ class _Adaptive(Optimizer):
 
     def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
         # Python's floats, because a NumPy float64 among the options would widen the arithmetic.
-        group = group | {name: float(group[name]) for name in self.defaults}
+        group = group | {name: float(group[name]) for name in self.defaults.keys() - KERNEL_OPTIONS}
         if not state:
             start, state["step"] = group.get("initial_accumulator_value", 0.0), tensor(0.0)
             state |= {n: full(weight.shape, start, dtype=weight.dtype) for n in self._sums(group)}
@@ -35,7 +43,7 @@ class _Adaptive(Optimizer):
         return {"step": ()} | dict.fromkeys(self._sums(group), shape)
 
     def _check_options(self, group: Group) -> None:
-        check_not_negative(group, *self.defaults)
+        check_not_negative(group, *(name for name in self.defaults if name not in KERNEL_OPTIONS))
 
 
 def _running(state: State, name: str, kept: float, added: Array) -> Array:
@@ -58,10 +66,10 @@ class Adagrad(_Adaptive):
         eps: float = 1e-10,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
     ) -> None:
-        defaults = {"lr": lr, "lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
-        defaults |= {"initial_accumulator_value": initial_accumulator_value, "maximize": maximize}
-        super().__init__(params, defaults)
+        super().__init__(params, options_among(locals()))
 
     def _sums(self, group: Group) -> list[str]:
         return ["sum"]
@@ -88,6 +96,7 @@ class RMSprop(_Adaptive):
         centered: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
     ) -> None:
         super().__init__(params, options_among(locals()))
 
@@ -116,6 +125,7 @@ class Adadelta(_Adaptive):
         weight_decay: float = 0,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
     ) -> None:
         super().__init__(params, options_among(locals()))
 

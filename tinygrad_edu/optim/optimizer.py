@@ -18,6 +18,7 @@ from ..ops.levels import refuse_inside_transform
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
 State = dict[str, Any]  # what an optimizer remembers about one parameter
 Params = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
+KERNEL_OPTIONS = {"foreach", "fused"}  # which choose among PyTorch's kernels; we have one
 
 
 class Optimizer:
@@ -116,7 +117,7 @@ class Optimizer:
             )
         groups, state = [], defaultdict[Tensor, State](dict)
         for ours, group in zip(self.param_groups, saved["param_groups"]):
-            if missing := sorted(self.defaults.keys() - group.keys()):
+            if missing := sorted(self.defaults.keys() - group.keys() - KERNEL_OPTIONS):
                 raise ValueError(
                     f"the saved options lack {missing}: were they saved by {type(self).__name__}?"
                 )

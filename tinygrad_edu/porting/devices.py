@@ -1,35 +1,96 @@
-"""What a program asks before it chooses a device. The answer is always the CPU."""
+"""What a program asks and sets before it chooses a device. The answer is always the CPU."""
 
-from typing import Any, NoReturn
+import contextlib
+from typing import Any
 
-from .lacking import LACKING
-
-
-class _Absent:
-    """A kind of device that is not there."""
-
-    def is_available(self) -> bool:
-        """False."""
-        return False
-
-    def device_count(self) -> int:
-        """0."""
-        return 0
-
-    def manual_seed(self, seed: int) -> None:
-        """Seed each device of this kind, of which there are none."""
-
-    def empty_cache(self) -> None:
-        """Free the memory of each device of this kind, of which there are none."""
-
-    is_built, manual_seed_all = is_available, manual_seed
-
-    def __getattr__(self, name: Any) -> NoReturn:
-        raise AttributeError(f"{name}: {LACKING['cuda']}")
+from ..extras import import_extra
+from .lacking import Absent, advice
 
 
-accelerator = cuda = mps = _Absent()
+def _no() -> bool:
+    """False."""
+    return False
+
+
+def _zero() -> int:
+    """0."""
+    return 0
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    """Nothing, since it concerns devices of which there are none."""
+
+
+def _device(path: str, names: str = "", **working: Any) -> Any:
+    working |= dict.fromkeys(["is_available", "is_built"], _no)
+    working |= dict.fromkeys(["empty_cache", "manual_seed", "manual_seed_all"], _nothing)
+    return Absent(f"tinygrad_edu.{path}", names, device_count=_zero, **working)
+
+
+def _refuse_on_the_cpu(name: str, device: str, enabled: bool) -> None:
+    """For a device that is not there, PyTorch too switches mixed precision off."""
+    if enabled and device == "cpu":
+        raise NotImplementedError(f"{name}: {advice('amp')}")
+
+
+class autocast(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """Does nothing if it is disabled or for a GPU, and raises otherwise."""
+
+    def __init__(self, device_type: str = "cuda", dtype: Any = None, enabled: bool = True) -> None:
+        _refuse_on_the_cpu("autocast", device_type, enabled)
+        super().__init__()
+
+
+class GradScaler:
+    """PyTorch's scaler as it is when disabled or for a GPU. Any other raises."""
+
+    def __init__(self, device: str = "cuda", *, enabled: bool = True) -> None:
+        _refuse_on_the_cpu("GradScaler", device, enabled)
+
+    def scale(self, outputs: Any) -> Any:
+        """The outputs as they are."""
+        return outputs
+
+    def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        """The optimizer's own step."""
+        return optimizer.step(*args, **kwargs)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Empty."""
+        return {}
+
+    is_enabled = staticmethod(_no)
+    load_state_dict = unscale_ = update = _nothing
+
+
+_AMP = {"GradScaler": GradScaler, "autocast": autocast}
+amp: Any = Absent("tinygrad_edu.amp", "", **_AMP)
+cuda = _device("cuda", "FloatTensor LongTensor", amp=Absent("tinygrad_edu.cuda.amp", "", **_AMP))
+accelerator = _device("accelerator", current_accelerator=_nothing)
+mps, xpu = _device("mps"), _device("xpu")
+backends: Any = Absent(
+    "tinygrad_edu.backends",
+    cuda=_device("backends.cuda", matmul=Absent("tinygrad_edu.backends.cuda.matmul")),
+    cudnn=_device("backends.cudnn", benchmark=False, deterministic=False, enabled=True),
+    mps=_device("backends.mps"),
+)
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Nothing to do, since one seed always gives one result."""
+
+
+def _blas() -> Any:
+    return import_extra("threadpoolctl", "porting").ThreadpoolController().select(user_api="blas")
+
+
+def get_num_threads() -> int:
+    """How many threads a matrix product may use. Other ops use one."""
+    return min((library["num_threads"] for library in _blas().info()), default=1)
+
+
+def set_num_threads(count: int, /) -> None:
+    """Let matrix products use so many threads from now on, in the whole process."""
+    if not isinstance(count, int) or count < 1:
+        raise ValueError(f"set_num_threads: expected an integer above 0, but got {count!r}")
+    _blas().limit(limits=count)

@@ -1,40 +1,97 @@
-"""What PyTorch has and we lack, each with the line that says so."""
+"""What PyTorch has and we lack, each with the line that says what to use."""
 
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NoReturn
 
 from ..engine.methods import method
 
 _NAMES = {
-    "runs on the CPU only: use the device 'cpu'": "cuda xpu",
+    "runs on the CPU only: use the device 'cpu'": (
+        "accelerator backends cuda mps xpu Tensor.cuda set_default_device"
+    ),
     "has no half precision: use float32, without autocast": (
-        "BFloat16Tensor GradScaler HalfTensor amp autocast bfloat16 float16 half"
+        "BFloat16Tensor GradScaler HalfTensor amp autocast bfloat16 float16 half "
+        "Tensor.bfloat16 Tensor.half"
     ),
     "has no complex numbers: keep real and imaginary parts in two tensors": (
         "cdouble cfloat complex complex64 complex128 fft polar stft view_as_complex view_as_real"
     ),
     "has no sparse tensors: use dense ones, or index_add": (
-        "sparse sparse_coo_tensor sparse_csr_tensor spmm to_sparse"
+        "sparse sparse_coo_tensor sparse_csr_tensor spmm Tensor.to_sparse"
     ),
     "has no compiler: use the model as it is, or see tg.program for small ops": (
         "compile export fx jit onnx"
     ),
-    "runs on the CPU only: for the dtype, use set_default_dtype": (
-        "set_default_device set_default_tensor_type"
+    "has no tensor types to choose from: use set_default_dtype": "set_default_tensor_type",
+    "shares no tensors between processes: start workers with mpiexec, and use distributed": (
+        "multiprocessing nn.DataParallel nn.SyncBatchNorm Tensor.share_memory_"
+    ),
+    "lacks this exchange: use all_reduce, all_gather, or mpi4py itself": (
+        "distributed.gather distributed.new_group distributed.recv distributed.reduce "
+        "distributed.scatter distributed.send"
+    ),
+    "lacks this function: use NumPy's if no gradient is needed, or write an Op": (
+        "erfinv histc linalg.eig linalg.lstsq linalg.lu linalg.matrix_exp mode quantile"
+    ),
+    "lacks this product: use @ or einsum": "addmm baddbmm",
+    "has no storage apart from the array: use x.numpy()": (
+        "Tensor.data_ptr Tensor.resize_ Tensor.storage Tensor.stride"
+    ),
+    "has a profiler of its own: use tg.profile": "autograd.profiler profiler",
+    "cannot use libraries that are built on PyTorch: hand the data over as NumPy arrays": (
+        "torchtext torchvision"
     ),
 }
 LACKING = {name: f"tinygrad-edu {why}" for why, names in _NAMES.items() for name in names.split()}
 
 
-def refusal(name: str) -> Callable[..., NoReturn]:
-    """A method that raises with the line for `name`."""
+def advice(path: str) -> str | None:
+    """The line for a dotted name, such as "jit.script", or for what holds it."""
+    path = path.removeprefix("tinygrad_edu.")
+    return LACKING.get(path) or (advice(path.rpartition(".")[0]) if path else None)
+
+
+def refusal(path: str) -> Callable[..., NoReturn]:
+    """A method that raises with the line for `path`."""
 
     def refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(f"{name}(): {LACKING[name]}")
+        raise NotImplementedError(f"{path}(): {advice(path)}")
 
-    refuse.__doc__ = f"Raises: {LACKING[name]}."
+    refuse.__doc__ = f"Raises: {advice(path)}."
     return refuse
 
 
 for _name in ("bfloat16", "cuda", "half", "to_sparse"):
-    method(refusal(_name), _name)
+    method(refusal(f"Tensor.{_name}"), _name)
+
+
+class Absent(ModuleType):
+    """Something that a program may import or name, since many do and never use it. Use raises.
+
+    It holds the dotted `names`, which are absent too, and the `working` members. A name that ends
+    in "*" stands for all at that place. Any other raises AttributeError.
+    """
+
+    def __init__(self, path: str, names: str = "", **working: Any) -> None:
+        super().__init__(path, f"Only for PyTorch's programs: {advice(path)}.")
+        sys.modules[path] = self  # which is where `import` looks first
+        vars(self).update(working, __all__=list(working))
+        parts = [name.partition(".") for name in names.split()]
+        for first in {first for first, _, _ in parts}:
+            below = " ".join(rest for name, _, rest in parts if name == first)
+            setattr(self, first, Absent(f"{path}.{first}", below))
+
+    def __getattr__(self, name: str) -> Any:
+        if "*" in vars(self) and not name.startswith("_"):
+            return Absent(f"{self.__name__}.{name}", "*")
+        raise AttributeError(f"{self.__name__}.{name}: {advice(self.__name__)}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(repr(self))
+
+    __mro_entries__ = __call__  # what Python calls on a base class
+
+    def __repr__(self) -> str:  # NumPy's error quotes this, when it is given as a dtype
+        return f"{self.__name__.removeprefix('tinygrad_edu.')}: {advice(self.__name__)}"

@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from . import checkpoint, data
+from . import benchmark, checkpoint, data, tensorboard
 
-__all__ = ["checkpoint", "data"]
+__all__ = ["benchmark", "checkpoint", "data", "tensorboard"]

@@ -17,6 +17,7 @@ def clip_grad_norm_(
     max_norm: float,
     norm_type: float | str = 2.0,
     error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
 ) -> Tensor:
     """Shrink all gradients by one factor, so that as one vector their norm is at most `max_norm`.
 
@@ -45,7 +46,9 @@ def clip_grad_norm_(
     return tensor(total, dtype=np.result_type(*{grad.dtype for grad in grads}))
 
 
-def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
     """Limit each element of each gradient to ±`clip_value`."""
     if not clip_value >= 0:
         raise ValueError(f"clip_grad_value_: expected clip_value ≥ 0, not {clip_value}")

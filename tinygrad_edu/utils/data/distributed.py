@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sized
 import numpy as np
 
 from ...distributed import get_rank, get_world_size
+from .sampler import Sampler
 
 __all__ = ["DistributedSampler"]
 
 
-class DistributedSampler:
+class DistributedSampler(Sampler[int]):
     """One worker's share of the indices. Call `set_epoch` before each pass, for a new order.
 
     So that all take equally many steps, the first few indices come twice, or with `drop_last` the

@@ -1,0 +1,51 @@
+"""The command `run`: a PyTorch program as it is, with tinygrad-edu in PyTorch's place."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..porting.check import lacking_in
+from ..porting.imports import FOLDER
+from .parsing import Parser, add_command
+
+EXAMPLES = """train.py data.txt
+  tinygrad-edu run --check train.py"""
+
+
+def run(script: str, args: Sequence[str], check: bool) -> None:
+    """Run a program written for PyTorch, unchanged, by answering `import torch` with us."""
+    if check:
+        lines = list(lacking_in(Path(script)))
+        print("\n".join(lines) or f"{script}: found nothing that tinygrad-edu lacks")
+        sys.exit(bool(lines))
+    if script.endswith(".ipynb"):
+        raise ValueError(
+            "start a notebook with: import tinygrad_edu as tg; tg.stand_in_for_torch()"
+        )
+    # Python itself runs it, so all is as with `python SCRIPT`, in the processes that it starts too.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [FOLDER, os.getenv("PYTHONPATH")]))
+    command = [sys.executable, script, *args]
+    if os.name == "nt":  # where no process can take the place of another
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)
+
+
+def options(command: Parser, arguments: Sequence[str]) -> dict[str, Any]:
+    """What follows the script is the script's, even a `--help`."""
+    end = next((i + 1 for i, word in enumerate(arguments) if word[:1] != "-"), len(arguments))
+    return vars(command.parse_args(arguments[:end])) | {"args": arguments[end:]}
+
+
+def add_commands(commands: Any) -> None:
+    """Declare the command and its flags."""
+    command = add_command(commands, run, EXAMPLES)
+    command.add_argument(
+        "--check",
+        action="store_true",
+        help="run nothing, and list the names that we lack, with status 1 if there are any",
+    )
+    command.add_argument("script", metavar="SCRIPT", help="a Python file")
+    command.add_argument("args", nargs="*", default=[], metavar="ARGS", help="the script's own")

@@ -1,0 +1,65 @@
+"""The import lines of PyTorch's programs: those that lead to nothing, and `import torch` itself."""
+
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from .lacking import Absent
+
+FOLDER = os.path.join(os.path.dirname(__file__), "path")
+
+float16, bfloat16, half = (Absent(f"tinygrad_edu.{n}") for n in ("float16", "bfloat16", "half"))
+jit = Absent("tinygrad_edu.jit", "ScriptModule load save script trace")
+onnx = Absent("tinygrad_edu.onnx", "export")
+multiprocessing = Absent(
+    "tinygrad_edu.multiprocessing", "Pipe Pool Process Queue get_context set_start_method spawn"
+)
+
+
+class _Moved(ModuleType):
+    """A file of PyTorch's, whose names we keep in the module `home`."""
+
+    def __init__(self, home: str, file: str) -> None:
+        super().__init__(f"{home}.{file}")
+        self._home = home
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        moved = sys.modules.get(f"{self.__name__}.{name}")
+        return moved or getattr(importlib.import_module(self._home), name)
+
+
+_LAYERS = "activation batchnorm container conv linear loss module normalization rnn transformer"
+_DISTRIBUTIONS = "bernoulli categorical distribution kl multinomial multivariate_normal normal"
+_FILES = {
+    "tinygrad_edu.nn": ["modules", *(f"modules.{file}" for file in _LAYERS.split())],
+    "tinygrad_edu.distributions": _DISTRIBUTIONS.split(),
+}
+_MOVED = [_Moved(home, file) for home, files in _FILES.items() for file in files]
+sys.modules.update({module.__name__: module for module in _MOVED})
+
+
+def stand_in_for_torch() -> None:
+    """From now on, answer `import torch` with tinygrad-edu. Raises if PyTorch is imported."""
+    if sys.modules.get("torch") not in (None, sys.modules["tinygrad_edu"]):
+        raise RuntimeError(
+            "PyTorch is imported already, and stays: restart Python or the notebook's kernel, and "
+            "call stand_in_for_torch() before anything imports torch"
+        )
+    if FOLDER not in sys.path:
+        sys.path.insert(0, FOLDER)
+    importlib.import_module("torch")
+
+
+def modules_as_torch() -> dict[str, ModuleType]:
+    """Our modules, by the names under which PyTorch's programs import them."""
+    for name in ["distributions", "func", "linalg", "optim", "serialization", "testing", "utils"]:
+        importlib.import_module(f"tinygrad_edu.{name}")
+    for module in _MOVED:
+        parent, _, name = module.__name__.rpartition(".")
+        setattr(importlib.import_module(parent), name, module)
+    ours = [name for name in sys.modules if name.partition(".")[0] == "tinygrad_edu"]
+    return {name.replace("tinygrad_edu", "torch", 1): sys.modules[name] for name in ours}

@@ -1,0 +1,1 @@
+"""With this folder on Python's path, its files answer the imports of their names."""

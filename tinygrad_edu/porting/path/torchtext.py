@@ -1,0 +1,5 @@
+"""The real one needs the real PyTorch. A program that only imports it still runs."""
+
+from tinygrad_edu.porting.lacking import Absent
+
+Absent("torchtext", "* data.* data.functional.* data.utils.* datasets.* vocab.*")

@@ -1,0 +1,82 @@
+"""Datasets: where the examples come from."""
+
+import bisect
+import math
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, Generic, TypeVar
+
+from ...engine.tensor import Tensor
+from ...ops import random
+
+Example = TypeVar("Example")
+
+
+class Dataset(Generic[Example]):
+    """Examples by number: subclass it, and write `__getitem__` and `__len__`."""
+
+    def __getitem__(self, index: Any) -> Example:
+        raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
+
+
+class IterableDataset(Dataset[Example]):
+    """Examples in a stream: subclass it, and write `__iter__`."""
+
+
+class TensorDataset(Dataset[tuple[Tensor, ...]]):
+    """Example i is row i of each tensor."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        if len(set(lengths := [len(x) for x in tensors])) != 1:
+            raise ValueError(f"TensorDataset: expected tensors of one length, but got {lengths}")
+        self.tensors = tensors
+
+    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
+        return tuple(x[index] for x in self.tensors)
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+
+class Subset(Dataset[Any]):
+    """The examples of `dataset` at `indices`."""
+
+    def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
+        self.dataset, self.indices = dataset, indices
+
+    def __getitem__(self, index: Any) -> Any:
+        many = isinstance(index, list)
+        return self.dataset[[self.indices[i] for i in index] if many else self.indices[index]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class ConcatDataset(Dataset[Any]):
+    """The examples of several datasets, one after the other."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: int) -> Any:
+        index = range(len(self))[index]
+        part = bisect.bisect_right(self.cumulative_sizes, index)
+        return self.datasets[part][index - (self.cumulative_sizes[part - 1] if part else 0)]
+
+    def __len__(self) -> int:
+        return sum(self.cumulative_sizes[-1:])
+
+
+def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) -> list[Subset]:
+    """Random parts that do not overlap, of the given lengths or of fractions that sum to 1."""
+    total, counts = len(dataset), list(lengths)
+    if math.isclose(sum(lengths), 1):
+        counts = [math.floor(total * fraction) for fraction in lengths]
+        for i in range(total - sum(counts)):  # what rounding left over goes to the first parts
+            counts[i % len(counts)] += 1
+    if sum(counts) != total or min(counts, default=0) < 0:
+        raise ValueError(f"random_split: {lengths} must add up to the {total} examples, or to 1")
+    order = random.generator(generator).permutation(total).tolist()
+    edges = accumulate(counts, initial=0)
+    return [Subset(dataset, order[start:stop]) for start, stop in pairwise(edges)]
