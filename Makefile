@@ -53,11 +53,11 @@ bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks.programs
 
 docs: .venv/has-docs
-	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+	$(BIN)/python -m docs.site site
 
 # The docs, with JupyterLite to run the chapters and the labs: static files, for any web host.
 site: .venv/has-site
-	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m docs.lite site
+	$(BIN)/python -m docs.lite site
 
 serve: site
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory site $(PORT)

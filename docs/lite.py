@@ -8,10 +8,9 @@ import tempfile
 from pathlib import Path
 
 from jupyterlite_pyodide_kernel.constants import PYODIDE_KERNEL_PLUGIN_ID, PYODIDE_PYTHON_VERSION
-from mkdocs.commands.build import build as build_manual
-from mkdocs.config import load_config
 from nbformat.v4 import new_code_cell
 
+from . import site as manual
 from .notebooks import notebooks, write
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +48,17 @@ def in_browser(path, notebook):
     return notebook
 
 
+def with_button(page, markdown, notebooks):
+    """Below the title, a way into JupyterLite, if the page has a notebook."""
+    name = page.removesuffix(".md")
+    start = {"index": "labs/", "labs": "labs/", "course/index": "course/"}.get(name, f"{name}.")
+    path = next((path for path in notebooks if path.startswith(start)), None)
+    url = "../" * name.count("/") + f"lite/notebooks/index.html?path={path}"
+    label = "Do the labs" if start == "labs/" else "Run this"
+    button = f'<a class="notebook" href="{url}">{label} in your browser</a>'
+    return markdown.replace("\n", f"\n\n{button}\n", 1) if path else markdown
+
+
 def build_wheel(folder):
     """From a copy: in place, setuptools would also pack what an earlier build left behind."""
     with tempfile.TemporaryDirectory() as copy:
@@ -61,8 +71,7 @@ def build_wheel(folder):
 
 def build(site, notebooks):
     ready = {path: in_browser(path, notebook) for path, notebook in notebooks.items()}
-    config = load_config(str(ROOT / "mkdocs.yml"), site_dir=str(site), extra={"notebooks": ready})
-    build_manual(config)
+    manual.build(site, {name: with_button(name, md, ready) for name, md in manual.pages().items()})
     with tempfile.TemporaryDirectory() as source:
         write(Path(source, "files"), ready)
         build_wheel(Path(source, "pypi"))

@@ -1,60 +1,57 @@
-"""MkDocs hooks: the README is the front page, docstrings fill the API page, formulas are MathML."""
+"""The manual as static files, built by Sphinx: `python -m docs.site FOLDER`."""
 
-import html
-import inspect
 import re
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
+import yaml
+from docutils import nodes
 from latex2mathml.converter import convert
-from mkdocs.structure.files import File
 
-from tests.public_names import everything, is_ours, signature
+from . import api
 
-ROOT = Path(__file__).parents[1]
-
-
-def on_files(files, config):
-    for source in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md"):
-        page = source.replace("README", "index")
-        text = (ROOT / source).read_text("utf-8").replace("](docs/", "](")
-        files.append(File.generated(config, page, content=text))
+DOCS = Path(__file__).parent
 
 
-def with_button(markdown, page, notebooks):
-    """Below the title, a way into JupyterLite, if the site has it and the page has a notebook."""
-    name = page.file.src_uri.removesuffix(".md")
-    start = {"index": "labs/", "labs": "labs/", "course/index": "course/"}.get(name, f"{name}.")
-    path = next((path for path in notebooks if path.startswith(start)), None)
-    if path is None:
-        return markdown
-    url = "../" * name.count("/") + f"lite/notebooks/index.html?path={path}"
-    label = "Do the labs" if start == "labs/" else "Run this"
-    button = f'<a class="md-button" href="{url}">{label} in your browser</a>'
-    return markdown.replace("\n", f"\n\n{button}\n", 1)
+def pages():
+    """Each page's Markdown, by its path. The README is the front page."""
+    found = {page.relative_to(DOCS).as_posix(): page for page in DOCS.rglob("*.md")}
+    found |= {page.name.replace("README", "index"): page for page in DOCS.parent.glob("*.md")}
+    texts = {name: page.read_text("utf-8").replace("](docs/", "](") for name, page in found.items()}
+    for caption, names in yaml.safe_load((DOCS / "contents.yml").read_text("utf-8")).items():
+        texts["index.md"] += api.directive("toctree", ":hidden:", f":caption: {caption}", *names)
+    texts["api.md"] += api.directive("toctree", ":maxdepth: 1", *(reference := api.pages()))
+    return texts | reference
 
 
-def on_page_markdown(markdown, page, config, **_):
-    if page.file.src_uri != "api.md":
-        return with_button(markdown, page, config.extra.get("notebooks", ()))
-    parts, module = [markdown], ""
-    for name, thing in everything():
-        short = name.removeprefix(f"{module}.")
-        if inspect.ismodule(thing):
-            module = name
-            parts.append(f"## {name}")
-        else:
-            heading = "####" if "." in short else "###"
-            parts.append(f"{heading} `{short}{signature(thing)}` {{ data-toc-label={short} }}")
-        if is_ours(thing) and thing.__doc__:
-            # A blank line after "Args:" makes the indented lines below it a block of their own.
-            parts.append(re.sub(r":\n(?=    )", ":\n\n", inspect.getdoc(thing)))
-    return "\n\n".join(parts)
+def build(site, pages):
+    with tempfile.TemporaryDirectory() as source:
+        shutil.copytree(DOCS / "images", Path(source, "images"))
+        for name, text in pages.items():
+            Path(source, name).parent.mkdir(exist_ok=True)
+            Path(source, name).write_text(text, "utf-8")
+        options = ["--quiet", "--fail-on-warning", "--doctree-dir", f"{source}/.doctrees"]
+        sphinx = [sys.executable, "-m", "sphinx", *options, "--conf-dir", DOCS, source, site]
+        subprocess.run(sphinx, check=True, cwd=DOCS.parent)
 
 
-def on_page_content(content, **_):
-    """Browsers draw MathML themselves, so the site needs no script from elsewhere."""
+def write_formula(writer, node):
+    """Browsers draw MathML themselves, with no script. A line may break at each `\\qquad`."""
+    is_block = isinstance(node, nodes.math_block)
+    parts = node.astext().split(r"\qquad") if is_block else [node.astext()]
+    mathml = "".join(convert(part, display="block" if is_block else "inline") for part in parts)
+    # As an operator, a function's name keeps a thin space from its argument.
+    mathml = re.sub(r"<m[io]>(\w\w+)</m[io]>", r'<mo lspace=".17em" rspace=".17em">\1</mo>', mathml)
+    writer.body.append(f'<div class="formula">{mathml}</div>' if is_block else mathml)
+    raise nodes.SkipNode
 
-    def mathml(match):
-        return convert(html.unescape(match[2]), display="block" if match[1] == "div" else "inline")
 
-    return re.sub(r'<(span|div) class="arithmatex">(.*?)</\1>', mathml, content, flags=re.DOTALL)
+def setup(sphinx):
+    sphinx.add_html_math_renderer("mathml", (write_formula, None), (write_formula, None))
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]).absolute(), pages())

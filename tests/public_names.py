@@ -66,3 +66,8 @@ def _plain(parameter):
     if isinstance(default, enum.Enum):  # its repr is not Python
         return default.name
     return default.__name__ if inspect.isfunction(default) else default
+
+
+def text(thing):
+    """What the API reference says of it."""
+    return inspect.getdoc(thing) or ""

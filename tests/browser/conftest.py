@@ -1,12 +1,18 @@
-"""A small Pyodide distribution from npm and PyPI, so that the tests need no other host."""
+"""A web server, and a small Pyodide from npm and PyPI, so that the tests need no other host."""
 
+import contextlib
+import functools
 import hashlib
+import http.server
 import json
 import subprocess
+import threading
 import zipfile
+from pathlib import Path
 
 import pytest
 
+SCREENSHOTS = Path(__file__).parents[2] / "build" / "screenshots"
 KERNEL_NEEDS = ["ipython", "jedi", "micropip", "six"]
 # Pyodide's own distribution has these, and PyPI has no wheel for it. Empty ones stand in.
 EMPTY = ["matplotlib", "safetensors"]
@@ -39,3 +45,17 @@ def write_empty_wheel(folder, name, version):
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         wheel.writestr(f"{name}-{version}.dist-info/METADATA", metadata)
+
+
+@contextlib.contextmanager
+def served(folder):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def screenshot(driver, name):
+    SCREENSHOTS.mkdir(parents=True, exist_ok=True)
+    driver.save_screenshot(SCREENSHOTS / f"{name}.png")

@@ -1,22 +1,19 @@
 """The site in headless Chromium, used as a learner would use it."""
 
 import functools
-import http.server
 import re
 import shutil
-import threading
 import time
-from pathlib import Path
 
 import pytest
 
 from docs import notebooks
+from tests.browser.conftest import screenshot, served
 from tests.study.test_page import Browser, Keys, driver, webdriver  # noqa: F401
 from tinygrad_edu import labs
 from tinygrad_edu.labs.handout import LABS, STEPS, finished
 
 pytestmark = pytest.mark.browser
-SCREENSHOTS = Path(__file__).parents[2] / "build" / "screenshots"
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +27,8 @@ def site(pyodide, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTERLITE_PYODIDE_URL", archive)
         lite.build(host / "manual", notebooks.notebooks() | solved)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=host)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}/manual"
-        server.shutdown()
+    with served(host) as address:
+        yield f"{address}/manual"
 
 
 class Learner(Browser):
@@ -77,8 +71,7 @@ class Learner(Browser):
         self.driver.execute_cdp_cmd("Input.insertText", {"text": f"%%step {step}\n{code}"})
 
     def screenshot(self, name):
-        SCREENSHOTS.mkdir(parents=True, exist_ok=True)
-        self.driver.save_screenshot(SCREENSHOTS / f"{name}.png")
+        screenshot(self.driver, name)
 
 
 @pytest.fixture
@@ -93,7 +86,7 @@ def learner(driver):  # noqa: F811
 def test_a_chapter_opens_from_its_page_and_runs(site, learner):
     learner.driver.get(f"{site}/course/1-chain-rule.html")
     learner.screenshot("page")
-    learner.find(".md-button").click()
+    learner.find("a.notebook").click()
     outputs = learner.run_all()
     assert "[44.0]\n[28.0]" in outputs and "Traceback" not in outputs
     frame = learner.look_at("iframe")
@@ -113,7 +106,7 @@ def test_a_chapter_runs_as_far_as_it_needs_no_matplotlib(name, site, learner):
 def test_a_lab_is_edited_and_marked_and_survives_a_reload(site, learner):
     learner.driver.get(f"{site}/index.html")
     learner.screenshot("front-page")
-    learner.find(".md-button").click()
+    learner.find("a.notebook").click()
     assert "0 of 5 steps pass" in learner.run_all()
     right = labs.solution_of("1.1")
     learner.write_step("1.1", right.replace("grad * b.data, grad * a.data", "b.data, a.data"))

@@ -1,0 +1,38 @@
+# The manual's pages, in order. The README comes before them.
+Course:
+  - course/index.md
+  - course/1-chain-rule.md
+  - course/2-tensors.md
+  - course/3-rnn.md
+  - course/4-attention.md
+  - course/5-higher-derivatives.md
+  - course/6-your-own-op.md
+  - course/7-programs.md
+Labs:
+  - labs.md
+  - browser.md
+  - teaching.md
+How to:
+  - study.md
+  - transforms.md
+  - numpy.md
+  - debugging.md
+  - plots.md
+  - add-an-op.md
+  - harder-ops.md
+  - training.md
+  - workers.md
+  - pretrained.md
+  - inside-models.md
+  - pytorch.md
+  - speed.md
+Reference:
+  - architecture.md
+  - api.md
+  - ops.md
+  - numpy-calls.md
+  - files.md
+  - checks.md
+  - measurements.md
+  - CHANGELOG.md
+  - CONTRIBUTING.md
