@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tinygrad_edu.labs import check
 from tinygrad_edu.labs.examples import verdict
 from tinygrad_edu.labs.handout import STEPS
+from tinygrad_edu.labs.marker import mark
 from tinygrad_edu.labs.solution import lab3_softmax
 
 SEARCH = STEPS["1.4"].code.partition("\n")[2]
@@ -198,7 +199,8 @@ def test_a_slip_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint
 
 @pytest.mark.parametrize("step, old, new", OTHER_WAYS, ids=[way[0] for way in OTHER_WAYS])
 def test_another_right_way_is_accepted(solved, step, old, new):
-    assert check(solved(step, old, new), [STEPS[step].lab]).failure == ""
+    steps = [n for n in STEPS if n[0] == step[0] and n != "3.7"]  # a long search, on other ops
+    assert mark(solved(step, old, new), steps).failure == ""
 
 
 def test_a_learners_test_gets_three_different_searches_and_the_same_three_every_time():

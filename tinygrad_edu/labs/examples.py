@@ -102,17 +102,21 @@ def verdict(test: Callable[[Any], None], op: Any) -> str:
 
     A good test misses a fault in one search of 50 or so. It gets three, lest luck decide its mark.
     """
-    from hypothesis import HealthCheck, Phase, settings
+    from hypothesis import HealthCheck, Phase, given, seed, settings
+
+    def seeded_given(*strategies: Any, **named: Any) -> Any:
+        search: Callable[[Any], Any] = given(*strategies, **named)
+        return lambda function: seed(next(seeds))(search(function))
 
     settings.register_profile("before marking", settings())
     quick: dict[str, Any] = {"phases": [Phase.explicit, Phase.generate], "deadline": None}
-    quick |= {"derandomize": False, "database": None, "report_multiple_bugs": False}
+    quick |= {"derandomize": True, "database": None, "report_multiple_bugs": False}
     settings.register_profile("marking", suppress_health_check=list(HealthCheck), **quick)
     settings.load_profile("marking")
-    outcome = "the test passes"
+    outcome, seeds = "the test passes", itertools.count()
     try:
-        for seed in range(3):
-            with mock.patch("hypothesis.core.global_force_seed", seed):  # as --hypothesis-seed does
+        with mock.patch.dict(test.__globals__, given=seeded_given):  # in the learner's file alone
+            for _ in range(3):
                 test(op)
     except* AssertionError as failures:
         print(failures.exceptions[0])

@@ -1,6 +1,7 @@
 """What the learner gets: the finished labs, with a gap in place of each step's code."""
 
 import ast
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 FINISHED = Path(__file__).with_name("solution")
 LABS = {int(path.name[3]): path.stem for path in sorted(FINISHED.glob("lab*.py"))}
+_TEXT = re.compile(r"^(# #.*\n(?:#.*\n)*)\n*", re.MULTILINE)  # a comment that has a heading
 # A step is a cell of instructions, and the cell of code below it.
 _STEP = re.compile(r"^# ## Step (\S+): (.*?)\n.*?^# %%\n(.*?)(?=^# %%)", re.DOTALL | re.MULTILINE)
 
@@ -19,8 +21,9 @@ class Step(NamedTuple):
 
 
 def finished(lab: int) -> str:
-    """A lab with no gaps. It imports the earlier ones as a script does, from its own folder."""
-    return (FINISHED / f"{LABS[lab]}.py").read_text("utf-8").replace("from .lab", "from lab")
+    """A lab with no gaps, as a script that imports its neighbours, with jupytext's `# %%` cells."""
+    text = (FINISHED / f"{LABS[lab]}.py").read_text("utf-8").replace("from .lab", "from lab")
+    return _TEXT.sub(r"# %% [markdown]\n\1\n# %%\n", text)
 
 
 STEPS = {
@@ -51,12 +54,9 @@ def start(folder: str | os.PathLike[str]) -> list[Path]:
     written = []
     for lab, name in LABS.items():
         path = Path(folder, f"{name}.py")
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(with_gaps(lab))
-        except FileExistsError:
-            continue
-        written.append(path)
+        with contextlib.suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+            file.write(with_gaps(lab))
+            written.append(path)
     return written
 
 
@@ -65,3 +65,16 @@ def solution_of(step: str) -> str:
     if step not in STEPS:
         raise ValueError(f"there is no step {step!r}: choose from {', '.join(STEPS)}")
     return STEPS[step].code
+
+
+def keep(folder: Path, step: str, code: str) -> None:
+    """Put the code in place of that step's, in its lab's file."""
+    start(folder)
+    path = folder / f"{LABS[STEPS[step].lab]}.py"
+    text = path.read_text("utf-8")
+    code = re.sub(r"^# (?=%%|##)", "#  ", code, flags=re.MULTILINE)  # or it would end the step
+    for found in _STEP.finditer(text):
+        if found[1] == step:
+            path.write_text(f"{text[: found.start(3)]}{code}\n\n{text[found.end(3) :]}", "utf-8")
+            return
+    raise ValueError(f"{path} has lost its step {step}: delete it, and run the lab's cells again")

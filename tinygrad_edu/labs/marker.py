@@ -8,18 +8,20 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import walk_tb
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .examples import Check, verdict
-from .handout import FINISHED, LABS, STEPS
+from .handout import LABS, STEPS
 from .hints import CHECKS
-from .running import Endless, Folder, evaluate, place
+from .running import Endless, Folder, place
 from .solution.lab1_scalars import topological_order
 from .solution.lab2_arrays import unbroadcast
 
-RESULT = "the result"
+ERRORS = (Exception, SystemExit, Endless)  # all that may come of the learner's code
 # Hints that any step may earn.
 NO_GRADIENT = "No gradient arrives there. It is not used, or is used only through `.data`."
 DETOUR = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
@@ -77,14 +79,19 @@ def check(folder: str | os.PathLike[str] = ".", labs: Iterable[int] | None = Non
         raise ValueError(f"the labs are numbered 1 to {len(LABS)}, but got {sorted(chosen)}")
     if not Path(folder).is_dir():
         raise ValueError(f"{folder} is no folder: make it with `tinygrad-edu lab start`")
-    work, steps = Folder(Path(folder)), [n for n, step in STEPS.items() if step.lab in chosen]
+    return mark(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
+
+
+def mark(folder: Path, steps: list[str]) -> Marks:
+    """Mark these steps, up to the first that fails."""
+    work = Folder(folder)
     for score, step in enumerate(steps):
-        if failure := _mark(work, step):
+        if failure := _failure(work, step):
             return Marks(steps, score, failure)
     return Marks(steps, len(steps), "")
 
 
-def _mark(work: Folder, step: str) -> str:
+def _failure(work: Folder, step: str) -> str:
     """What is wrong with a step, or ""."""
     name = LABS[STEPS[step].lab]
     if not (work.path / f"{name}.py").is_file():
@@ -92,24 +99,21 @@ def _mark(work: Folder, step: str) -> str:
     try:
         with work.watched(Check.budget):
             lab = work.load(name)
-    except (Exception, SystemExit, Endless) as error:
+    except ERRORS as error:
         return work.describe(error)
     for check in CHECKS[step]:
         for example in check.examples:
-            expected = {RESULT: check.expected} if check.expected else _expected(name, example)
             try:
                 with work.watched(check.budget):
-                    _compare(expected, _observe(lab, example), check, name, example)
+                    _compare(lab, example, check)
                 continue
             except _Wrong as wrong:
                 problem, hint = wrong.args
             except NotImplementedError as error:
                 return work.describe(error)
-            except (Exception, SystemExit, Endless) as error:
-                problem, hint = (
-                    work.describe(error),
-                    _hint_for(error, check, check is CHECKS[step][0]),
-                )
+            except ERRORS as error:
+                problem = work.describe(error)
+                hint = _hint_for(error, check, is_first=check is CHECKS[step][0])
             parts = ["The smallest example that fails:\n" + textwrap.indent(example, "  "), problem]
             if printed := work.printed.getvalue().splitlines()[-15:]:
                 parts.append("\n  ".join(["It printed:", *printed]))
@@ -121,66 +125,70 @@ class _Wrong(Exception):
     """Holds what is wrong, and a hint."""
 
 
-def _hint_for(error: BaseException, check: Check, first: bool) -> str:
+def _hint_for(error: BaseException, check: Check, is_first: bool) -> str:
     """A slip in the math may raise too. But for a mistyped name, our hint would mislead."""
     missing = isinstance(error, AttributeError) and _is_node(error.obj) and error.name
     if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in str(error):
         return NO_ARRAY
-    if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and first):
+    if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and is_first):
         return ""
-    return check.gradient if getattr(error, "in_rule", False) and check.gradient else check.hint
+    in_rule = any(call.f_code is _pull_back.__code__ for call, _ in walk_tb(error.__traceback__))
+    return check.gradient if in_rule and check.gradient else check.hint
 
 
-def _observe(lab: Any, example: str, ones: bool = False) -> Iterator[tuple[str, Any]]:
-    """What an example shows: its result, its tensors' data, and then their gradients."""
-    given = vars(lab) | {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
-    names = dict(given)
-    result = evaluate(example, names)
-    yield RESULT, result
-    made = {name: thing for name, thing in names.items() if thing is not given.get(name)}
-    leaves = {path: leaf for name in made for path, leaf in _leaves(name, made[name])}
-    yield from ((f"{path}.data", leaf.data) for path, leaf in leaves.items())
+def _compare(lab: ModuleType, example: str, check: Check) -> None:
+    """Raise `_Wrong` for the first that differs: the result, a tensor's data, or its gradient."""
+
+    def require(what: str, expected: Any, got: Any, hint: str) -> None:
+        if not _same(expected, got, check.tolerance):
+            sides = f"  expected  {_shown(expected)}\n  got       {_shown(got)}"
+            raise _Wrong(f"For {what}:\n{sides}", hint)
+
+    result, leaves = _run(lab, example)
+    expected, right = (check.expected, {}) if check.expected else _finished(lab.__name__, example)
+    require("the result", expected, result, check.hint)
+    paths = [path for path in leaves if path in right]
+    for path in paths:
+        require(f"{path}.data", right[path].data, leaves[path].data, CHANGED)
     if _is_node(result):
-        shape = np.shape(result.data)
-        seed = np.ones(shape) if ones else np.arange(2.0, 2 + np.prod(shape)).reshape(shape)
-        _pull_back(result, seed)
-        above = f", when the result's gradient is {_shown(seed)}"
-        yield from ((f"{path}.grad{above}", leaf.grad) for path, leaf in leaves.items())
+        _pull_back(result, _seed(result))
+        for path in paths:
+            if not _same(right[path].grad, got := leaves[path].grad, check.tolerance):
+                slope = _finished(lab.__name__, example, ones=True)[1][path].grad
+                hint = ONLY_SLOPE if _same(slope, got) else check.gradient or DETOUR
+                what = f"{path}.grad, when the result's gradient is {_shown(_seed(result))}"
+                require(what, right[path].grad, got, hint if np.any(got) else NO_GRADIENT)
+
+
+def _run(lab: ModuleType, example: str) -> tuple[Any, dict[str, Any]]:
+    """The value of an example's last line, and the tensors that it made."""
+    given = vars(lab) | {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
+    names, (before, _, last) = dict(given), example.rpartition("\n")
+    exec(before, names)
+    result = eval(last, names)
+    made = {name: thing for name, thing in names.items() if thing is not given.get(name)}
+    return result, {path: leaf for name in made for path, leaf in _leaves(name, made[name])}
 
 
 @functools.cache
-def _expected(name: str, example: str, ones: bool = False) -> dict[str, Any]:
-    lab = importlib.import_module(f"{__package__}.{FINISHED.name}.{name}")
-    with np.errstate(all="ignore"):
-        return dict(_observe(lab, example, ones))
+def _finished(name: str, example: str, ones: bool = False) -> tuple[Any, dict[str, Any]]:
+    """`_run` on the finished lab, and then the backward pass."""
+    result, leaves = _run(importlib.import_module(f".solution.{name}", __package__), example)
+    if _is_node(result):
+        _pull_back(result, np.ones(np.shape(result.data)) if ones else _seed(result))
+    return result, leaves
 
 
-def _compare(
-    expected: dict[str, Any], seen: Iterable[tuple[str, Any]], check: Check, name: str, example: str
-) -> None:
-    for what, got in seen:
-        if what not in expected or _same(expected[what], got, check.tolerance):
-            continue
-        if what == RESULT or ".grad" not in what:
-            hint = check.hint if what == RESULT else CHANGED
-        elif not np.any(got):
-            hint = NO_GRADIENT
-        else:
-            slopes = list(_expected(name, example, True).values())[list(expected).index(what)]
-            hint = ONLY_SLOPE if _same(slopes, got, 0) else check.gradient or DETOUR
-        sides = f"  expected  {_shown(expected[what])}\n  got       {_shown(got)}"
-        raise _Wrong(f"For {what}:\n{sides}", hint)
+def _seed(root: Any) -> Any:
+    """The gradient 2, 3, 4, ..., since ones would hide slips."""
+    return np.arange(2.0, 2 + np.size(root.data)).reshape(np.shape(root.data))
 
 
 def _pull_back(root: Any, seed: Any) -> None:
     """A backward pass that holds each rule to its terms, and needs none of the learner's own."""
     root.grad = seed
     for node in reversed(topological_order(root)):
-        try:
-            shares = node.rule(node.grad) if node.inputs else ()
-        except Exception as error:
-            error.in_rule = True  # type: ignore[attr-defined]
-            raise
+        shares = node.rule(node.grad) if node.inputs else ()
         shares = tuple(shares) if isinstance(shares, list | Iterator) else shares
         if not isinstance(shares, tuple) or len(shares) != len(node.inputs):
             hint = "A rule returns a tuple, with a share for each input. A tuple of one is `(x,)`."
@@ -224,7 +232,7 @@ def _is_numeric(thing: Any) -> bool:
     return thing.dtype.kind in "biuf" if is_array else isinstance(thing, numbers.Real)
 
 
-def _same(expected: Any, got: Any, tolerance: float) -> bool:
+def _same(expected: Any, got: Any, tolerance: float = 0.0) -> bool:
     if _is_node(expected):
         return _is_node(got) and _same(expected.data, got.data, tolerance)
     if isinstance(expected, list | tuple):

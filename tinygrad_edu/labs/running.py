@@ -110,10 +110,3 @@ def place(file: str, line: int | None) -> str:
     lines = Path(file).read_text("utf-8", "replace").split("\n")
     text = "".join(lines[line - 1 : line]).strip() if line else ""
     return f"  {Path(file).name}, line {line or 1}: {text}"
-
-
-def evaluate(example: str, names: dict[str, Any]) -> Any:
-    """Run some lines among these names, and return the value of the last, as a notebook does."""
-    before, _, last = example.rpartition("\n")
-    exec(before, names)
-    return eval(last, names)

@@ -1,4 +1,3 @@
-# %% [markdown]
 # # Lab 1: A scalar engine
 #
 # In seven labs you write an autodiff framework, and train a Transformer on it. In each step,
@@ -19,7 +18,6 @@
 #     def double(a):
 #         return Value(2 * a.data, (a,), lambda grad: (grad * 2,))
 
-# %%
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -75,15 +73,11 @@ class Value(Operators):
         return power(self, exponent)
 
 
-# %% [markdown]
 # ## Step 1.1: Add and multiply
 #
 # Return a new `Value`, with its inputs and its rule. A rule only returns shares: it changes no
 # `.grad`. Throughout this lab, compute with Python's operators and not with `math` or `float()`,
 # because lab 7 puts another kind of number into `data`.
-
-
-# %%
 def add(a: Value, b: Value) -> Value:
     return Value(a.data + b.data, (a, b), lambda grad: (grad, grad))
 
@@ -92,13 +86,9 @@ def multiply(a: Value, b: Value) -> Value:
     return Value(a.data * b.data, (a, b), lambda grad: (grad * b.data, grad * a.data))
 
 
-# %% [markdown]
 # ## Step 1.2: Powers
 #
 # The exponent is a plain number, so the node has one input. A tuple of one is written `(x,)`.
-
-
-# %%
 def power(a: Value, exponent: float) -> Value:
     def rule(grad: Any) -> tuple[Any]:
         return (grad * exponent * a.data ** (exponent - 1),)
@@ -106,15 +96,11 @@ def power(a: Value, exponent: float) -> Value:
     return Value(a.data**exponent, (a,), rule)
 
 
-# %% [markdown]
 # ## Step 1.3: Subtract and divide
 #
 # These need no rule: compose them of `+`, `*` and `**`. Either argument may be a plain number.
 # Use those operators alone, and not `Value` or `.data`, so that the tensors of lab 2 can use the
 # same two functions.
-
-
-# %%
 def subtract(a: Any, b: Any) -> Any:
     return a + b * -1.0
 
@@ -123,7 +109,6 @@ def divide(a: Any, b: Any) -> Any:
     return a * b**-1.0
 
 
-# %% [markdown]
 # ## Step 1.4: The order of the graph
 #
 # List `root` and every node that it was made from, each once, and each after all of its inputs.
@@ -131,9 +116,6 @@ def divide(a: Any, b: Any) -> Any:
 #
 # A graph may be thousands of nodes deep, which is too deep for recursion in Python. So keep a
 # stack of your own: a node stays on it until all of its inputs are in the list.
-
-
-# %%
 def topological_order(root: Any) -> list[Any]:
     order, listed, stack = [], set(), [root]
     while stack:
@@ -146,16 +128,12 @@ def topological_order(root: Any) -> list[Any]:
     return order
 
 
-# %% [markdown]
 # ## Step 1.5: The backward pass
 #
 # Leave in each node's `.grad` the slope of `root` with respect to that node. The root's own is 1.
 # Call each node's rule once, when its `.grad` is complete, and hand the shares to its inputs. A
 # node may be used more than once, which is called *fan-out*: its gradient is the sum of its shares.
 # Every `.grad` starts at 0, and a graph gets only one backward pass.
-
-
-# %%
 def backward(root: Value) -> None:
     root.grad = 1.0
     for node in reversed(topological_order(root)):
@@ -163,10 +141,8 @@ def backward(root: Value) -> None:
             source.grad += share
 
 
-# %% [markdown]
 # ## Try it: walk downhill to √2
 
-# %%
 if __name__ == "__main__":
     x = Value(1.0)
     for _ in range(8):

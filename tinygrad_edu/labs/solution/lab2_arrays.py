@@ -1,4 +1,3 @@
-# %% [markdown]
 # # Lab 2: Arrays
 #
 # A node for each number is slow. Now a node holds a whole NumPy array.
@@ -9,7 +8,6 @@
 # takes an array of its node's shape, and returns a tuple of arrays. Each share has its input's
 # shape, or the larger one that the input was broadcast to. No op changes its inputs.
 
-# %%
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -62,29 +60,21 @@ class Tensor(Operators):
         return swapaxes(self, first, second)
 
 
-# %% [markdown]
 # ## Step 2.1: Undo broadcasting
 #
 # To add shapes (3, 1) and (2, 3, 4), NumPy *broadcasts* the first: it puts new axes in front, and
 # stretches axes of length 1. Each entry is then used many times, which is fan-out again. Given the
 # gradient of the broadcast array, return that of the original, which had `shape`.
-
-
-# %%
 def unbroadcast(grad: Array, shape: Shape) -> Array:
     added = tuple(range(np.ndim(grad) - len(shape)))
     stretched = tuple(axis for axis, length in enumerate(shape) if length == 1)
     return np.sum(grad, added).sum(stretched, keepdims=True)
 
 
-# %% [markdown]
 # ## Step 2.2: The backward pass
 #
 # As in lab 1, for a `root` that holds one number. Undo broadcasting here, for every share, so that
 # no rule has to. Add to what an input's `.grad` already holds: lab 4 will clear it.
-
-
-# %%
 def backward(root: Tensor) -> None:
     root.grad = np.ones(root.shape)
     for node in reversed(topological_order(root)):
@@ -92,13 +82,9 @@ def backward(root: Tensor) -> None:
             source.grad += unbroadcast(share, source.shape)
 
 
-# %% [markdown]
 # ## Step 2.3: Ops on each entry
 #
 # The first three are as in lab 1, and `-` and `/` then work already. `log` is the natural one.
-
-
-# %%
 def add(a: Tensor, b: Tensor) -> Tensor:
     return Tensor(a.data + b.data, (a, b), lambda grad: (grad, grad))
 
@@ -123,15 +109,11 @@ def log(x: Tensor) -> Tensor:
     return Tensor(np.log(x.data), (x,), lambda grad: (grad / x.data,))
 
 
-# %% [markdown]
 # ## Step 2.4: Sum and mean
 #
 # As in NumPy, `axis` may be negative, or None for all axes, and `keepdims` leaves a length of 1
 # where an axis was. Every entry that went into a sum gets that sum's gradient, so the share has
 # the shape of `x`: see `np.expand_dims` and `np.broadcast_to`. The mean needs no rule of its own.
-
-
-# %%
 def sum_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     def rule(grad: Array) -> tuple[Array]:
         if axis is not None and not keepdims:
@@ -146,14 +128,10 @@ def mean_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     return x.sum(axis, keepdims) / count
 
 
-# %% [markdown]
 # ## Step 2.5: Reshape and swap axes
 #
 # These only move entries, as NumPy's functions of the same names do. Their rules move each
 # gradient back to where its entry came from.
-
-
-# %%
 def reshape(x: Tensor, shape: Shape) -> Tensor:
     return Tensor(x.data.reshape(shape), (x,), lambda grad: (grad.reshape(x.shape),))
 
@@ -163,14 +141,10 @@ def swapaxes(x: Tensor, first: int, second: int) -> Tensor:
     return Tensor(out, (x,), lambda grad: (grad.swapaxes(first, second),))
 
 
-# %% [markdown]
 # ## Step 2.6: Indexing
 #
 # `key` is whatever NumPy takes between brackets: numbers, slices, or lists and arrays of indices.
 # An entry that was not picked has the gradient 0, and one may be picked twice: see `np.add.at`.
-
-
-# %%
 def index(x: Tensor, key: Any) -> Tensor:
     def rule(grad: Array) -> tuple[Array]:
         share = np.zeros(x.shape)
@@ -180,10 +154,8 @@ def index(x: Tensor, key: Any) -> Tensor:
     return Tensor(x.data[key], (x,), rule)
 
 
-# %% [markdown]
 # ## Try it: fit the line y = 3x − 1
 
-# %%
 if __name__ == "__main__":
     xs, line = np.linspace(-1, 1, 50), Tensor([0.0, 0.0])
     for _ in range(100):

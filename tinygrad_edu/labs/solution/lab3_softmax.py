@@ -1,12 +1,8 @@
-# %% [markdown]
 # # Lab 3: Matmul, softmax, and a test of your own
 #
 # These are the last ops that a Transformer needs. Where you can, compose a function of the ops
 # that you have, and its gradient comes for free. Whatever you compute from `.data` is a constant,
 # through which no gradient flows.
-
-# %%
-from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
@@ -18,15 +14,12 @@ from hypothesis.extra.numpy import arrays, mutually_broadcastable_shapes
 
 from .lab2_arrays import Array, Tensor, backward, exp, log
 
-# %% [markdown]
+
 # ## Step 3.1: The matrix product
 #
 # Both inputs have two axes or more. The last two are the matrix, and any before them are a batch,
 # which broadcasts. For the rule, start from C[i, k] = Σⱼ A[i, j] B[j, k]. Each share is itself a
 # matrix product, of `grad` and the other input, and only one arrangement fits the shapes.
-
-
-# %%
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     def rule(grad: Array) -> tuple[Array, Array]:
         return grad @ b.data.swapaxes(-1, -2), a.data.swapaxes(-1, -2) @ grad
@@ -38,14 +31,11 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 Tensor.__matmul__ = lambda a, b: matmul(a, b if isinstance(b, Tensor) else Tensor(b))
 Tensor.__rmatmul__ = lambda b, a: matmul(Tensor(a), b)
 
-# %% [markdown]
+
 # ## Step 3.2: tanh and relu
 #
 # The slope of tanh(x) is 1 − tanh²(x), and it must work for huge x too. relu(x) is max(x, 0).
 # At its corner, x = 0, you may take the slope of either side.
-
-
-# %%
 def tanh(x: Tensor) -> Tensor:
     out = np.tanh(x.data)
     return Tensor(out, (x,), lambda grad: (grad * (1 - out**2),))
@@ -55,55 +45,39 @@ def relu(x: Tensor) -> Tensor:
     return Tensor(np.maximum(x.data, 0), (x,), lambda grad: (grad * (x.data > 0),))
 
 
-# %% [markdown]
 # ## Step 3.3: A stable softmax
 #
 # softmax(x)ᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), along the last axis. It must work for scores of ±1000, though
 # exp(1000) overflows. What can you do to all the scores of a row that leaves their softmax alone?
-
-
-# %%
 def softmax(scores: Tensor) -> Tensor:
     weights = exp(scores - scores.data.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
 
 
-# %% [markdown]
 # ## Step 3.4: Masking
 #
 # Give the softmax of the allowed scores alone, and 0 for the others, however large they are.
 # `allowed` is an array of booleans that broadcasts to the scores, with a True in every row.
-
-
-# %%
 def masked_softmax(scores: Tensor, allowed: Array) -> Tensor:
     return softmax(scores + np.where(allowed, 0, -np.inf))
 
 
-# %% [markdown]
 # ## Step 3.5: Cross-entropy
 #
 # `scores` has the shape (rows, classes), and `targets` is an array with each row's right class.
 # The loss is the mean over the rows of −log softmax(row)[target]. It must be right even where that
 # probability rounds to 0, so simplify the log of the softmax on paper first.
-
-
-# %%
 def cross_entropy(scores: Tensor, targets: Array) -> Tensor:
     shifted = scores - scores.data.max(-1, keepdims=True)
     picked = shifted[np.arange(len(targets)), targets]
     return (log(exp(shifted).sum(-1)) - picked).mean()
 
 
-# %% [markdown]
 # ## Step 3.6: Measure a gradient
 #
 # `f` takes an array and returns a float. Return an array like `x`, with the slope of `f` for each
 # entry: nudge that entry up by `nudge`, and down by it, and divide the change in `f` by the
 # distance between the two points. Leave `x` as it was. `np.ndindex(x.shape)` lists its places.
-
-
-# %%
 def measured_gradient(f: Callable[[Array], float], x: Array, nudge: float = 1e-5) -> Array:
     slopes = np.zeros(x.shape)
     for place in np.ndindex(x.shape):
@@ -113,7 +87,6 @@ def measured_gradient(f: Callable[[Array], float], x: Array, nudge: float = 1e-5
     return slopes
 
 
-# %% [markdown]
 # ## Step 3.7: Write the test
 #
 # Now you are the marker. `op(a, b)` works entry by entry on two tensors that broadcast together,
@@ -131,9 +104,6 @@ def measured_gradient(f: Callable[[Array], float], x: Array, nudge: float = 1e-5
 #         np.testing.assert_allclose(x + x, 2 * x, rtol=1e-4, atol=1e-4)
 #
 #     test()
-
-
-# %%
 def check_gradient(op: Callable[[Tensor, Tensor], Tensor]) -> None:
     @settings(max_examples=50, deadline=None)
     @given(mutually_broadcastable_shapes(num_shapes=2, max_dims=3, max_side=3), st.data())
@@ -155,10 +125,8 @@ def check_gradient(op: Callable[[Tensor, Tensor], Tensor]) -> None:
     test()
 
 
-# %% [markdown]
 # ## Try it: test your own ops
 
-# %%
 if __name__ == "__main__":
     check_gradient(lambda a, b: tanh(a * b) + log(exp(a) + exp(b)))
     print("Your test finds no fault in your ops.")

@@ -1,10 +1,6 @@
-# %% [markdown]
 # # Lab 4: Modules and optimizers
 #
 # The engine is done. From here on you write no rule, and every gradient comes from your ops.
-
-# %%
-from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
@@ -15,15 +11,12 @@ from numpy.random import Generator
 from .lab2_arrays import Tensor, backward
 from .lab3_softmax import cross_entropy, relu
 
-# %% [markdown]
+
 # ## Step 4.1: Find the parameters
 #
 # A model is a `Module`: an object whose attributes, `vars(module)`, hold its weights. List every
 # Tensor in `thing`, which may be a Tensor, a Module, a list of things, or something else that
 # holds none. They nest to any depth. A Tensor that two layers share is listed once.
-
-
-# %%
 def parameters(thing: Any) -> list[Tensor]:
     if isinstance(thing, Tensor):
         return [thing]
@@ -39,14 +32,10 @@ class Module:
     """A layer or a model. Its `__init__` makes the weights, and its `__call__` uses them."""
 
 
-# %% [markdown]
 # ## Step 4.2: Layers
 #
 # `Linear` multiplies `x`, of shape (..., inputs), by its weight and adds its bias. An `MLP` runs
 # its layers in turn, with a relu between each two. Its last layer's scores come out as they are.
-
-
-# %%
 class Linear(Module):
     def __init__(self, inputs: int, outputs: int, rng: Generator):
         bound = inputs**-0.5  # keeps a sum of many inputs about as large as one
@@ -67,14 +56,10 @@ class MLP(Module):
         return self.layers[-1](x)
 
 
-# %% [markdown]
 # ## Step 4.3: Gradient descent
 #
 # `step` moves each weight's `.data` against its gradient, by `rate` times that gradient.
 # `zero_grad` sets each weight's `.grad` to an array of zeros.
-
-
-# %%
 class SGD:
     def __init__(self, weights: list[Tensor], rate: float):
         self.weights = weights
@@ -89,7 +74,6 @@ class SGD:
             weight.grad = np.zeros(weight.shape)
 
 
-# %% [markdown]
 # ## Step 4.4: Adam
 #
 # Adam keeps two running means for each weight: m of its gradient g, and v of g². They start at 0,
@@ -98,9 +82,6 @@ class SGD:
 #     m ← 0.9 m + 0.1 g              m̂ = m / (1 − 0.9ᵗ)
 #     v ← 0.999 v + 0.001 g²         v̂ = v / (1 − 0.999ᵗ)
 #     weight ← weight − rate · m̂ / (√v̂ + 1e-8)
-
-
-# %%
 class Adam(SGD):
     def __init__(self, weights: list[Tensor], rate: float):
         super().__init__(weights, rate)
@@ -118,14 +99,10 @@ class Adam(SGD):
             weight.data -= self.rate * mean / (np.sqrt(square) + 1e-8)
 
 
-# %% [markdown]
 # ## Step 4.5: The training loop
 #
 # In each step, call `next_loss()` once for a loss, and let the optimizer take a step on the
 # gradient of that loss alone. Return the losses, as floats.
-
-
-# %%
 def train(next_loss: Callable[[], Tensor], optimizer: SGD, steps: int) -> list[float]:
     losses = []
     for _ in range(steps):
@@ -137,10 +114,8 @@ def train(next_loss: Callable[[], Tensor], optimizer: SGD, steps: int) -> list[f
     return losses
 
 
-# %% [markdown]
 # ## Try it: an MLP learns which points lie in a circle
 
-# %%
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     points = rng.uniform(-1, 1, (400, 2))

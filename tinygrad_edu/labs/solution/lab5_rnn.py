@@ -1,13 +1,9 @@
-# %% [markdown]
 # # Lab 5: Recurrent networks
 #
 # An RNN reads one letter at a time, and keeps what it has read in a state h. It uses the same
 # weights for every letter. So "backpropagation through time" is fan-out, which you already have.
 #
 # ## Given: the three-unit RNN of the course's chapter 3
-
-# %%
-from __future__ import annotations
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +20,6 @@ class TinyRNN(Module):
         self.V = Tensor([[0.1, 0.3, 0.2], [0.5, 0.8, 0.2]])
 
 
-# %% [markdown]
 # ## Step 5.1: "abba"
 #
 # Vectors are columns here. The letter a is x = [[1], [0]] and class 0, and b is x = [[0], [1]] and
@@ -34,9 +29,6 @@ class TinyRNN(Module):
 #
 # Return the sum, over the letters, of the cross-entropy of the scores and that letter's target.
 # `cross_entropy` takes them as a row. For the word "abba" and the targets "bbaa" the sum is 3.0388.
-
-
-# %%
 def word_loss(rnn: TinyRNN, word: str, targets: str) -> Tensor:
     h, loss = Tensor(np.zeros((3, 1))), Tensor(0)
     for letter, target in zip(word, targets):
@@ -47,7 +39,6 @@ def word_loss(rnn: TinyRNN, word: str, targets: str) -> Tensor:
     return loss
 
 
-# %% [markdown]
 # ## Step 5.2: A character model
 #
 # Now vectors are rows, and a letter is known by its place in `LETTERS`. To multiply a matrix by a
@@ -56,7 +47,6 @@ def word_loss(rnn: TinyRNN, word: str, targets: str) -> Tensor:
 #
 #     h ← tanh(the letter's row of embedding + recur(h))        scores = output(h)
 
-# %%
 LETTERS = ".abcdefghijklmnopqrstuvwxyz"  # the dot starts and ends a name
 
 
@@ -72,14 +62,10 @@ class NameModel(Module):
         return self.output(h), h
 
 
-# %% [markdown]
 # ## Step 5.3: The loss of a name
 #
 # For "eve" the model starts from a state of zeros, reads ".eve", and should predict "eve.". Return
 # the mean of those cross-entropies.
-
-
-# %%
 def name_loss(model: NameModel, name: str) -> Tensor:
     h, loss = Tensor(np.zeros((1, model.width))), Tensor(0)
     for letter, target in zip("." + name, name + "."):
@@ -88,15 +74,11 @@ def name_loss(model: NameModel, name: str) -> Tensor:
     return loss / (len(name) + 1)
 
 
-# %% [markdown]
 # ## Step 5.4: Make up a name
 #
 # Start as in the last step. Draw each next letter with the probability that the model gives it,
 # by `rng.choice(n, p=probabilities)`, and let the model read it. Stop when you draw the dot, or
 # have `limit` letters. Return the name without dots.
-
-
-# %%
 def make_up_name(model: NameModel, rng: Generator, limit: int = 12) -> str:
     h, letter, name = Tensor(np.zeros((1, model.width))), ".", ""
     while len(name) < limit:
@@ -108,10 +90,8 @@ def make_up_name(model: NameModel, rng: Generator, limit: int = 12) -> str:
     return name
 
 
-# %% [markdown]
 # ## Try it: the gradients of "abba", and some new names
 
-# %%
 NAMES = """ada adela adrian alan alina amara amelia ana anders anita anton aria bella bruno camila
 carla carlos carmen celia clara dalia daniel daria delia diana elena elias elisa ella emil emilia
 emma eva felix hana helena ida irina isabel ivan jana jonas julia julian karim karina lara laura

@@ -1,12 +1,8 @@
-# %% [markdown]
 # # Lab 6: A Transformer
 #
 # An encoder reads a Chinese sentence. A decoder writes the English, a word at a time, and looks
 # back at what the encoder made of it. Most tensors here have the shape (batch, length, width). The
 # sentences of a batch are equally long, so nothing is padded.
-
-# %%
-from __future__ import annotations
 
 import itertools
 
@@ -19,15 +15,12 @@ from .lab4_training import MLP, Adam, Linear, Module, parameters, train
 
 START, END = 0, 1  # the tokens before and after an English sentence
 
-# %% [markdown]
+
 # ## Step 6.1: Attention
 #
 # Each query takes a weighted mean of the values: softmax(Q Kᵀ / √d) V. The shapes are
 # (..., queries, d) for Q, (..., keys, d) for K, and (..., keys, any width) for V. If `causal`, then
 # query i may look only at the keys 0 to i, so that no word sees those after it: see `np.tri`.
-
-
-# %%
 def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
     scores = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
     if causal:
@@ -35,14 +28,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
     return softmax(scores) @ v
 
 
-# %% [markdown]
 # ## Step 6.2: Heads
 #
 # Each head attends with its own slice of the width: head 0 has the first width / heads entries,
 # and so on. Turn (batch, length, width) into (batch, heads, length, width / heads), and back.
-
-
-# %%
 def split_heads(x: Tensor, heads: int) -> Tensor:
     batch, length, width = x.shape
     return x.reshape(batch, length, heads, width // heads).swapaxes(1, 2)
@@ -53,14 +42,10 @@ def merge_heads(x: Tensor) -> Tensor:
     return x.swapaxes(1, 2).reshape(batch, length, heads * head_width)
 
 
-# %% [markdown]
 # ## Step 6.3: Multi-head attention
 #
 # `x` asks and `context` answers: the queries are made of `x`, and the keys and values of `context`.
 # Split all three into heads, attend, merge the heads, and pass the result through `output`.
-
-
-# %%
 class MultiHeadAttention(Module):
     def __init__(self, width: int, heads: int, rng: Generator):
         self.heads = heads
@@ -76,14 +61,10 @@ class MultiHeadAttention(Module):
         return self.output(merge_heads(attention(q, k, v, causal)))
 
 
-# %% [markdown]
 # ## Step 6.4: Layer norm
 #
 # Along the last axis: (x − mean) / √(variance + 1e-5) · gain + bias. The variance is the mean of
 # (x − mean)².
-
-
-# %%
 class LayerNorm(Module):
     def __init__(self, width: int):
         self.gain = Tensor(np.ones(width))
@@ -95,15 +76,11 @@ class LayerNorm(Module):
         return centred / (variance + 1e-5) ** 0.5 * self.gain + self.bias
 
 
-# %% [markdown]
 # ## Step 6.5: Tokens and their positions
 #
 # Attention is blind to order, so a token's vector must say where it stands. `ids` is an array of
 # shape (batch, length). Give each token its row of `tokens`, plus the row of `positions` for its
 # place in the sentence: 0, 1, 2, ...
-
-
-# %%
 class Embedding(Module):
     def __init__(self, vocabulary: int, width: int, rng: Generator, longest: int = 16):
         self.tokens = Tensor(rng.normal(size=(vocabulary, width)))
@@ -113,7 +90,6 @@ class Embedding(Module):
         return self.tokens[ids] + self.positions[: ids.shape[1]]
 
 
-# %% [markdown]
 # ## Step 6.6: The two blocks
 #
 # Each part of a block adds to x, and then has a norm of its own: x ← norm(x + part(x)).
@@ -121,9 +97,6 @@ class Embedding(Module):
 # - In the encoder, x attends to itself, and then goes through the MLP.
 # - In the decoder, x attends to itself causally, then to all of `memory`, which is the encoder's
 #   output, and then goes through the MLP.
-
-
-# %%
 class EncoderBlock(Module):
     def __init__(self, width: int, heads: int, rng: Generator):
         self.attend, self.attend_norm = MultiHeadAttention(width, heads, rng), LayerNorm(width)
@@ -146,15 +119,11 @@ class DecoderBlock(Module):
         return self.mlp_norm(x + self.mlp(x))
 
 
-# %% [markdown]
 # ## Step 6.7: The Transformer
 #
 # Embed `source`, and run it through the encoder's blocks in turn: that is the memory. Embed
 # `written`, the English so far, and run it through the decoder's. `output` then gives, at every
 # place, the scores of the word that comes next: (batch, length of written, target vocabulary).
-
-
-# %%
 class Transformer(Module):
     def __init__(self, sources: int, targets: int, width: int, heads: int, rng: Generator):
         self.source_embedding = Embedding(sources, width, rng)
@@ -173,29 +142,21 @@ class Transformer(Module):
         return self.output(x)
 
 
-# %% [markdown]
 # ## Step 6.8: The loss of a translation
 #
 # Each row of `target` is a whole sentence, from START to END. The decoder reads all of it but the
 # last token, and at each place should predict the next. Return the mean cross-entropy of all those
 # predictions. Thanks to the causal mask, one call of the model makes them all.
-
-
-# %%
 def translation_loss(model: Transformer, source: Array, target: Array) -> Tensor:
     scores = model(source, target[:, :-1])
     return cross_entropy(scores.reshape(-1, scores.shape[-1]), target[:, 1:].reshape(-1))
 
 
-# %% [markdown]
 # ## Step 6.9: Translate
 #
 # `source` is one sentence, as a list of ids. Begin with START, and keep appending the token that
 # the model scores highest. Stop when that is END, or when you have appended `limit` tokens. Return
 # the list of those appended, without END.
-
-
-# %%
 def translate(model: Transformer, source: list[int], limit: int = 12) -> list[int]:
     written = [START]
     for _ in range(limit):
@@ -207,13 +168,11 @@ def translate(model: Transformer, source: list[int], limit: int = 12) -> list[in
     return written[1:]
 
 
-# %% [markdown]
 # ## Try it: 我在看书
 #
 # The model learns from made-up sentences, and then translates three that it has never seen. A
 # table of words could not: 看 is "read" or "watch", and a question turns the English around.
 
-# %%
 WHO = {"我": "I am", "你": "you are", "他": "he is", "她": "she is", "我们": "we are"}
 WHERE = {"在": "", "在家": "at home", "在学校": "at school"}
 WHAT = {"看书": "reading a book", "看电视": "watching TV", "看电影": "watching a film"}
