@@ -3,9 +3,14 @@
 import inspect
 import re
 import textwrap
+from typing import Unpack, get_args, get_origin
 
-from tests.public_names import everything, signature, text
+import numpy as np
 
+from tests.public_names import everything, is_ours, signature
+
+NAMES = {name.removeprefix("tinygrad_edu."): thing for name, thing in everything()[1:]}
+ANY_ARGUMENTS = re.compile(r"\((self, )?\*\w+, \*\*\w+\)")
 # A name goes to the last subject that matches the start of the name, or of its source's module.
 SUBJECTS = {
     "Functions of tensors": "",
@@ -25,10 +30,10 @@ SUBJECTS = {
     "Attention and Transformers": r"nn\.(\w*[aA]ttention|Transformer|KVCache)",
     "Layers as functions": r"nn\.functional",
     "Optimizers": "optim",
-    "Data and workers": r"utils$|utils\.data|distributed|nn\.parallel",
+    "Data and workers": r"utils($|\.data)|distributed|nn\.parallel",
     "Study tools and labs": "study|labs",
     "Models": "models",
-    "For PyTorch's programs": r"porting|backends|device$",
+    "For PyTorch's programs": r"porting|backends|device$|utils\.(benchmark|tensorboard)",
 }
 
 
@@ -45,40 +50,81 @@ def directive(head, *lines):
     return "\n".join(["", f"{fence}{{{kind}}} {argument}", *lines, fence, ""])
 
 
-def markdown(docstring):
-    """The indented lines below "Args:" or "Attributes:" become a list of definitions."""
+def find(word, name):
+    """The public name that `word` stands for in the docstring of `name`, if any."""
+    near = [f"{name.rpartition('.')[0]}.{word}", word.replace("F.", "nn.functional.")]
+    is_argument = re.search(rf"\b{re.escape(word)}\b", signature(NAMES[name]))
+    return next((path for path in near if path in NAMES and path != name and not is_argument), None)
+
+
+def text(name):
+    """Its docstring, then its constructor's, and that of the function that it begins by naming."""
+    thing = NAMES[name]
+    if isinstance(thing, np.dtype | float):
+        return f"`{thing!r}`, as in NumPy."
+    if isinstance(thing, bool):
+        return f"`{thing}` at first. A program may set it, to no effect."
+    if not is_ours(thing):
+        return f"NumPy's `{name}`." if thing is getattr(np, name, None) else ""
+    parts = [inspect.getdoc(thing) or ""]
+    if (word := re.fullmatch(r"`([\w.]+)`.*", parts[0])) and (behind := find(word[1], name)):
+        parts.append(textwrap.indent(f"`{word[1]}`: {text(behind)}", "> ", lambda _: True))
+    if inspect.isclass(thing) and inspect.isfunction(thing.__init__):
+        constructors = (vars(base).get("__init__") for base in thing.__mro__)
+        parts += [inspect.getdoc(f) for f in constructors if inspect.isfunction(f) and f.__doc__][
+            :1
+        ]
+    if get_origin(options := getattr(thing, "__annotations__", {}).get("options")) is Unpack:
+        keywords = ", ".join(get_args(options)[0].__annotations__)
+        parts.append(f"The `options` are the keywords `{keywords}`.")
+    return "\n\n".join(parts)
+
+
+def markdown(name):
+    """Public names become links, and the lines below "Args:" a list of definitions."""
+
+    def link(match):
+        path = find(match[1], name)
+        return f"{{py:obj}}`{match[1]} <tg.{path}>`" if path else match[0]
 
     def definitions(match):
         return re.sub(r"(?m)^(\S.*?): ", r"\n`\1`\n: ", textwrap.dedent(match[2]))
 
-    return re.sub(r"(?m)^(Args|Attributes):\n((?: {4}.*\n?)+)", definitions, docstring)
+    linked = re.sub(r"`([^`]+)`", link, text(name))
+    return re.sub(r"(?m)^(Args|Attributes):\n((?: {4}.*\n?)+)", definitions, linked)
 
 
-def entry(name, thing, members=(), kind="function"):
-    arguments = signature(thing)
-    if kind == "method" and inspect.isfunction(thing):
+def members(name):
+    """A class's, but for `extra_repr` and a `forward` that only hands its arguments on."""
+    for path in (path for path in NAMES if path.startswith(f"{name}.")):
+        is_plumbing = path.endswith(".extra_repr") or ANY_ARGUMENTS.fullmatch(
+            signature(NAMES[path])
+        )
+        if NAMES[path].__doc__ or not is_plumbing:
+            yield path
+
+
+def entry(name, owner=None):
+    thing, kind = NAMES[name], "method" if owner else "function"
+    arguments = ANY_ARGUMENTS.sub("(...)", signature(thing))
+    if owner and inspect.isfunction(inspect.getattr_static(NAMES[owner], name.split(".")[-1])):
         arguments = re.sub(r"^\(\w+(, /)?(, )?", "(", arguments)  # self, by whatever name
     if inspect.isclass(thing):
         kind = "class"
     elif not callable(thing):
-        kind = "property" if isinstance(thing, property) else "data"
-    head = f"py:{kind} {name}{arguments}"
-    return directive(head, ":module: tg", "", markdown(text(thing)), *members)
+        kind = "property" if owner else "data"
+    inside = [entry(member, name) for member in members(name)] if kind == "class" else []
+    head = f"py:{kind} {name.removeprefix(f'{owner}.')}{arguments}"
+    return directive(head, ":module: tg", "", markdown(name), *inside)
 
 
 def pages():
     """Each subject's page, by its path."""
-    names = {name.removeprefix("tinygrad_edu."): thing for name, thing in everything()[1:]}
-    entries = {title: [f"# {title}\n"] for title in SUBJECTS}
-    for name, thing in names.items():
+    parts = {title: [f"# {title}\n"] for title in SUBJECTS}
+    for name, thing in NAMES.items():
         if inspect.ismodule(thing):
-            entries[subject(name, thing)].append(f"## {name}\n\n{text(thing)}\n")
-        elif not inspect.isclass(names.get(name.rpartition(".")[0])):
-            members = [
-                entry(member, found, kind="method")
-                for path, found in names.items()
-                if (member := path.removeprefix(f"{name}.")) not in (path, "extra_repr")
-            ]
-            entries[subject(name, thing)].append(entry(name, thing, members))
-    slugs = ("-".join(re.findall(r"[a-z]+", title.lower().replace("'", ""))) for title in entries)
-    return {f"api/{slug}.md": "\n".join(parts) for slug, parts in zip(slugs, entries.values())}
+            parts[subject(name, thing)].append(f"## {name}\n\n{markdown(name)}\n")
+        elif not inspect.isclass(NAMES.get(name.rpartition(".")[0])):
+            parts[subject(name, thing)].append(entry(name))
+    slugs = ("-".join(re.findall(r"[a-z]+", title.lower().replace("'", ""))) for title in parts)
+    return {f"api/{slug}.md": "\n".join(page) for slug, page in zip(slugs, parts.values())}

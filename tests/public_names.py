@@ -1,6 +1,7 @@
 """Every public name, found through `__all__`. The snapshot and the API page both come from here."""
 
 import enum
+import functools
 import importlib
 import inspect
 
@@ -40,7 +41,7 @@ def _walk(name, thing):
 
 def is_ours(thing):
     """Whether it is our own code, and not a constant or one of NumPy's classes."""
-    if inspect.ismodule(thing) or isinstance(thing, property):
+    if inspect.ismodule(thing) or isinstance(thing, property | functools.partial):
         return True
     return callable(thing) and thing.__module__.startswith("tinygrad_edu")
 
@@ -66,8 +67,3 @@ def _plain(parameter):
     if isinstance(default, enum.Enum):  # its repr is not Python
         return default.name
     return default.__name__ if inspect.isfunction(default) else default
-
-
-def text(thing):
-    """What the API reference says of it."""
-    return inspect.getdoc(thing) or ""

@@ -2,11 +2,13 @@
 
 import ast
 import inspect
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from docs import api
 from tests.public_names import everything, is_ours, signature
 from tinygrad_edu.cli import parsers
 
@@ -83,6 +85,53 @@ def test_every_public_function_class_and_module_has_a_docstring():
         return thing.__doc__ if inspect.isclass(thing) else inspect.getdoc(thing)
 
     assert [name for name, thing in everything() if is_ours(thing) and not documented(thing)] == []
+
+
+def test_every_entry_of_the_reference_has_text_and_every_subject_has_entries():
+    assert [name for name in api.NAMES if not api.text(name)] == []
+    assert [path for path, page in api.pages().items() if "{py:" not in page] == []
+
+
+def test_an_entry_quotes_the_function_behind_it():
+    for name, behind in [("nn.ELU", "nn.functional.elu"), ("Tensor.add_", "Tensor.add")]:
+        assert api.NAMES[behind].__doc__ in api.text(name)
+    assert "dtype, device, requires_grad" in api.text("zeros")
+    assert "conv2d(input, weight, bias=None" in api.entry("nn.functional.conv2d")
+    assert "{py:method} add_(other, *, alpha=1)" in api.entry("Tensor")
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "RNN",
+        "LSTM",
+        "GRU",
+        "RNNCell",
+        "LSTMCell",
+        "GRUCell",
+        "MultiheadAttention",
+        "TransformerEncoderLayer",
+        "TransformerDecoderLayer",
+    ],
+)
+def test_a_layer_for_sequences_explains_its_arguments(layer):
+    arguments = set(inspect.signature(api.NAMES[f"nn.{layer}"]).parameters) - {"device", "dtype"}
+    assert arguments - set(re.findall(r"\w+", api.text(f"nn.{layer}"))) == set()
+
+
+def test_a_signature_names_its_arguments_unless_any_will_do():
+    # The user's own code decides what these take. Refusals and no-ops take anything too.
+    any_will_do = "Op.forward Op.backward Function.apply Module.forward program.source Identity"
+    classes = [name for name, thing in api.NAMES.items() if inspect.isclass(thing)]
+    hidden = {name for name in api.NAMES if name.rpartition(".")[0] in classes}
+    hidden -= {member for name in classes for member in api.members(name)}
+    unnamed = {
+        thing.__qualname__
+        for name, thing in api.NAMES.items()
+        if name not in hidden and api.ANY_ARGUMENTS.fullmatch(signature(thing))
+        if ".porting." not in thing.__module__ and "NoReturn" not in str(inspect.signature(thing))
+    }
+    assert unnamed <= set(any_will_do.split())
 
 
 @pytest.mark.parametrize("command", COMMANDS)

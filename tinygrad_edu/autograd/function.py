@@ -75,7 +75,7 @@ class Function:
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
-        """Run `forward`, and record the call."""
+        """Run `forward` on the arguments that follow its `ctx`, and record the call."""
         first = () if cls.setup_context else (None,)
         if kwargs or cls.setup_context:
             bound = inspect.signature(cls.forward).bind(*first, *args, **kwargs)

@@ -49,6 +49,14 @@ class MultiheadAttention(Module):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        """
+        Args:
+            embed_dim, num_heads: the width of a query, and how many heads share it equally.
+            dropout: the probability of a zero among the attention weights, in training.
+            bias: whether the projections add one.
+            add_bias_kv, add_zero_attn: not supported.
+            batch_first: inputs and output are (batch, time, width).
+        """
         super().__init__()
         if add_bias_kv or add_zero_attn:
             raise NotImplementedError("add_bias_kv and add_zero_attn are not supported")

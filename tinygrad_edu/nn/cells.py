@@ -97,6 +97,7 @@ class _Cell(Recurrent):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        """x is (batch, `input_size`) and h (batch, `hidden_size`). `bias` adds b_ih and b_hh."""
         super().__init__(input_size, hidden_size, bias)
         self._add_weights("", input_size, device=device, dtype=dtype)
         self.reset_parameters()
@@ -110,7 +111,7 @@ class _Cell(Recurrent):
 
 
 class RNNCell(_Cell):
-    """The next h (batch, hidden_size), from x (batch, input_size) and the last h."""
+    """The next h, from x and the last h. The `nonlinearity` is "tanh" or "relu"."""
 
     def __init__(
         self,

@@ -34,6 +34,15 @@ class _Layers(Recurrent):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        """
+        Args:
+            input_size, hidden_size: the widths of x and of h.
+            num_layers: how many are stacked. Each reads the h of the one below.
+            bias: whether to add the learned `bias_ih` and `bias_hh`.
+            batch_first: input and output are (batch, time, width). The state's layout stays.
+            dropout: the probability of a zero in each layer's output but the last, in training.
+            bidirectional: also read backwards, with other weights. The output is twice as wide.
+        """
         super().__init__(input_size, hidden_size, bias)
         if num_layers < 1:
             raise ValueError(f"num_layers must be at least 1, but got {num_layers}")
@@ -110,7 +119,7 @@ class _Layers(Recurrent):
 
 
 class RNN(_Layers):
-    """hₜ = tanh(W_ih xₜ + b_ih + W_hh hₜ₋₁ + b_hh), or the same with ReLU."""
+    """hₜ = tanh(W_ih xₜ + b_ih + W_hh hₜ₋₁ + b_hh), or the same with `nonlinearity="relu"`."""
 
     def __init__(
         self,
@@ -118,11 +127,16 @@ class RNN(_Layers):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
-        """After `nonlinearity` come the arguments of `LSTM`, from `bias` on."""
-        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+        shared = input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional
+        super().__init__(*shared, device=device, dtype=dtype)
         self.nonlinearity = check_nonlinearity(nonlinearity)
 
     def _op(self) -> Op:

@@ -45,6 +45,17 @@ class _Layer(Module):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        """
+        Args:
+            d_model, nhead: the width of a token, and how many heads of attention share it.
+            dim_feedforward: the width inside the feed-forward network.
+            dropout: the probability of a zero, in training, within each block and after it.
+            activation: "relu", "gelu" or a function.
+            layer_norm_eps: what each `LayerNorm` adds to the variance.
+            batch_first: inputs and output are (batch, time, d_model), not time first.
+            norm_first: normalize each block's input, as GPT does, and not the sum after it.
+            bias: whether the projections and the norms add one.
+        """
         super().__init__()
         if not callable(activation) and activation not in _ACTIVATIONS:
             raise ValueError(f"activation must be 'relu', 'gelu' or a callable, not {activation!r}")
@@ -288,6 +299,9 @@ class Transformer(Module):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
+        """A `custom_encoder` or `custom_decoder` stands in for the stack that would be built, of
+        `num_encoder_layers` or `num_decoder_layers`. For the rest see `TransformerEncoderLayer`.
+        """
         super().__init__()
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
         shared = d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first

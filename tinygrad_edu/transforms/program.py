@@ -209,7 +209,7 @@ class program:
         return map_plain(lambda y: as_tensor(y) if isinstance(y, _ARRAYS) else y, result)
 
     def source(self, *args: Any, **kwargs: Any) -> Source:
-        """The program for such arguments, as text."""
+        """The program as text, for arguments such as the function takes."""
         if mode.levels:
             raise GraphError(f"program: source cannot be called inside {mode.levels[-1].name}")
         arrays: list[Array] = []

@@ -31,9 +31,11 @@ class PackedSequence(NamedTuple):
     sorted_indices: Tensor | None = None  # the batch's rows, longest first
     unsorted_indices: Tensor | None = None
 
-    def to(self, *args: Any, **kwargs: Any) -> Self:
-        """The same, with `data.to(...)`."""
-        return self._replace(data=self.data.to(*args, **kwargs))
+    def to(
+        self, device: Any = None, dtype: Any = None, non_blocking: Any = False, copy: bool = False
+    ) -> Self:
+        """The same, with its data cast by `Tensor.to`."""
+        return self._replace(data=self.data.to(device, dtype, non_blocking, copy))
 
     def _places(self) -> tuple[Any, Any]:
         """For each row of `data`, its step and its sequence."""
