@@ -37,7 +37,7 @@ def parameters(line):
 
 def still_works(promised, now):
     """Whether every call that fits the promised signature fits the present one."""
-    if "(" not in promised or "(*args, **kwargs)" in promised.replace("self, ", ""):
+    if "(" not in promised or re.search(r"\((self, )?\*\w+, \*\*\w+\)", promised):
         return True  # it was a constant, or handed its arguments on
     (old_order, old, *old_stars), (order, new, *stars) = parameters(promised), parameters(now)
     if old_order[:1] == ["self"]:  # a method's first argument is never named

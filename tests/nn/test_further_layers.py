@@ -183,7 +183,7 @@ def test_a_setting_is_an_attribute():
     layer = nn.LeakyReLU(0.5)
     layer.negative_slope = 0.25
     assert layer(tg.tensor([-4.0])).tolist() == [-1]
-    assert repr(layer) == "LeakyReLU(negative_slope=0.25, inplace=False)"
+    assert repr(layer) == "LeakyReLU(negative_slope=0.25)"
 
 
 def test_trunc_normal_stays_within_its_bounds():

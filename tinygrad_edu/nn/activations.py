@@ -80,94 +80,6 @@ def relu6(input: Operand, inplace: bool = False) -> Operand:
     return hardtanh(input, 0, 6, inplace)
 
 
-class _MaybeInPlace(Module):
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
-
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
-
-
-class ReLU(_MaybeInPlace):
-    """max(x, 0)."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return relu(input, self.inplace)
-
-
-class Tanh(Module):
-    """The hyperbolic tangent."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.tanh(input)
-
-
-class Sigmoid(Module):
-    """1 / (1 + e⁻ˣ)."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.sigmoid(input)
-
-
-class SiLU(_MaybeInPlace):
-    """x · sigmoid(x)."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return silu(input, self.inplace)
-
-
-class GELU(Module):
-    """x Φ(x). `approximate="tanh"` is the form that GPT-2 uses."""
-
-    def __init__(self, approximate: str = "none") -> None:
-        super().__init__()
-        self.approximate = approximate
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.gelu(input, self.approximate)
-
-    def extra_repr(self) -> str:
-        return f"approximate={self.approximate!r}"
-
-
-class Softplus(Module):
-    """ln(1 + exp(βx)) / β."""
-
-    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
-        super().__init__()
-        self.beta, self.threshold = beta, threshold
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.softplus(input, self.beta, self.threshold)
-
-    def extra_repr(self) -> str:
-        return f"beta={self.beta}, threshold={self.threshold}"
-
-
-class _AlongDim(Module):
-    def __init__(self, dim: int) -> None:
-        super().__init__()
-        self.dim = dim
-
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
-
-
-class Softmax(_AlongDim):
-    """Scores into probabilities that sum to 1 along `dim`."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.softmax(input, self.dim)
-
-
-class LogSoftmax(_AlongDim):
-    """ln softmax along `dim`."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return ops.log_softmax(input, self.dim)
-
-
 class PReLU(Module):
     """`F.prelu`, with slopes that start at `init`."""
 
@@ -187,6 +99,38 @@ class PReLU(Module):
 
     def extra_repr(self) -> str:
         return f"num_parameters={self.num_parameters}"
+
+
+class ReLU(Wrapper, of=relu):
+    """max(x, 0)."""
+
+
+class Tanh(Wrapper, of=ops.tanh):
+    """The hyperbolic tangent."""
+
+
+class Sigmoid(Wrapper, of=ops.sigmoid):
+    """1 / (1 + e⁻ˣ)."""
+
+
+class SiLU(Wrapper, of=silu):
+    """x · sigmoid(x)."""
+
+
+class GELU(Wrapper, of=ops.gelu):
+    """x Φ(x). `approximate="tanh"` is the form that GPT-2 uses."""
+
+
+class Softplus(Wrapper, of=ops.softplus):
+    """ln(1 + exp(βx)) / β."""
+
+
+class Softmax(Wrapper, of=ops.softmax):
+    """Scores into probabilities that sum to 1 along `dim`."""
+
+
+class LogSoftmax(Wrapper, of=ops.log_softmax):
+    """ln softmax along `dim`."""
 
 
 class LeakyReLU(Wrapper, of=leaky_relu):

@@ -45,4 +45,4 @@ class Dropout2d(Wrapper, of=dropout2d):
     """`F.dropout2d` while training, and nothing after `eval()`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input, training=self.training)
+        return self._with_settings(input, training=self.training)

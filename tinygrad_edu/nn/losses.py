@@ -118,8 +118,8 @@ class _Loss(Wrapper):
         self.reduction: str = chosen_reduction(self.size_average, self.reduce, self.reduction)
         self.size_average = self.reduce = None
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return super().forward(input, target)
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
+        return self._with_settings(input, target)
 
 
 class MSELoss(_Loss, of=ops.mse_loss):

@@ -325,3 +325,6 @@ class BatchNorm2d(_BatchNorm):
 
 class CosineSimilarity(Wrapper, of=cosine_similarity):
     """`F.cosine_similarity` as a layer."""
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:  # type: ignore[override]
+        return self._with_settings(x1, x2)

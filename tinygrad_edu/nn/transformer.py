@@ -8,11 +8,10 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..engine.creation import arange, full
+from ..engine.creation import full
 from ..engine.tensor import Tensor, as_tensor
 from . import functional as F
 from . import init
-from .activations import GELU, ReLU
 from .attention import MultiheadAttention
 from .cache import KVCache
 from .containers import ModuleList
@@ -20,6 +19,7 @@ from .dropout import Dropout
 from .layers import Linear
 from .module import Module
 from .norms import LayerNorm
+from .skipped_padding import is_classic, with_skipped
 
 Block = Callable[[Tensor], Tensor]
 Masks = tuple[Tensor | None, Tensor | None, bool]  # attn_mask, key_padding_mask and is_causal
@@ -185,25 +185,11 @@ class TransformerEncoder(_Stack):
     ) -> None:
         super().__init__(encoder_layer, num_layers, norm)
         self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
-        self.use_nested_tensor = enable_nested_tensor and _is_classic(encoder_layer)
-
-    def _skipped(self, src: Tensor, padding: Tensor | None) -> Tensor | None:
-        """The positions that PyTorch would skip: it takes all padding to be at the end."""
-        if (
-            not (self.use_nested_tensor and self.layers)
-            or padding is None
-            or padding.shape != src.shape[:-1]
-        ):
-            return None
-        first = self.layers[0]
-        if (
-            first.training
-            or src.ndim != 3
-            or any(x._is_recorded for x in (as_tensor(src), *first.parameters()))
-        ):
-            return None
-        skipped = arange(padding.shape[-1]) >= (padding == 0).sum(-1, keepdim=True)
-        return skipped & (skipped == (padding != 0)).all() if self.mask_check else skipped
+        self.use_nested_tensor = (
+            enable_nested_tensor
+            and isinstance(encoder_layer, TransformerEncoderLayer)
+            and is_classic(encoder_layer)
+        )
 
     def forward(
         self,
@@ -214,11 +200,9 @@ class TransformerEncoder(_Stack):
         *,
         cache: KVCache | None = None,
     ) -> Tensor:
-        padding = None if src_key_padding_mask is None else as_tensor(src_key_padding_mask)
-        skipped = self._skipped(src, padding) if mask is None and cache is None else None
-        if padding is not None and skipped is not None:
-            padding = padding if self.mask_check else skipped
-            padding = padding.masked_fill(skipped, -math.inf if padding.is_floating_point() else 1)
+        padding, skipped = src_key_padding_mask, None
+        if padding is not None and mask is None and cache is None:
+            padding, skipped = with_skipped(self, as_tensor(src), as_tensor(padding))
         return self._through_layers(
             src,
             zeroed=skipped,
@@ -227,20 +211,6 @@ class TransformerEncoder(_Stack):
             is_causal=bool(is_causal),
             cache=cache,
         )
-
-
-def _is_classic(layer: Module) -> bool:
-    """Whether it is the kind of layer for which PyTorch can skip the padding."""
-    if not isinstance(layer, TransformerEncoderLayer) or layer.norm_first:
-        return False
-    attention, activation = layer.self_attn, layer.activation
-    return (
-        attention.batch_first
-        and attention.in_proj_bias is not None
-        and attention.num_heads % 2 == 0
-        and layer.norm1.eps == layer.norm2.eps
-        and (activation in _ACTIVATIONS.values() or isinstance(activation, ReLU | GELU))
-    )
 
 
 class TransformerDecoder(_Stack):

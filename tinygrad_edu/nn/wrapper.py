@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from .module import Module
 
-_GIVEN_AT_EACH_CALL = ("input", "target", "x1", "x2", "training")
+_GIVEN_AT_EACH_CALL = ("input", "target", "x1", "x2", "training", "dtype")
 
 
 class Wrapper(Module):
@@ -30,17 +30,18 @@ class Wrapper(Module):
             raise TypeError(f"{type(self).__name__}({names}): {error}") from None
         given.apply_defaults()
         for name, value in given.arguments.items():
-            if name in (
-                "weight",
-                "pos_weight",
-            ):  # a loss's, which is saved and cast with the module
+            if name.endswith("weight"):  # a loss's, which is saved and cast with the module
                 self.register_buffer(name, value)
             else:
                 setattr(self, name, value)
 
-    def forward(self, *inputs: Any, **named: Any) -> Any:
+    def forward(self, input: Any) -> Any:
+        return self._with_settings(input)
+
+    def _with_settings(self, *inputs: Any, **named: Any) -> Any:
         settings = {name: getattr(self, name) for name in self.__signature__.parameters}
         return type(self)._function(*inputs, **named, **settings)
 
     def extra_repr(self) -> str:
-        return self._show(*self.__signature__.parameters)
+        names = self.__signature__.parameters
+        return self._show(*(name for name in names if name != "inplace" or vars(self)[name]))

@@ -1,0 +1,36 @@
+"""Where PyTorch's `TransformerEncoder` skips the padding in evaluation, and so gives zeros."""
+
+import math
+from typing import Any
+
+from ..engine.creation import arange
+from ..engine.tensor import Tensor
+from ..ops.fused.gelu import gelu
+from .activations import GELU, ReLU, relu
+
+
+def is_classic(layer: Any) -> bool:
+    """Whether it is the kind of encoder layer for which PyTorch can do so."""
+    attention, activation = layer.self_attn, layer.activation
+    return (
+        not layer.norm_first
+        and attention.batch_first
+        and attention.in_proj_bias is not None
+        and attention.num_heads % 2 == 0
+        and layer.norm1.eps == layer.norm2.eps
+        and (activation in (relu, gelu) or isinstance(activation, ReLU | GELU))
+    )
+
+
+def with_skipped(encoder: Any, src: Tensor, padding: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The padding mask that PyTorch uses, and what it skips: it takes all padding to be last."""
+    first = encoder.layers[0] if encoder.use_nested_tensor and encoder.layers else None
+    if first is None or first.training or src.ndim != 3 or padding.shape != src.shape[:-1]:
+        return padding, None
+    if any(x._is_recorded for x in (src, *first.parameters())):
+        return padding, None
+    skipped = arange(padding.shape[-1]) >= (padding == 0).sum(-1, keepdim=True)
+    if not encoder.mask_check:
+        return skipped, skipped
+    skipped = skipped & (skipped == (padding != 0)).all()
+    return padding.masked_fill(skipped, -math.inf if padding.is_floating_point() else 1), skipped
