@@ -32,7 +32,7 @@ oracle: .venv/has-dev .venv/has-oracles
 faults: .venv/has-dev
 	$(BIN)/python -m tests.ops.faults
 
-# Whisper and GPT-2 with their published weights, beside transformers. The first run downloads them.
+# The models with their published weights, beside transformers. The first run downloads them.
 test-pretrained: .venv/has-dev .venv/has-oracles
 	$(PYTEST) -q -m pretrained
 

@@ -1,4 +1,4 @@
-"""Whisper and GPT-2 with their published weights, run by us or by transformers."""
+"""Whisper, GPT-2 and a Llama with their published weights, run by us or by transformers."""
 
 import csv
 import zlib
@@ -7,7 +7,8 @@ from pathlib import Path
 
 from .workloads import SPEECH, Workload
 
-WHISPER, GPT2 = "openai/whisper-tiny", "distilbert/distilgpt2"
+WHISPER = "openai/whisper-tiny"
+WRITERS = {"GPT-2": "distilbert/distilgpt2", "Llama": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 PROMPT = "The history of printing begins"
 
 
@@ -44,20 +45,20 @@ def their_whisper() -> Callable[[Path, str], str]:
     return transcribe
 
 
-def our_gpt2() -> Callable[[int], str]:
+def our_writer(name: str) -> Callable[[int], str]:
     from tinygrad_edu.models.tasks import LanguageModel
 
-    model = LanguageModel.load(GPT2)
+    model = LanguageModel.load(name)
     return lambda tokens: "".join(model.generate(PROMPT, tokens, temperature=0))
 
 
-def their_gpt2() -> Callable[[int], str]:
+def their_writer(name: str) -> Callable[[int], str]:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
-    model = transformers.GPT2LMHeadModel.from_pretrained(GPT2)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32")
 
     def generate(tokens: int) -> str:
         given = tokenizer(PROMPT, return_tensors="pt")
@@ -69,8 +70,8 @@ def their_gpt2() -> Callable[[int], str]:
 
 def build_published(is_ours: bool, workload: Workload) -> Callable[[], float]:
     """A step. In place of a loss it returns a checksum of its text, on which both must agree."""
-    if workload.model == "GPT-2":
-        generate = our_gpt2() if is_ours else their_gpt2()
+    if name := WRITERS.get(workload.model):
+        generate = our_writer(name) if is_ours else their_writer(name)
         return lambda: _checksum(generate(workload.sizes["tokens"]))
     transcribe, rows = our_whisper() if is_ours else their_whisper(), clips()
     return lambda: _checksum("".join(transcribe(SPEECH / r["file"], r["language"]) for r in rows))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SPEECH = Path(__file__).resolve().parents[2] / "shared" / "data" / "speech"
-PUBLISHED = ("Whisper", "GPT-2")
+PUBLISHED = ("Whisper", "GPT-2", "Llama")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ WORKLOADS = {
     # Published weights, for which PyTorch's column is transformers.
     "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper"),
     "gpt2": _other("distilgpt2, generating 50 tokens", "GPT-2", tokens=50),
+    "llama": _other("SmolLM2-135M, generating 50 tokens", "Llama", tokens=50),
 }
 
 

@@ -1,7 +1,8 @@
 """Models, built from the public API alone. One file holds one architecture."""
 
-from .decoding import beam_search, sample
+from .decoding import ModelPredictor, beam_search, sample
 from .gpt import GPT, GPTConfig
+from .llama import Llama, LlamaConfig
 from .recurrent import RecurrentConfig, RecurrentLM
 from .recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from .transformer import Transformer, TransformerConfig
@@ -11,6 +12,9 @@ from .worked_example import WorkedRNN
 __all__ = [
     "GPT",
     "GPTConfig",
+    "Llama",
+    "LlamaConfig",
+    "ModelPredictor",
     "RecurrentConfig",
     "RecurrentLM",
     "RecurrentTranslator",

@@ -1,5 +1,6 @@
 """Writing a sequence a token at a time. Sampling and beam search are two ways to choose."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor
+from tinygrad_edu import Tensor, nn
 
 Rows = NDArray[np.int64]
+Model = Callable[..., Tensor]  # from tokens (rows, time) to scores (rows, time, vocabulary)
 
 
 class Predictor(Protocol):
@@ -23,6 +25,46 @@ class Predictor(Protocol):
 
     def select(self, rows: Rows) -> None:
         """Go on with these rows only. A row may be named twice."""
+
+
+class ModelPredictor:
+    """The `Predictor` that calls `model(tokens, *given)`, and takes the last position's scores.
+
+    A model with an argument `cache` gets a `KVCache`, and only the new tokens. Each of `given`,
+    such as an encoder's output, has a row for each sequence. It sees the last `context` tokens.
+    """
+
+    def __init__(self, model: Model, *given: Tensor, context: int | None = None) -> None:
+        self.model, self.given, self.context = model, given, context
+        self.is_cached = "cache" in inspect.signature(getattr(model, "forward", model)).parameters
+        self.cache = nn.KVCache()
+        self.window = tg.zeros(0, dtype=tg.int64)  # (rows, time): the tokens that the model sees
+
+    def feed(self, tokens: Tensor) -> Tensor:
+        """Take new tokens (rows, time), and return scores for the next one (rows, vocabulary)."""
+        self.window = tg.cat([self.window, tokens], 1)
+        if self.context is not None and self.window.shape[1] > self.context:
+            # Every token moves to a new position, so nothing in the cache holds any longer.
+            tokens = self.window = self.window[:, -self.context :]
+            self.cache = nn.KVCache()
+        if self.is_cached:
+            scores = self.model(tokens, *self.given, cache=self.cache)
+        else:
+            scores = self.model(self.window, *self.given)
+        if self.is_cached and self.cache.length != self.window.shape[1]:
+            raise ValueError(
+                f"the cache holds {self.cache.length} positions after {self.window.shape[1]} "
+                "tokens: each attention layer must append to it once a step, under its own name"
+            )
+        if not isinstance(scores, Tensor) or scores.ndim != 3:
+            found = scores.shape if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
+            raise ValueError(f"the model must return scores (rows, time, vocabulary), not {found}")
+        return scores[:, -1]
+
+    def select(self, rows: Rows) -> None:
+        """Go on with these rows only. A row may be named twice."""
+        self.window, self.given = self.window[rows], tuple(x[rows] for x in self.given)
+        self.cache.select(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +94,10 @@ Choice = Callable[[list[Hypothesis], NDArray[Any]], Iterable[tuple[int, int]]]
 
 @tg.no_grad()
 def _decode(
-    predictor: Predictor, prompts: Tensor, choose: Choice, limits: Sequence[int], end: int | None
+    predictor: Any, prompts: Tensor, choose: Choice, limits: Sequence[int], end: int | None
 ) -> Iterator[Hypothesis]:
     """The one decoding loop. It yields each hypothesis as it is made."""
+    predictor = predictor if hasattr(predictor, "feed") else ModelPredictor(predictor)
     live, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
     while live:
         log_probabilities = tg.log_softmax(predictor.feed(tokens), -1).numpy()
@@ -76,7 +119,7 @@ def _decode(
 
 
 def sample(
-    predictor: Predictor,
+    predictor: Predictor | Model,
     prompt: Sequence[int],
     count: int,
     *,
@@ -89,13 +132,14 @@ def sample(
 
     Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
     and of those among the fewest whose probabilities add up to `top_p`.
+    A model in place of the predictor stands for `ModelPredictor(model)`, here and in `beam_search`.
     """
     made = draw(predictor, prompt, count, temperature, top_k, top_p, end)
     return (hypothesis.token for hypothesis in made)
 
 
 def draw(
-    predictor: Predictor,
+    predictor: Predictor | Model,
     prompt: Sequence[int],
     count: int,
     temperature: float,
@@ -128,7 +172,7 @@ def draw(
 
 
 def beam_search(
-    predictor: Predictor,
+    predictor: Predictor | Model,
     prompts: Tensor,
     limit: int | Sequence[int],
     *,

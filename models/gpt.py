@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 
-import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor, Rows
+from .decoding import ModelPredictor, Predictor
 
 
 @dataclass(frozen=True)
@@ -74,22 +73,8 @@ class GPT(nn.Module):
 
     def predictor(self) -> Predictor:
         """A fresh start for `sample` or `beam_search`. It sees the last `context` tokens."""
-        return _Predictor(self)
 
+        def last_scores(tokens: Tensor, cache: nn.KVCache) -> Tensor:
+            return self.scores(self.features(tokens, cache)[:, -1:])
 
-class _Predictor:
-    def __init__(self, model: GPT) -> None:
-        self.model, self.cache = model, nn.KVCache()
-        self.window = tg.zeros(0, dtype=tg.int64)  # (rows, time): the tokens in the cache
-
-    def feed(self, tokens: Tensor) -> Tensor:
-        self.window = tg.cat([self.window, tokens], 1)
-        if self.window.shape[1] > self.model.config.context:
-            # Every token moves to a new position, so nothing in the cache holds any longer.
-            tokens = self.window = self.window[:, -self.model.config.context :]
-            self.cache = nn.KVCache()
-        return self.model.scores(self.model.features(tokens, self.cache)[:, -1])
-
-    def select(self, rows: Rows) -> None:
-        self.window = self.window[rows]
-        self.cache.select(rows)
+        return ModelPredictor(last_scores, context=self.config.context)

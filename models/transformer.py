@@ -6,7 +6,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor, Rows
+from .decoding import ModelPredictor, Predictor
 from .tokens import PAD, TokenEmbedding
 
 
@@ -99,18 +99,5 @@ class Transformer(nn.Module):
 
     def predictor(self, source: Tensor) -> Predictor:
         """A start for `beam_search` or `sample` on these source sentences."""
-        return _Predictor(self, source)
-
-
-class _Predictor:
-    def __init__(self, model: Transformer, source: Tensor) -> None:
-        self.model, self.source, self.cache = model, source, nn.KVCache()
         with tg.no_grad():
-            self.memory = model.encode(source)
-
-    def feed(self, tokens: Tensor) -> Tensor:
-        return self.model.decode(tokens, self.memory, self.source, self.cache)[:, -1]
-
-    def select(self, rows: Rows) -> None:
-        self.source, self.memory = self.source[rows], self.memory[rows]
-        self.cache.select(rows)
+            return ModelPredictor(self.decode, self.encode(source), source)

@@ -6,7 +6,7 @@ from typing import Any
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor, Rows
+from .decoding import ModelPredictor, Predictor
 
 
 @dataclass(frozen=True)
@@ -83,16 +83,8 @@ class Whisper(nn.Module):
 
     def predictor(self, memory: Tensor) -> Predictor:
         """A start for `sample` or `beam_search`, on what `encode` returned."""
-        return _Predictor(self, memory)
 
+        def last_scores(tokens: Tensor, memory: Tensor, cache: nn.KVCache) -> Tensor:
+            return self.scores(self.decode(tokens, memory, cache)[:, -1:])
 
-class _Predictor:
-    def __init__(self, model: Whisper, memory: Tensor) -> None:
-        self.model, self.memory, self.cache = model, memory, nn.KVCache()
-
-    def feed(self, tokens: Tensor) -> Tensor:
-        return self.model.scores(self.model.decode(tokens, self.memory, self.cache)[:, -1])
-
-    def select(self, rows: Rows) -> None:
-        self.memory = self.memory[rows]
-        self.cache.select(rows)
+        return ModelPredictor(last_scores, memory)

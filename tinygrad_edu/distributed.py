@@ -20,9 +20,9 @@ from .extras import import_extra
 from .ops.dtypes import Array
 
 __all__ = [
-    "DistError", "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast",
-    "destroy_process_group", "get_rank", "get_world_size", "init_process_group", "is_available",
-    "is_initialized",
+    "DistError", "ReduceOp", "all_gather", "all_reduce", "average_gradients", "barrier",
+    "broadcast", "destroy_process_group", "get_rank", "get_world_size", "init_process_group",
+    "is_available", "is_initialized",
 ]  # fmt: skip
 
 _world: Any = None  # MPI's communicator of all the workers, while there is a group

@@ -1,4 +1,4 @@
-"""A published model's files. Only JSON and safetensors are ever read, and neither can run code."""
+"""A published model's files. Only text and safetensors are ever read, and never a pickle."""
 
 import contextlib
 import json
@@ -85,10 +85,8 @@ class ModelFiles:
             yield json.loads(path.read_text("utf-8-sig"))
 
 
-def require_architecture(config: dict[str, Any], kind: str, fixed: Mapping[str, list[Any]]) -> None:
+def require_options(config: dict[str, Any], fixed: Mapping[str, list[Any]]) -> None:
     """Refuse a model that ours would compute wrongly. `fixed` has each option's right values."""
-    if (found := config.get("model_type")) != kind:
-        raise ValueError(f"its architecture is {found!r}, but only {kind!r} is supported here")
     for name, values in fixed.items():
         if name in config and config[name] not in values:
             supported = " or ".join(map(repr, values))

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from tinygrad_edu import Tensor, nn
+from tinygrad_edu import Tensor
 
 from ..gpt import GPT, GPTConfig
-from .files import CONFIG, ModelFiles, require_architecture, size
-from .weights import load_weights, merge_tied, renamed
+from .files import require_options, size
+from .weights import Architecture, load_model, renamed
 
 _FIXED: dict[str, list[Any]] = {
     "activation_function": ["gelu_new", "gelu_pytorch_tanh"],  # two names for the tanh form
@@ -21,6 +21,7 @@ _FIXED: dict[str, list[Any]] = {
 _RENAMES = {
     r"^transformer\.": "",
     r"^wte": "embedding",
+    r"^lm_head": "output",
     r"^wpe": "positions",
     r"^ln_f": "blocks.norm",
     r"^h\.": "blocks.layers.",
@@ -35,15 +36,11 @@ _CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")  # older files hold these co
 
 def load_gpt2(source: str | os.PathLike[str], dropout: float = 0.0) -> GPT:
     """A GPT-2 from the hub or from a folder, in evaluation mode."""
-    files = ModelFiles(source)
-    with files.json(CONFIG) as config:
-        model = nn.utils.skip_init(GPT, _our_config(config, dropout))
-    load_weights(model, files, our_weights)
-    return model.eval()
+    return load_model(source, {"gpt2": GPT2}, dropout=dropout)
 
 
 def _our_config(config: dict[str, Any], dropout: float) -> GPTConfig:
-    require_architecture(config, "gpt2", _FIXED)
+    require_options(config, _FIXED)
     if config.get("n_inner") not in (None, 4 * size(config, "n_embd")):
         raise ValueError(f"n_inner is {config['n_inner']}, but only 4 × n_embd is supported")
     return GPTConfig(
@@ -59,10 +56,11 @@ def _our_config(config: dict[str, Any], dropout: float) -> GPTConfig:
 
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A state dict for `GPT`. GPT-2 keeps a linear layer's matrix as (in, out), and we don't."""
-    weights = {
+    return {
         name: weight.T if name.startswith("blocks.") and weight.ndim == 2 else weight
         for name, weight in renamed(published, _RENAMES).items()
         if not name.endswith(_CAUSAL_MASKS)
     }
-    merge_tied(weights, "lm_head.weight")
-    return weights
+
+
+GPT2 = Architecture(GPT, GPTConfig, _our_config, our_weights)

@@ -50,19 +50,28 @@ class PublishedTokenizer:
 
     def encode(self, text: str, name: str = "the text") -> NDArray[np.int32]:
         """The text's ids. `name` says what the text is, in case it is not valid."""
-        if broken := re.search("[\ud800-\udfff]", text):
-            raise ValueError(f"{name} is not valid Unicode: it has {broken[0]!r}")
+        _require_unicode(text, name)
         pieces = (piece[0] for piece in _PIECE.finditer(text))
         ids = (self._tokenizer.encode(piece, add_special_tokens=False).ids for piece in pieces)
         return np.fromiter(chain.from_iterable(ids), np.int32)
+
+    def encode_prompt(self, text: str, add_start: bool = True) -> list[int]:
+        """The ids, and with `add_start` any token that this model expects before a text."""
+        _require_unicode(text, "the prompt")
+        return self._tokenizer.encode(text, add_special_tokens=add_start).ids
 
     def decode(self, ids: Sequence[int]) -> str:
         """The text that the ids spell."""
         return self._tokenizer.decode(list(ids), skip_special_tokens=False)
 
-    def stream(self, ids: Iterable[int]) -> Iterator[str]:
-        """The same a piece at a time. A character whose bytes span tokens waits for its last."""
+    def stream(self, ids: Iterable[int], *, continues: bool = False) -> Iterator[str]:
+        """The same a piece at a time. A character whose bytes span tokens waits for its last.
+
+        Some tokenizers drop the space that opens a text. They keep it if this one `continues`.
+        """
         stream = import_extra("tokenizers.decoders", "pretrained").DecodeStream()
+        for token in self.encode("a").tolist() if continues else ():
+            stream.step(self._tokenizer, token)
         waiting = []
         for token in ids:
             waiting.append(token)
@@ -75,6 +84,11 @@ class PublishedTokenizer:
     def to_json(self) -> str:
         """The form in which a run folder keeps it."""
         return self._definition
+
+
+def _require_unicode(text: str, name: str) -> None:
+    if broken := re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{name} is not valid Unicode: it has {broken[0]!r}")
 
 
 def end_ids(end: Any) -> list[int]:

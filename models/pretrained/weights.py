@@ -1,19 +1,45 @@
 """From published weights, under their names, to the parameters of our layers."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 
-from .files import SHARDS, WEIGHTS, ModelFiles
+from .files import CONFIG, SHARDS, WEIGHTS, ModelFiles
 
 Weights = dict[str, Tensor]
 
 
-def load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights], Weights]) -> None:
+class Architecture(NamedTuple):
+    """One of our models, and the way to it from a published `config.json` and published weights."""
+
+    model: Callable[[Any], nn.Module]
+    config: type
+    our_config: Callable[..., Any]
+    our_weights: Callable[[Weights], Weights]
+
+
+def load_model(
+    source: str | os.PathLike[str], architectures: Mapping[str, Architecture], **options: Any
+) -> Any:
+    """A model of the architecture that its `model_type` names, in evaluation mode."""
+    files = ModelFiles(source)
+    with files.json(CONFIG) as config:
+        if (kind := config.get("model_type")) not in architectures:
+            known = " or ".join(map(repr, architectures))
+            raise ValueError(f"its architecture is {kind!r}, but only {known} is supported here")
+        found = architectures[config["model_type"]]
+        model = nn.utils.skip_init(found.model, found.our_config(config, **options))
+    _load_weights(model, files, found.our_weights)
+    return model.eval()
+
+
+def _load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights], Weights]) -> None:
     """Fill the model from its one file or its shards. `ours` makes a state dict of them."""
     listing, names = WEIGHTS, [WEIGHTS]
     if not files.has(WEIGHTS) and files.has(SHARDS):
@@ -31,6 +57,8 @@ def load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights], 
         for name in names:
             weights.update(tg.load(files.path(name)))
         weights = ours(weights)
+        if "output.weight" not in model.state_dict():
+            _merge_tied(weights)
         for name, parameter in model.named_parameters():
             if name in weights and weights[name].shape == parameter.shape:
                 parameter.data = weights[name] = weights[name].float().contiguous()
@@ -48,9 +76,9 @@ def renamed(weights: Mapping[str, Tensor], renames: Mapping[str, str]) -> Weight
     return {rename(name): weight for name, weight in weights.items()}
 
 
-def merge_tied(weights: Weights, output: str) -> None:
+def _merge_tied(weights: Weights) -> None:
     """Our output layer is the embedding itself. A file holds it under either name, or both."""
-    if (tied := weights.pop(output, None)) is not None:
+    if (tied := weights.pop("output.weight", None)) is not None:
         embedding = weights.setdefault("embedding.weight", tied)
         if not np.array_equal(tied.numpy(), embedding.numpy()):
-            raise ValueError(f"{output} differs from the token embedding, which is not supported")
+            raise ValueError("the output layer differs from the token embedding, which it shares")

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor, nn
+from tinygrad_edu import Tensor
 
 from ..whisper import StackConfig, Whisper, WhisperConfig
-from .files import CONFIG, ModelFiles, require_architecture, size
-from .weights import load_weights, merge_tied, renamed
+from .files import require_options, size
+from .weights import Architecture, load_model, renamed
 
 _FIXED: dict[str, list[Any]] = {
     "activation_function": ["gelu"],
@@ -22,6 +22,7 @@ _RENAMES = {
     r"^encoder\.embed_positions": "sound_positions",
     r"^decoder\.embed_positions": "positions",
     r"^decoder\.embed_tokens": "embedding",
+    r"^proj_out": "output",
     r"\.layer_norm": ".norm",
     r"self_attn_layer_norm": "norm1",
     r"encoder_attn_layer_norm": "norm2",
@@ -34,15 +35,12 @@ _RENAMES = {
 
 def load_whisper(source: str | os.PathLike[str]) -> Whisper:
     """A Whisper from the hub or from a folder, in evaluation mode."""
-    files = ModelFiles(source)
-    with files.json(CONFIG) as config:
-        model = nn.utils.skip_init(Whisper, _our_config(config))
-    load_weights(model, files, our_weights)
-    return model.eval()
+    whisper = Architecture(Whisper, WhisperConfig, _our_config, our_weights)
+    return load_model(source, {"whisper": whisper})
 
 
 def _our_config(config: dict[str, Any]) -> WhisperConfig:
-    require_architecture(config, "whisper", _FIXED)
+    require_options(config, _FIXED)
 
     def stack(side: str, context: str) -> StackConfig:
         names = context, f"{side}_layers", f"{side}_attention_heads", f"{side}_ffn_dim"
@@ -60,7 +58,6 @@ def _our_config(config: dict[str, Any]) -> WhisperConfig:
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A state dict for `Whisper`, whose attention has its three projections in one matrix."""
     weights = renamed(published, _RENAMES)
-    merge_tied(weights, "proj_out.weight")
     for layer in [name.removesuffix(".q_proj.bias") for name in weights if ".q_proj.bias" in name]:
         matrices = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
         q_bias, v_bias = (weights.pop(f"{layer}.{part}_proj.bias") for part in "qv")

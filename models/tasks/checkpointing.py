@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import SupportsFloat
 
 import tinygrad_edu as tg
 from tinygrad_edu.distributed import ReduceOp
@@ -28,7 +29,7 @@ class Stopped(KeyboardInterrupt):
 def train_in_run(
     run: Run,
     trainer: Trainer,
-    validate: Callable[[], float],
+    validate: Callable[[], SupportsFloat] | None,
     validate_every: int,
     *,
     keep_best: bool,
@@ -55,19 +56,24 @@ def train_in_run(
     if progress and opening:
         tell(opening)
 
-    def dev_loss(latest: Measurement) -> float:
+    def dev_loss(latest: Measurement) -> str:
+        """Validate and report. Returns the cell for the metrics."""
         nonlocal best_loss, best_weights
+        report = f"step {latest.step}/{total}: loss {latest.loss:.3f}"
+        if validate is None:
+            if progress:
+                tell(report)
+            return ""
         model.eval()
         with tg.no_grad():
-            loss = validate()
+            loss = float(validate())
         trainer.require_finite("validation loss", loss)
         if keep_best and loss < best_loss:
             best_loss = loss
             best_weights = {name: x.clone() for name, x in model.state_dict().items()}
         if progress:
-            report = f"step {latest.step}/{total}: loss {latest.loss:.3f}, dev loss {loss:.3f}"
-            tell(report + show_samples())
-        return loss
+            tell(f"{report}, dev loss {loss:.3f}{show_samples()}")
+        return f"{loss:.7g}"
 
     steps = trainer.steps("training" if progress else None)
     with _deferred_signals() as signals, contextlib.closing(steps):
@@ -76,7 +82,7 @@ def train_in_run(
             with run.metrics() as metrics:
                 for latest in steps:
                     validating = latest.step % validate_every == 0 or latest.step == total
-                    dev = f"{dev_loss(latest):.7g}" if validating and run.is_writer else ""
+                    dev = dev_loss(latest) if validating and run.is_writer else ""
                     print(*(f"{value:.7g}" for value in latest), dev, sep=",", file=metrics)
                     at_a_tenth = latest.step % max(total // 10, 1) == 0
                     is_due = bool(signals) or at_a_tenth or time.monotonic() > deadline
@@ -87,7 +93,7 @@ def train_in_run(
             if number := workers.combined(signals[0] if signals else 0, ReduceOp.MAX):
                 raise Stopped(
                     f"stopped and saved at step {trainer.step} of {total}: "
-                    "to go on, run the same command with --resume",
+                    f"to go on, run it again with {run.switch('resume')}",
                     int(number),
                 )
     if run.is_writer:
@@ -102,7 +108,7 @@ def _deferred_signals() -> Iterator[list[int]]:
 
     def note(number: int, _: object) -> None:
         if number == signal.SIGINT and number in signals:  # the others often come in twos
-            raise KeyboardInterrupt("stopped: --resume goes on from the last checkpoint")
+            raise KeyboardInterrupt("stopped: you can resume from the last checkpoint")
         signals.append(number)
 
     with handling_stop_signals(note):

@@ -24,7 +24,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise OSError(
-            f"{folder} is in use by another training: wait for it, or give another --out"
+            f"{folder} is in use by another training: wait for it, or give another folder"
         ) from None
     with lock:
         try:

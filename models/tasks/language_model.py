@@ -1,4 +1,4 @@
-"""Language models that learn a text file: from nothing by characters, or starting from GPT-2."""
+"""Language models that learn a text file: by characters from nothing, or from published weights."""
 
 import dataclasses
 import functools
@@ -18,9 +18,14 @@ from tinygrad_edu.nn import functional as F
 
 from ..decoding import sample
 from ..gpt import GPT, GPTConfig
-from ..pretrained import PublishedTokenizer, load_gpt2
+from ..llama import Llama
+from ..pretrained import PublishedTokenizer, chat_prompt
+from ..pretrained.chat import Messages
 from ..pretrained.files import CONFIG
+from ..pretrained.gpt2 import GPT2
+from ..pretrained.llama import LLAMA
 from ..pretrained.tokenizer import end_ids
+from ..pretrained.weights import load_model
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from . import workers
 from .checkpointing import train_in_run
@@ -30,21 +35,23 @@ from .text import Characters, PathName, read_text
 from .training import Recipe, Trainer, in_epochs
 
 TASK = "language model"
+PUBLISHED = {"gpt2": GPT2, "llama": LLAMA}
 Ids = NDArray[np.int32]
 
 
-def _by_model(recurrent: Any, transformer: Any, gpt2: Any = None) -> dict[str, Any]:
+def _by_model(recurrent: Any, transformer: Any, published: Any = None) -> dict[str, Any]:
     defaults = {**dict.fromkeys(CELLS, recurrent), "transformer": transformer}
-    return defaults if gpt2 is None else {**defaults, "gpt2": gpt2}
+    return defaults if published is None else defaults | dict.fromkeys(PUBLISHED, published)
 
 
 @dataclasses.dataclass(kw_only=True)
 class LanguageModelSettings(Settings):
     """The flags of `train-lm`."""
 
-    model: str = choice(("lstm", "gru", "rnn", "transformer", "gpt2"), "the architecture")
+    model: str = choice(("lstm", "gru", "rnn", "transformer", *PUBLISHED), "the architecture")
     from_: str = setting(
-        {"gpt2": "distilbert/distilgpt2"}, "fine-tune this GPT-2, a hub name or a folder"
+        {"gpt2": "distilbert/distilgpt2", "llama": "HuggingFaceTB/SmolLM2-135M-Instruct"},
+        "fine-tune this GPT-2 or Llama, a hub name or a folder",
     )
     steps: int = setting(_by_model(2000, 2000, 200), "how many times the weights are updated")
     context: int = setting(_by_model(64, 64, 128), "how many tokens the model sees at once")
@@ -54,18 +61,14 @@ class LanguageModelSettings(Settings):
     embedding: int = setting(dict.fromkeys(CELLS, 64), "the size of a character's embedding")
     heads: int = setting({"transformer": 4}, "the number of attention heads")
     dropout: float = setting(0.0, "the share of units dropped in training", 0, below=1)
-    rate: float = setting(
-        {"lstm": 1e-2, "gru": 1e-2, "rnn": 5e-3, "transformer": 4e-3, "gpt2": 1e-4},
-        "the peak learning rate",
-        0,
-    )
+    rate: float = setting(_by_model(1e-2, 4e-3, 1e-4) | {"rnn": 5e-3}, "the peak learning rate", 0)
     warmup: int = setting(100, "the steps over which the rate rises", 0)
     weight_decay: float = setting(0.1, "AdamW's decay of the matrices", 0)
     seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
 
     def __post_init__(self) -> None:
         if self.from_ is not None:
-            self.model = self.model or "gpt2"
+            self.model = self.model or "gpt2"  # until its config.json says which
         super().__post_init__()
 
 
@@ -76,16 +79,16 @@ class LanguageModel:
         self,
         settings: LanguageModelSettings,
         tokenizer: Characters | PublishedTokenizer,
-        model: GPT | RecurrentLM,
+        model: GPT | Llama | RecurrentLM,
     ) -> None:
         self.settings, self.tokenizer, self.model = settings, tokenizer, model
 
     @classmethod
     def load(cls, source: PathName) -> Self:
-        """The model that a run folder holds, or a published GPT-2 from the hub or a folder."""
+        """The model that a run folder holds, or a GPT-2 or Llama from the hub or a folder."""
         if is_published(source):
-            model = load_gpt2(source)
-            settings = LanguageModelSettings(from_=str(source))
+            model = load_model(source, PUBLISHED, dropout=0.0)
+            settings = LanguageModelSettings(model=_architecture(model), from_=str(source))
             settings.context = min(settings.context, model.config.context)
             return cls(settings, PublishedTokenizer.load(source), model)
         run = Run.open(source, TASK)
@@ -97,10 +100,11 @@ class LanguageModel:
     def _untrained(cls, run: Run) -> Self:
         """The run's model, before its weights are loaded."""
         settings = run.settings(LanguageModelSettings)
-        if settings.model == "gpt2":
+        if published := PUBLISHED.get(settings.model):
             with run.reading(SETTINGS):
-                end = end_ids(run.description["gpt2"]["end"])
-                model = nn.utils.skip_init(GPT, GPTConfig(**run.description["gpt2"]["config"]))
+                stored = run.description[settings.model]
+                end, config = end_ids(stored["end"]), published.config(**stored["config"])
+                model: Any = nn.utils.skip_init(published.model, config)
             with run.reading(TOKENIZER) as path:
                 return cls(settings, PublishedTokenizer(path.read_text("utf-8-sig"), end), model)
         with run.reading(TOKENIZER) as path:
@@ -108,21 +112,34 @@ class LanguageModel:
         with run.reading(SETTINGS):
             return cls(settings, tokenizer, _new_model(settings, len(tokenizer)))
 
-    def generate(self, prompt: str = "", tokens: int = 500, **sampling: Any) -> Iterator[str]:
+    def generate(
+        self, prompt: str | Messages = "", tokens: int = 500, *, chat: bool = False, **sampling: Any
+    ) -> Iterator[str]:
         """The text that follows the prompt, a piece at a time. `sampling` goes to `sample`.
 
-        A GPT-2 stops sooner if it ends the text, or if its context is full.
+        With `chat` it is the answer to the prompt. A list of messages is always a chat.
+        A published model stops sooner if it ends the text, or if its context is full.
         """
-        ids, ends = self.tokenizer.encode(prompt, "the prompt").tolist(), []
+        if chat or not isinstance(prompt, str):
+            prompt, chat = self._chat_prompt(prompt), True
         if isinstance(self.tokenizer, Characters):
+            ids = self.tokenizer.encode(prompt, "the prompt").tolist()
             ids = ids or [max(self.tokenizer.alphabet.find("\n"), 0)]
-        else:
-            assert isinstance(self.model, GPT)
-            ends = self.tokenizer.ends
-            ids = ids or ends[:1]  # in GPT-2's training, the end of one text began the next
-            tokens = _as_many_as_fit(tokens, len(ids), self.model.config.context)
+            return self.tokenizer.stream(sample(self.model.predictor(), ids, tokens, **sampling))
+        assert not isinstance(self.model, RecurrentLM)
+        ids, ends = self.tokenizer.encode_prompt(prompt, add_start=not chat), self.tokenizer.ends
+        ids = ids or ends[:1]  # in GPT-2's training, the end of one text began the next
+        tokens = _as_many_as_fit(tokens, len(ids), self.model.config.context)
         drawn = sample(self.model.predictor(), ids, tokens, **sampling)
-        return self.tokenizer.stream(takewhile(lambda token: token not in ends, drawn))
+        text = takewhile(lambda token: token not in ends, drawn)
+        return self.tokenizer.stream(text, continues=bool(prompt) and not chat)
+
+    def _chat_prompt(self, prompt: str | Messages) -> str:
+        source = self.settings.from_
+        if not source or source.startswith(ELSEWHERE):
+            raise ValueError("this run has no chat template: it did not start from a hub's model")
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        return chat_prompt(source, messages)
 
     def loss(self, text: str, name: str = "the text") -> float:
         """The mean loss, in nats, over every token of the text but the first."""
@@ -153,6 +170,10 @@ class LanguageModel:
 def is_published(source: PathName) -> bool:
     """Whether this is no run folder, and so has to name a published model."""
     return not Path(source).is_dir() or Path(source, CONFIG).exists()
+
+
+def _architecture(model: nn.Module) -> str:
+    return next(name for name, published in PUBLISHED.items() if published.model is type(model))
 
 
 def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:
@@ -208,12 +229,14 @@ def _learner(
         if not run.resumed:
             require_limits(settings, batch_size=batch_size, vocabulary=len(tokenizer))
         return LanguageModel(settings, tokenizer, _new_model(settings, len(tokenizer))), ids
-    model = load_gpt2(source, settings.dropout)
+    model = load_model(source, PUBLISHED, dropout=settings.dropout)
+    settings.model = _architecture(model)
     if context > model.config.context:
         raise ValueError(f"--context must be at most {model.config.context} for {source}")
     require_limits(settings, batch_size=batch_size, vocabulary=model.config.vocabulary_size)
     # With this the run folder needs nothing more from the hub.
-    run.description["gpt2"] = {"config": dataclasses.asdict(model.config), "end": tokenizer.ends}
+    config = dataclasses.asdict(model.config)
+    run.description[settings.model] = {"config": config, "end": tokenizer.ends}
     return LanguageModel(settings, tokenizer, model), ids
 
 
@@ -237,7 +260,9 @@ def train_language_model(
         settings = run.settings(LanguageModelSettings, **given)
         text = read_corpus(file, **run.input(encoding=encoding))
         learner, ids = _learner(run, settings, from_ or settings.from_, text, str(file))
-        run.begin(settings, {"text": text}, learner.tokenizer.to_json())
+        if given.get("model") not in (None, settings.model):
+            raise ValueError(f"--from names a {settings.model}, but --model is {given['model']}")
+        run.begin(dataclasses.asdict(settings), {"text": text}, learner.tokenizer.to_json())
         return learner, _train(run, learner, ids, progress)
 
 

@@ -1,13 +1,12 @@
 """A run folder: everything that it takes to use a trained model, or to go on training it.
 
 settings.json    the format's version, the task, its settings, and how its data is read and known
-tokenizer.json
+tokenizer.json   unless the model is a user's own
 metrics.csv      a row for each step
 checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to go on
 """
 
 import contextlib
-import dataclasses
 import hashlib
 import io
 import json
@@ -30,6 +29,7 @@ FORMAT_VERSION = 2
 SETTINGS, TOKENIZER, METRICS = "settings.json", "tokenizer.json", "metrics.csv"
 WEIGHTS, TRAINING = "weights.safetensors", "training.safetensors"
 ELSEWHERE = "<elsewhere>/"  # stands for the user's own folders, since people share a run
+OWN_MODEL = "model of your own"  # the task that has no command
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
@@ -69,9 +69,10 @@ class Run:
         cls, folder: PathName, task: str, resume: bool, overwrite: bool
     ) -> Iterator[Self]:
         """The run to go on with, or a new one. No other training can have the folder meanwhile."""
-        if resume and overwrite:
-            raise ValueError("--resume and --overwrite contradict each other: give one of them")
         run = cls(folder, {"format_version": FORMAT_VERSION, "task": task, "input": {}})
+        go_on, replace = run.switch("resume"), run.switch("overwrite")
+        if resume and overwrite:
+            raise ValueError(f"{go_on} and {replace} contradict each other: give one of them")
         if not run.is_writer:
             run.description, run.resumed = workers.from_first(None)
             yield run
@@ -82,8 +83,8 @@ class Run:
                     raise FileExistsError(f"{folder} holds other files: give a new or empty folder")
                 if not (resume or overwrite):
                     raise FileExistsError(
-                        f"{folder} already holds a run: go on with --resume, replace it with "
-                        "--overwrite, or give another --out"
+                        f"{folder} already holds a run: go on with {go_on}, replace it with "
+                        f"{replace}, or give another folder"
                     )
                 old = cls.open(folder, task if resume else None)  # refuses a foreign settings.json
                 old.resumed = resume and bool(folders.checkpoint(old.folder))
@@ -95,23 +96,33 @@ class Run:
             finally:
                 folders.tidy(run.folder)
 
+    def flag(self, name: str) -> str:
+        """What whoever trains this run calls a setting."""
+        return name if self.description.get("task") == OWN_MODEL else flag(name)
+
+    def switch(self, name: str) -> str:
+        """How they turn an option on."""
+        return f"{name}=True" if self.flag(name) == name else flag(name)
+
     def settings(self, kind: type[SomeSettings], **given: Any) -> SomeSettings:
         """The run's settings, and the given ones in their place until there is a checkpoint."""
         if "settings" not in self.description:
             return kind(**given)
         with self.reading(SETTINGS):
-            own = self.description["settings"]
-            kept = kind(**own)
-        changes = {
-            name: value for name, value in given.items() if value not in (None, own.get(name))
-        }
-        if self.resumed and changes:
-            named = (f"{flag(name)} was {own.get(name)}, not {changes[name]}" for name in changes)
+            kept = kind(**self.description["settings"])
+        return kept.changed(**self.changes(given))
+
+    def changes(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The given settings that differ from the run's. Once it has a checkpoint, none may."""
+        own = self.description.get("settings", {})
+        new = {name: value for name, value in given.items() if value not in (None, own.get(name))}
+        if self.resumed and new:
+            named = (f"{self.flag(name)} was {own.get(name)}, not {new[name]}" for name in new)
             raise ValueError(
                 f"cannot resume {self.folder} with other settings: {'; '.join(named)}. "
-                "Leave those flags out, or start anew with --overwrite"
+                f"Keep to the old ones, or start anew with {self.switch('overwrite')}"
             )
-        return kept.changed(**changes)
+        return new
 
     def input(self, **given: Any) -> dict[str, Any]:
         """These flags for reading the data, with the run's own for those that are None.
@@ -123,15 +134,16 @@ class Run:
             own |= {name: value for name, value in given.items() if value is not None}
         return {name: own[name] for name in given if name in own}
 
-    def begin(self, settings: Settings, data: dict[str, str], tokenizer: str) -> None:
+    def begin(self, settings: dict[str, Any], data: dict[str, str], tokenizer: str = "") -> None:
         """Write a run's first files. A resumed run checks that its data is the same."""
         fingerprints = {name: hashlib.sha256(data[name].encode()).hexdigest() for name in data}
-        own = [dataclasses.asdict(settings), fingerprints, tokenizer]
+        own = [settings, fingerprints, tokenizer]
         if workers.combined(own != workers.from_first(own), ReduceOp.MAX):
             raise ValueError("the workers differ in data or settings: give all the same files")
         if not self.is_writer:
             return
-        files, rows = {TOKENIZER: tokenizer}, [",".join([*Measurement._fields, "dev_loss"])]
+        files = {TOKENIZER: tokenizer} if tokenizer else {}
+        rows = [",".join([*Measurement._fields, "dev_loss"])]
         if self.resumed:
             with self.reading(SETTINGS):
                 old = self.description["data"]
@@ -139,12 +151,12 @@ class Run:
             if changed:
                 raise ValueError(
                     f"cannot resume {self.folder}: not the same {' and '.join(changed)} as before. "
-                    "Give the files and flags that it began with, or start anew with --overwrite"
+                    f"Give what it began with, or start anew with {self.switch('overwrite')}"
                 )
             files, done = {}, int(self.path(WEIGHTS).parent.name.removeprefix("checkpoint-"))
             if self.path(METRICS).exists():  # a crash undoes the steps since the checkpoint
                 rows += self.path(METRICS).read_text("utf-8").splitlines()[1 : 1 + done]
-        self.description |= {"settings": dataclasses.asdict(settings), "data": fingerprints}
+        self.description |= {"settings": settings, "data": fingerprints}
         files |= {SETTINGS: json.dumps(self.description, indent=2), METRICS: "\n".join(rows)}
         for name, text in files.items():
             with replacing(folders.draft(self.folder, name)) as path:
@@ -158,7 +170,8 @@ class Run:
         if name not in (WEIGHTS, TRAINING):
             return folders.current(self.folder, name)
         if not (checkpoint := folders.checkpoint(self.folder)):
-            raise FileNotFoundError(f"{self.folder} has no checkpoint yet: train it with --resume")
+            cure = f"train it with {self.switch('resume')}"
+            raise FileNotFoundError(f"{self.folder} has no checkpoint yet: {cure}")
         return checkpoint / name
 
     def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:

@@ -221,7 +221,7 @@ def _train(
         for name, part in (("training", pairs), ("dev", dev_pairs))
     }
     tokenizer = f'{{"source": {learner.source.to_json()}, "target": {learner.target.to_json()}}}'
-    run.begin(settings, data, tokenizer)
+    run.begin(dataclasses.asdict(settings), data, tokenizer)
     train_in_run(
         run,
         trainer,

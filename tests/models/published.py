@@ -76,6 +76,23 @@ def write_gpt2(folder):
     return _write(folder, shapes, config=config)
 
 
+def write_llama(folder, tied=True):
+    shapes = {"model.embed_tokens.weight": (257, 16), "model.norm.weight": (16,)}
+    shapes |= {} if tied else {"lm_head.weight": (257, 16)}
+    block = {"input_layernorm": (16,), "post_attention_layernorm": (16,)}
+    block |= {f"self_attn.{x}_proj": (16 if x in "qo" else 8, 16) for x in "qkvo"}
+    block |= {"mlp.gate_proj": (12, 16), "mlp.up_proj": (12, 16), "mlp.down_proj": (16, 12)}
+    shapes |= {f"model.layers.{n}.{name}.weight": block[name] for n in (0, 1) for name in block}
+    config = {"model_type": "llama", "vocab_size": 257, "hidden_size": 16, "intermediate_size": 12}
+    config |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config |= {"bos_token_id": END, "eos_token_id": END}
+    if tied:  # and otherwise every default
+        config |= {"tie_word_embeddings": True, "rope_theta": 50, "rms_norm_eps": 0.01}
+    template = "{% for m in messages %}{{ m.role }}: {{ m.content + eos_token }}{% endfor %}"
+    chat = {"chat_template": template, "eos_token": "<|endoftext|>"}
+    return _write(folder, shapes, config=config, tokenizer_config=chat)
+
+
 def write_whisper(folder):
     """It hears 2 seconds at once. Its encoder and its decoder differ in every size."""
     config = {"model_type": "whisper", "vocab_size": ZERO + 101, "d_model": WIDTH}

@@ -11,6 +11,7 @@ from tinygrad_edu.models.transformer import sinusoids
 VOCABULARY = 11
 LANGUAGE_MODELS = {
     "gpt": lambda: models.GPT(models.GPTConfig(VOCABULARY, 8, width=16, layers=2, dropout=0.5)),
+    "llama": lambda: models.Llama(models.LlamaConfig(VOCABULARY, 8, 16, 2, dropout=0.5)),
     **{
         cell: lambda cell=cell: models.RecurrentLM(
             models.RecurrentConfig(VOCABULARY, cell, 4, 8, layers=2, dropout=0.5)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.models import beam_search, sample
+from tinygrad_edu.models import ModelPredictor, beam_search, sample
 
 TABLE = [[0.9, 0.05, 0.05], [0.8, 0.1, 0.1], [0.2, 0.4, 0.4], [0.5, 0.3, 0.2]]
 START = tg.tensor([[3]])
@@ -132,3 +132,37 @@ def test_bad_options_are_refused_at_once(options, message):
 def test_nan_scores_are_an_error_not_a_token():
     with pytest.raises(FloatingPointError, match="NaN"):
         list(sample(Bigrams([[math.nan, 1.0]]), [0], 1, temperature=0))
+
+
+class Summer(tg.nn.Module):
+    """A user's model. It predicts the sum of all tokens so far, modulo 7."""
+
+    def forward(self, tokens, cache=None):
+        seen = tokens[..., None].float()
+        if cache is not None:
+            seen, _ = cache.append(self, seen, seen)
+        totals = seen[..., 0].cumsum(1)[:, -tokens.shape[1] :].long()
+        return 9.0 * tg.one_hot(totals % 7, 7)
+
+
+@pytest.mark.parametrize("model", [Summer(), lambda tokens: Summer()(tokens)])
+def test_a_users_model_decodes_with_a_cache_or_without(model):
+    assert list(sample(model, [1, 2], 4, temperature=0)) == [3, 6, 5, 3]
+    found = beam_search(model, tg.tensor([[1, 2], [1, 0]]), 4, end=4, width=3)
+    assert [beams[0].tokens for beams in found] == [[3, 6, 5, 3], [1, 2, 4]]
+    last_two = ModelPredictor(model, context=2)
+    assert list(sample(last_two, [1, 2], 4, temperature=0)) == [3, 5, 1, 6]
+
+
+@pytest.mark.parametrize(
+    "model, message",
+    [
+        (lambda tokens, cache: Summer()(tokens), "holds 0 positions after 2 tokens"),
+        (lambda tokens, cache, m=Summer(): m(tokens, cache) + m(tokens, cache), "holds 4 pos"),  # noqa: B008
+        (lambda tokens: (Summer()(tokens), None), "must return scores .* not a tuple"),
+        (lambda tokens: Summer()(tokens)[:, -1], r"not \(1, 7\)"),
+    ],
+)
+def test_a_model_that_would_decode_wrongly_is_refused(model, message):
+    with pytest.raises(ValueError, match=message):
+        list(sample(model, [1, 2], 4))

@@ -24,7 +24,7 @@ def evaluate(folder: str, file: str, beam: int, length_penalty: float, **layout:
 def add_commands(commands: Any) -> None:
     """Declare the command's flags."""
     command = add_command(commands, evaluate, "runs/zh-en cmn-test.txt")
-    command.add_argument("folder", metavar="MODEL", help="a run folder, or a published GPT-2")
+    command.add_argument("folder", metavar="MODEL", help="a run folder, or a GPT-2 or Llama")
     command.add_argument("file", metavar="FILE", help="sentence pairs, or a language model's text")
     add_encoding(command)
     add_table_flags(command, ("as in training", "as in training"))

@@ -10,19 +10,19 @@ from .parsing import add_command, add_training_flags
 
 
 def train_lm(**options: Any) -> None:
-    """Train a language model on the characters of a text file, or fine-tune GPT-2 on it."""
+    """Train a language model on the characters of a text file, or fine-tune a published one."""
     learner, loss = train_language_model(progress=True, **options)
     print(f"validation loss {loss:.4f}\n")
     tg.manual_seed(learner.settings.seed)
     _show("", learner.generate(tokens=60 if learner.settings.from_ else 300, temperature=0.8))
 
 
-def generate(model: str, prompt: str, seed: int | None, **options: Any) -> None:
-    """Continue a prompt with a language model of your own, or with GPT-2."""
+def generate(model: str, prompt: str, seed: int | None, chat: bool, **options: Any) -> None:
+    """Continue a prompt with a language model of your own, or with a GPT-2 or a Llama."""
     learner = LanguageModel.load(model)
     if seed is not None:
         tg.manual_seed(seed)
-    _show(prompt, learner.generate(prompt, **options))
+    _show("" if chat else prompt, learner.generate(prompt, chat=chat, **options))
 
 
 def _show(prompt: str, pieces: Iterator[str]) -> None:
@@ -40,8 +40,9 @@ def add_commands(commands: Any) -> None:
 
     command = add_command(commands, generate, 'runs/book --prompt "Once upon" --temperature 0.8')
     add = command.add_argument
-    add("model", metavar="MODEL", help="a run folder, or a GPT-2 such as distilbert/distilgpt2")
+    add("model", metavar="MODEL", help="a run folder, or a model such as distilbert/distilgpt2")
     add("--prompt", default="", metavar="TEXT", help="the text to continue")
+    add("--chat", action="store_true", help="answer the prompt, in the model's chat template")
     add("--tokens", type=int, default=500, metavar="N", help="how many to add (default: 500)")
     add("--temperature", type=float, default=1.0, metavar="T", help="0 is greedy (default: 1)")
     add("--top-k", type=int, metavar="K", help="draw among the K likeliest tokens")

@@ -173,7 +173,7 @@ def test_settings_that_do_not_go_with_from(
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "llama"}, "architecture is 'llama', but only 'gpt2'"),
+        ({"model_type": "bert"}, "architecture is 'bert', but only 'gpt2' or 'llama'"),
         ({"activation_function": "relu"}, "activation_function is 'relu'"),
         ({"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
         ({"layer_norm_epsilon": 1e-3}, "layer_norm_epsilon"),
@@ -195,7 +195,7 @@ def test_other_ways_to_save_the_same_weights(refused, gpt2_folder):
     save_file(halves | {"lm_head.weight": halves["transformer.wte.weight"]}, path)
     np.testing.assert_allclose(load_gpt2(gpt2_folder)(tokens).numpy(), expected, atol=0.02)
     save_file(halves | {"lm_head.weight": -halves["transformer.wte.weight"]}, path)
-    assert "lm_head.weight differs" in refused("generate", gpt2_folder)
+    assert "output layer differs" in refused("generate", gpt2_folder)
     weights["lm_head.weight"] = weights.pop("wte.weight")
     save_file(weights, path)
     np.testing.assert_array_equal(load_gpt2(gpt2_folder)(tokens).numpy(), expected)

@@ -1,0 +1,68 @@
+"""A conversation as the one text that a chat model was trained to continue."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NoReturn
+
+from tinygrad_edu.extras import import_extra
+
+from .files import ModelFiles
+
+TEMPLATE, SETTINGS = "chat_template.jinja", "tokenizer_config.json"
+OLD_TOKENS = "special_tokens_map.json"
+Messages = Sequence[Mapping[str, str]]  # each has a "role", such as "user", and a "content"
+
+
+def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
+    """The messages in a published model's own template, up to where the assistant answers."""
+    if not messages or not all({"role", "content"} <= set(message) for message in messages):
+        raise ValueError(f"expected dicts with a 'role' and a 'content', but got {messages!r}")
+    files = ModelFiles(source)
+    settings = _settings(files, SETTINGS)
+    if "added_tokens_decoder" not in settings:  # then it is older, as transformers has it
+        settings |= _settings(files, OLD_TOKENS)
+    if not files.has(TEMPLATE) and not settings.get("chat_template"):
+        raise ValueError(f"{source} has no chat template: it can only continue a text")
+    with files.reading(TEMPLATE if files.has(TEMPLATE) else SETTINGS) as path:
+        template = path.read_text("utf-8-sig") if files.has(TEMPLATE) else _template(settings)
+        tokens = {
+            name: token["content"] if isinstance(token, dict) else token
+            for name, token in settings.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
+        return _render(template, messages=[dict(message) for message in messages], **tokens)
+
+
+def _settings(files: ModelFiles, name: str) -> dict[str, Any]:
+    if not files.has(name):
+        return {}
+    with files.json(name) as content:
+        return {**content}
+
+
+def _template(settings: dict[str, Any]) -> str:
+    template = settings["chat_template"]
+    if isinstance(template, list):  # one for each use, such as calling tools
+        return {each["name"]: each["template"] for each in template}["default"]
+    return template
+
+
+def _render(template: str, **variables: Any) -> str:
+    """A template is a stranger's program, so it runs in Jinja's sandbox."""
+
+    def refuse(message: str) -> NoReturn:
+        raise ValueError(f"its chat template refuses these messages: {message}")
+
+    jinja = import_extra("jinja2.sandbox", "pretrained").ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    # What transformers gives to templates. Jinja's own tojson would escape < and >.
+    jinja.filters["tojson"] = lambda x, **style: json.dumps(x, **{"ensure_ascii": False} | style)
+    jinja.globals |= {"raise_exception": refuse, "strftime_now": lambda f: f"{datetime.now():{f}}"}
+    jinja.globals |= {"add_generation_prompt": True, "tools": None, "documents": None}
+    try:
+        return jinja.from_string(template).render(variables)
+    except (import_extra("jinja2", "pretrained").TemplateError, ArithmeticError) as error:
+        raise ValueError(f"its chat template fails: {error}") from error
