@@ -21,6 +21,7 @@ How to:
   - add-an-op.md
   - harder-ops.md
   - training.md
+  - own-model.md
   - workers.md
   - pretrained.md
   - inside-models.md

@@ -14,7 +14,8 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
 PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
 NUMBER = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
-WITH_PUBLISHED_WEIGHTS = ("inside-models.md", "pretrained.md")
+WITH_PUBLISHED_WEIGHTS = ("inside-models.md", "own-model.md", "pretrained.md")
+SHORTENED = {"STEPS, DEV_EXAMPLES = 40, 16": "STEPS, DEV_EXAMPLES = 2, 1"}  # or it takes minutes
 
 
 def name(page):
@@ -37,13 +38,15 @@ def words_and_numbers(text):
     ids=name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, pytestconfig, request):
-    if page.name in WITH_PUBLISHED_WEIGHTS:
+    if '"speech.wav"' in page.read_text("utf-8"):
         clip = request.getfixturevalue("data") / "speech" / "LJ001-0004.wav"
         shutil.copyfile(clip, tmp_path / "speech.wav")
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for example in EXAMPLE.finditer(text):
         code = "\n" * text.count("\n", 0, example.start(1)) + example[1]  # the page's line numbers
+        for long, short in SHORTENED.items():
+            code = code.replace(long, short)
         with contextlib.redirect_stdout(io.StringIO()) as output:
             try:
                 exec(compile(code, page, "exec"), namespace)
@@ -56,6 +59,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, pytestconfig, request):
             (words, numbers), expected = words_and_numbers(printed), words_and_numbers(example[2])
             assert words == expected[0], f"it printed:\n{printed}"
             assert numbers == pytest.approx(expected[1], rel=1e-3, abs=1e-4), printed
+    if page.name == "own-model.md":
+        assert namespace["STEPS"] == 2 and namespace["after"] < namespace["before"]
     for picture in PICTURE.findall(text) if pytestconfig.getoption("redraw") else ():
         if (drawn := tmp_path / Path(picture).name).exists():
             shutil.copyfile(drawn, page.parent / picture)
