@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -12,13 +12,14 @@ from .files import ModelFiles
 
 TEMPLATE, SETTINGS = "chat_template.jinja", "tokenizer_config.json"
 OLD_TOKENS = "special_tokens_map.json"
-Messages = Sequence[Mapping[str, str]]  # each has a "role", such as "user", and a "content"
+Messages = Sequence[dict[str, str]]  # each has a "role", such as "user", and a "content"
 
 
 def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
     """The messages in a published model's own template, up to where the assistant answers."""
     if not messages or not all({"role", "content"} <= set(message) for message in messages):
         raise ValueError(f"expected dicts with a 'role' and a 'content', but got {messages!r}")
+    plain = json.loads(json.dumps(messages))  # so that the template gets no object's methods
     files = ModelFiles(source)
     settings = _settings(files, SETTINGS)
     if "added_tokens_decoder" not in settings:  # then it is older, as transformers has it
@@ -32,7 +33,7 @@ def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
             for name, token in settings.items()
             if name.endswith("_token") and isinstance(token, str | dict)
         }
-        return _render(template, messages=[dict(message) for message in messages], **tokens)
+        return _render(template, messages=plain, **tokens)
 
 
 def _settings(files: ModelFiles, name: str) -> dict[str, Any]:
@@ -51,6 +52,20 @@ def _template(settings: dict[str, Any]) -> str:
 
 def _render(template: str, **variables: Any) -> str:
     """A template is a stranger's program, so it runs in Jinja's sandbox."""
+    library = import_extra("jinja2.utils", "pretrained")
+
+    class Namespace(library.Namespace):  # type: ignore[name-defined, misc]
+        """Jinja's would let a template set the attributes that steer Python itself."""
+
+        def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+            super().__init__()
+            for name, value in dict(*args, **kwargs).items():
+                self[name] = value
+
+        def __setitem__(self, name: str, value: Any) -> None:
+            if name.startswith("_"):
+                raise ValueError(f"its chat template sets {name}, which is unsafe")
+            super().__setitem__(name, value)
 
     def refuse(message: str) -> NoReturn:
         raise ValueError(f"its chat template refuses these messages: {message}")
@@ -62,6 +77,7 @@ def _render(template: str, **variables: Any) -> str:
     jinja.filters["tojson"] = lambda x, **style: json.dumps(x, **{"ensure_ascii": False} | style)
     jinja.globals |= {"raise_exception": refuse, "strftime_now": lambda f: f"{datetime.now():{f}}"}
     jinja.globals |= {"add_generation_prompt": True, "tools": None, "documents": None}
+    jinja.globals |= {"namespace": Namespace, "dict": lambda *args, **kwargs: dict(*args, **kwargs)}
     try:
         return jinja.from_string(template).render(variables)
     except (import_extra("jinja2", "pretrained").TemplateError, ArithmeticError) as error:

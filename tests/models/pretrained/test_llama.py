@@ -102,9 +102,11 @@ def test_chat_prints_only_the_answer_to_the_templates_text(command, folder):
 
 
 TEMPLATE = """{{ bos_token }}
+{% set state = namespace(dict(count=1)) %}
 {% for message in messages %}
+    {% set state.count = state.count + 1 %}
     {% if not message.content %}{% break %}{% endif %}
-    {{ message | tojson }}{{ eos_token }}
+    {{ message | tojson }}{{ eos_token }}{{ state.count }}
 {% endfor %}
 {% if tools is none and add_generation_prompt %}{{ strftime_now("%%") }}{% endif %}
 """
@@ -128,6 +130,8 @@ def test_a_template_renders_as_in_transformers(folder, transformers, place):
     [
         ("{{ messages.__class__.__mro__ }}", "unsafe"),
         ("{{ messages.append(1) }}", "unsafe"),
+        ("{{ namespace(_hidden=1) }}", "unsafe"),
+        ("{% set state = namespace() %}{% set state._hidden = 1 %}", "unsafe"),
         ("{{ raise_exception('roles must alternate') }}", "refuses .* roles must alternate"),
         ("{% for %}", "template fails"),
         ("{{ 1 / 0 }}", "template fails"),
