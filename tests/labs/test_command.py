@@ -97,23 +97,30 @@ def test_scores_for_gradescope(command, solved, tmp_path):
         ("return a + b", "RecursionError"),
         ("while True: pass", "never seems to end"),
         ("while True: a = Value(a.data)", "never seems to end"),
+        ("return [b for b in iter(int, 1) if b]", "never seems to end"),
+        ("input()", "EOFError"),
         ("raise SystemExit(0)", "SystemExit"),
         ("import tinygrad_edu", "may not import tinygrad_edu"),
         ("return Value(a.data + b.data, (a, b), lambda grad: grad)", "A rule returned 2"),
     ],
 )
 def test_broken_code_gets_a_plain_message_with_its_line(command, solved, code, message):
-    before = sys.gettrace()
     status, out, err = command("lab", "check", solved("1.1", ADD, code))
     assert (status, err) == (1, "")
     assert message in out and f"lab1_scalars.py, line {ADD_LINE}: {code}" in out
     assert "Traceback" not in out and "solution" not in out
-    assert sys.gettrace() is before and "lab1_scalars" not in sys.modules
+    assert "lab1_scalars" not in sys.modules
 
 
 def test_an_endless_loop_at_the_top_of_an_earlier_lab_is_found(solved):
     folder = solved("1.1", "def add", "while True:\n    pass\ndef add")
-    assert "stopped in\n  lab1_scalars.py" in labs.check(folder, [2]).failure
+    failure = labs.check(folder, [2]).failure
+    assert failure.endswith(f"lab1_scalars.py, line {ADD_LINE - 1}: while True:")
+
+
+def test_an_endless_loop_that_catches_everything_is_stopped(solved):
+    folder = solved("1.1", ADD, "while True:\n        try: Value(0)\n        except: pass")
+    assert f"line {ADD_LINE}: while True:" in labs.check(folder).failure
 
 
 def test_prints_show_for_the_failing_example_alone(command, solved):

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 Shape = tuple[int, ...]
-LONG = 20_000_000  # the budget of an example that trains, or searches
+LONG = 10_000_000  # the budget of an example that trains, or searches
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Check:
     gradient: str = ""
     expected: str = ""  # the result, if it is not to be asked of the finished labs
     tolerance: float = 0.0
-    budget: int = 500_000  # lines of the learner's code, after which an example counts as endless
+    budget: int = 250_000  # calls and turns of loops, after which an example counts as endless
 
 
 def shapes(*ranks: int, sides: Shape = (1, 2, 3)) -> list[Shape]:
