@@ -8,6 +8,8 @@ def test_the_demo_s_models_learn(command):
     assert status == 0
     assert "loss = 3.0388" in out
     assert len(re.findall(r"accuracy 100% for n = 1 to 10", out)) == 2
+    rnn, lstm = map(int, re.findall(r"(\d+)% for n = 11 to 20", out))
+    assert rnn <= 60 and lstm >= 90
     assert "我在看书 -> I am reading a book\n" in out
     assert int(re.search(r"held-out accuracy (\d+)%", out)[1]) >= 95
 
@@ -20,4 +22,4 @@ def test_held_out_sentences_are_never_trained_on():
 
 
 def test_a_model_that_has_not_learned_to_count_scores_badly():
-    assert sum(counting.counted_right(counting.learn_to_count("lstm", steps=1), range(1, 11))) <= 1
+    assert counting.accuracy(counting.learn_to_count("lstm", steps=1), range(1, 11)) <= 0.1
