@@ -12,10 +12,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-import tinygrad_edu as tg
-from tinygrad_edu import Tensor
-
-from ..decoding import Predictor, Rows
 from .language_names import CODES
 
 TASKS = ("transcribe", "translate")
@@ -124,27 +120,3 @@ class SpecialTokens:
         # The chance that a time comes now is spread over many neighbours, so they count together.
         if np.logaddexp.reduce(times) > words.max():
             words[:] = -np.inf
-
-
-class Ruled:
-    """A predictor that keeps to those rules. What it is first fed ends with the tokens `begun`."""
-
-    def __init__(
-        self, predictor: Predictor, special: SpecialTokens, timestamps: bool, begun: list[int]
-    ) -> None:
-        self.predictor, self.special, self.timestamps = predictor, special, timestamps
-        self.begun = begun
-        self.written: list[list[int]] = []  # by row
-
-    def feed(self, tokens: Tensor) -> Tensor:
-        rows = tokens.tolist()
-        longer = [old + new for old, new in zip(self.written, rows)]
-        self.written = longer or [self.begun] * len(rows)
-        scores = self.predictor.feed(tokens).numpy()
-        for row, written in zip(scores, self.written):
-            self.special.forbid(row, written, self.timestamps)
-        return tg.from_numpy(scores)
-
-    def select(self, rows: Rows) -> None:
-        self.written = [self.written[row] for row in rows]
-        self.predictor.select(rows)

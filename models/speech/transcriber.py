@@ -1,6 +1,5 @@
 """A recording of any length to its transcript, a window at a time."""
 
-import dataclasses
 import os
 from typing import Any, Self
 
@@ -20,7 +19,7 @@ from .mel import LogMel
 from .phrases import FRAMES_PER_TIMESTAMP, Phrase, Seam, Sound, parse, up_to_seam
 from .special_tokens import SpecialTokens
 from .transcript import Segment, Transcript
-from .window import Request, WindowDecoder
+from .window import WindowDecoder
 
 DEFAULT_MODEL = "openai/whisper-base"
 
@@ -32,7 +31,6 @@ class Transcriber:
         self, model: Whisper, tokenizer: PublishedTokenizer, special: SpecialTokens, mel: LogMel
     ) -> None:
         self.model, self.tokenizer, self.special, self.mel = model, tokenizer, special, mel
-        self._decode = WindowDecoder(model, tokenizer, special)
         self._second = mel.rate // mel.hop  # in frames
 
     @classmethod
@@ -72,11 +70,11 @@ class Transcriber:
             label: with one, a terminal shows a progress bar.
         """
         language, task = self.special.job(language, task)
-        if isinstance(audio, str | os.PathLike):
-            samples = read_audio(audio, self.mel.rate)
-        else:
-            samples = _checked(audio)
-        request = Request(language, task, timestamps or len(samples) > self.mel.window, fallback)
+        samples = _samples(audio, self.mel.rate)
+        timestamps = timestamps or len(samples) > self.mel.window
+        decode = WindowDecoder(
+            self.model, self.tokenizer, self.special, language, task, timestamps, fallback
+        )
         done, total, said = 0, len(samples) // self.mel.hop, None  # in frames
         pieces, segments = [], []
         with tqdm(
@@ -88,12 +86,10 @@ class Transcriber:
             disable=None if label else True,
         ) as bar:
             while done < total:
-                phrases, seam, heard = self._window(samples[done * self.mel.hop :], request, said)
-                if heard:
-                    request = dataclasses.replace(request, last_language=heard)
-                    language = language or heard
+                phrases, seam = self._window(samples[done * self.mel.hop :], decode, said)
+                language = language or decode.last_language
                 for start, stop, tokens, _ in phrases:
-                    pieces.append(self._decode.text(tokens))
+                    pieces.append(decode.text(tokens))
                     if text := " ".join(pieces[-1].split()):
                         times = (done + start) / self._second, (done + stop) / self._second
                         segments.append(Segment(*times, text))
@@ -103,34 +99,34 @@ class Transcriber:
 
     @tg.no_grad()
     def _window(
-        self, rest: Samples, request: Request, said: Phrase | None
-    ) -> tuple[list[Phrase], Seam, str | None]:
-        """The new phrases in the first window of `rest`, where to go on, and their language."""
+        self, rest: Samples, decode: WindowDecoder, said: Phrase | None
+    ) -> tuple[list[Phrase], Seam]:
+        """The new phrases in the first window of `rest`, and where to go on."""
         mel = self.mel(rest[: self.mel.window])
         sound = Sound(mel[:, : len(rest) // self.mel.hop], self._second)
         if not (frames := sound.frames()):
-            return [], Seam(sound.length), None
-        if request.timestamps and not said and frames[0] > self._second:
+            return [], Seam(sound.length)
+        if decode.timestamps and not said and frames[0] > self._second:
             # The model's first timestamp lies within a second, so move up to the sound.
-            return [], Seam(frames[0] - self._second // 2), None
+            return [], Seam(frames[0] - self._second // 2)
         memory = self.model.encode(tg.from_numpy(mel)[None])
-        if request.language is None and (change := self._change_of_language(rest, memory, sound)):
+        if decode.language is None and (change := self._change_of_language(rest, memory, sound)):
             if said and change <= said.stop:
-                return [], Seam(said.stop), None
-            return self._window(rest[: change * self.mel.hop], request, said)
+                return [], Seam(said.stop)
+            return self._window(rest[: change * self.mel.hop], decode, said)
         zero = self.special.first_timestamp
         begun = [zero, *said.tokens, zero + said.stop // FRAMES_PER_TIMESTAMP] if said else []
-        attempt = self._decode(memory, sound.length / self._second, request, begun)
-        if said and (
-            attempt.is_made_up or attempt.fails or attempt.language != request.last_language
-        ):
-            return [], Seam(said.stop), None  # what follows is another matter: hear it on its own
+        attempt = decode(memory, sound.length / self._second, begun)
+        is_other_language = attempt.language != decode.last_language
+        if said and (attempt.is_made_up or attempt.fails or is_other_language):
+            return [], Seam(said.stop)  # what follows is another matter: hear it on its own
         if attempt.is_made_up:
-            return [], Seam(sound.length), None
+            return [], Seam(sound.length)
+        decode.last_language = attempt.language
         phrases = parse(begun + attempt.tokens, zero, sound.length)
         phrases, seam = up_to_seam(phrases, sound, is_last=len(rest) <= self.mel.window)
         new = phrases[1:] if said else phrases
-        return list(filter(None, map(sound.fit, new))), seam, attempt.language
+        return list(filter(None, map(sound.fit, new))), seam
 
     def _change_of_language(self, rest: Samples, memory: Tensor, sound: Sound) -> int | None:
         """The frame at which the window must end, since it is decoded in one language."""
@@ -145,7 +141,9 @@ class Transcriber:
         return None
 
 
-def _checked(audio: Any) -> Samples:
+def _samples(audio: Any, rate: int) -> Samples:
+    if isinstance(audio, str | os.PathLike):
+        return read_audio(audio, rate)
     samples = np.asarray(audio)
     if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
         raise ValueError(

@@ -13,24 +13,13 @@ from ..decoding import Hypothesis, draw
 from ..pretrained import PublishedTokenizer
 from ..whisper import Whisper
 from .languages import likeliest
-from .special_tokens import Ruled, SpecialTokens
+from .special_tokens import SpecialTokens
 
 TEMPERATURES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 MAX_COMPRESSION = 2.4  # text that shrinks more than this in zlib is repeating itself
 MAX_TOKENS_A_SECOND = 15  # which fills the decoder's context in one window
 MIN_LOG_PROBABILITY = -1.0  # of a token, on average
 MAX_NO_SPEECH = 0.6
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to make of the sound. Without a `language`, the model tells which it hears."""
-
-    language: str | None
-    task: str
-    timestamps: bool
-    fallback: bool
-    last_language: str | None = None  # which stays, unless the model is sure of another
 
 
 @dataclass(frozen=True)
@@ -63,58 +52,61 @@ class Attempt:
         return (self.no_speech > MAX_NO_SPEECH) + self.fails + surer_of_silence >= 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class WindowDecoder:
-    """Turns what the encoder made of a window into tokens."""
+    """Turns what the encoder made of each window of one recording into tokens."""
 
     model: Whisper
     tokenizer: PublishedTokenizer
     special: SpecialTokens
+    language: str | None  # without one, the model tells which it hears
+    task: str
+    timestamps: bool
+    fallback: bool
+    last_language: str | None = None  # which stays, unless the model is sure of another
 
-    def __call__(
-        self, memory: Tensor, seconds: float, request: Request, begun: list[int]
-    ) -> Attempt:
+    def __call__(self, memory: Tensor, seconds: float, begun: list[int]) -> Attempt:
         """The best attempt at the tokens that follow those `begun`.
 
         It tries greedy decoding, and for as long as that fails, ever more random draws.
         """
         attempts = []
-        for temperature in TEMPERATURES if request.fallback else TEMPERATURES[:1]:
-            attempts.append(self._attempt(memory, seconds, request, begun, temperature))
+        for temperature in TEMPERATURES if self.fallback else TEMPERATURES[:1]:
+            attempts.append(self._attempt(memory, seconds, begun, temperature))
             best = max(attempts, key=lambda attempt: attempt.merit)
             if best.is_made_up or not best.fails:
                 break
         return best
 
     def _attempt(
-        self, memory: Tensor, seconds: float, request: Request, begun: list[int], temperature: float
+        self, memory: Tensor, seconds: float, begun: list[int], temperature: float
     ) -> Attempt:
         special, predictor = self.special, self.model.predictor(memory)
         # After the start token the model expects a language, or the token for no speech.
-        scores = predictor.feed(tg.tensor([[special.start]]))[0]
-        if (language := request.language) is None:
-            heard, is_sure = likeliest(special, scores)
-            language = heard if is_sure else request.last_language or heard
-        prompt = special.prompt(language, request.task, request.timestamps) + begun
+        first = predictor.feed(tg.tensor([[special.start]]))
+        if (language := self.language) is None:
+            heard, is_sure = likeliest(special, first[0])
+            language = heard if is_sure else self.last_language or heard
+        prompt = special.prompt(language, self.task, self.timestamps) + begun
+
+        def ruled(tokens: Tensor) -> Tensor:
+            written = tokens[0, len(prompt) :].tolist()
+            unfed = tokens[:, -1:] if written else tokens[:, 1:]  # a prompt may be the start alone
+            scores = (predictor.feed(unfed) if unfed.numel() else first.clone()).numpy()
+            special.forbid(scores[0], begun + written, self.timestamps)
+            return tg.from_numpy(scores)[None]
+
         room = self.model.config.decoder.context - len(prompt) + 1  # the last is never fed
-        if len(prompt) > 1:
-            prompt = prompt[1:]
-        else:  # a model for English alone, which must begin again to have a token to be fed
-            predictor = self.model.predictor(memory)
-        ruled, steps = Ruled(predictor, special, request.timestamps, begun), []
+        steps = []
         for last in draw(ruled, prompt, room, temperature=temperature, end=special.end):
             steps.append(last)
-            if request.fallback and last.length % 16 == 0 and self._loops(steps, seconds):
+            if self.fallback and last.length % 16 == 0 and self._loops(steps, seconds):
                 break  # it will not recover, so save the time
         new, loops = self._new(steps), self._loops(steps, seconds)
-        kept = new[-1] if loops and request.fallback else last  # a loop ends where it got stuck
-        return Attempt(
-            [token for token in kept.tokens if token != special.end],
-            language,
-            _mean_log_probability(new),
-            loops,
-            tg.softmax(scores, 0)[special.no_speech].item(),
-        )
+        kept = new[-1] if loops and self.fallback else last  # a loop ends where it got stuck
+        tokens = [token for token in kept.tokens if token != special.end]
+        no_speech = tg.softmax(first, 1)[0, special.no_speech].item()
+        return Attempt(tokens, language, _mean_log_probability(new), loops, no_speech)
 
     def text(self, tokens: list[int]) -> str:
         """What the tokens spell, without the special ones."""
