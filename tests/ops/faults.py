@@ -14,7 +14,6 @@ import numpy as np
 
 import tinygrad_edu as tg
 from tinygrad_edu.testing import Inconclusive, check_op
-from tinygrad_edu.testing.properties import Run
 from tinygrad_edu.testing.trial import Trial, is_float
 
 from .strategies import EXAMPLES, STRATEGIES, examples_of
@@ -111,7 +110,8 @@ def gradients_at(examples):
     """Each example's gradients, or None outside the op's domain."""
     for op, inputs in examples:
         try:
-            results = Run(Trial.of(op, inputs), tg.float64).results()
+            trial = Trial.of(op, inputs)
+            results = dict(trial.results(trial.point))
         except ValueError:  # off the domain, as a matrix that is no longer positive definite
             yield None
             continue

@@ -154,6 +154,13 @@ def test_a_transpose_is_named(rule, cause):
         check_op(product(rule), lambda draw: draw.matrices())
 
 
+def test_a_rule_that_reads_what_the_last_forward_left_behind_is_caught():
+    last = {}
+    stale = op(lambda _, x: last.update(x=x) or x * x, lambda _, g, out, x: 2 * g * last["x"])
+    with pytest.raises(AssertionError, match="after another forward"):
+        check_op(stale, order=1)
+
+
 def test_a_failure_shows_a_small_round_input_and_both_values():
     with pytest.raises(AssertionError) as failure:
         check_op(cube(lambda g, x: g * x * x))

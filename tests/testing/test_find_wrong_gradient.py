@@ -95,5 +95,5 @@ def test_it_says_when_it_could_not_check():
         find_wrong_gradient(lambda x: x.detach() * 2, np.ones(2))
     with pytest.warns(UserWarning, match="Square at .* could not be checked"):
         assert find_wrong_gradient(Square(), np.full(2, np.nan)) == []
-    with pytest.raises(RuntimeError, match="leave out the backward"):
+    with pytest.raises(RuntimeError, match="freed by an earlier backward pass"):
         find_wrong_gradient(lambda x: ((y := x.exp()), y.backward()), 1.0)

@@ -47,8 +47,8 @@ def _check(
     forward_mode: bool,
 ) -> bool:
     # Here, so that `import tinygrad_edu` need not load the checks.
-    from ..testing.differences import Tolerance
     from ..testing.gradients import check_at
+    from ..testing.trial import Tolerance
 
     inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if not any(among := [getattr(x, "requires_grad", False) for x in inputs]):

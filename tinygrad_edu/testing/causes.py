@@ -1,22 +1,62 @@
-"""Guessing why a gradient is wrong: undo a common mistake, and measure again."""
+"""Telling of a wrong gradient: in numbers that a learner can work out, and by its likely cause."""
 
 import contextlib
 import itertools
 import traceback
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..ops.dtypes import Array
-from .differences import Finding
+from .close import element
+from .differences import Finding, examine, judge
 from .trial import Point, Trial
 
 Guess = tuple[Array, str]  # a mended gradient, and the mistake that it would prove
 SMALL = 64  # elements, where a guess costs a pass for each
+TRIES = 32  # outputs to look at, for a backward pass each
+
+
+def disagreement(trial: Trial, name: str, gradient: Array, wrong: Finding) -> str:
+    """Both sides of one entry of the Jacobian: the slope of an output by the wrong element."""
+    place, told = wrong.places[0], "ours is {:z.6g}, but the numerical one is {:z.6g}"
+    # At a higher order the outputs are gradients: make them those of a plain sum.
+    ones = {key: np.ones(x.shape) for key, x in trial.point.items() if "'s upstream " in key}
+    with contextlib.suppress(Exception):  # the op may refuse these other values
+        plain = replace(trial, point=trial.point | ones)
+        for position, moves in enumerate(_moves(plain, name, place)):
+            for index in np.argsort(-abs(moves), None, "stable")[:TRIES]:
+                plain.upstream = [np.zeros(y.shape) for y in trial.outputs]
+                plain.upstream[position].flat[index] = 1
+                ours = plain.gradients()[name]
+                if (found := judge(plain, name, ours, wrong.places)).verdict == "wrong":
+                    return told.format(ours.flat[place], found.slope) + _of(trial, position, index)
+    both = told.format(gradient.flat[place], wrong.slope)
+    return f"{both}, both times a random upstream gradient"
+
+
+def _moves(trial: Trial, name: str, place: int) -> list[Array]:
+    """Roughly, the slopes of all outputs by one element."""
+    moved = trial.point[name].copy()
+    moved.flat[place] += 1e-6
+    after = trial.values(trial.point | {name: moved})
+    return [(z - y) / 1e-6 for y, z in zip(trial.outputs, after)]
+
+
+def _of(trial: Trial, position: int, index: int) -> str:
+    y = trial.outputs[position]
+    if trial.below:
+        which = f"the gradient of {list(trial.below.point)[position]}"
+    else:
+        which = f"output {position}" if len(trial.outputs) > 1 else "the output"
+    if y.size > 1:
+        which = f"element {element(index, y.shape)} of {which}"
+    return "" if which == "the output" else f", for {which}"
 
 
 def likely_cause(trial: Trial, name: str, gradients: Point, wrong: Finding) -> str:
-    """What seems to be the matter with the gradient of one input, or "" if no pattern shows."""
+    """Undo one common mistake after another, and measure again. If none fits, the text is empty."""
     ours = gradients[name]
     if not np.isfinite(ours.flat[wrong.places[0]]):
         return "the rule divides by zero, overflows or leaves a function's domain"
@@ -54,7 +94,7 @@ def cause_of_error(error: Exception) -> str:
 
 
 def _mends(trial: Trial, name: str, mended: Array) -> bool:
-    verdicts = {finding.verdict for finding in trial.examine(name, mended)}
+    verdicts = {finding.verdict for finding in examine(trial, name, mended)}
     return "right" in verdicts and "wrong" not in verdicts
 
 
@@ -104,16 +144,14 @@ def _miscounted(trial: Trial, name: str, gradients: Point, wrong: Finding) -> It
 
 def _pattern(trial: Trial, name: str, ours: Array) -> str:
     """What the elements that are wrong have in common."""
-    findings = list(trial.examine(name, ours, one_by_one=True))
+    findings = list(examine(trial, name, ours, one_by_one=True))
     wrong = [finding for finding in findings if finding.verdict == "wrong"]
     right = [finding.places[0] for finding in findings if finding.verdict == "right"]
     places, slopes = [f.places[0] for f in wrong], [f.slope for f in wrong]
     if len(wrong) > 1 and np.allclose(np.sort(ours.flat[places]), np.sort(slopes), 1e-4):
         return "the right numbers are in the wrong places: undo forward's order of axes or elements"
-    x = trial.point[name]
-    nudged = x + 1e-6 * (np.arange(x.size) == places[0]).reshape(x.shape)
-    moved = trial.values(trial.point | {name: nudged})[0] - trial.outputs[0]
-    shares = (trial.upstream[0] * moved).ravel() / 1e-6  # what each output owes that element
+    x, moved = trial.point[name], _moves(trial, name, places[0])[0]
+    shares = (trial.upstream[0] * moved).ravel()  # what each output owes that element
     arrives = np.flatnonzero(np.isclose(shares, ours.flat[places[0]], 1e-3) & (shares != 0))
     if len(arrives) and np.count_nonzero(shares) > 1:
         if moved.shape == x.shape and places[0] in arrives:

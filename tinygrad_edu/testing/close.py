@@ -1,14 +1,39 @@
-"""`assert_close`: compare results in a test, with PyTorch's arguments and tolerances."""
+"""Comparing arrays: `require_close` for the checks, and `assert_close` for anyone's tests."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..ops.dtypes import float32, float64
-from .trial import array_of, element
+from ..engine.tensor import Tensor
+from ..ops.dtypes import Array, float32, float64
 
 _TOLERANCES = {float32: (1.3e-6, 1e-5), float64: (1e-7, 1e-7)}  # other dtypes must be equal
+
+
+def array_of(value: Any) -> Array:
+    """The array in a Tensor, or anything else as an array."""
+    return value.numpy() if isinstance(value, Tensor) else np.asarray(value)
+
+
+def element(place: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The index of a place in the flattened array."""
+    return tuple(map(int, np.unravel_index(place, shape)))
+
+
+def largest(x: Array, least: float = 1) -> float:
+    """The size of the largest finite element, which sets the scale of rounding errors."""
+    return float(abs(x[np.isfinite(x)]).max(initial=least))
+
+
+def require_close(ours: Array, right: Array, bound: Any, what: str, cause: str = "") -> None:
+    """Raise unless `ours` is within `bound` of `right`, wherever that is not NaN."""
+    cause = cause and f"\nLikely cause: {cause}."
+    if ours.shape != right.shape:
+        raise AssertionError(f"{what}: the shapes are {ours.shape} and {right.shape}.{cause}")
+    for place in np.flatnonzero(~np.isclose(ours, right, 0, bound) & ~np.isnan(right)):
+        at = element(place, ours.shape)
+        raise AssertionError(f"{what} at element {at}: {ours[at]:.8g} for {right[at]:.8g}.{cause}")
 
 
 def assert_close(

@@ -9,11 +9,11 @@ from ..engine.higher_order import NoSecondDerivative
 from ..engine.modes import enable_grad
 from ..ops.errors import GraphError
 from ..transforms.passes import grad
-from .causes import likely_cause
-from .differences import DEFAULT, Tolerance
-from .entries import disagreement
+from .causes import disagreement, likely_cause
+from .close import element, largest, require_close
+from .differences import examine
 from .modes import check_forward_mode
-from .trial import Inconclusive, Trial, WrongGradient, as_function, as_inputs, element, leaves
+from .trial import DEFAULT, Inconclusive, Tolerance, Trial, as_function, as_inputs, leaves
 
 
 class FirstOrderOnly(AssertionError):
@@ -64,7 +64,7 @@ def check_at(
             raise Inconclusive("an input has no slope to measure: it is empty, or all at kinks")
         if forward_mode:
             check_forward_mode(trial)
-    except (Inconclusive, FirstOrderOnly, WrongGradient) as failure:
+    except AssertionError as failure:
         raise type(failure)(f"gradcheck: {failure}") from failure.__cause__
 
 
@@ -115,7 +115,7 @@ def _compare(trial: Trial, one_by_one: bool) -> bool:
     what = "the gradient" if trial.order == 1 else f"the derivative of order {trial.order}"
     gradients, confirmed = trial.gradients(), set()
     for name, x in trial.point.items():
-        for finding in trial.examine(name, gradients[name], one_by_one):
+        for finding in examine(trial, name, gradients[name], one_by_one):
             if finding.verdict == "right":
                 confirmed.add(name)
                 continue
@@ -124,7 +124,7 @@ def _compare(trial: Trial, one_by_one: bool) -> bool:
             if finding.verdict == "wrong":
                 cause = likely_cause(trial, name, gradients, finding)
                 numbers = disagreement(trial, name, gradients[name], finding)
-                raise WrongGradient(
+                raise AssertionError(
                     f"{what} is wrong for {where}: {numbers}."
                     + (cause and f"\nLikely cause: {cause}.")
                 )
@@ -144,14 +144,9 @@ def _compare_recorded(trial: Trial) -> None:
     except NoSecondDerivative:
         raise
     except GraphError as error:  # the rule ran, and the engine refused what it returned
-        raise WrongGradient(f"with create_graph=True, {error}") from None
+        raise AssertionError(f"with create_graph=True, {error}") from None
     for name, checked in trial.gradients().items():
-        ours, largest = recorded[name], abs(checked[np.isfinite(checked)]).max(initial=1)
-        tolerance = trial.tolerance.of(largest) / 10
-        for place in np.flatnonzero(~np.isclose(ours, checked, 0, tolerance, equal_nan=True)):
-            at = element(place, ours.shape)
-            raise WrongGradient(
-                f"with create_graph=True the gradient is wrong for {name}, element {at}: ours is "
-                f"{ours[at]:.8g}, but without it {checked[at]:.8g}.\nLikely cause: the rule does "
-                "one thing for an array and another for a Tensor."
-            )
+        what = f"with create_graph=True the gradient of {name} is wrong"
+        cause = "the rule does one thing for an array and another for a Tensor"
+        bound = trial.tolerance.of(largest(checked)) / 10
+        require_close(recorded[name], checked, bound, what, cause)

@@ -6,20 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.forgetting import Forgotten, recall
+from ..engine.forgetting import recall
 from ..engine.graph import Node
 from ..engine.history import as_they_were
 from ..engine.modes import enable_grad
 from ..engine.tensor import Tensor, as_tensor
 from ..ops.dtypes import float32, float64, new_array
-from ..ops.errors import GraphError
 from ..ops.traits import REGISTRY
-from .differences import DEFAULT, Tolerance
+from .close import array_of
 from .gradients import FirstOrderOnly, compare_to_order
-from .properties import Run, check_float32
-from .trial import Inconclusive, Trial, array_of, as_inputs, float_outputs, is_float, nodes_behind
+from .properties import check_float32
+from .trial import (
+    DEFAULT,
+    Inconclusive,
+    Tolerance,
+    Trial,
+    as_inputs,
+    float_outputs,
+    is_float,
+    nodes_behind,
+)
 
 
+@np.errstate(all="ignore")
 def find_wrong_gradient(
     f: Callable[..., Any],
     inputs: Any = (),
@@ -47,11 +56,8 @@ def find_wrong_gradient(
     unmeasured: dict[str, str] = {}
     measured = {"cast"}  # to or from float32, which is too coarse to measure
     for node in nodes:
-        if type(node.saved) is Forgotten:  # by a checkpoint
-            with np.errstate(all="ignore"):
-                recall(node)
         if node.output is None:
-            raise GraphError("find_wrong_gradient: f freed its graph: leave out the backward()")
+            recall(node)  # after a checkpoint; or else it raises, as f has called backward()
         kind, where = node.name, f"{node.name} at {node.line}"
         if kind in guilty or node.op.surrogate:
             continue
@@ -66,7 +72,7 @@ def find_wrong_gradient(
             guilty[kind] = f"{where}: it raised {error!r}"
     for kind, message in unmeasured.items():
         if kind not in measured and kind not in guilty:
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
     return list(guilty.values())
 
 
@@ -78,7 +84,6 @@ def _leaf(x: Any) -> Any:
 
 
 @enable_grad
-@np.errstate(all="ignore")
 def _check_node(node: Node, order: int | None, tolerance: Tolerance) -> None:
     given = as_they_were(node)[1]
     inputs = [array_of(x).astype(float64) if is_float(x) else x for x in given]
@@ -91,6 +96,6 @@ def _check_node(node: Node, order: int | None, tolerance: Tolerance) -> None:
             raise
         measured = compare_to_order(trial, 1)
     if is_users and any(is_float(x) and x.dtype == float32 for x in given):
-        check_float32(trial, Run(trial, float32))
+        check_float32(trial)
     if not measured:
         raise Inconclusive("its values were empty, not finite, or all at kinks")

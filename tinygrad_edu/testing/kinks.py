@@ -12,8 +12,9 @@ import numpy as np
 
 from ..ops.dtypes import Array
 from ..ops.errors import GraphError
-from .differences import ROUNDING, far_from_zero
-from .trial import Point, Trial, WrongGradient, element
+from .close import element
+from .differences import ROUNDING
+from .trial import Point, Trial, far_from_zero
 
 STEPS = 1e-5, 1e-7  # a finite slope is the same over both
 
@@ -58,7 +59,7 @@ def check_kink(trial: Trial) -> bool:
     for name, gradient in gradients.items():
         for place in np.flatnonzero(~np.isfinite(gradient)):
             at = element(place, gradient.shape)
-            raise WrongGradient(
+            raise AssertionError(
                 f"the gradient is {gradient[at]} for {name}, element {at} = "
                 f"{trial.point[name][at]:.8g}, although the slopes on both sides are finite.\n"
                 "Likely cause: the rule divides 0 by 0 at a kink. Give it a slope from one side, "
@@ -69,7 +70,7 @@ def check_kink(trial: Trial) -> bool:
         direction, *others = signs * far_from_zero(random, (9, values.size))[:, group]
         slope, ours = _smooth_slope(trial, direction), _pooled(gradients) @ direction
         if abs(slope - ours) > 10 * _margin(trial, slope) and _adds_up(trial, direction, others):
-            raise WrongGradient(
+            raise AssertionError(
                 "the gradient is wrong at a tie or a kink: where equal elements move together, "
                 + (f"it gives {ours / slope:.3g} times the slope" if slope else "forward is flat")
                 + ".\nLikely cause: tied elements each get the whole gradient, and must share it; "
@@ -98,16 +99,13 @@ def _one_sided(trial: Trial, direction: Array) -> list[float]:
     """The slopes from the left and from the right. One that is not finite is NaN."""
     sizes = np.cumsum([x.size for x in trial.point.values()])
     parts = dict(zip(trial.point, np.split(direction, sizes)))
+    here = np.concatenate([[], *((u * y).ravel() for u, y in zip(trial.upstream, trial.outputs))])
 
     def slope(step: float) -> float:
         point = {name: x + step * parts[name].reshape(x.shape) for name, x in trial.point.items()}
-        moved = zip(trial.upstream, trial.values(point), trial.outputs)
-        return sum(float(np.sum(u * (after - before))) for u, after, before in moved) / step
+        return float((trial.terms(point) - here).sum()) / step
 
-    try:
-        pairs = [[slope(side * step) for step in STEPS] for side in (-1, 1)]
-    except Exception:  # off the domain, or to another shape
-        return [np.nan, np.nan]
+    pairs = [[slope(side * step) for step in STEPS] for side in (-1, 1)]
     return [b if abs(a - b) <= _margin(trial, min(abs(a), abs(b))) else np.nan for a, b in pairs]
 
 

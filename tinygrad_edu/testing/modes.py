@@ -10,10 +10,11 @@ from ..ops.dtypes import Array
 from ..transforms.batch import vmap
 from ..transforms.derivatives import jvp, vjp
 from ..transforms.program import program
-from .differences import far_from_zero
-from .trial import Trial, WrongGradient, array_of
+from .close import array_of, largest, require_close
+from .trial import Trial, far_from_zero
 
 Function = Callable[..., Sequence[Any]]
+CAUSE = "its family or its tangent is wrong, or its rule reads something that is no input"
 
 
 def pulled(f: Function, upstream: Sequence[Array]) -> Function:
@@ -40,10 +41,9 @@ def check_forward_mode(trial: Trial) -> None:
     left, right = np.concatenate(forward), np.concatenate(reverse)
     bound = trial.tolerance.of(abs(left).sum() + abs(right).sum())
     if np.isfinite(right).all() and not abs(left.sum() - right.sum()) <= bound:
-        raise WrongGradient(
+        raise AssertionError(
             f"forward mode disagrees with backward: ⟨u, J v⟩ is {left.sum():.6g}, but ⟨Jᵀu, v⟩ is "
-            f"{right.sum():.6g}.\nLikely cause: its tangent is wrong, or it is not of the family "
-            "that it names."
+            f"{right.sum():.6g}.\nLikely cause: {CAUSE}."
         )
 
 
@@ -98,13 +98,9 @@ def _compare(
 ) -> None:
     if not all(np.isfinite(right).all() for right in expected):
         return  # beside a NaN or ∞, one right way may give 0 · ∞ where another does not
-    bound = trial.tolerance.of(max(abs(right).max(initial=1) for right in expected))
+    bound = trial.tolerance.of(max(map(largest, expected)))
     for ours, right in zip(map(array_of, found), expected, strict=True):
-        if ours.shape != right.shape or not np.allclose(ours, right, 0, bound):
-            raise WrongGradient(
-                f"{what} disagrees with {other}.\nLikely cause: it is not of the family that it "
-                "names, its tangent is wrong, or its rule reads something that is no input."
-            )
+        require_close(ours, right, bound, f"{what} disagrees with {other}", CAUSE)
 
 
 MODES = {

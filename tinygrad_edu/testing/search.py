@@ -2,9 +2,10 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +17,14 @@ from ..ops.dtypes import float32, float64
 from ..ops.errors import GraphError
 from ..ops.op import Op
 from .causes import cause_of_error
-from .differences import DEFAULT, Tolerance
+from .close import array_of
 from .gradients import FirstOrderOnly, compare_to_order
 from .kinks import check_kink, kinked
 from .modes import MODES, check_nestings
-from .properties import Run, check_conduct, check_float32, check_reference, check_values
+from .properties import check_conduct, check_float32, check_reference, check_values
 from .report import Report
 from .strategies import Draw, any_floats
-from .trial import Inconclusive, Point, Trial, array_of, as_function, as_inputs, is_float
+from .trial import DEFAULT, Inconclusive, Point, Tolerance, Trial, as_function, as_inputs, is_float
 
 ENOUGH = 5  # usable examples
 
@@ -135,25 +136,30 @@ class Search:
         self.first_order_only: FirstOrderOnly | None = None
         self.failure: tuple[Example, Exception] | None = None
         self.point: Point = {}  # the floats that are being tried, which a check may have moved
+        self.stages: int | None = None  # to shrink a failure, those after its own need not run
 
     def passes(self, example: Example) -> bool:
         """Whether the example shows no fault. If it shows one, that is kept as `failure`."""
-        self.point = {}
+        self.point, passed = {}, 0
         try:
-            self._check(example)
+            for _ in islice(self._stages(example), self.stages):
+                passed += 1
             self.report.measured += 1
         except Inconclusive as reason:
             self.report.unusable[str(reason)] += 1
         except Exception as error:
             tried = [self.point.get(f"input {i}", x) for i, x in enumerate(example.inputs)]
             self.failure = example._replace(inputs=tried), error
+            self.stages = self.stages or passed + 1
             return False
         return True
 
-    def _check(self, example: Example) -> None:
+    def _stages(self, example: Example) -> Iterator[None]:
+        """The checks, with a pause after each stage."""
         report, trial = self.report, self._trial(example)
-        run = Run(trial, float64)
-        report.widens |= check_conduct(trial, run)
+        nodes = trial.nodes()
+        report.widens |= check_conduct(trial, nodes)
+        check_float32(trial)
         report.checked |= {"float32", "weights"} if trial.weights else {"float32"}
         if example.expected:
             arrays = [x.astype(float64) if is_float(x) else x for x in example.inputs]
@@ -161,10 +167,16 @@ class Search:
             report.checked.add("values")
         else:
             report.unchecked["the values of forward"] = "for lack of expected="
-        if surrogates := [node.name for node in run.nodes if node.op.surrogate]:
+        if surrogates := [node.name for node in nodes if node.op.surrogate]:
             report.order, report.unchecked["the gradient"] = 0, f"as {surrogates[0]} is a surrogate"
             return
-        measured = self._check_derivatives(trial, run)
+        yield
+        if any(node.op.reference for node in nodes):
+            compare_to_order(trial, 1)  # first, since only a measurement says which side is wrong
+            check_reference(trial, float64, self.tolerance.relative * 1e-4)
+            check_reference(trial, float32, max(self.tolerance.relative, 1e-3))
+        measured = self._check_derivatives(trial)
+        yield
         if measured and (self.failure or report.measured % 4 == 0):  # they cost the most
             self._check_modes(trial)
         self._check_nearby(trial)
@@ -184,11 +196,7 @@ class Search:
             raise Inconclusive("the output was infinite")
         return trial
 
-    def _check_derivatives(self, trial: Trial, run: Run) -> bool:
-        if any(node.op.reference for node in run.nodes):
-            compare_to_order(trial, 1)  # first, since only a measurement says which side is wrong
-            check_reference(trial, float64, self.tolerance.relative * 1e-4)
-            check_reference(trial, float32, max(self.tolerance.relative, 1e-3))
+    def _check_derivatives(self, trial: Trial) -> bool:
         try:
             return compare_to_order(trial, self.report.order)
         except FirstOrderOnly as reason:
@@ -221,8 +229,7 @@ class Search:
                 if name not in trial.weights and x.any()
             }
             with contextlib.suppress(ArithmeticError, LookupError, ValueError):  # off its domain
-                large = replace(trial, point=self.point)
-                check_float32(large, Run(large, float32))
+                check_float32(replace(trial, point=self.point))
 
     def describe_failure(self, shrink: bool) -> AssertionError:
         """The error for the last failing example, its floats rounded as far as it still fails."""

@@ -2,24 +2,35 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..engine.graph import Node, backward_order
 from ..engine.tensor import Tensor, as_tensor
+from ..ops import trees
 from ..ops.dtypes import Array, float64
 from ..ops.op import Op
 from ..transforms.passes import grad
-from .differences import DEFAULT, Finding, Slopes, Tolerance, far_from_zero
+from .close import array_of
 from .weights import standing_in, weights_of
 
 Function = Callable[..., list[Tensor]]  # from float64 tensors to float64 tensors
 Point = dict[str, Array]  # a function's inputs, under the names that messages give them
 
 
-class WrongGradient(AssertionError):
-    """A derivative disagrees with its measurement."""
+class Tolerance(NamedTuple):
+    """How far a right gradient may be from a measured one."""
+
+    relative: float = 1e-5
+    absolute: float = 1e-11
+
+    def of(self, size: Any) -> Any:
+        """The distance allowed from a number of this size."""
+        return self.relative * abs(size) + self.absolute
+
+
+DEFAULT = Tolerance()
 
 
 class Inconclusive(AssertionError):
@@ -81,13 +92,13 @@ class Trial:
     def next_order(self) -> "Trial":
         """The backward pass as a function in its own right: of the inputs, then the upstream."""
         count = len(self.point)
-        names = (f"order {self.order}'s upstream {i}" for i in range(len(self.upstream)))
-        return replace(
-            self,
-            function=lambda *given: self._backward(given[:count], given[count:], record=True),
-            point=self.point | dict(zip(names, self.upstream)),
-            below=self,
-        )
+
+        def backward(*given: Tensor) -> list[Tensor]:
+            inputs, upstream = given[:count], given[count:]
+            return _backward(self.function(*inputs), inputs, upstream, record=True)
+
+        upstream = {f"order {self.order}'s upstream {i}": u for i, u in enumerate(self.upstream)}
+        return replace(self, function=backward, point=self.point | upstream, below=self)
 
     def nodes(self) -> list[Node]:
         """The ops that one call records."""
@@ -97,45 +108,43 @@ class Trial:
         """The outputs at `point`."""
         return [output.numpy() for output in self.function(*leaves(point))]
 
+    def terms(self, point: Point) -> Array:
+        """The terms of Σ upstream · outputs, the sum whose slopes the gradients are."""
+        try:
+            pairs = zip(self.upstream, self.values(point))
+            return np.concatenate([[], *(u[u != 0] * y[u != 0] for u, y in pairs)])
+        except Exception:  # off the function's domain, or to another shape
+            return np.array(np.nan)
+
     def gradients(
-        self,
-        point: Point | None = None,
-        upstream: Sequence[Array] | None = None,
-        record: bool = False,
+        self, point: Point | None = None, upstream: Sequence[Array] = (), record: bool = False
     ) -> Point:
         """What the backward pass gives each input: here, unless another place is named."""
-        found = self._backward(leaves(point or self.point), upstream or self.upstream, record)
+        inputs = leaves(point or self.point)
+        found = _backward(self.function(*inputs), inputs, upstream or self.upstream, record)
         return {name: gradient.numpy() for name, gradient in zip(self.point, found)}
 
-    def _backward(
-        self, inputs: Sequence[Tensor], upstream: Sequence[Any], record: bool
-    ) -> list[Tensor]:
-        pairs = [(y, u) for y, u in zip(self.function(*inputs), upstream) if y.requires_grad]
-        found: Sequence[Tensor | None] = [None] * len(inputs)
-        if pairs and inputs:
-            outputs, seeds = zip(*pairs)
-            found = grad(outputs, inputs, seeds, create_graph=record, allow_unused=True)
-        return [as_tensor(np.zeros(x.shape)) if g is None else g for x, g in zip(inputs, found)]
-
-    def examine(self, name: str, gradient: Array, one_by_one: bool = False) -> Iterator[Finding]:
-        """Hold `gradient` to the measured slopes along the input of that name."""
-        wanted, one_by_one = np.isfinite(self.point[name]), one_by_one and name not in self.weights
-        if not one_by_one and not all(np.isfinite(y).all() for y in self.outputs):
-            wanted &= np.isfinite(gradient)  # beside a NaN or ∞, a right rule may give 0 · ∞
-        return self.slopes(name).examine(gradient, np.flatnonzero(wanted), one_by_one)
-
-    def slopes(self, name: str) -> Slopes:
-        """What measures along the input of that name."""
-
-        def along(moved: Array) -> list[Array]:
-            return self.values(self.point | {name: moved})
-
-        return Slopes(along, self.point[name], self.upstream, self.tolerance)
+    def results(self, point: Point) -> Iterator[tuple[str, Array]]:
+        """The outputs and then the gradients at `point`, each with its name."""
+        outputs = self.function(*(inputs := leaves(point)))
+        yield from ((f"output {i}", y.numpy()) for i, y in enumerate(outputs))
+        for name, gradient in zip(point, _backward(outputs, inputs, self.upstream, record=False)):
+            yield f"the gradient of {name}", gradient.numpy()
 
 
-def array_of(value: Any) -> Array:
-    """The array in a Tensor, or anything else as an array."""
-    return value.numpy() if isinstance(value, Tensor) else np.asarray(value)
+def _backward(
+    outputs: list[Tensor], inputs: Sequence[Tensor], upstream: Sequence[Any], record: bool
+) -> list[Tensor]:
+    seeds = [u for y, u in zip(outputs, upstream) if y.requires_grad]
+    if not seeds or not inputs:
+        return [as_tensor(np.zeros(x.shape)) for x in inputs]
+    outputs = [y for y in outputs if y.requires_grad]
+    return list(grad(outputs, inputs, seeds, create_graph=record, materialize_grads=True))
+
+
+def far_from_zero(random: "np.random.Generator", shape: tuple[int, ...]) -> Array:
+    """Random weights that avoid 0 and ±1, which would hide faults."""
+    return np.asarray(random.uniform(1.5, 3, shape) * np.sign(random.random(shape) - 0.5))
 
 
 def is_float(value: Any) -> bool:
@@ -159,10 +168,7 @@ def leaves(point: Point) -> list[Tensor]:
 
 def float_outputs(result: Any) -> list[Tensor]:
     """The floats in what a function returned. A bare array counts: it has left the graph."""
-    if isinstance(result, list | tuple | dict):
-        parts = result.values() if isinstance(result, dict) else result
-        return [output for part in parts for output in float_outputs(part)]
-    return [as_tensor(result)] if is_float(result) else []
+    return [as_tensor(y) for y in trees.leaves(result) if is_float(y)]
 
 
 def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
@@ -176,8 +182,3 @@ def as_function(f: Any) -> Callable[..., Any]:
     if hasattr(f, "setup_context"):
         return f.apply
     return f() if isinstance(f, type) else f
-
-
-def element(place: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The index of a place in the flattened array."""
-    return tuple(map(int, np.unravel_index(place, shape)))
