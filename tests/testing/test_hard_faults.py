@@ -114,6 +114,16 @@ def test_right_modules_pass():
     assert {"weights", "vmap", "forward mode", "nestings"} <= report.checked
 
 
+def test_a_modules_running_statistics_are_left_as_they_were():
+    norm = nn.BatchNorm1d(2)
+    assert gradcheck(norm, [tg.randn(3, 2)], order=1)
+    assert norm.running_mean.tolist() == [0, 0] and norm.num_batches_tracked.item() == 0
+
+
+def test_a_formula_that_gives_only_nan_proves_nothing():
+    assert "expected gave only NaN" in failure(tg.exp, expected=lambda x: x * np.nan, examples=8)
+
+
 def test_a_wrong_forward_with_a_matching_backward():
     wrong = op(lambda _, x: np.sin(x), lambda _, grad, out, x: grad * np.cos(x))
     assert "Not checked: the values of forward" in str(check_op(wrong, examples=10))

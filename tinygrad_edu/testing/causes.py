@@ -94,8 +94,12 @@ def cause_of_error(error: Exception) -> str:
 
 
 def _mends(trial: Trial, name: str, mended: Array) -> bool:
-    verdicts = {finding.verdict for finding in examine(trial, name, mended)}
-    return "right" in verdicts and "wrong" not in verdicts
+    is_confirmed = False
+    for finding in examine(trial, name, mended):
+        if finding.verdict == "wrong":
+            return False
+        is_confirmed |= finding.verdict == "right"
+    return is_confirmed
 
 
 def _misplaced(trial: Trial, name: str, gradients: Point, wrong: Finding) -> Iterator[Guess]:

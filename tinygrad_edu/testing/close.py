@@ -57,7 +57,7 @@ def assert_close(
     def difference(a: Any, b: Any, path: str) -> str:
         if isinstance(a, Mapping | list | tuple) or isinstance(b, Mapping | list | tuple):
             if _keys(a) != _keys(b):
-                return f"actual{path} holds {_keys(a)}, but expected holds {_keys(b)}"
+                return f"actual{path} has other keys or another length: {a!r:.80} for {b!r:.80}"
             found = (difference(a[key], b[key], f"{path}[{key!r}]") for key in _keys(a) or ())
             return next(filter(None, found), "")
         if a is None and b is None:

@@ -13,7 +13,16 @@ from ..ops.dtypes import Array, DType, float32, float64
 from ..ops.results import IndexedGrad, Saved, as_gradients, as_tuple
 from .close import array_of, largest, require_close
 from .differences import ROUNDING
-from .trial import Point, Trial, far_from_zero, float_outputs, is_float, leaves, nodes_behind
+from .trial import (
+    Inconclusive,
+    Point,
+    Trial,
+    far_from_zero,
+    float_outputs,
+    is_float,
+    leaves,
+    nodes_behind,
+)
 
 
 def check_conduct(trial: Trial, nodes: list[Node]) -> set[str]:
@@ -57,7 +66,10 @@ def check_values(trial: Trial, expected: Any) -> None:
     """The outputs are those that the user's own formula gave."""
     wanted = [y.numpy() for y in float_outputs(expected)]
     if len(wanted) != len(trial.outputs):
-        raise AssertionError(f"forward has {len(trial.outputs)} float outputs, not {len(wanted)}.")
+        counts = f"{len(trial.outputs)} arrays of floats, but expected gives {len(wanted)}"
+        raise AssertionError(f"forward gives {counts}.")
+    if any(y.size and np.isnan(y).all() for y in wanted):
+        raise Inconclusive("expected gave only NaN")
     for ours, right in zip(trial.outputs, wanted):
         bound = trial.tolerance.of(np.nan_to_num(right)) + ROUNDING * largest(right, 0)
         require_close(ours, right, bound, "forward is wrong")

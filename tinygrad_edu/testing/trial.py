@@ -67,10 +67,12 @@ class Trial:
         arrays = {i: array_of(x) for i, x in enumerate(inputs) if is_float(x)}
         places = [i for i in arrays if among is None or among[i]]
         point = {f"input {i}": arrays[i].astype(float64) for i in places}
+        buffers = [x for _, x in f.named_buffers()] if hasattr(f, "named_buffers") else []
 
         def call(tensors: Sequence[Tensor]) -> list[Tensor]:
             given = dict(zip(places, tensors))
-            return float_outputs(f(*(given.get(i, x) for i, x in enumerate(inputs))))
+            with standing_in([x.clone() for x in buffers], buffers):  # which a call may change
+                return float_outputs(f(*(given.get(i, x) for i, x in enumerate(inputs))))
 
         weights = {}
         if among is None and not isinstance(f, Op):
