@@ -1,6 +1,16 @@
+import inspect
+
 import pytest
 
-from tinygrad_edu.cli.expression import ARGUMENT_COUNTS
+from tinygrad_edu.cli.explain import explain
+from tinygrad_edu.ops.registry import FUNCTIONS
+
+UNARY = (
+    "abs cos erf exp gelu log log1p neg relu rsqrt sigmoid sign silu sin softplus sqrt tanh max "
+    "mean min norm prod std sum var cumsum log_softmax logsumexp softmax atan cumprod lgamma"
+)
+BINARY = "add div matmul maximum minimum mse_loss mul pow sub hypot"
+ARGUMENT_COUNTS = dict.fromkeys(UNARY.split(), 1) | dict.fromkeys(BINARY.split(), 2)
 
 
 def test_the_example_with_each_ops_own_piece_as_its_source(command):
@@ -19,6 +29,8 @@ def test_the_example_with_each_ops_own_piece_as_its_source(command):
         (["2**-x / 4", "x=0"], "∂loss/∂x = -0.1733 "),
         (["+x", "x=3"], "∂x/∂x = 1"),
         (["µ*2", "µ=1"], "∂loss/∂μ = 2 "),
+        (["det(A)", "A=[[1, 2], [3, 4]]"], "∂loss/∂A = [[ 4, -3],"),
+        (["softmax(A) @ [1, 0]", "A=[[0, 0], [1, 1]]"], "∂loss/∂A = [[ 0.25, -0.25],"),
         (["x*x", "x=[1, -2]"], "added since a loss is one number"),
         (["W @ x @ [1, 0]", "W=[[1, 2], [3, 4]]", "x=[5, 6]"], "∂loss/∂x = [1, 2] "),
     ],
@@ -28,10 +40,23 @@ def test_formulas(command, arguments, expected):
 
 
 @pytest.mark.parametrize("name", ARGUMENT_COUNTS)
-def test_every_op_offered_works_on_a_vector_and_never_crashes_on_a_number(command, name):
+def test_the_usual_ops_work_on_a_vector_and_never_crash_on_a_number(command, name):
     expression = f"{name}({', '.join(['x'] * ARGUMENT_COUNTS[name])})"
     assert "∂loss/∂x = [" in command("explain", expression, "x=[0.5, 2]").out
     assert command("explain", expression, "x=0.5").status == (name == "matmul")
+
+
+@pytest.mark.parametrize("value", ["2", "[0.5, 2]", "[[0.5, 2], [3, 1]]"])
+def test_every_function_of_the_package_is_explained_or_refused(value, capsys):
+    for name, function in FUNCTIONS.items():
+        parameters = inspect.signature(function).parameters.values()
+        count = sum(p.default is p.empty and p.name != "dim" for p in parameters)
+        try:
+            explain(f"{name}({', '.join('x' * count)})", [f"x={value}"], None, False)
+        except ValueError as error:  # which the command tells in one line
+            assert str(error) and not capsys.readouterr().out, name
+        else:
+            assert "Totals" in capsys.readouterr().out, name
 
 
 def test_html_writes_the_stepper_too(command, tmp_path):
@@ -79,7 +104,9 @@ def test_nothing_but_arithmetic_and_ops_is_run(refused, expression, tmp_path, mo
         (["2x", "x=1"], "cannot read '2x'"),
         (["", "x=1"], "cannot read ''"),
         (["ln(x)", "x=1"], "unknown op ln"),
-        (["max(x, 0)", "x=1"], "max takes one argument"),
+        (["max(x, 0)", "x=1"], "expected max(input) here"),
+        (["tile(x, 1e9)", "x=1"], "tile needs more than tensors"),
+        (["argmax(x)", "x=[1, 2]"], "not one tensor of floats"),
         (["x", "+", "1", "x=1"], "put quotes around"),
         (["x", "x=1", "x=2"], "given twice"),
         (["x", "x=two"], "the value of x: expected a number"),

@@ -92,6 +92,25 @@ def test_updates_in_a_loop_of_ones_own():
     assert legend(axes) == ["weight", "bias (3 × 0)", "0"] and marks(axes) == {"v": [1, 2, 3]}
 
 
+def test_updates_of_a_lazy_layer_say_to_call_it_first():
+    with pytest.raises(ValueError, match="first call the model once"):
+        plots.Updates(nn.LazyLinear(2))
+
+
+def test_weights_that_a_module_fails_to_list_are_plotted_too():
+    model = nn.Linear(2, 2, bias=False)
+    vars(model).update(more=[nn.Linear(2, 1, bias=False)], parent=[model])
+    model.scale = tg.ones(1, requires_grad=True)
+    updates, optimizer = plots.Updates(model), tg.optim.SGD(model.parameters(), 0.1)
+    (model.more[0](model(tg.ones(2))) * model.scale).backward()
+    optimizer.step()
+    updates.record()
+    names = ["weight", "scale (1 × 0)", "more[0].weight (1 × 0)", "0"]
+    assert legend(plots.plot_updates(updates).axes[0]) == names
+    (axes,) = plots.plot_gradients_by_layer(model).axes
+    assert texts(axes.get_yticklabels()) == ["weight", "scale", "more[0]"]
+
+
 def test_a_plain_map_shows_its_nan():
     axes = plots.plot_attention([[1, 0], [np.nan, 0]], "ab", "cd").axes[0]
     colours = axes.images[0].to_rgba(axes.images[0].get_array())

@@ -11,10 +11,9 @@ from tinygrad_edu import nn
 from tinygrad_edu.models.worked_example import WorkedRNN
 from tinygrad_edu.ops.errors import GraphError
 from tinygrad_edu.study import draw, explain, stepper
-from tinygrad_edu.study.drawing import Drawing
-from tinygrad_edu.study.explanation import Explanation
-from tinygrad_edu.study.folding import LIMIT
-from tinygrad_edu.study.page import Page
+from tinygrad_edu.study.drawing import drawn
+from tinygrad_edu.study.explanation import explained
+from tinygrad_edu.study.page import paged
 from tinygrad_edu.study.trace import Trace
 
 
@@ -56,7 +55,7 @@ def test_the_numbers_are_the_engines_even_where_a_rule_is_wrong(view):
 @pytest.mark.parametrize("limit", [1000, 40, 5, 1])
 def test_whole_folded_or_cut_the_totals_are_backwards_and_the_shares_add_up(limit):
     model, loss = encoder(3)
-    trace = Trace(loss, {}, {}, limit)
+    trace = Trace(loss, limit=limit)
     loss.backward()
     assert len(trace.steps) <= limit
     totals = {leaf.name: leaf.grad for leaf in trace.leaves}
@@ -121,8 +120,8 @@ def test_a_graph_of_100_000_nodes_is_cut_and_its_total_is_whole():
     x = total = tg.tensor(1.0, dtype=tg.float64, requires_grad=True)
     for _ in range(100_000):
         total = total + x
-    trace = Trace(total * 0.01, {}, {}, LIMIT)  # once for all three, as it is the slow part
-    for text in Explanation.of(trace), Page.of(trace).html, Drawing.of(trace):
+    trace = Trace(total * 0.01)  # once for all three, as it is the slow part
+    for text in explained(trace), paged(trace).html, drawn(trace):
         assert "Cut: this shows the last 300 of 100,001 ops" in text
         assert "= 1000" in text or "grad 1000" in text
         assert len(text) < 500_000

@@ -9,10 +9,11 @@ from typing import Any
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
-from ..study.explanation import Explanation
-from ..study.page import Page
+from ..engine.graph import Node
+from ..study.explanation import explained
+from ..study.page import paged
 from ..study.trace import Trace
-from .expression import ARGUMENT_COUNTS, LONGEST, Evaluation, numbers, parse
+from .expression import LONGEST, Evaluation, numbers, parse
 from .parsing import add_command
 
 LONGEST_VALUE = 2000  # characters
@@ -33,19 +34,17 @@ def explain(expression: str, values: list[str], html: str | None, source: bool) 
         loss = loss.sum()
         evaluation.parts.append((loss, f"sum({expression}), added since a loss is one number"))
 
-    trace = Trace(loss, variables, {}, limit=10 * LONGEST)  # no expression has that many ops
-    trace.has_lines = False
-    for step in trace.steps:  # its source is the first piece that was complete after it had run
-        step.place = ""
-        step.code = next(
-            text
-            for part, text in evaluation.parts
-            if part.grad_fn and part.grad_fn.time >= step.node.time
-        )
+    class Formula(Trace):
+        def source(self, node: Node) -> tuple[str, str]:
+            """No file, and the first piece that was complete after the op had run."""
+            done = (text for y, text in evaluation.parts if y._node and y._node.time >= node.time)
+            return "", next(done)
+
+    trace = Formula(loss, variables, limit=20 * LONGEST)  # no expression has that many ops
     if html is not None:
-        Path(html).write_text(Page.of(trace).html, "utf-8")
+        Path(html).write_text(paged(trace).html, "utf-8")
         print(f"Wrote {html}: open it in a browser.", file=sys.stderr)
-    print(Explanation.of(trace))
+    print(explained(trace))
 
 
 def _source(expression: str, variables: dict[str, Tensor]) -> str:
@@ -83,8 +82,7 @@ def add_commands(commands: Any) -> None:
     # argparse would take "-log(p)" for a flag, and has no public way to say that it is none.
     command._negative_number_matcher = re.compile("-[^-]")
     command.add_argument(
-        "expression",
-        help=f"numbers, variables, + - * / ** @, and the ops {', '.join(sorted(ARGUMENT_COUNTS))}",
+        "expression", help="numbers, variables, + - * / ** @, and ops such as exp, softmax and det"
     )
     command.add_argument(
         "values", nargs="*", metavar="NAME=VALUE", help='a number, or a list such as "x=[1, 2]"'

@@ -1,6 +1,8 @@
 """Arithmetic typed at the shell. It is parsed and walked, never handed to Python to run."""
 
 import ast
+import functools
+import inspect
 import operator
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,6 +12,9 @@ import numpy as np
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
+
+from ..ops.op import Operand
+from ..ops.registry import FUNCTIONS
 
 LONGEST = 300  # characters in an expression, which also bounds how deeply it nests
 MOST_ELEMENTS = 1000  # in any result, since broadcasting could multiply sizes without end
@@ -24,14 +29,6 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
     ast.USub: operator.neg,
     ast.UAdd: lambda x: x,
 }
-_UNARY = (
-    "abs cos erf exp gelu log log1p neg relu rsqrt sigmoid sign silu sin softplus sqrt tanh "
-    "max mean min norm prod std sum var"
-)
-_BINARY = "add div matmul maximum minimum mse_loss mul pow sub"
-_ALONG_LAST_AXIS = "cumsum log_softmax logsumexp softmax"
-ARGUMENT_COUNTS = dict.fromkeys(f"{_UNARY} {_ALONG_LAST_AXIS}".split(), 1)
-ARGUMENT_COUNTS |= dict.fromkeys(_BINARY.split(), 2)
 
 
 def parse(text: str, longest: int = LONGEST) -> ast.expr:
@@ -103,7 +100,12 @@ class Evaluation:
         self, tree: ast.expr, function: Callable[..., Tensor], arguments: list[ast.expr]
     ) -> Tensor:
         inputs = list(map(self._value, arguments))
-        result = function(*inputs)
+        try:
+            result = function(*inputs)
+        except (TypeError, IndexError) as error:  # such as a float for a mask or a size
+            raise ValueError(f"cannot compute {self._text_of(tree)}: {error}") from None
+        if not isinstance(result, Tensor) or not result.is_floating_point():
+            raise ValueError(f"{self._text_of(tree)} is not one tensor of floats")
         if result.numel() > MOST_ELEMENTS:
             raise ValueError(f"{self._text_of(tree)} has more than {MOST_ELEMENTS:,} elements")
         self.parts.append((result, self._text_of(tree)))
@@ -114,10 +116,14 @@ class Evaluation:
 
 
 def _function(name: str, count: int) -> Callable[..., Tensor]:
-    if name not in ARGUMENT_COUNTS:
-        raise ValueError(f"unknown op {name}: expected one of {', '.join(sorted(ARGUMENT_COUNTS))}")
-    if count != ARGUMENT_COUNTS[name]:
-        expected = "one argument" if ARGUMENT_COUNTS[name] == 1 else "two arguments"
-        raise ValueError(f"{name} takes {expected} here, but got {count}")
-    function = getattr(tg, name)
-    return (lambda x: function(x, -1)) if name in _ALONG_LAST_AXIS.split() else function
+    """A function of the package that needs only tensors. If it needs an axis, it gets the last."""
+    if name not in FUNCTIONS:
+        raise ValueError(f"unknown op {name}: expected a function of tinygrad_edu, such as log")
+    parameters = inspect.signature(FUNCTIONS[name]).parameters.values()
+    needed = {p.name: p.annotation for p in parameters if p.default is p.empty}
+    axis = {"dim": -1} if needed.pop("dim", None) or name.endswith("softmax") else {}
+    if any(kind not in (Operand, "Operand") for kind in needed.values()):
+        raise ValueError(f"{name} needs more than tensors, and an expression has nothing else")
+    if count != len(needed):
+        raise ValueError(f"expected {name}({', '.join(needed)}) here, with no other arguments")
+    return functools.partial(FUNCTIONS[name], **axis)

@@ -1,11 +1,11 @@
 """The trace as boxes and arrows, for the page and the picture."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from .folding import is_parameter
 from .notation import call, doer, results
-from .trace import Step, Trace, Use, Value, norm
+from .steps import Step, Use, Value, is_parameter
+from .trace import Trace, norm
 
 LONGEST_CALL = 24  # characters; a box with a longer one leaves the arguments out
 DECADES = 8  # below the largest gradient, over which a box's colour fades
@@ -13,13 +13,15 @@ DECADES = 8  # below the largest gradient, over which a box's colour fades
 Arrow = tuple[int, int, Use]  # from one box's index to another's
 
 
-class Box(NamedTuple):
+@dataclass
+class Box:
     """An op with its results, or a tensor that no op shown has made."""
 
     title: str
     kind: str  # "op", "folded", "leaf", "constant", or "cut" for what an op not shown has made
     values: list[Value]
     step: Step | None = None
+    heat: float | None = None  # its gradient on a log scale from 0 to 1; 2 if that is not finite
 
     @property
     def modules(self) -> tuple[str, ...]:
@@ -29,19 +31,6 @@ class Box(NamedTuple):
             step = value.uses[-1].step
         modules = () if step is None else step.modules[: -1 if step.is_folded else None]
         return tuple(filter(None, modules))  # one that is gone has no name
-
-
-def heats(boxes: list[Box]) -> list[float | None]:
-    """Each box's gradient on a log scale from 0 to 1; None for none, and 2 if it is not finite."""
-    sizes = [norm([norm(v.grad) for v in box.values if v.grad is not None]) for box in boxes]
-    top = max(filter(math.isfinite, sizes), default=0)
-
-    def heat(size: float) -> float | None:
-        if not 0 < size < math.inf:
-            return 2 if size else None
-        return round(max(1 + (math.log10(size) - math.log10(top)) / DECADES, 0), 2)
-
-    return list(map(heat, sizes))
 
 
 def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
@@ -55,7 +44,7 @@ def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
         boxes.append(box)
 
     for step in reversed(trace.steps):
-        uses = [use for use in step.inputs if not step.group.hides(use.value.source)]
+        uses = [use for use in step.inputs if not step.hides(use.value.source)]
         for value in (use.value for use in uses):
             if value not in index:
                 kind = "leaf" if value.is_leaf else "cut" if value.source else "constant"
@@ -66,4 +55,15 @@ def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
         add(Box(title, "folded" if step.is_folded else "op", step.outputs, step))
     if not boxes:
         add(Box(trace.loss.name, "leaf", [trace.loss]))
+    _heat(boxes)
     return boxes, arrows
+
+
+def _heat(boxes: list[Box]) -> None:
+    sizes = [norm([norm(v.grad) for v in box.values if v.grad is not None]) for box in boxes]
+    top = max(filter(math.isfinite, sizes), default=0)
+    for box, size in zip(boxes, sizes):
+        if not math.isfinite(size):
+            box.heat = 2
+        elif size:
+            box.heat = round(max(1 + (math.log10(size) - math.log10(top)) / DECADES, 0), 2)

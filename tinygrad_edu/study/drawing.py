@@ -8,12 +8,11 @@ import warnings
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..engine.tensor import Tensor
-from .boxes import Arrow, Box, boxes_and_arrows, heats
+from .boxes import Arrow, Box, boxes_and_arrows
 from .folding import LIMIT
-from .names import callers_variables
 from .notation import in_brief, label
 from .trace import Trace
 
@@ -49,7 +48,7 @@ def draw(
     """
     if path is not None and Path(path).suffix.lower() not in _FORMATS:
         raise ValueError(f"draw: expected a path ending in {', '.join(_FORMATS)}, but got {path}")
-    drawing = Drawing.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
+    drawing = drawn(Trace(loss, names, limit, module, steps))
     if path is not None:
         drawing._save(Path(path))
     return drawing
@@ -57,10 +56,6 @@ def draw(
 
 class Drawing(str):
     """DOT text, which a notebook shows as a picture if `dot` is installed."""
-
-    @classmethod
-    def of(cls, trace: Trace) -> Self:
-        return cls(_dot(trace))
 
     def __repr__(self) -> str:
         return str(self)
@@ -83,7 +78,8 @@ class Drawing(str):
         path.write_bytes(self.encode() if format == "dot" else self._render(format))
 
 
-def _dot(trace: Trace) -> str:
+def drawn(trace: Trace) -> Drawing:
+    """A node for each box, inside a cluster for each of its modules."""
     boxes, arrows = boxes_and_arrows(trace)
     too_long, notes = _too_long(boxes, arrows), trace.notes
     if too_long:
@@ -103,15 +99,15 @@ def _dot(trace: Trace) -> str:
             node = f"subgraph cluster{number} {{label=<{title}> {_LOOKS['module']} {node}}}"
         lines.append(node)
 
-    for i, (box, heat) in enumerate(zip(boxes, heats(boxes))):
-        add(f"n{i} [label=<{_label(box)}> {_LOOKS[box.kind]} {_fill(heat)}]", box.modules)
+    for i, box in enumerate(boxes):
+        add(f"n{i} [label=<{_label(box)}> {_LOOKS[box.kind]} {_fill(box.heat)}]", box.modules)
     for i, (start, end, use) in enumerate(arrows):
         if i in too_long:
             add(f"s{i} [label=<{_escaped(label(use.value))}> shape=plain]", boxes[end].modules)
             lines.append(f"s{i} -> n{end}")
         else:  # an op stays near its reader, and it is the arrows from the leaves that stretch
             lines.append(f"n{start} -> n{end} [weight={3 if boxes[start].step else 1}]")
-    return "\n".join([*lines, "}\n"])
+    return Drawing("\n".join([*lines, "}\n"]))
 
 
 def _too_long(boxes: list[Box], arrows: list[Arrow]) -> set[int]:

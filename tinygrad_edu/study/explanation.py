@@ -7,21 +7,22 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.tensor import Tensor
 from ..ops.indexing import scattered
 from ..ops.results import IndexedGrad
-from .faults import EFFECT, Remark, find_faults, overview
+from .faults import Remark, remarks_on
 from .folding import LIMIT
 from .formulas import rule, rule_as_code
 from .layers import Layer, layers_of
-from .names import callers_variables, printable
+from .names import printable
 from .notation import SMALL, beside, call, in_brief, in_full, number, subscript
+from .steps import Step, Use, Value
 from .tangents import TangentTrace
-from .trace import Step, Steps, Trace, Use, Value
+from .trace import Steps, Trace
 
 LARGE = 30  # ops; a graph with more gets a summary even if nothing is wrong
 WIDTH = 96
@@ -68,12 +69,12 @@ def explain(
         module: show only the ops that ran in this module, such as "layers.2".
         steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
-    options = names or {}, callers_variables(), limit, module, steps
+    options = names, limit, module, steps
     if callable(loss):
-        return Explanation.from_sections(_carried(TangentTrace(loss, primals, tangents, *options)))
+        return _explanation(_carried(TangentTrace(loss, primals, tangents, *options)))
     if primals is not None or tangents is not None:
         raise TypeError("primals and tangents go with a function, as in explain(f, (x,), (v,))")
-    return Explanation.of(Trace(loss, *options))
+    return explained(Trace(loss, *options))
 
 
 def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explanation":
@@ -81,11 +82,11 @@ def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explan
 
     The result's `faults` holds a `(kind, text)` for each finding, and is empty if there is none.
     """
-    trace = Trace(loss, names or {}, callers_variables())
+    trace = Trace(loss, names)
     layers = layers_of(trace)
-    faults = find_faults(trace, layers)
-    text = Explanation.from_sections([_summary(trace, layers, faults), *_table(layers)])
-    text.faults = [fault for fault in faults if fault.kind != EFFECT]
+    remarks = remarks_on(trace, layers)
+    text = _explanation([_summary(trace, remarks), *_table(layers)])
+    text.faults = [remark for remark in remarks if remark.is_fault]
     return text
 
 
@@ -94,28 +95,6 @@ class Explanation(str):
 
     faults: list[Remark]  # of `diagnose`
     _sections: list[Section]
-
-    @classmethod
-    def of(cls, trace: Trace) -> Self:
-        calls = {call(step): in_brief(step.outputs[0].array) for step in reversed(trace.steps)}
-        width = max((len(text) for text in calls if len(text) < WIDTH // 2), default=0)
-        forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
-        sections = [
-            *summary(trace),
-            *_notes(trace),
-            Section("Forward", forward),
-            Section("Backward", [Row("", introduction(trace))]),
-            *(backward_step(trace, step) for step in trace.steps),
-            totals(trace),
-        ]
-        return cls.from_sections(sections)
-
-    @classmethod
-    def from_sections(cls, sections: list[Section]) -> Self:
-        sections = [Section(t, [r for r in rows if r.kind != "chart"]) for t, rows in sections]
-        text = cls("\n\n".join(map(_as_text, sections)))
-        text._sections = sections
-        return text
 
     def __str__(self) -> str:
         """The text, with the symbols spelled out that standard output could not print."""
@@ -126,6 +105,23 @@ class Explanation(str):
 
     def _repr_html_(self) -> str:
         return f'<table class="{_NO_MATH}">{"".join(map(_as_html, self._sections))}</table>'
+
+
+def _explanation(sections: list[Section]) -> Explanation:
+    sections = [Section(title, [r for r in rows if r.kind != "chart"]) for title, rows in sections]
+    text = Explanation("\n\n".join(map(_as_text, sections)))
+    text._sections = sections
+    return text
+
+
+def explained(trace: Trace) -> Explanation:
+    """The forward pass in brief, then each step of the backward pass, and the totals."""
+    calls = {call(step): in_brief(step.outputs[0].array) for step in reversed(trace.steps)}
+    width = max((len(text) for text in calls if len(text) < WIDTH // 2), default=0)
+    forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
+    sections = [*summary(trace), *_notes(trace), Section("Forward", forward)]
+    sections.append(Section("Backward", [Row("", introduction(trace))]))
+    return _explanation([*sections, *(backward_step(trace, s) for s in trace.steps), totals(trace)])
 
 
 def _notes(trace: Steps) -> list[Section]:
@@ -153,26 +149,24 @@ def _carried(trace: TangentTrace) -> list[Section]:
     for step in reversed(trace.steps):
         moving = [use.value for use in step.inputs if use.value.source in trace.tangents]
         rows = tangents("comes in", moving) + tangents("goes out", step.outputs)
-        sections.append(Section(_title(trace, step), forward_rows(step) + rows))
+        sections.append(Section(_title(trace, step), forward_step(trace, step).rows + rows))
     rows = value_rows("value", {end.name: end.array for end in trace.ends})
     return [*sections, Section("Result: what jvp returns", rows + tangents("tangent", trace.ends))]
 
 
 def summary(trace: Trace) -> list[Section]:
     """What matters most, unless the graph is small and sound or the user has chosen a part."""
-    if len(trace.chosen) < len(trace.numbers):
-        return []
-    layers = layers_of(trace)
-    faults = find_faults(trace, layers)
-    return [_summary(trace, layers, faults)] if faults or len(trace.numbers) > LARGE else []
+    remarks = remarks_on(trace, layers_of(trace)) if trace.is_whole else []
+    is_large = trace.is_whole and len(trace.numbers) > LARGE
+    return [_summary(trace, remarks)] if is_large or any(x.is_fault for x in remarks) else []
 
 
-def _summary(trace: Trace, layers: list[Layer], faults: list[Remark]) -> Section:
-    count = sum(fault.kind != EFFECT for fault in faults)
+def _summary(trace: Trace, remarks: list[Remark]) -> Section:
+    count = sum(remark.is_fault for remark in remarks)
     found = {0: "no fault", 1: "1 likely fault"}.get(count, f"{count} likely faults")
     loss = f"{trace.loss.name} = {in_full(trace.loss.array)}"
-    rows = [Row(*remark) for remark in (*faults, *overview(layers))]
-    if any(" at step " in fault.text for fault in faults):
+    rows = [Row(*remark) for remark in remarks]
+    if any(" at step " in remark.text for remark in remarks):
         rows.append(Row("steps", "They count back from the loss: a higher step ran earlier."))
     ops = "1 op" if len(trace.numbers) == 1 else f"{len(trace.numbers):,} ops"
     return Section(f"Summary: {found} found in {ops}, with {loss}", rows)
@@ -201,21 +195,21 @@ def introduction(trace: Trace) -> str:
     )
 
 
-def forward_rows(step: Step) -> list[Row]:
+def forward_step(trace: Steps, step: Step) -> Section:
     """Where the op ran, its rule, and the values that it read and made."""
     read = {use.value.name: use.array for use in step.inputs if use.value.name}
     made = {value.name: value.array for value in step.outputs}
     more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
-    return [*_what_ran(step), *value_rows("inputs", read), *more, *value_rows("result", made)]
+    rows = _what_ran(trace, step) + value_rows("inputs", read) + more + value_rows("result", made)
+    return Section(call(step), rows)
 
 
-def _what_ran(step: Step) -> list[Row]:
+def _what_ran(trace: Steps, step: Step) -> list[Row]:
     if step.is_folded:
-        counts = Counter(node.name for node in step.group.nodes).most_common()
+        counts = Counter(node.name for node in step.nodes).most_common()
         return [Row("folded", printable(", ".join(f"{count:,} {op}" for op, count in counts)))]
     op = step.node.op
-    assert op is not None
-    rows = [Row("source", f"{step.place}  {step.code}".strip(), "code")]
+    rows = [Row("source", "  ".join(trace.source(step.node)).strip(), "code")]
     rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
     rows += _rows("rule", rule(step, op), "prose") or [Row("rule", rule_as_code(op), "code")]
     if op.reference:
@@ -230,7 +224,7 @@ def value_rows(margin: str, arrays: Mapping[str, Any]) -> list[Row]:
 
 def backward_step(trace: Trace, step: Step) -> Section:
     """The op as it ran forward, the gradient that comes in, and the shares that go out."""
-    rows = forward_rows(step)
+    rows = forward_step(trace, step).rows
     for value in step.outputs:
         rows += gradient_rows(trace, value, "comes in")
     sent = [row for use in step.inputs if use.share is not None for row in _sent(trace, use)]
@@ -239,7 +233,7 @@ def backward_step(trace: Trace, step: Step) -> Section:
 
 
 def _title(trace: Steps, step: Step) -> str:
-    first, last = sorted([step.number, trace.numbers[step.group.nodes[-1]]])
+    first, last = sorted([step.number, trace.numbers[step.nodes[-1]]])
     return (f"Steps {first} to {last}" if step.is_folded else f"Step {first}") + f": {call(step)}"
 
 
@@ -327,13 +321,7 @@ def _as_text(section: Section) -> str:
         if kind == "prose":
             text = textwrap.fill(text, WIDTH - indent)
         elif kind != "code" and "\n" not in text:  # a long vector; a matrix keeps its columns
-            text = textwrap.fill(
-                text,
-                WIDTH - indent,
-                subsequent_indent="    ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
+            text = "\n    ".join(textwrap.wrap(text, WIDTH - indent, break_long_words=False))
         lines.append(beside(f"  {margin:{indent}}", text))
     return "\n".join(lines)
 

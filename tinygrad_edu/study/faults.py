@@ -9,15 +9,13 @@ import numpy as np
 from ..engine.anomaly import anomalies
 from ..engine.graph import Node
 from ..engine.history import owner
-from ..engine.tensor import Tensor
-from ..nn import Module
 from ..ops.fused.attention import Attention
 from ..ops.fused.cross_entropy import CrossEntropy
 from ..ops.probabilities import LogSoftmax, Softmax
 from ..ops.results import as_tuple
-from .layers import Layer, call_numbers, leaf_arrays
-from .names import printable
-from .trace import OVER_TIME, Trace, norm, source_line
+from .layers import Layer
+from .names import held_weights, printable
+from .trace import OVER_TIME, Trace, norm
 
 SATURATED, DEAD = 0.5, 0.8  # shares of a layer
 NARROW, WIDE = 1e-4, 100  # spreads of a layer's values
@@ -25,6 +23,7 @@ GROWN, SHRUNK = 1e3, 1e-4  # factors on the gradient's way back
 FORGOTTEN = 1e-7  # the same over time: float32 loses so small a share in a weight's sum
 MASKED = -1e8  # a score below this stands for -∞
 EFFECT = "effect"  # the kind of a finding that follows from an earlier one, and is not counted
+USUAL = "depth", "time"  # the kinds of remark on a gradient that stays within bounds
 IN_DEPTH = {
     "vanishes": " There a weight is too small, or a nonlinearity too flat. Start weights at a "
     "spread near 1/√inputs, or add residual connections.",
@@ -42,9 +41,13 @@ class Remark(NamedTuple):
     kind: str
     text: str
 
+    @property
+    def is_fault(self) -> bool:
+        return self.kind not in (EFFECT, *USUAL)
 
-def find_faults(trace: Trace, layers: list[Layer]) -> list[Remark]:
-    """The first case of each kind of fault."""
+
+def remarks_on(trace: Trace, layers: list[Layer]) -> list[Remark]:
+    """The first case of each kind of fault, and then how the gradient changes on its way."""
     searches = [
         _not_finite(trace),
         _masked_rows(trace),
@@ -59,26 +62,20 @@ def find_faults(trace: Trace, layers: list[Layer]) -> list[Remark]:
         _twins(trace),
     ]
     with np.errstate(all="ignore"):
-        faults = [fault for search in searches if (fault := next(search, None))]
+        found = [remark for search in searches if (remark := next(search, None))]
     scales = set(map(_scale, layers))
     follows = {"vanishes": "small" in scales or _flat(layers), "explodes": "large" in scales}
-    for kind, text in (remark for remark in _flow(layers) if remark.kind in follows):
-        faults.append(Remark(EFFECT if follows[kind] else kind, text))
-    return faults
-
-
-def overview(layers: list[Layer]) -> list[Remark]:
-    """Where the gradient changes most, if that is no fault."""
-    return [remark for remark in _flow(layers) if remark.kind in ("depth", "time")]
+    flow = sorted([*_through_layers(layers), *_through_time(layers)], key=lambda x: not x.is_fault)
+    return found + [Remark(EFFECT if follows.get(kind) else kind, text) for kind, text in flow]
 
 
 def _at(trace: Trace, node: Node) -> str:
     """Where an op ran: "step 7 (cells.2, call 17 of 40, train.py:12)"."""
     parts = [path for path in trace.names.modules(node)[-1:] if path]
-    calls = call_numbers(trace) if parts else {}
-    count = max((n for op, n in calls.items() if op.modules[-1] is node.modules[-1]), default=0)
-    parts += [f"call {calls[node]} of {count}"] if count > 1 else []
-    parts += [source_line(node)[0]] if trace.has_lines else []
+    if parts:
+        count = max(n for op, n in trace.calls.items() if op.modules[-1] is node.modules[-1])
+        parts += [f"call {trace.calls[node]} of {count}"] if count > 1 else []
+    parts += filter(None, trace.source(node)[:1])
     return f"step {trace.numbers[node]}" + (f" ({', '.join(parts)})" if parts else "")
 
 
@@ -114,7 +111,7 @@ def _unless_too_large(kind: str, trace: Trace, layers: list[Layer], node: Node) 
 
 
 def _not_finite(trace: Trace) -> Iterator[Remark]:
-    ends = [trace.loss.array, *(trace.grads.get(leaf, 0) for leaf in leaf_arrays(trace))]
+    ends = [trace.loss.array, *(trace.grads.get(leaf, 0) for leaf in trace.leaf_arrays)]
     is_dropped = all(np.isfinite(x).all() for x in ends)
     fate = " It does not reach the weights: their gradients are finite." if is_dropped else ""
     for op, out, grad in trace.results:
@@ -166,29 +163,15 @@ def _masked_rows(trace: Trace) -> Iterator[Remark]:
 
 
 def _unlisted(trace: Trace) -> Iterator[Remark]:
-    listed = {weight for root in trace.names.roots.values() for weight in root.parameters()}
     for title, root in trace.names.roots.items():
-        for path, module in root.named_modules(prefix=title):
-            for name, held in vars(module).items():
-                if isinstance(held, Tensor):
-                    is_lost = held.is_leaf and held._node in trace.grads and held not in listed
-                else:
-                    items = held.values() if type(held) is dict else held
-                    is_lost = type(held) in (list, tuple, dict) and _holds_weights(items, root)
-                if is_lost:
-                    yield Remark(
-                        "unlisted",
-                        f"{printable(f'{path}.{name}')} is not in {title}.parameters(), so no "
-                        "optimizer gets it. Make it an nn.ModuleList or an nn.Parameter.",
-                    )
-
-
-def _holds_weights(items: Any, root: Module) -> bool:
-    weights: set[Tensor] = {
-        w for item in items if isinstance(item, Module) for w in item.parameters()
-    }
-    weights |= {item for item in items if isinstance(item, Tensor) and item.is_leaf}
-    return any(weight.requires_grad for weight in weights - set(root.parameters()))
+        listed = set(root.parameters())
+        for path in (path for weight, path in held_weights(root).items() if weight not in listed):
+            holder = printable(f"{title}.{path.partition('[')[0]}")
+            yield Remark(
+                "unlisted",
+                f"{holder} is not in {title}.parameters(), so no optimizer gets it. "
+                "Make it an nn.ModuleList or an nn.Parameter.",
+            )
 
 
 def _detached(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
@@ -205,7 +188,7 @@ def _detached(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
 
 
 def _unused(trace: Trace) -> Iterator[Remark]:
-    leaves = leaf_arrays(trace)
+    leaves = trace.leaf_arrays
     weights = {name: w._node in leaves for name, w in trace.names.weights if w.requires_grad}
     if unused := [name for name, is_used in weights.items() if not is_used]:
         used = {path for name in weights if weights[name] for path in _paths(name)}
@@ -239,7 +222,7 @@ def _is_dead(layer: Layer) -> bool:
 def _flat(layers: list[Layer]) -> list[Layer]:
     if layers and layers[-1].node.name == "sigmoid":  # a probability may well be near 0 or 1
         layers = layers[:-1]
-    return [x for x in layers if (x.saturated or 0) > SATURATED and x.values.size >= 16]
+    return [x for x in layers if (x.saturated or 0) > SATURATED and x.size >= 16]
 
 
 def _dead(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
@@ -278,7 +261,7 @@ def _largest_term(trace: Trace, layers: list[Layer], node: Node) -> str:
 def _scale(layer: Layer) -> str:
     is_tiny = 0 < math.hypot(layer.mean, layer.spread) < NARROW
     size = "large" if layer.spread > WIDE else "small" if is_tiny else ""
-    return size if layer.values.size >= 16 else ""
+    return size if layer.size >= 16 else ""
 
 
 def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
@@ -312,7 +295,7 @@ def _bad_scores(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
 
 def _matrices(trace: Trace) -> dict[Node, Any]:
     """The weights that have rows. A bias may have no effect by design, as before a norm."""
-    leaves = leaf_arrays(trace).items()
+    leaves = trace.leaf_arrays.items()
     return {leaf: x for leaf, x in leaves if isinstance(x, np.ndarray) and x.ndim > 1 and x.size}
 
 
@@ -343,8 +326,8 @@ def _twins(trace: Trace) -> Iterator[Remark]:
             yield Remark("twins", f"{text}: its units will never differ. Start them at random.")
 
 
-def _flow(layers: list[Layer]) -> Iterator[Remark]:
-    """How the gradient's norm changes on its way back through the layers, and through time."""
+def _through_layers(layers: list[Layer]) -> Iterator[Remark]:
+    """How the gradient's norm changes on its way back, and where most."""
     sizes = {layer.name: layer.gradient for layer in layers if 0 < layer.gradient < math.inf}
     if len(sizes) > 1:
         kind, early, late = _trend(list(sizes.values()), SHRUNK, "depth")
@@ -364,6 +347,10 @@ def _flow(layers: list[Layer]) -> Iterator[Remark]:
             f"{sizes[names[early]]:.2g} at {names[early]}. It changes most "
             f"{'; and '.join(steepest[:3])}{more}.{IN_DEPTH.get(kind, '')}",
         )
+
+
+def _through_time(layers: list[Layer]) -> Iterator[Remark]:
+    """The same over the time steps of the layer in which it changes most."""
     trends = []
     for layer in layers:
         times = {t: m.gradient for t, m in enumerate(layer.moments) if 0 < m.gradient < math.inf}

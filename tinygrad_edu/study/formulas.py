@@ -10,7 +10,7 @@ from ..ops.op import Op
 from ..ops.traits import REGISTRY
 from .names import printable
 from .notation import label
-from .trace import Step
+from .steps import Step
 
 LONGEST_NAME = 12  # characters; a longer one would make a formula hard to read
 _SYMBOLS = {"weight": "w", "bias": "b"}  # what formulas call these inputs

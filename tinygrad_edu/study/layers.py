@@ -6,9 +6,9 @@ or without modules, and one that runs again with the same weight has time steps.
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +18,8 @@ from ..engine.outputs import output_nodes
 from ..engine.tensor import Tensor
 from ..ops.dtypes import Array
 from ..ops.results import as_tuple
-from .folding import is_parameter
-from .names import callers_variables
-from .trace import OVER_TIME, Trace, norm, source_line
+from .steps import is_parameter
+from .trace import OVER_TIME, Trace, norm
 
 NONLINEARITIES = "tanh", "sigmoid", "relu", "gelu", "softplus"
 FLAT = 0.99  # beyond this, tanh has under 2% of its greatest slope
@@ -35,39 +34,22 @@ class Moment(NamedTuple):
     gradient: float  # its norm
 
 
-@dataclass
 class Layer:
     """Some moments, and their statistics."""
 
-    name: str
-    moments: list[Moment] = field(default_factory=list)
-
-    @property
-    def node(self) -> Node:
-        return self.moments[0].node
+    def __init__(self, name: str, moments: list[Moment]) -> None:
+        self.name, self.moments, self.node = name, moments, moments[0].node
+        self.size = sum(moment.values.size for moment in moments)
+        self.mean, self.spread = _mean_and_spread(self.values)
+        self.gradient = math.hypot(*(moment.gradient for moment in moments))
+        shares = [moment.saturated for moment in moments if moment.saturated is not None]
+        self.saturated = sum(shares) / len(shares) if shares else None
 
     @property
     def values(self) -> Array:
         return np.concatenate([moment.values.ravel() for moment in self.moments], dtype=float)
 
-    @property
-    def mean(self) -> float:
-        return _mean_and_spread(self.values)[0]
-
-    @property
-    def spread(self) -> float:
-        return _mean_and_spread(self.values)[1]
-
-    @property
-    def gradient(self) -> float:
-        return math.hypot(*(moment.gradient for moment in self.moments))
-
-    @property
-    def saturated(self) -> float | None:
-        shares = [moment.saturated for moment in self.moments if moment.saturated is not None]
-        return sum(shares) / len(shares) if shares else None
-
-    @property
+    @cached_property
     def dead(self) -> float | None:
         """The share of a ReLU's units that are 0 for every example, at every time step."""
         widths = {moment.values.shape[1] for moment in self.moments}
@@ -82,53 +64,40 @@ def measure(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> list[dic
 
     The keys are step, op, name, module, call, source, mean, spread, grad_norm, value and grad.
     """
-    trace = Trace(loss, names or {}, callers_variables())
-    calls, rows = call_numbers(trace), []
+    trace = Trace(loss, names)
 
-    def add(node: Node, value: Any, *about: Any) -> None:
+    def row(node: Node, value: Any, op: Node | None = None) -> dict[str, Any]:
         value = np.array(value) if isinstance(value, np.ndarray) else None  # unless it is lost
         grad = np.array(trace.grads[node]) if node in trace.grads else None
-        mean, spread = _mean_and_spread(value) if value is not None else (None, None)
-        rows.append(
-            dict(zip(("step", "op", "module", "call", "source"), about))
-            | {"name": trace.names.of(node, None), "mean": mean, "spread": spread}
-            | {"grad_norm": 0.0 if grad is None else norm(grad), "value": value, "grad": grad}
-        )
+        mean, spread = (None, None) if value is None else _mean_and_spread(value)
+        return {
+            "step": trace.numbers[op] if op else None,
+            "op": op.name if op else "leaf",
+            "module": trace.names.modules(op)[-1] if op and op.modules else "",
+            "call": trace.calls.get(op or node),
+            "source": trace.source(op)[0] if op else "",
+            "name": trace.names.of(node, None),
+            "mean": mean,
+            "spread": spread,
+            "grad_norm": 0.0 if grad is None else norm(grad),
+            "value": value,
+            "grad": grad,
+        }
 
-    for leaf, value in leaf_arrays(trace).items():
-        add(leaf, value, None, "leaf", "", None, "")
+    rows = [row(leaf, value) for leaf, value in trace.leaf_arrays.items()]
     for op in reversed(trace.numbers):
-        module = (trace.names.modules(op) or [""])[-1]
-        for node, value in zip(output_nodes(op), as_tuple(trace.arrays[op][0])):
-            add(node, value, trace.numbers[op], op.name, module, calls.get(op), source_line(op)[0])
+        rows += [row(*pair, op) for pair in zip(output_nodes(op), as_tuple(trace.arrays[op][0]))]
     return rows
-
-
-def leaf_arrays(trace: Trace) -> dict[Node, Any]:
-    """Each leaf's value, in the order of first use."""
-    read = (zip(op.sources, trace.arrays[op][1]) for op in reversed(trace.numbers))
-    return {source: x for pairs in read for source, x in pairs if source and not source.sources}
-
-
-def call_numbers(trace: Trace) -> dict[Node, int]:
-    """For each op in a module, which of that module's calls in this graph ran it."""
-    calls: dict[int, dict[int, int]] = {}
-    numbers = {}
-    for op in reversed(trace.numbers):
-        if op.modules:  # each call of a module makes a new tuple
-            seen = calls.setdefault(id(op.modules[-1]), {})
-            numbers[op] = seen.setdefault(id(op.modules), len(seen) + 1)
-    return numbers
 
 
 def layers_of(trace: Trace) -> list[Layer]:
     """The layers, in the order in which they first ran."""
-    leaves = leaf_arrays(trace)
+    leaves = trace.leaf_arrays
     chosen = [*filter(is_parameter, leaves)] or [leaf for leaf in leaves if leaves[leaf].ndim > 1]
     weights = {leaf: re.sub(r"^(\D.*)\.weight$", r"\1", trace.name(leaf)) for leaf in chosen}
     latest: dict[Node, tuple[Node, str]] = {}  # behind a value: the last op with a weight, and that
     counts: Counter[Any] = Counter()
-    layers: dict[str, Layer] = {}
+    layers: dict[str, list[Moment]] = defaultdict(list)
     for node in reversed(trace.nodes):
         own = [weights[source] for source in node.sources if source in weights]
         behind = [latest[source] for source in node.sources if source in latest]
@@ -144,9 +113,8 @@ def layers_of(trace: Trace) -> list[Layer]:
             counts[start, node.name] += 1  # an LSTM cell has three sigmoids
             nth = f" {counts[start, node.name]}" if counts[start, node.name] > 1 else ""
             name = f"{node.name}{nth} {'with' if own else 'after'} {weight}"
-            if moments := _moments(trace, node, start):
-                layers.setdefault(name, Layer(name)).moments += moments
-    return list(layers.values())
+            layers[name] += _moments(trace, node, start)
+    return [Layer(name, moments) for name, moments in layers.items() if moments]
 
 
 def _moments(trace: Trace, node: Node, start: Node) -> list[Moment]:

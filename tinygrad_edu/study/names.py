@@ -1,7 +1,8 @@
 """What to call a graph's tensors and modules. Tensors carry no names, so we look around."""
 
+import inspect
 import re
-import sys
+import traceback
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -12,23 +13,40 @@ from ..nn import Module
 
 LONGEST = 160  # characters of a name or a source line
 MOST_ITEMS = 1000  # in a list or dict that is searched for tensors
+_NO_NAME = re.compile(r"[\W_]|Out$")  # such as those under which a notebook keeps its results
 
 
 def callers_variables() -> dict[str, Any]:
-    """The variables of whoever called our caller, local ones first."""
-    frame = sys._getframe(2)
-    return with_items({**frame.f_locals, **frame.f_globals, **frame.f_locals})
+    """The variables of whoever called into this folder, local ones first."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    frame = next(x for x in frames if x.f_globals.get("__package__") != __package__)
+    found = {**frame.f_locals, **frame.f_globals, **frame.f_locals}
+    return with_items({name: x for name, x in found.items() if not _NO_NAME.match(name)})
 
 
 def with_items(found: Mapping[str, Any]) -> dict[str, Any]:
-    """Some variables, and the tensors and modules in those. A notebook's `_` is no variable."""
-    variables = {name: value for name, value in found.items() if re.match(r"[^\W_]", name)}
-    for name, value in tuple(variables.items()):  # h[0], weights['U']; a notebook's Out is no name
-        if type(value) in (list, tuple, dict) and len(value) <= MOST_ITEMS and name != "Out":
+    """Some variables, and the tensors and modules in those, such as h[0] and weights['U']."""
+    variables = dict(found)
+    for name, value in found.items():
+        if type(value) in (list, tuple, dict) and len(value) <= MOST_ITEMS:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 if isinstance(item, Tensor | Module):
                     variables[f"{name}[{key!r}]"] = item
     return variables
+
+
+def held_weights(root: Module) -> dict[Tensor, str]:
+    """Each weight that trains, with its path. `parameters()` may miss some, as in a plain list."""
+    weights: dict[Tensor, str] = {w: name for name, w in root.named_parameters()}
+    prefixes = {root: ""}
+    for module in (waiting := [root]):
+        for name, held in with_items(vars(module)).items():
+            if isinstance(held, Tensor) and held.is_leaf:
+                weights.setdefault(held, prefixes[module] + name)
+            elif isinstance(held, Module) and held not in prefixes:
+                prefixes[held] = f"{prefixes[module]}{name}."
+                waiting.append(held)
+    return {w: name for w, name in weights.items() if w.requires_grad or w.grad is not None}
 
 
 def printable(text: str) -> str:
@@ -40,9 +58,9 @@ def printable(text: str) -> str:
 class Names:
     """A tensor has the name `given`, or else its name in its module, or else its variable's."""
 
-    def __init__(
-        self, nodes: list[Node], given: Mapping[str, Any], variables: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, nodes: list[Node], given: Any, own: Mapping[str, Any]) -> None:
+        """The `own` variables of a function that has returned go before the caller's."""
+        given, variables = {} if given is None else given, {**own, **callers_variables(), **own}
         if not isinstance(given, Mapping) or not all(
             isinstance(name, str) and isinstance(value, Tensor | Module)
             for name, value in given.items()

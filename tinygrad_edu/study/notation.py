@@ -1,6 +1,8 @@
 """How arrays and calls are written."""
 
 import math
+import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from ..ops.indexing import Index
 from ..ops.keys import filled
 from ..ops.op import Op
 from .names import printable
-from .trace import Step, Value, norm
+from .steps import Step, Value
+from .trace import norm
 
 SMALL = 16  # a tensor with more elements shows its shape and norm
 
@@ -29,14 +32,10 @@ def in_full(array: Any) -> str:
     if not 0 < array.size <= SMALL:
         return f"(shape {array.shape}, norm {number(norm(array))})"
     has_rows = array.ndim > 1 and array.size > array.shape[-1]
-    return _written(array, max(len(number(x)) for x in array.flat) if has_rows else 0)
-
-
-def _written(array: Any, width: int) -> str:
-    if array.ndim == 0:
-        return number(array[()]).rjust(width)
-    separator = ",\n" if array.ndim > 1 else ", "
-    return beside("[", separator.join(_written(part, width) for part in array) + "]")
+    width = max(len(number(x)) for x in array.flat) if has_rows else 0
+    formatter: Any = {"all": lambda x: number(x).rjust(width)}
+    text = np.array2string(array, sys.maxsize, separator=", ", formatter=formatter, threshold=SMALL)
+    return re.sub("\n+", "\n", text)
 
 
 def in_brief(array: Any, *, by_norm: bool = False) -> str:
@@ -84,7 +83,7 @@ def doer(step: Step) -> str:
 
 def call(step: Step, *, settings: bool = True) -> str:
     """The step as a line of code: `v2 = softmax(v1, dim=0)`."""
-    arguments = [label(use.value) for use in step.inputs if not step.group.hides(use.value.source)]
+    arguments = [label(use.value) for use in step.inputs if not step.hides(use.value.source)]
     if step.hidden_inputs and not step.is_folded:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
     op = None if step.is_folded else step.node.op

@@ -12,16 +12,17 @@ from importlib import resources
 from os import PathLike
 from pathlib import Path
 from string import Template
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..engine.tensor import Tensor
-from .boxes import Box, boxes_and_arrows, heats
+from .boxes import Box, boxes_and_arrows
 from .explanation import (
     Row,
+    Section,
     backward_step,
-    forward_rows,
+    forward_step,
     gradient_rows,
     introduction,
     summary,
@@ -29,9 +30,9 @@ from .explanation import (
     value_rows,
 )
 from .folding import LIMIT
-from .names import callers_variables
-from .notation import call, in_brief, label, number
-from .trace import Step, Trace, Value
+from .notation import in_brief, label, number
+from .steps import Value
+from .trace import Trace
 
 MOST_BARS = 200  # in a chart; with more shares, a bar stands for the largest of several
 _HELP = [
@@ -56,7 +57,7 @@ def stepper(
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
     """
-    page = Page.of(Trace(loss, names or {}, callers_variables(), limit, module, steps))
+    page = paged(Trace(loss, names, limit, module, steps))
     if path is not None:
         Path(path).write_text(page.html, "utf-8")
     return page
@@ -68,19 +69,20 @@ class Page:
 
     html: str = field(repr=False)
 
-    @classmethod
-    def of(cls, trace: Trace) -> Self:
-        # With no "<" left in it, the data cannot end the script element that holds it.
-        data = json.dumps(_data(trace)).replace("<", "\\u003c")
-        script = "".join(_asset(f"{name}.js") for name in ("layout", "graph", "stepper"))
-        template = Template(_asset("stepper.html"))
-        return cls(template.substitute(style=_asset("stepper.css"), script=script, data=data))
-
     def _repr_html_(self) -> str:
         return (
             f'<iframe title="Stepper" sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
             'style="width:100%;height:620px;border:0"></iframe>'
         )
+
+
+def paged(trace: Trace) -> Page:
+    """The template, filled with its style, its scripts and the trace."""
+    # With no "<" left in it, the data cannot end the script element that holds it.
+    data = json.dumps(_data(trace)).replace("<", "\\u003c")
+    script = "".join(_asset(f"{name}.js") for name in ("layout", "graph", "stepper"))
+    template = Template(_asset("stepper.html"))
+    return Page(template.substitute(style=_asset("stepper.css"), script=script, data=data))
 
 
 def _asset(name: str) -> str:
@@ -98,12 +100,13 @@ def _data(trace: Trace) -> dict[str, Any]:
     rows = [row for title, rows in summary(trace) for row in (Row("", title), *rows)]
     rows += [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
 
-    frames: list[tuple[str, str, int | None, str, list[Row]]]
-    frames = [("start", "start", None, f"How the gradient of {trace.loss.name} is found", rows)]
-    frames += [("forward", f"forward-{s.number}", i, call(s), forward_rows(s)) for i, s in ops]
-    frames += [("backward", f"{s.number}", i, *backward_step(trace, s)) for i, s in reversed(ops)]
-    frames += [("totals", "totals", None, *totals(trace))]
-
+    title = f"How the gradient of {trace.loss.name} is found"
+    frames = [
+        _frame("start", "start", None, Section(title, rows)),
+        *(_frame("forward", f"forward-{s.number}", i, forward_step(trace, s)) for i, s in ops),
+        *(_frame("backward", f"{s.number}", i, backward_step(trace, s)) for i, s in reversed(ops)),
+        _frame("totals", "totals", None, totals(trace)),
+    ]
     homes = {use.value: i for i, step in reversed(ops) for use in step.inputs}  # a folded weight's
     homes |= {value: i for i, box in enumerate(boxes) for value in box.values}
     made = {value for _, step in ops for value in step.outputs}
@@ -111,10 +114,10 @@ def _data(trace: Trace) -> dict[str, Any]:
     return {
         "notes": trace.notes,
         "opCount": len(trace.numbers),
-        "frames": [dict(zip(("phase", "address", "box", "title", "rows"), f)) for f in frames],
+        "frames": frames,
         "cards": sorted(cards, key=lambda card: card["box"]),
         "charts": {v.name: _bars(trace, v) for v in (*homes, *trace.leaves) if v.use_count > 2},
-        "boxes": [_box(box) | {"heat": heat} for box, heat in zip(boxes, heats(boxes))],
+        "boxes": list(map(_box, boxes)),
         "arrows": [
             {"from": start, "to": end, "hasShare": use.share is not None}
             for start, end, use in arrows
@@ -122,11 +125,14 @@ def _data(trace: Trace) -> dict[str, Any]:
     }
 
 
+def _frame(phase: str, address: str, box: int | None, section: Section) -> dict[str, Any]:
+    return {"phase": phase, "address": address, "box": box, **section._asdict()}
+
+
 def _card(trace: Trace, value: Value, box: int) -> dict[str, Any]:
     rows = value_rows("value", {label(value): value.array})
     rows += gradient_rows(trace, value, "gradient") if value.source else [Row("", "A constant.")]
-    address = f"tensor-{value.name or box}"
-    return {"phase": "tensor", "address": address, "box": box, "title": label(value), "rows": rows}
+    return _frame("tensor", f"tensor-{value.name or box}", box, Section(label(value), rows))
 
 
 def _bars(trace: Trace, value: Value) -> dict[str, Any]:
@@ -154,24 +160,19 @@ def _bars(trace: Trace, value: Value) -> dict[str, Any]:
     return {"bars": bars, "caption": f"{caption}."}
 
 
-def _caption(step: Step) -> str:
-    if step.is_folded:
-        return f"{len(step.group.nodes):,} ops"
-    return step.modules[-1] if len(step.modules) > 1 else ""
-
-
 def _box(box: Box) -> dict[str, Any]:
-    grads = [
-        in_brief(value.grad, by_norm=True) for value in box.values[:3] if value.grad is not None
-    ]
+    values, ops = box.values[:3], len(box.step.nodes) if box.step else 0
+    modules = box.step.modules if box.step else ()
+    grads = [in_brief(value.grad, by_norm=True) for value in values if value.grad is not None]
     return {
         "title": box.title,
         "kind": box.kind,
-        "module": _caption(box.step) if box.step else "",
+        "heat": box.heat,
+        "module": f"{ops:,} ops" if ops > 1 else modules[-1] if modules[1:] else "",
         "path": box.modules,
-        "own": box.step.modules[-1:] if box.step and box.step.is_folded else [],
-        "ops": len(box.step.group.nodes) if box.step else 0,
-        "value": ", ".join(dict.fromkeys(in_brief(value.array) for value in box.values[:3])),
+        "own": modules[-1:] if ops > 1 else [],
+        "ops": ops,
+        "value": ", ".join(dict.fromkeys(in_brief(value.array) for value in values)),
         "grad": f"grad {', '.join(grads)}" if grads else "",
         "shareCount": sum(value.use_count for value in box.values),
     }

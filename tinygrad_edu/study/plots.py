@@ -18,7 +18,7 @@ from ..engine.tensor import Tensor
 from ..nn import Module
 from ..ops.dtypes import Array
 from .layers import Layer, layers_of
-from .names import callers_variables
+from .names import held_weights
 from .sheet import Figure, PathName, Sheet
 from .trace import Trace, norm
 
@@ -49,8 +49,6 @@ def plot_losses(folder: PathName | Iterable[Any], path: PathName | None = None) 
     if (at := is_measured > 0).any():
         sheet.curve(axes, steps[at], dev[at], "o-", color="C1", label="dev")
     axes.set(xlabel="step", ylabel="loss")
-    axes.grid(alpha=0.3)
-    sheet.legend(axes)
     return sheet.finish(path)
 
 
@@ -75,11 +73,10 @@ def _read_metrics(file: Path) -> Array:
 def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figure:
     """After `backward()`: the norm of the gradient of each module's own parameters."""
     layers: dict[str, list[float]] = {}
-    for name, parameter in model.named_parameters():
-        if parameter.requires_grad or parameter.grad is not None:
-            # "rnn.weight_hh_l1" belongs to "rnn_l1": a recurrent module holds several layers.
-            parts = layers.setdefault(re.sub(r"\.[^.]*?(_l\d+(_reverse)?)?$", r"\1", name), [])
-            parts += [] if parameter.grad is None else [norm(_values(parameter.grad))]
+    for weight, name in held_weights(model).items():
+        # "rnn.weight_hh_l1" belongs to "rnn_l1": a recurrent module holds several layers.
+        parts = layers.setdefault(re.sub(r"\.[^.]*?(_l\d+(_reverse)?)?$", r"\1", name), [])
+        parts += [] if weight.grad is None else [norm(_values(weight.grad))]
     if not any(layers.values()):
         raise ValueError("no parameter has a gradient: plot after backward(), before zero_grad()")
     norms = [norm(parts) for parts in layers.values()]
@@ -114,9 +111,7 @@ def plot_gradients_by_time(
     """
     if not isinstance(gradients, Mapping) or not gradients:
         raise TypeError("expected a dict of gradients by name, such as {'RNN': x.grad}")
-    sheet = Sheet(6.5 + 0.08 * max(len(str(name)) for name in gradients), 3.5)
-    axes = sheet.axes[0, 0]
-    axes.set(yscale="log", xlabel="time step", ylabel="gradient norm")
+    norms = {}
     for name, steps in gradients.items():
         if steps is None or any(step is None for step in steps):
             raise ValueError(
@@ -125,11 +120,17 @@ def plot_gradients_by_time(
             )
         if batch_first and not isinstance(steps, Sequence):
             steps = _values(steps).swapaxes(0, 1)
-        sheet.curve(axes, range(len(steps)), [norm(_values(step)) for step in steps], label=name)
-    sheet.legend(axes)
-    axes.locator_params("x", integer=True)
-    axes.grid(alpha=0.3)
-    return sheet.finish(path)
+        norms[str(name)] = [norm(_values(step)) for step in steps]
+    return _on_a_log_scale(norms, 0, "time step", "gradient norm").finish(path)
+
+
+def _on_a_log_scale(curves: dict[str, list[float]], start: int, across: str, up: str) -> Sheet:
+    sheet = Sheet(6.5 + 0.08 * max(map(len, curves)), max(3.5, 1 + 0.2 * len(curves)))
+    axes = sheet.axes[0, 0]
+    axes.set(yscale="log", xlabel=across, ylabel=up)
+    for name, heights in curves.items():
+        sheet.curve(axes, range(start, start + len(heights)), heights, label=name)
+    return sheet
 
 
 def plot_activations(
@@ -143,7 +144,7 @@ def plot_activations(
     """
     if by not in ("layer", "time"):
         raise ValueError(f'by must be "layer" or "time", but got {by!r}')
-    every = layers_of(Trace(loss, {}, callers_variables()))
+    every = layers_of(Trace(loss))
     layers = [x for x in every if layer in x.name and (by == "layer" or len(x.moments) > 1)]
     if not layers:
         known = ", ".join(x.name for x in every) or "none"
@@ -171,17 +172,14 @@ def plot_activations(
             sheet.curve(axes, places, [heights[at] for at in places], style, name)
         if i % 2:
             axes.set_ylim(_whole_decades(axes.yaxis))
-        axes.grid(alpha=0.3)
     panels[2].set_ylim(-0.05, 1.05)
     for axes in (top, *panels):
         axes.label_outer()
     if by == "time":
         panels[-1].set_xlabel("time step")
-        panels[-1].locator_params("x", integer=True)
     else:
         sheet.ticks(panels[-1].xaxis, [x.name for x in layers])
         sheet.figure.set_figheight(7.5 + 0.08 * max(len(x.name) for x in layers))
-    sheet.legend(panels[0])
     return sheet.finish(path)
 
 
@@ -206,14 +204,15 @@ def _histograms(sheet: Sheet, axes: Any, columns: list[Array]) -> None:
 class Updates:
     """The size of each step that each weight takes, relative to the weight, in your own loop.
 
-    Make it before training, and call `record()` after each `optimizer.step()`.
+    Make it before training, and call `record()` after each `optimizer.step()`. It also watches
+    the weights that `parameters()` misses, as in a plain list of layers.
 
     Attributes:
         ratios: by each weight's name, a list of ‖new - old‖ / ‖old‖, and 0 if it did not move.
     """
 
     def __init__(self, model: Module) -> None:
-        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
+        self._weights = {name: weight for weight, name in held_weights(model).items()}
         self._old = {name: _values(weight).copy() for name, weight in self._weights.items()}
         self.ratios: dict[str, list[float]] = {name: [] for name in self._weights}
 
@@ -231,15 +230,7 @@ def plot_updates(updates: Updates, path: PathName | None = None, *, layer: str =
     ratios = {name: steps for name, steps in updates.ratios.items() if layer in name and steps}
     if not ratios:
         raise ValueError(f"no updates of a weight named {layer!r}: call record() after each step")
-    sheet = Sheet(7 + 0.08 * max(map(len, ratios)), max(3.5, 1 + 0.2 * len(ratios)))
-    axes = sheet.axes[0, 0]
-    axes.set(yscale="log", xlabel="step", ylabel="update / weight")
-    for name, steps in ratios.items():
-        sheet.curve(axes, range(1, len(steps) + 1), steps, label=name, linewidth=1)
-    axes.locator_params("x", integer=True)
-    axes.grid(alpha=0.3)
-    sheet.legend(axes)
-    return sheet.finish(path)
+    return _on_a_log_scale(ratios, 1, "step", "update / weight").finish(path)
 
 
 def plot_attention(
@@ -287,4 +278,4 @@ def plot_attention(
 
 def _values(x: Any) -> Array:
     """In float64, where the square of a vanishing gradient is not yet 0."""
-    return np.asarray(x.detach() if isinstance(x, Tensor) else x, np.float64)
+    return np.asarray(x.numpy() if isinstance(x, Tensor) else x, np.float64)

@@ -31,10 +31,10 @@ class Sheet:
         self.axes = self.figure.subplots(rows, columns, squeeze=False)
         self.missing: dict[str, None] = {}  # the characters that no font has, in order
         self.marks: dict[str, Any] = {}  # one line of each kind, for the legend
-        self.names: dict[Any, object] = {}  # of the curves
+        self.names: dict[Any, str] = {}  # of the curves
 
     def curve(
-        self, axes: Any, x: Any, y: Any, style: str = "", label: object = "", **looks: Any
+        self, axes: Any, x: Any, y: Any, style: str = "", label: str = "", **looks: Any
     ) -> None:
         """A line with a dot for each point, so that one between two gaps shows."""
         y = np.asarray(y, float)
@@ -44,8 +44,10 @@ class Sheet:
         (line,) = axes.plot(x, np.where(fits, y, math.nan), style, markersize=4, **looks)
         odd = Counter(f"{height:g}" for height in y[~fits])
         counts = ", ".join(f"{count} × {kind}" for kind, count in odd.items())
-        self.names[line] = f"{label} ({counts})" if odd and label != "" else label
+        self.names[line] = f"{label} ({counts})" if odd and label else label
         self.mark(axes, x, y, line.get_color())
+        axes.grid(alpha=0.3)
+        axes.locator_params("x", integer=True)
 
     def mark(self, axes: Any, x: Any, y: Any, inside: Any = "C3") -> None:
         """Red marks on the panel's edge for the values that its axis cannot show."""
@@ -59,22 +61,24 @@ class Sheet:
                     at, [edge] * len(at), marker, transform=where, **looks
                 )
 
-    def legend(self, axes: Any) -> None:
-        """Beside the panels: the names of this one's curves, and what the marks mean."""
-        entries = {line: name for line, name in self.names.items() if line.axes is axes}
-        entries = {line: name for line, name in entries.items() if name != ""}
+    def _legend(self) -> None:
+        """Beside the panels: the names of the first one's curves, and what the marks mean."""
+        first = next((line.axes for line in self.names), None)
+        entries = {line: name for line, name in self.names.items() if line.axes is first and name}
         entries |= {line: kind for kind, line in self.marks.items()}
         if entries:
             legend = self.figure.legend(entries, ["name"] * len(entries), loc="outside right upper")
             for text, name in zip(legend.get_texts(), entries.values()):
                 self.write(text, name)
 
-    def write(self, text: Any, label: object) -> str:
+    def write(self, text: Any, words: object) -> str:
         """Put a label into a matplotlib Text. What cannot be drawn is shown by its code."""
-        label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(label))
+        label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(words))
         label = "␣" * len(label) if label.isspace() else label
-        fonts = import_extra("matplotlib.font_manager", "viz")
-        font, lacking = _best_font(label, fonts.findfont(text.get_fontproperties()))
+        font = import_extra("matplotlib.font_manager", "viz").findfont(text.get_fontproperties())
+        if _lacking(label, font):
+            font = min([font, *_installed_fonts()], key=lambda other: len(_lacking(label, other)))
+        lacking = _lacking(label, font)
         self.missing |= dict.fromkeys(lacking)
         label = "".join(ascii(c)[1:-1] if c in lacking else c for c in label)
         text.get_fontproperties().set_file(font)
@@ -94,7 +98,8 @@ class Sheet:
         axis.set_ticklabels(shown)
 
     def finish(self, path: PathName | None) -> Figure:
-        """The figure, saved if there is a path."""
+        """The figure with its legend, saved if there is a path."""
+        self._legend()
         if self.missing:
             warnings.warn(
                 f"no installed font can draw {''.join(self.missing)[:10]!r}, so codes stand in: "
@@ -112,16 +117,8 @@ def _png(figure: Figure) -> bytes:
     return picture.getvalue()
 
 
-def _best_font(label: str, usual: str) -> tuple[str, list[str]]:
-    """The font file that lacks the fewest of the label's characters, and those that it lacks."""
-    fonts = import_extra("matplotlib.font_manager", "viz")
-    best, lacking = usual, [c for c in label if not fonts.get_font(usual).get_char_index(ord(c))]
-    for path in _installed_fonts() if lacking else ():
-        if len(fewer := [c for c in label if ord(c) not in _characters(path)]) < len(lacking):
-            best, lacking = path, fewer
-        if not lacking:
-            break
-    return best, lacking
+def _lacking(label: str, font: str) -> list[str]:
+    return [character for character in label if ord(character) not in _characters(font)]
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import inspect
 import traceback
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..ops.op import Op
 from ..ops.results import as_tuple, map_outputs
 from ..ops.trees import leaves
 from ..transforms.derivatives import jvp
-from .names import with_items
+from .names import Names, with_items
 from .trace import Steps
 
 
@@ -28,13 +28,7 @@ class TangentTrace(Steps, Observer):
     """The steps of `jvp(f, primals, tangents)`, and the tangent of each value that has one."""
 
     def __init__(
-        self,
-        f: Callable[..., Any],
-        primals: Any,
-        tangents: Any,
-        names: Mapping[str, Any],
-        variables: Mapping[str, Any],
-        *choice: Any,
+        self, f: Callable[..., Any], primals: Any, tangents: Any, names: Any, *choice: Any
     ) -> None:
         self.tangents: dict[Node | None, Any] = {}
         self._seen: dict[tuple[int, int], tuple[Node, Any]] = {}  # with the arrays, to keep the ids
@@ -58,8 +52,7 @@ class TangentTrace(Steps, Observer):
         nodes = {*starts, *self._ops, *(node for node, _ in self._seen.values())}
         numbers = {op: number for number, op in reversed([*enumerate(self._ops, 1)])}
         order = sorted(nodes, key=lambda node: -node.time)
-        variables = {**self._own, **variables, **self._own}
-        super().__init__(order, numbers, self._ends, names, variables, *choice)
+        super().__init__(numbers, self._ends, Names(order, names, self._own), *choice)
         self._name_values("result", [])
 
     def forward(self, op: Op, inputs: Sequence[Any]) -> Any:

@@ -1,7 +1,5 @@
 """One backward pass of the real engine, written down. The text, page and picture all read this."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import linecache
@@ -9,7 +7,6 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,91 +21,47 @@ from ..ops.errors import GraphError
 from ..ops.fused.recurrent import GRU, LSTM, RNN
 from ..ops.observer import Observer
 from ..ops.results import as_gradients, as_tuple
-from .folding import LIMIT, MOST_INPUTS, Group, shrink
+from .folding import LIMIT, MOST_INPUTS, shrink
 from .names import Names, printable
+from .steps import Step, Use, Value
 
 OVER_TIME = RNN, LSTM, GRU  # ops that run a whole sequence, whose first axis is time
 
 
-@dataclass(eq=False)
-class Value:
-    """A tensor in the graph, or a constant that an op read."""
-
-    array: Any
-    source: Node | None  # None for a constant
-    name: str = ""  # stays empty for a bare number, as the 2 in 2 * x
-    is_named: bool = True  # by the user, not by us
-    grad: Any = None  # complete: every share added up, and the hooks run
-    uses: list[Use] = field(default_factory=list)  # those shown, in backward order
-    use_count: int = 0  # shown or not
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.source is not None and not self.source.sources
-
-
-@dataclass(eq=False)
-class Use:
-    """One input of one step, and the share of the gradient that went back to it."""
-
-    step: Step
-    position: int
-    value: Value
-    array: Any
-    returned: Any = None  # by the op's rule
-    share: Any = None  # the same, once the engine has summed broadcasting away
-
-
-@dataclass(eq=False)
-class Step:
-    """One op's turn in the backward pass, or one folded module's."""
-
-    number: int  # its op's place in the whole pass, whatever is shown; if folded, its first op's
-    group: Group
-    modules: tuple[str, ...]  # that it ran in, outermost first
-    place: str  # "file:line"
-    code: str
-    outputs: list[Value] = field(default_factory=list)
-    inputs: list[Use] = field(default_factory=list)
-    hidden_inputs: int = 0
-
-    @property
-    def node(self) -> Node:
-        return self.group.nodes[0]
-
-    @property
-    def is_folded(self) -> bool:
-        return self.group.depth is not None
-
-
 class Steps:
-    """Some numbered ops, newest first, as at most `limit` steps with named values."""
+    """Some ops, newest first, as at most `limit` steps with named values."""
 
     def __init__(
         self,
-        nodes: list[Node],
         numbers: dict[Node, int],
         results: list[Tensor],
-        names: Mapping[str, Any],
-        variables: Mapping[str, Any],
+        names: Names,
         limit: int,
         module: str | None,
         steps: range | None,
     ) -> None:
         if not isinstance(limit, int) or limit < 1:
             raise ValueError(f"limit must be a whole number of steps, 1 or more, but got {limit!r}")
-        self.nodes, self.numbers = nodes, numbers
-        self.names = Names(nodes, names, variables)
-        self.chosen = self._choose(module, steps)
-        groups, self.notes = shrink(self.chosen, limit)
-        if len(self.chosen) < len(numbers):
-            self.notes.insert(0, f"You chose {len(self.chosen):,} of {len(numbers):,} ops.")
+        self.numbers, self.names = numbers, names
+        chosen = self._choose(module, steps)
+        self.steps, self.notes = shrink(chosen, limit)
+        self.is_whole = len(chosen) == len(numbers)
+        if not self.is_whole:
+            self.notes.insert(0, f"You chose {len(chosen):,} of {len(numbers):,} ops.")
         # An array that has changed in place since is not shown, if its old values are gone.
         self.arrays = {op: as_they_were(op, even_unread=True) for op in numbers}
         self._values: dict[Node | int, Value] = {}
-        self._counts = Counter(parent for node in nodes if node.op for parent in node.sources)
+        self._counts = Counter(source for op in numbers for source in op.sources)
         self.ends = [self._value(y._node, y._array) for y in results]
-        self.steps = [self._step(group) for group in groups]
+        for step in self.steps:
+            self._fill(step)
+
+    def source(self, node: Node) -> tuple[str, str]:
+        """Where the user's line is, and what it says."""
+        file, _, line = node.line.rpartition(":")
+        code = linecache.getline(file, int(line)).strip()
+        file = "cell" if re.search(r"ipykernel_\d|<ipython-input", file) else os.path.basename(file)
+        return printable(f"{file}:{line}"), printable(code)
 
     def _choose(self, module: str | None, steps: range | None) -> dict[Node, int]:
         if not isinstance(module, str | None) or not isinstance(steps, range | None):
@@ -131,13 +84,13 @@ class Steps:
     def _value(self, source: Node | None, array: Any) -> Value:
         return self._values.setdefault(source or id(array), Value(array, source))
 
-    def _step(self, group: Group) -> Step:
-        modules = self.names.modules(group.nodes[0])[: group.depth]
-        step = Step(self.numbers[group.nodes[0]], group, modules, *source_line(group.nodes[0]))
-        outputs = [output for node in reversed(group.nodes) for output in output_nodes(node)]
-        inputs = group.inputs()
+    def _fill(self, step: Step) -> None:
+        step.number = self.numbers[step.node]
+        step.modules = self.names.modules(step.node)[: step.depth]
+        outputs = [output for node in reversed(step.nodes) for output in output_nodes(node)]
+        inputs = step.reads()
         if step.is_folded:  # it shows what is used outside it, and sends each input one share
-            inside = Counter(parent for node in group.nodes for parent in node.sources)
+            inside = Counter(source for node in step.nodes for source in node.sources)
             outputs = [
                 source
                 for source in outputs
@@ -155,7 +108,6 @@ class Steps:
             value = self._value(node.sources[position], array)
             step.inputs.append(Use(step, position, value, array))
             value.uses.append(step.inputs[-1])
-        return step
 
     def _name_values(self, last: str, leaves: list[Value]) -> None:
         """What the user has not named is numbered in forward order."""
@@ -177,23 +129,20 @@ class Steps:
 class Trace(Steps):
     """`loss`'s backward pass: every value and gradient, and at most `limit` steps in detail."""
 
-    has_lines = True  # of the user's code, unlike a formula from the shell
-
     def __init__(
         self,
         loss: Tensor,
-        names: Mapping[str, Any],
-        variables: Mapping[str, Any],
+        names: Mapping[str, Any] | None = None,
         limit: int = LIMIT,
         module: str | None = None,
         steps: range | None = None,
     ) -> None:
-        nodes = _graph(loss)
+        self.nodes = nodes = _graph(loss)
         numbers = {op: i for i, op in enumerate((node for node in nodes if node.op), 1)}
-        super().__init__(nodes, numbers, [loss], names, variables, limit, module, steps)
+        super().__init__(numbers, [loss], Names(nodes, names, {}), limit, module, steps)
         (self.loss,) = self.ends
         leaves = [node for node in reversed(nodes) if not node.sources]
-        if len(self.chosen) < len(self.numbers):
+        if not self.is_whole:
             leaves = [leaf for leaf in leaves if leaf in self._values]
         self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
         self._name_values("loss", self.leaves)
@@ -221,6 +170,22 @@ class Trace(Steps):
             if isinstance(out, np.ndarray)
         ]
 
+    @functools.cached_property
+    def leaf_arrays(self) -> dict[Node, Any]:
+        """Each leaf's value, in the order of first use."""
+        read = (zip(op.sources, self.arrays[op][1]) for op in reversed(self.numbers))
+        return {source: x for pairs in read for source, x in pairs if source and not source.sources}
+
+    @functools.cached_property
+    def calls(self) -> dict[Node, int]:
+        """For each op in a module, which of that module's calls in this graph ran it."""
+        seen: dict[int, dict[int, int]] = defaultdict(dict)
+        numbers = {}
+        for op in (op for op in reversed(self.numbers) if op.modules):
+            calls = seen[id(op.modules[-1])]  # each call of a module makes a new tuple
+            numbers[op] = calls.setdefault(id(op.modules), len(calls) + 1)
+        return numbers
+
     def name(self, leaf: Node) -> str:
         """What the steps call a leaf."""
         value = self._values.get(leaf)
@@ -236,25 +201,15 @@ def _graph(loss: Tensor) -> list[Node]:
             "reduce it with sum() or mean()"
         )
     nodes = backward_order([node_of(loss, "no graph to show")])
-    lacking = [node for node in nodes if node.op and node.output is None]
-    if freed := next((node for node in lacking if type(node.saved) is not Forgotten), None):
-        raise GraphError(
-            f"no graph to show: {freed.name} at {freed.line} was freed by a backward pass. "
-            "Look before calling backward(), or call backward(retain_graph=True)."
-        )
-    with np.errstate(all="ignore"):
-        for node in lacking:
-            if node.output is None:  # a checkpoint has forgotten it, and no later node recalled it
-                recall(node)
+    for node in (node for node in nodes if node.op and node.output is None):
+        if type(node.saved) is not Forgotten:
+            raise GraphError(
+                f"no graph to show: {node.name} at {node.line} was freed by a backward pass. "
+                "Look before calling backward(), or call backward(retain_graph=True)."
+            )
+        with np.errstate(all="ignore"):
+            recall(node)  # after a checkpoint
     return nodes
-
-
-def source_line(node: Node) -> tuple[str, str]:
-    """Where the user's line is, and what it says."""
-    file, _, line = node.line.rpartition(":")
-    code = linecache.getline(file, int(line)).strip() if line.isdigit() else ""
-    file = "cell" if re.search(r"ipykernel_\d|<ipython-input", file) else os.path.basename(file)
-    return printable(f"{file}:{line}"), printable(code)
 
 
 def norm(array: Any) -> float:
@@ -271,7 +226,7 @@ class _Recorder(Observer):
 
     def __init__(self, ops: Collection[Node], steps: list[Step]) -> None:
         self.ops = ops
-        self.steps = {node: step for step in steps for node in step.group.nodes}
+        self.steps = {node: step for step in steps for node in step.nodes}
         self.sizes: dict[Node, list[tuple[Node, float]]] = defaultdict(list)  # to each, from whom
         self.to_sequence: dict[Node, Any] = {}  # what each op over time sends to its input
 
@@ -300,9 +255,11 @@ class _Recorder(Observer):
         step = self.steps.get(node)
         if step is None:
             return rule(node, grad, needed)
-        if step.is_folded:
-            shares = rule(node, grad, needed)
-            self._add_up(step, node, shares)
+        if step.is_folded:  # its ops' shares to one input add up to one
+            shares, uses = rule(node, grad, needed), {x.value.source: x for x in step.inputs}
+            for source, share in zip(node.sources, map(_dense, shares)):
+                if source and share is not None and (use := uses.get(source)):
+                    use.returned = use.share = share if use.share is None else use.share + share
             return shares
         returned: dict[int, Gradient] = {}
         shares = rule(_spied_on(node, needed, returned), grad, needed)
@@ -315,12 +272,6 @@ class _Recorder(Observer):
             use.returned = use.share if use.returned is None else use.returned
         return shares
 
-    def _add_up(self, step: Step, node: Node, shares: Sequence[Gradient]) -> None:
-        uses = {use.value.source: use for use in step.inputs}
-        for parent, share in zip(node.sources, map(_dense, shares)):
-            if parent and share is not None and (use := uses.get(parent)):
-                use.returned = use.share = share if use.share is None else use.share + share
-
 
 def _dense(share: Gradient) -> Gradient:
     if not isinstance(share, Pieces):
@@ -332,7 +283,6 @@ def _spied_on(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) 
     """A copy of the node whose op notes what it returns, before the engine undoes broadcasting."""
 
     def backward(*args: Any, **kwargs: Any) -> list[Gradient]:
-        assert node.op is not None
         grads = as_gradients(node.op.backward(*args, **kwargs))
         for position, (grad, is_needed) in enumerate(zip(grads, needed)):
             if is_needed:
