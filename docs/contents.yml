@@ -19,7 +19,6 @@ How to:
   - debugging.md
   - plots.md
   - add-an-op.md
-  - harder-ops.md
   - training.md
   - own-model.md
   - workers.md
