@@ -9,6 +9,8 @@ from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
 
+Mask = Tensor | None
+
 
 @dataclass(frozen=True)
 class LlamaConfig:
@@ -50,7 +52,7 @@ class Attention(nn.Module):
         self.qkv = nn.Linear(config.width, sum(self.heads) * self.head_width, bias=False)
         self.output = nn.Linear(config.width, config.width, bias=False)
 
-    def forward(self, x: Tensor, turns: Tensor, mask: Tensor, cache: nn.KVCache | None) -> Tensor:
+    def forward(self, x: Tensor, turns: Tensor, mask: Mask, cache: nn.KVCache | None) -> Tensor:
         batch, time, _ = x.shape
         q, k, v = self.qkv(x).reshape(batch, time, -1, self.head_width).split(self.heads, 2)
         q, k = q @ turns, k @ turns  # (batch, time, heads, head width)
@@ -74,7 +76,7 @@ class Block(nn.Module):
         self.up = nn.Linear(config.width, config.feedforward, bias=False)
         self.down = nn.Linear(config.feedforward, config.width, bias=False)
 
-    def forward(self, x: Tensor, turns: Tensor, mask: Tensor, cache: nn.KVCache | None) -> Tensor:
+    def forward(self, x: Tensor, turns: Tensor, mask: Mask, cache: nn.KVCache | None) -> Tensor:
         x = x + self.attention(self.norm1(x), turns, mask, cache)
         normed = self.norm2(x)
         return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
@@ -101,12 +103,13 @@ class Llama(nn.Module):
 
     def features(self, tokens: Tensor, cache: nn.KVCache | None = None) -> Tensor:
         """Tokens (batch, time) to (batch, time, width). With a cache, give only the new tokens."""
-        config, start = self.config, 0 if cache is None else cache.length
-        stop = start + tokens.shape[1]
+        config, time = self.config, tokens.shape[1]
+        start = 0 if cache is None else cache.length
+        stop = start + time
         x = self.embedding(tokens)
         turns = rotations(start, stop, config.width // config.heads, config.rotary_base).type_as(x)
         # Not is_causal, which would line the first new token up with the first cached one.
-        mask = tg.full((stop - start, stop), -math.inf).triu(start + 1)
+        mask = tg.full((time, stop), -math.inf).triu(start + 1) if time > 1 else None
         for block in self.blocks:
             x = block(x, turns, mask, cache)
         return self.norm(x)

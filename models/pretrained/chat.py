@@ -33,7 +33,9 @@ def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
             for name, token in settings.items()
             if name.endswith("_token") and isinstance(token, str | dict)
         }
-        return _render(template, messages=plain, **tokens)
+        if not (text := _render(template, messages=plain, **tokens)).strip():
+            raise ValueError("its chat template gives no text")
+    return text
 
 
 def _settings(files: ModelFiles, name: str) -> dict[str, Any]:

@@ -155,15 +155,16 @@ def test_long_sequences_go_a_head_at_a_time_to_the_same_result(monkeypatch, is_c
 
 
 @pytest.mark.parametrize("key_heads, value_heads", [(2, 2), (1, 1), (6, 6), (2, 3), (1, 3)])
-@pytest.mark.parametrize("mask_shape", [None, (3, 5), (6, 3, 5), (2, 1, 1, 5)])
-def test_grouped_queries_match_pytorch(torch, key_heads, value_heads, mask_shape):
-    arrays = [normal(2, 6, 3, 4), normal(2, key_heads, 5, 4), normal(2, value_heads, 5, 7)]
-    arrays += [normal(*mask_shape)] if mask_shape else []
+@pytest.mark.parametrize("mask", [None, "causal", (1, 5), (6, 1, 5), (2, 1, 1, 5)])
+@pytest.mark.parametrize("queries", [1, 3])
+def test_grouped_queries_match_pytorch(torch, key_heads, value_heads, mask, queries):
+    arrays = [normal(2, 6, queries, 4), normal(2, key_heads, 5, 4), normal(2, value_heads, 5, 7)]
+    arrays += [normal(*mask)] if isinstance(mask, tuple) else []
     results = []
     for library in (tg, torch):
         inputs = [library.tensor(x, requires_grad=True) for x in arrays]
         out = library.nn.functional.scaled_dot_product_attention(
-            *inputs, is_causal=not mask_shape, enable_gqa=True
+            *inputs, is_causal=mask == "causal", enable_gqa=True
         )
         results.append([out.detach(), *library.autograd.grad(out.sin().sum(), inputs)])
     for ours, theirs in zip(*results):
@@ -193,3 +194,15 @@ def test_recording_sees_the_function_and_the_module_that_called_it():
     assert out.requires_grad and not maps[0].weights.requires_grad
     assert tg.allclose(maps[0].weights, maps[1].weights, atol=1e-6)
     assert tg.allclose(maps[0].weights @ repeated, layer(q, k), atol=1e-6)
+
+
+def test_writes_around_grouped_attention_keep_its_gradient_right():
+    q, k = (tg.tensor(normal(heads, 3, 2), requires_grad=True) for heads in (4, 2))
+
+    def gradients(times):
+        keys = k * 1
+        out = tg.scaled_dot_product_attention(q, keys, keys, enable_gqa=True)
+        return tg.autograd.grad(times(out, 3).sin().sum() + times(keys, 2).sum(), [q, k])
+
+    for a, b in zip(gradients(tg.Tensor.mul_), gradients(tg.mul), strict=True):
+        assert_close(a, b)

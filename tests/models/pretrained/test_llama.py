@@ -135,6 +135,7 @@ def test_a_template_renders_as_in_transformers(folder, transformers, place):
         ("{{ raise_exception('roles must alternate') }}", "refuses .* roles must alternate"),
         ("{% for %}", "template fails"),
         ("{{ 1 / 0 }}", "template fails"),
+        ("\n", "gives no text"),
         (None, "has no chat template"),
     ],
 )

@@ -18,7 +18,7 @@ from ..probabilities import peak, softmax
 from ..registry import public
 from ..repeating import repeat_interleave
 from ..results import Saved
-from ..shape import expand, reshape
+from ..shape import Reshape, expand
 from .kernels import row_sums
 
 TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
@@ -178,8 +178,8 @@ def _weights_shape(q: Shape, k: Shape, v: Shape, mask: Operand) -> Shape:
     return shape
 
 
-def _in_groups(q: Operand, k: Operand, v: Operand, mask: Operand) -> list[Operand]:
-    """Each with its heads as (groups, heads in a group), so that broadcasting shares the keys."""
+def _attend_in_groups(q: Operand, k: Operand, v: Operand, mask: Operand, **options: Any) -> Any:
+    """`attend`, with the heads as (groups, heads in a group): broadcasting then shares the keys."""
     heads, *fewer = (x.shape[-3] if x.ndim > 2 else 0 for x in (q, k, v))
     mask_heads = mask.shape[-3] if mask is not None and mask.ndim > 2 else 1
     if 0 in (heads, *fewer) or any(heads % n for n in fewer) or mask_heads not in (1, heads):
@@ -195,14 +195,19 @@ def _in_groups(q: Operand, k: Operand, v: Operand, mask: Operand) -> list[Operan
         *batch, count, rows, columns = x.shape
         if 1 < count < groups:  # keys and values differ in their number of heads
             x, count = repeat_interleave(x, groups // count, -3), groups
-        return reshape(x, *batch, min(count, groups), max(count // groups, 1), rows, columns)
+        return Reshape((*batch, min(count, groups), max(count // groups, 1), rows, columns))(x)
 
-    return [grouped(x) for x in (q, k, v, mask)]
-
-
-def _ungrouped(x: Operand) -> Operand:
-    *batch, groups, heads, rows, columns = x.shape
-    return reshape(x, *batch, groups * heads, rows, columns)
+    *batch, _, queries, width = q.shape
+    is_masked = mask is not None or options["causal_offset"] is not None
+    if queries == 1 and fewer[0] == fewer[1] and not is_masked:
+        # In decoding, a group's heads can pass for queries: one product then reads the keys once.
+        inputs, axes = [Reshape((*batch, groups, heads // groups, width))(q), k, v, mask], 3
+    else:
+        inputs, axes = [grouped(x) for x in (q, k, v, mask)], 4
+    return [
+        None if x is None else Reshape((*x.shape[:-axes], heads, queries, x.shape[-1]))(x)
+        for x in attend(*inputs, **options)
+    ]
 
 
 @public(method=False)
@@ -223,15 +228,16 @@ def scaled_dot_product_attention(
     A query that may see no key gets zeros. With `enable_gqa`, keys and values may have fewer heads
     (dim -3) than queries: each then serves a group of neighbouring query heads.
     """
-    inputs = query, key, value, attn_mask
-    out, weights = attend(
-        *(_in_groups(*inputs) if enable_gqa else inputs),
+    out, weights = (_attend_in_groups if enable_gqa else attend)(
+        query,
+        key,
+        value,
+        attn_mask,
         dropout_p=dropout_p,
         causal_offset=0 if is_causal else None,
         scale=scale,
         need_weights=bool(recordings.open),
     )
     if weights is not None:
-        caller = mode.modules[-1]() if mode.modules else None
-        record(caller, _ungrouped(weights) if enable_gqa else weights)
-    return _ungrouped(out) if enable_gqa else out
+        record(mode.modules[-1]() if mode.modules else None, weights)
+    return out
