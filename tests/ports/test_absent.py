@@ -1,5 +1,6 @@
 """What a program may import or name, but not use; and arguments that change nothing here."""
 
+import copy
 import functools
 import inspect
 import re
@@ -93,3 +94,21 @@ def test_an_optimizer_state_from_before_foreach_loads():
     state["param_groups"][0]["lr"] = 0.5
     optimizer.load_state_dict(state)
     assert optimizer.param_groups[0]["lr"] == 0.5
+
+
+def test_half_precision_can_be_named_compared_and_copied():
+    settings = copy.deepcopy({"dtype": tg.float16})
+    assert settings["dtype"] is tg.half and tg.ones(1).dtype not in (tg.float16, tg.bfloat16)
+
+
+def test_the_default_device_is_the_cpu():
+    tg.set_default_device(tg.device("cpu"))
+    x = tg.ones(1)
+    assert tg.get_default_device() == x.device and not (x.is_xpu or x.is_mps)
+    with pytest.raises(ValueError, match="CPU only"):
+        tg.set_default_device("cuda")
+
+
+def test_a_recurrent_layer_lists_its_weights_as_pytorchs_does(torch):
+    ours, theirs = (lib.nn.GRU(1, 2, 2, bidirectional=True) for lib in (tg, torch))
+    assert ours._flat_weights_names == theirs._flat_weights_names

@@ -44,7 +44,7 @@ def test_a_script_and_its_modules_get_us_for_torch():
         "code/net.py",
         """
 from torch.nn.modules.module import Module
-import torch.nn.functional as F
+import torch.nn.functional as F, torch.functional
 import torch.utils.data.distributed, torch.multiprocessing, torch.backends.cudnn, torch.onnx
 from torch.utils.tensorboard import SummaryWriter
 from torch.optim.optimizer import Optimizer
@@ -57,7 +57,8 @@ from torchtext.vocab import Vocab
         """
 import net, torch, tinygrad_edu as tg
 torch.backends.cuda.matmul.allow_tf32 = True
-assert torch is tg and net.Module is tg.nn.Module and net.Optimizer is tg.optim.Optimizer
+with torch.backends.cudnn.flags(allow_tf32=False):
+    assert torch is tg and net.Module is tg.nn.Module and net.Optimizer is tg.optim.Optimizer
 assert torch.distributions.normal.Normal is tg.distributions.Normal
 print(net.F.relu(torch.tensor([-1, 2])))
 net.save_image()
@@ -96,6 +97,7 @@ torch.backends.cudnn.allow_tf32 = torch.cuda.is_available()
 def shape(data): return data.shape
 torch.onnx.export(torch.ones(2).half(), data.DataLoder)
 torchvision.datasets.MNIST()
+torch.matmul(1, 2, out=hasattr(torch.backends, "mps"))
 """,
     )
     write("parts/net.py", "from . import more\nfrom torch import nn as N\nN.LSTM(1, proj_size=1)")

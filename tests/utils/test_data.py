@@ -90,7 +90,6 @@ def test_a_subset_takes_an_index_a_list_or_a_slice():
         (lambda: DataLoader([1], 2, batch_sampler=[[0]]), ValueError, "leave out batch_size"),
         (lambda: data.RandomSampler([1], num_samples=0), ValueError, "num_samples"),
         (lambda: list(data.RandomSampler([], num_samples=2)), ValueError, "empty dataset"),
-        (lambda: data.ConcatDataset([[1], [2]])[2], IndexError, "out of range"),
         (lambda: list(DataLoader([[1], [1, 2]], 2)), ValueError, "collate_fn"),
         (lambda: list(DataLoader([tg.ones(1), tg.ones(2)], 2)), ValueError, r"\(1,\), \(2,\)"),
         (lambda: list(DataLoader([None])), TypeError, "NoneType"),
@@ -104,7 +103,7 @@ def test_mistakes_are_named(act, error, message):
 @pytest.mark.parametrize(
     "options", [{"batch_size": 2}, {"batch_size": 2, "drop_last": True}, {"batch_size": None}]
 )
-def test_a_stream_and_joined_datasets_give_pytorchs_batches(torch, options):
+def test_a_stream_and_a_list_give_pytorchs_batches(torch, options):
     def batches(data):
         examples = [(np.arange(2) * i, {"name": f"n{i}"}) for i in range(5)]
 
@@ -113,9 +112,7 @@ def test_a_stream_and_joined_datasets_give_pytorchs_batches(torch, options):
                 assert data.get_worker_info() is None
                 yield from examples
 
-        joined = data.ConcatDataset([examples[:2], [], examples[2:]])
-        assert joined[-1] is examples[-1]
-        return [plain(list(data.DataLoader(each, **options))) for each in (Stream(), joined)]
+        return [plain(list(data.DataLoader(each, **options))) for each in (Stream(), examples)]
 
     assert batches(data) == batches(torch.utils.data)
 

@@ -75,7 +75,7 @@ class Tensor(Methods):
     _feigns_grad = False  # for what a Function saved, where no node can be given to it
     _rewritten = _replaced = -1  # when it last got a new node by a write, and new memory by `.data`
 
-    device, is_cuda = device("cpu"), False
+    device, is_cuda, is_mps, is_xpu = device("cpu"), False, False, False
 
     def __init__(self, *data: Any, requires_grad: bool = False) -> None:
         self._hold(self._from_sizes_or_values(data, get_default_dtype()))

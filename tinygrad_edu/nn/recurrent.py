@@ -57,6 +57,10 @@ class _Layers(Recurrent):
                 self._add_weights(f"_l{layer}{direction}", width, device=device, dtype=dtype)
         self.reset_parameters()
 
+    @property
+    def _flat_weights_names(self) -> list[str]:  # private in PyTorch too, but textbooks use it
+        return list(self._parameters)
+
     def flatten_parameters(self) -> None:
         """Nothing to do: PyTorch lays the weights out for a GPU here."""
 

@@ -123,10 +123,10 @@ class _Reader(ast.NodeVisitor):
         thing, similar = self.modules.get(top), []
         for name in names if thing else ():
             if not hasattr(thing, name):
-                thing, similar = None, difflib.get_close_matches(name, dir(thing), 2, 0.75)
+                thing, similar = None, difflib.get_close_matches(name, dir(thing), 2, 0.8)
                 break
             thing = getattr(thing, name)
-        if path and (thing is None or isinstance(thing, Absent)):
+        if path and (thing is None or (isinstance(thing, Absent) and not thing.__all__)):
             instead = f"the nearest is {' or '.join(similar)}" if similar else "see docs/pytorch.md"
             why = advice(path.removeprefix("torch.")) or f"tinygrad-edu lacks this name: {instead}"
             self.found.add((line, f"{path}: {why}"))
@@ -135,7 +135,8 @@ class _Reader(ast.NodeVisitor):
 
 def _takes(function: Any, keyword: str) -> bool:
     try:
-        inspect.signature(function).bind_partial(**{keyword: None})
-    except TypeError:
-        return False
+        if keyword not in inspect.signature(function, follow_wrapped=False).parameters:  # as `out`
+            inspect.signature(function).bind_partial(**{keyword: None})
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # which means that it does not tell
     return True

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from ..extras import import_extra
+from ..ops.device import check_device, device
 from .lacking import Absent, advice
 
 
@@ -63,6 +64,7 @@ class GradScaler:
     load_state_dict = unscale_ = update = _nothing
 
 
+_CUDNN: dict[str, Any] = {"benchmark": False, "deterministic": False, "enabled": True}
 _AMP = {"GradScaler": GradScaler, "autocast": autocast}
 amp: Any = Absent("tinygrad_edu.amp", "", **_AMP)
 cuda = _device("cuda", "FloatTensor LongTensor", amp=Absent("tinygrad_edu.cuda.amp", "", **_AMP))
@@ -71,9 +73,19 @@ mps, xpu = _device("mps"), _device("xpu")
 backends: Any = Absent(
     "tinygrad_edu.backends",
     cuda=_device("backends.cuda", matmul=Absent("tinygrad_edu.backends.cuda.matmul")),
-    cudnn=_device("backends.cudnn", benchmark=False, deterministic=False, enabled=True),
+    cudnn=_device("backends.cudnn", flags=lambda **_: contextlib.nullcontext(), **_CUDNN),
     mps=_device("backends.mps"),
 )
+
+
+def get_default_device() -> device:
+    """The CPU."""
+    return device("cpu")
+
+
+def set_default_device(device: Any) -> None:
+    """Accept the CPU, and refuse any other device."""
+    check_device(device)
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

@@ -10,7 +10,8 @@ from .lacking import Absent
 
 FOLDER = os.path.join(os.path.dirname(__file__), "path")
 
-float16, bfloat16, half = (Absent(f"tinygrad_edu.{n}") for n in ("float16", "bfloat16", "half"))
+float16 = half = Absent("tinygrad_edu.float16")
+bfloat16 = Absent("tinygrad_edu.bfloat16")
 jit = Absent("tinygrad_edu.jit", "ScriptModule load save script trace")
 onnx = Absent("tinygrad_edu.onnx", "export")
 multiprocessing = Absent(
@@ -35,6 +36,7 @@ class _Moved(ModuleType):
 _LAYERS = "activation batchnorm container conv linear loss module normalization rnn transformer"
 _DISTRIBUTIONS = "bernoulli categorical distribution kl multinomial multivariate_normal normal"
 _FILES = {
+    "tinygrad_edu": ["functional"],
     "tinygrad_edu.nn": ["modules", *(f"modules.{file}" for file in _LAYERS.split())],
     "tinygrad_edu.distributions": _DISTRIBUTIONS.split(),
 }

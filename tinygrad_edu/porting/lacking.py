@@ -8,9 +8,7 @@ from typing import Any, NoReturn
 from ..engine.methods import method
 
 _NAMES = {
-    "runs on the CPU only: use the device 'cpu'": (
-        "accelerator backends cuda mps xpu Tensor.cuda set_default_device"
-    ),
+    "runs on the CPU only: use the device 'cpu'": ("accelerator backends cuda mps xpu Tensor.cuda"),
     "has no half precision: use float32, without autocast": (
         "BFloat16Tensor GradScaler HalfTensor amp autocast bfloat16 float16 half "
         "Tensor.bfloat16 Tensor.half"
@@ -39,6 +37,7 @@ _NAMES = {
     "has no storage apart from the array: use x.numpy()": (
         "Tensor.data_ptr Tensor.resize_ Tensor.storage Tensor.stride"
     ),
+    "prints through NumPy: use np.set_printoptions, and print x.numpy()": "set_printoptions",
     "has a profiler of its own: use tg.profile": "autograd.profiler profiler",
     "cannot use libraries that are built on PyTorch: hand the data over as NumPy arrays": (
         "torchtext torchvision"
@@ -92,6 +91,9 @@ class Absent(ModuleType):
         raise NotImplementedError(repr(self))
 
     __mro_entries__ = __call__  # what Python calls on a base class
+
+    def __reduce__(self) -> str:  # so that settings which name it can be copied
+        return self.__name__
 
     def __repr__(self) -> str:  # NumPy's error quotes this, when it is given as a dtype
         return f"{self.__name__.removeprefix('tinygrad_edu.')}: {advice(self.__name__)}"

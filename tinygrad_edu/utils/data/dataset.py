@@ -1,8 +1,7 @@
 """Datasets: where the examples come from."""
 
-import bisect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -50,22 +49,6 @@ class Subset(Dataset[Any]):
 
     def __len__(self) -> int:
         return len(self.indices)
-
-
-class ConcatDataset(Dataset[Any]):
-    """The examples of several datasets, one after the other."""
-
-    def __init__(self, datasets: Iterable[Any]) -> None:
-        self.datasets = list(datasets)
-        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
-
-    def __getitem__(self, index: int) -> Any:
-        index = range(len(self))[index]
-        part = bisect.bisect_right(self.cumulative_sizes, index)
-        return self.datasets[part][index - (self.cumulative_sizes[part - 1] if part else 0)]
-
-    def __len__(self) -> int:
-        return sum(self.cumulative_sizes[-1:])
 
 
 def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) -> list[Subset]:
