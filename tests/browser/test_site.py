@@ -10,6 +10,7 @@ import pytest
 from docs import notebooks
 from tests.browser.conftest import screenshot, served
 from tests.study.test_page import Browser, Keys, driver, webdriver  # noqa: F401
+from tests.test_docs import EXAMPLE, words_and_numbers
 from tinygrad_edu import labs
 from tinygrad_edu.labs.handout import LABS, STEPS, finished
 
@@ -100,7 +101,15 @@ def test_a_chapter_opens_from_its_page_and_runs(site, learner):
 def test_a_chapter_runs_as_far_as_it_needs_no_matplotlib(name, site, learner):
     learner.driver.get(f"{site}/lite/notebooks/index.html?path=course/{name}.ipynb")
     outputs = learner.run_all()
-    assert "Traceback" not in outputs or "matplotlib" in outputs.strip().splitlines()[-1]
+    learner.look_at(".jp-OutputArea-output")
+    learner.screenshot(name)
+    page = notebooks.CHAPTERS[name].read_text("utf-8")
+    if "Traceback" in outputs:
+        assert "matplotlib" in outputs.strip().splitlines()[-1]
+        page = page[: page.index(".savefig(")]
+    for example in EXAMPLE.finditer(page):
+        if example[2] is not None and name not in example[2]:  # which would be a line of the page
+            assert words_and_numbers(example[2])[0] in words_and_numbers(outputs)[0]
 
 
 def test_a_lab_is_edited_and_marked_and_survives_a_reload(site, learner):
