@@ -53,10 +53,12 @@ bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks.programs
 
 docs: .venv/has-docs
+	rm -rf site
 	$(BIN)/python -m docs.site site
 
 # The docs, with JupyterLite to run the chapters and the labs: static files, for any web host.
 site: .venv/has-site
+	rm -rf site
 	$(BIN)/python -m docs.lite site
 
 serve: site

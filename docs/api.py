@@ -57,6 +57,17 @@ def find(word, name):
     return next((path for path in near if path in NAMES and path != name and not is_argument), None)
 
 
+def constructor_texts(cls):
+    """The docstring of each `__init__`, its own or a base's, whose every argument it takes."""
+    made = [base for base in cls.__mro__ if inspect.isfunction(vars(base).get("__init__"))]
+    return [
+        inspect.getdoc(base.__init__)
+        for base in made
+        if base.__init__.__doc__
+        if inspect.signature(base).parameters.keys() <= inspect.signature(cls).parameters.keys()
+    ]
+
+
 def text(name):
     """Its docstring, then its constructor's, and that of the function that it begins by naming."""
     thing = NAMES[name]
@@ -69,11 +80,8 @@ def text(name):
     parts = [inspect.getdoc(thing) or ""]
     if (word := re.fullmatch(r"`([\w.]+)`.*", parts[0])) and (behind := find(word[1], name)):
         parts.append(textwrap.indent(f"`{word[1]}`: {text(behind)}", "> ", lambda _: True))
-    if inspect.isclass(thing) and inspect.isfunction(thing.__init__):
-        constructors = (vars(base).get("__init__") for base in thing.__mro__)
-        parts += [inspect.getdoc(f) for f in constructors if inspect.isfunction(f) and f.__doc__][
-            :1
-        ]
+    if inspect.isclass(thing):
+        parts += constructor_texts(thing)[:1]
     if get_origin(options := getattr(thing, "__annotations__", {}).get("options")) is Unpack:
         keywords = ", ".join(get_args(options)[0].__annotations__)
         parts.append(f"The `options` are the keywords `{keywords}`.")

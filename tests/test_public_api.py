@@ -95,6 +95,8 @@ def test_every_entry_of_the_reference_has_text_and_every_subject_has_entries():
 def test_an_entry_quotes_the_function_behind_it():
     for name, behind in [("nn.ELU", "nn.functional.elu"), ("Tensor.add_", "Tensor.add")]:
         assert api.NAMES[behind].__doc__ in api.text(name)
+    assert "padding_mode" in api.text("nn.Conv2d")
+    assert "padding_mode" not in api.text("nn.ConvTranspose2d")  # which inherits, but lacks it
     assert "dtype, device, requires_grad" in api.text("zeros")
     assert "conv2d(input, weight, bias=None" in api.entry("nn.functional.conv2d")
     assert "{py:method} add_(other, *, alpha=1)" in api.entry("Tensor")
