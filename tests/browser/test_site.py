@@ -25,9 +25,13 @@ def site(pyodide, tmp_path_factory):
     host = tmp_path_factory.mktemp("host")
     archive = shutil.make_archive(host / "pyodide", "bztar", pyodide.parent, pyodide.name)
     solved = {f"solved/labs/{n}.ipynb": notebooks.lab(n, finished) for n in LABS}
+    given = notebooks.notebooks()
+    for cell in (cell for notebook in given.values() for cell in notebook.cells):
+        if re.search(r"study\.plot_|matplotlib", cell.source):  # ours is empty: run on past it
+            cell.metadata.tags = ["raises-exception"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTERLITE_PYODIDE_URL", archive)
-        lite.build(host / "manual", notebooks.notebooks() | solved)
+        lite.build(host / "manual", given | solved)
     with served(host) as address:
         yield f"{address}/manual"
 
@@ -98,16 +102,14 @@ def test_a_chapter_opens_from_its_page_and_runs(site, learner):
 
 
 @pytest.mark.parametrize("name", list(notebooks.CHAPTERS)[1:])
-def test_a_chapter_runs_as_far_as_it_needs_no_matplotlib(name, site, learner):
+def test_a_chapter_prints_what_its_page_shows(name, site, learner):
     learner.driver.get(f"{site}/lite/notebooks/index.html?path=course/{name}.ipynb")
     outputs = learner.run_all()
     learner.look_at(".jp-OutputArea-output")
     learner.screenshot(name)
-    page = notebooks.CHAPTERS[name].read_text("utf-8")
-    if "Traceback" in outputs:
-        assert "matplotlib" in outputs.strip().splitlines()[-1]
-        page = page[: page.index(".savefig(")]
-    for example in EXAMPLE.finditer(page):
+    for error in learner.each("[data-mime-type$=stderr]"):
+        assert "Traceback" not in error or "matplotlib" in error.strip().splitlines()[-1]
+    for example in EXAMPLE.finditer(notebooks.CHAPTERS[name].read_text("utf-8")):
         if example[2] is not None and name not in example[2]:  # which would be a line of the page
             assert words_and_numbers(example[2])[0] in words_and_numbers(outputs)[0]
 
