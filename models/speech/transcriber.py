@@ -130,15 +130,18 @@ class Transcriber:
 
     def _change_of_language(self, rest: Samples, memory: Tensor, sound: Sound) -> int | None:
         """The frame at which the window must end, since it is decoded in one language."""
+        reach = self.mel.window // 5
         for first, near in suspected_changes(self.model, self.special, memory, sound.length):
             frame = sound.pause_near(near)
-            mel = self.mel(rest[frame * self.mel.hop :][: self.mel.window // 5])  # what follows
-            predictor = self.model.predictor(self.model.encode(tg.from_numpy(mel)[None]))
-            scores = predictor.feed(tg.tensor([[self.special.start]]))[0]
-            language, is_sure = likeliest(self.special, scores)
-            if is_sure and language != first:
+            before, after = np.split(rest, [frame * self.mel.hop])
+            language, is_sure = self._language(after[:reach])
+            if language != first and (is_sure or self._language(before[-reach:]) == (first, True)):
                 return frame
         return None
+
+    def _language(self, samples: Samples) -> tuple[str, bool]:
+        predictor = self.model.predictor(self.model.encode(tg.from_numpy(self.mel(samples))[None]))
+        return likeliest(self.special, predictor.feed(tg.tensor([[self.special.start]]))[0])
 
 
 def _samples(audio: Any, rate: int) -> Samples:

@@ -90,6 +90,12 @@ def test_a_sentence_that_is_said_four_times_is_written_four_times(tiny, clips):
     assert words(transcript.text) == 4 * words(clips[3]["spoken"])
 
 
+def test_a_third_language_in_a_window_does_not_turn_the_second_into_english(tiny, clips):
+    joined = np.concatenate([clips[i]["samples"] for i in (0, 1, 2, 3, 4, 5, 7, 6)])
+    transcript = tiny.transcribe(joined)
+    assert "auf der spitze" in transcript.text.lower() and "my antecedents" in transcript.text
+
+
 def test_german_that_follows_english_is_written_in_german(tiny, clips):
     transcript = tiny.transcribe(np.concatenate([clips[0]["samples"], clips[7]["samples"]]))
     english, german = words(clips[0]["spoken"]), words(clips[7]["spoken"])[:9]
