@@ -15,6 +15,11 @@ from .methods import method
 from .tensor import Size, Tensor
 from .wrappers import raised
 
+__all__ = [
+    "arange", "eye", "from_numpy", "full", "full_like", "linspace", "logspace", "ones", "ones_like",
+    "tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
 
 class Options(TypedDict, total=False):
     """The keywords that these functions share."""

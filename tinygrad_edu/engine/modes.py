@@ -6,6 +6,10 @@ from typing import Any, overload
 from ..ops.mode import Decorated, mode, switch
 from ..ops.observer import UNFUSED
 
+__all__ = [
+    "enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_grad_enabled", "unfused",
+]  # fmt: skip
+
 
 @overload
 def no_grad() -> switch: ...

@@ -16,6 +16,11 @@ from .creation import Options, dtype_in, leaf, like, tensor
 from .methods import method
 from .tensor import Tensor
 
+__all__ = [
+    "bernoulli", "get_rng_state", "normal", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "randperm", "set_rng_state",
+]  # fmt: skip
+
 
 def rand(
     *sizes: Any,

@@ -5,6 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+__all__ = [
+    "float32", "float64", "get_default_dtype", "int8", "int16", "int32", "int64",
+    "set_default_dtype", "uint8",
+]  # fmt: skip
+
 Array = NDArray[Any]
 DType = np.dtype[Any]
 

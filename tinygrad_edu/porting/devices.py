@@ -7,6 +7,12 @@ from ..extras import import_extra
 from ..ops.device import check_device, device
 from .lacking import Absent, advice
 
+__all__ = [
+    "GradScaler", "accelerator", "amp", "autocast", "backends", "cuda", "get_default_device",
+    "get_num_threads", "mps", "set_default_device", "set_num_threads",
+    "use_deterministic_algorithms", "xpu",
+]  # fmt: skip
+
 
 def _no() -> bool:
     """False."""

@@ -8,6 +8,8 @@ from typing import Any
 
 from .lacking import Absent
 
+__all__ = ["bfloat16", "float16", "half", "jit", "multiprocessing", "onnx", "stand_in_for_torch"]
+
 FOLDER = os.path.join(os.path.dirname(__file__), "path")
 
 float16 = half = Absent("tinygrad_edu.float16")

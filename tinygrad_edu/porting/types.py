@@ -9,6 +9,11 @@ from ..engine.creation import from_numpy, sizes_or_values
 from ..engine.tensor import Tensor
 from ..ops.dtypes import bool_, float32, float64, get_default_dtype, int32, int64, supported, uint8
 
+__all__ = [
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "finfo",
+    "is_tensor",
+]  # fmt: skip
+
 
 class _TensorType(type):
     """`LongTensor([1, 2])` takes values, and `LongTensor(2, 3)` sizes."""

@@ -22,6 +22,8 @@ from ..ops.trees import Tree, leaves, map_tree
 from .batch import vmap
 from .calls import Carried, Recorded, numeric, shapes, vector
 
+__all__ = ["grad", "hessian", "hvp", "jacfwd", "jacobian", "jvp", "value_and_grad", "vjp"]
+
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
