@@ -1,3 +1,4 @@
+import shutil
 import signal
 
 import pytest
@@ -5,8 +6,9 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.models.tasks import Recipe, Trainer, load_weights, train_in_folder
+from tinygrad_edu.testing import assert_close
 
-from .test_runs import contents
+from .test_runs import FIXTURES, contents
 
 
 def new_model(width=4):
@@ -88,3 +90,12 @@ def test_a_used_trainer_starts_no_run_and_the_commands_name_the_task(tmp_path, r
     with pytest.raises(ValueError, match="is at step 2"):
         train_in_folder(trainer, tmp_path, overwrite=True)
     assert "holds a model of your own" in refused("generate", tmp_path)
+
+
+def test_a_stored_run_of_version_2_goes_on(tmp_path):
+    with tg.seeded(0):
+        whole = new_trainer()
+    whole.train()
+    run = shutil.copytree(FIXTURES / "own-model-v2", tmp_path / "run")
+    train_in_folder(resumed := new_trainer(), run, resume=True)
+    assert_close(resumed.model[3].weight, whole.model[3].weight, rtol=1e-3, atol=1e-4)
