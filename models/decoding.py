@@ -133,6 +133,7 @@ def sample(
     Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
     and of those among the fewest whose probabilities add up to `top_p`.
     A model in place of the predictor stands for `ModelPredictor(model)`, here and in `beam_search`.
+    To go past the context of one of our models, pass its `predictor()`.
     """
     made = draw(predictor, prompt, count, temperature, top_k, top_p, end)
     return (hypothesis.token for hypothesis in made)
@@ -205,7 +206,8 @@ def beam_search(
                     chosen.append((rows[beam], token))
         return chosen
 
-    limits = np.broadcast_to(limit, len(prompts)).tolist()
+    if min(limits := np.broadcast_to(limit, len(prompts)).tolist(), default=1) < 1:
+        raise ValueError(f"the limit must be 1 token or more, but got {limit}")
     for hypothesis in _decode(predictor, prompts, best, limits, end):
         if hypothesis.finished:
             finished[hypothesis.prompt].append(hypothesis)

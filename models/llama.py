@@ -47,14 +47,14 @@ class Attention(nn.Module):
     def __init__(self, config: LlamaConfig) -> None:
         super().__init__()
         self.head_width, self.dropout = config.width // config.heads, config.dropout
-        self.heads = config.heads, config.key_heads, config.key_heads
+        self.head_counts = config.heads, config.key_heads, config.key_heads
         # Queries, keys and values in one product, which is faster than three.
-        self.qkv = nn.Linear(config.width, sum(self.heads) * self.head_width, bias=False)
+        self.qkv = nn.Linear(config.width, sum(self.head_counts) * self.head_width, bias=False)
         self.output = nn.Linear(config.width, config.width, bias=False)
 
     def forward(self, x: Tensor, turns: Tensor, mask: Mask, cache: nn.KVCache | None) -> Tensor:
         batch, time, _ = x.shape
-        q, k, v = self.qkv(x).reshape(batch, time, -1, self.head_width).split(self.heads, 2)
+        q, k, v = self.qkv(x).reshape(batch, time, -1, self.head_width).split(self.head_counts, 2)
         q, k = q @ turns, k @ turns  # (batch, time, heads, head width)
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         if cache is not None:
@@ -108,7 +108,7 @@ class Llama(nn.Module):
         stop = start + time
         x = self.embedding(tokens)
         turns = rotations(start, stop, config.width // config.heads, config.rotary_base).type_as(x)
-        # Not is_causal, which would line the first new token up with the first cached one.
+        # The function's is_causal knows of no cache: it would show a new token only the first key.
         mask = tg.full((time, stop), -math.inf).triu(start + 1) if time > 1 else None
         for block in self.blocks:
             x = block(x, turns, mask, cache)

@@ -12,9 +12,9 @@ from .ops.joining import stack
 from .ops.results import as_tuple
 from .ops.trees import Tree, map_tree
 from .transforms import derivatives
-from .transforms.batch import vmap
 from .transforms.calls import Carried
 from .transforms.derivatives import Argnums
+from .transforms.mapping import vmap
 
 __all__ = [
     "functional_call", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp",

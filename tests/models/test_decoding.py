@@ -166,3 +166,8 @@ def test_a_users_model_decodes_with_a_cache_or_without(model):
 def test_a_model_that_would_decode_wrongly_is_refused(model, message):
     with pytest.raises(ValueError, match=message):
         list(sample(model, [1, 2], 4))
+
+
+def test_a_beam_search_needs_room_for_a_token():
+    with pytest.raises(ValueError, match="1 token or more"):
+        beam_search(lambda tokens: tg.zeros(*tokens.shape, 3), tg.tensor([[1]]), 0, end=2)

@@ -49,8 +49,12 @@ class Node(Placed):
             self.note_place()  # the user's line, for messages and pictures
 
     def shares(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
-        """One step of the chain rule: from the output's gradient to each needed input's share."""
-        if isinstance(grad, _ARRAYS) and self.op.built_in and self.time > History.latest_write:
+        """One step of the chain rule: from the output's gradient to a share for each input.
+
+        An input's share is None unless its item of `needed` is true.
+        """
+        nothing_written_since = self.time > History.latest_write
+        if isinstance(grad, _ARRAYS) and self.op.built_in and nothing_written_since:
             return self.call_rule(grad, self.output, self.inputs, self.saved, needed)
         return careful_shares(self, grad, needed)  # the same, with checks around it
 
@@ -116,7 +120,7 @@ def backpropagate(
     for node, seed in seeds:
         grads[node] = added(grads[node], seed) if node in grads else seed
     order = backward_order(grads, wanted)
-    on_path, found = set(order if wanted else ()), {}
+    on_path, found = set(() if wanted is None else order), {}
     for node in order:
         grad = grads.pop(node, None)  # complete, since every user of the output has had its turn
         if grad is None:
@@ -157,8 +161,10 @@ def backward_order(roots: Iterable[Node], wanted: Collection[Node] | None = None
                 reached[source] = None
                 stack.append(source)
     order = sorted(reached, key=attrgetter("time"), reverse=True)
-    if wanted is None:
-        return order
+    return order if wanted is None else _leading_to(wanted, order)
+
+
+def _leading_to(wanted: Collection[Node], order: list[Node]) -> list[Node]:
     dependent = set(wanted)
     for node in reversed(order):
         if not dependent.isdisjoint(node.sources):

@@ -2,6 +2,7 @@
 
 It records as `Reverse` does, but on what the levels below make of each call, and not on bare
 arrays. So they see the forward pass, and later the backward pass, as ordinary ops.
+`Recorded`, in `transforms/calls.py`, opens it.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from .wrappers import lowered, raised
 
 
 class Differentiating(Level):
-    """A level that works even inside `no_grad`. That block still holds for the levels below."""
+    """A level that works even inside `with no_grad():`, which still holds for the levels below."""
 
     def __enter__(self) -> Self:
         self.outer_recording, mode.recording = mode.recording, True
@@ -40,12 +41,12 @@ class Nested(Differentiating, Reverse):
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
         if not self.is_open:  # a value that outlived its transform is just what it wraps
             return dispatch(op, [x._current() if isinstance(x, Followed) else x for x in inputs])
+        # A lower level's node is a source too, so that `autograd.grad` can reach it from here.
         sources = [x._node if isinstance(x, Followed) else None for x in inputs]
         with self.below():
-            values = [lowered(x._value if self.follows(x) else x) for x in inputs]
+            values = [lowered(self.unwrap(x)) for x in inputs]
             result = dispatch(op, values)
-        recording = mode.recording
-        node = Node(self, op, tuple(sources), tuple(values), result) if recording else None
+        node = Node(self, op, tuple(sources), tuple(values), result) if mode.recording else None
         return wrap_outputs(self, kind, result, node)
 
     def wrap(self, kind: type[Followed], value: Any, node: Any = None) -> Any:
@@ -55,7 +56,7 @@ class Nested(Differentiating, Reverse):
         """A copy of an argument, with a node of its own to differentiate by."""
         with switch("recording", self.outer_recording):
             given = lowered(x)
-            value = lowered(Cast(x.dtype)(given))
+            value = lowered(Cast(x.dtype)(given))  # to its own dtype, which copies
         source = x._node if isinstance(x, Followed) else None
         return self.wrap(kind, value, Node(self, Cast(x.dtype), (source,), (given,), value))
 

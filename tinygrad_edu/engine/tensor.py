@@ -31,6 +31,7 @@ from .places import REFLECTED
 from .wrappers import lowered, owned
 
 _add, _sub, _mul, _div, _pow, _neg = Add(), Sub(), Mul(), Div(), Pow(), Neg()
+# The same again for 2 * x, where `next_functions` must list x first, as PyTorch does.
 _radd, _rsub, _rmul, _rdiv, _rpow = REFLECTED[:] = Add(), Sub(), Mul(), Div(), Pow()
 
 
@@ -188,7 +189,7 @@ class Tensor(Methods):
         if inputs is not None:
             return self._backward_into(inputs, [self], [gradient], retain_graph, create_graph)
         found = differentiate([self], [gradient], None, retain_graph, create_graph)
-        self._add_to_keepers(found, create_graph)  # x.grad += grad
+        self._add_to_keepers(found, create_graph)  # x.grad += grad, in hooks.py
 
     @property
     def grad(self) -> Tensor | None:

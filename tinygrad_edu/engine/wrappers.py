@@ -13,7 +13,10 @@ from .history import owner
 
 
 def lowered(x: Any) -> Any:
-    """A value to keep in a node: its bare array if nothing follows it, and else a twin."""
+    """x, to hand down or to keep: its bare array if nothing follows it.
+
+    Otherwise it stays a tensor, in a new wrapper that later writes to x leave as it is.
+    """
     if not isinstance(x, Followed):
         return x
     is_plain = x._level is EAGER and not (x._node and mode.recording)
@@ -26,7 +29,7 @@ def kind_of(x: Any) -> type[Followed]:
 
 
 def raised(x: Any, kind: type[Followed]) -> Any:
-    """The opposite: an array or a tensor, as a tensor of that kind."""
+    """The opposite: an array or a tensor, as a tensor of the class `kind`."""
     return x._twin(kind) if isinstance(x, Followed) else EAGER.wrap(kind, np.asarray(x))
 
 

@@ -1,4 +1,4 @@
-"""Multi-head attention: the one attention layer, for encoders and decoders alike."""
+"""PyTorch's attention layer. The formula is `Attention.weights`, in `ops/fused/attention.py`."""
 
 import math
 from functools import partial

@@ -60,6 +60,10 @@ class Level:
         x._value, x._level, x._node, x._view, x._born = value, self, node, None, next(clock)
         return x
 
+    def unwrap(self, x: Any) -> Any:
+        """What is inside x if this level follows it, and else x itself."""
+        return x._value if self.follows(x) else x
+
     def follows(self, x: Any) -> bool:
         """Whether this level is x's outermost wrapper."""
         return isinstance(x, Followed) and x._level is self
@@ -121,7 +125,7 @@ class Followed:
     def _twin(self, kind: type[Followed] | None = None) -> Any:
         """The same value, in a wrapper that later writes to this one leave as it is."""
         if mode.program and mode.program.is_outside(self):
-            return mode.program.met(self)._twin(kind)
+            return mode.program.as_input(self)._twin(kind)
         twin = self._level.wrap(kind or self._kind, self._value, self._node)
         if not self._level.is_reverse:
             twin._tangent, twin._variable = self._tangent, self._variable

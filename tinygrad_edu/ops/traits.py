@@ -8,7 +8,7 @@ REGISTRY: list[Any] = []  # every built-in op's class, in the order of definitio
 
 
 class Traits:
-    """The part of `Op` that a plain call does not need.
+    """What an op may declare beside `forward` and `backward`. Each has a default.
 
     Attributes:
         promotes: how dtypes meet before `forward`. By default only "floats" do, since integers

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..engine.tensor import as_tensor
 from ..ops.dtypes import Array
-from ..transforms.batch import vmap
 from ..transforms.derivatives import jvp, vjp
+from ..transforms.mapping import vmap
 from ..transforms.program import program
 from .close import array_of, largest, require_close
 from .trial import Trial, far_from_zero

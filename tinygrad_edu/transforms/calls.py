@@ -38,9 +38,9 @@ class Call:
                 raise TypeError("with has_aux=True the function must return a pair (value, aux)")
             result, *aux = result
         self.value = map_tree(lambda y: self.output(numeric(y)), result)
-        self.aux = map_tree(lambda x: self.lowered(x) if isinstance(x, Tensor) else x, tuple(aux))
+        self.aux = map_tree(lambda x: self.unwrapped(x) if isinstance(x, Tensor) else x, tuple(aux))
 
-    def lowered(self, y: Any) -> Any:
+    def unwrapped(self, y: Any) -> Any:
         """A result, one level down."""
         raise NotImplementedError
 
@@ -73,7 +73,7 @@ class Recorded(Call):
             self.run(f, x, has_aux)
         self.aux = _auxiliary(self.aux)
 
-    def lowered(self, y: Any) -> Any:
+    def unwrapped(self, y: Any) -> Any:
         return self.level.taken_apart(y)[0]
 
     def output(self, y: Any) -> Any:
@@ -117,13 +117,13 @@ class Carried(Call):
         with Forward(heeds_no_grad) as self.level:
             self.run(f, map_tree(variable, argument, self.vector), has_aux)
 
-    def lowered(self, y: Any) -> Any:
-        is_ours = self.level.follows(y._current() if isinstance(y, Tensor) else y)
+    def unwrapped(self, y: Any) -> Any:
+        y = y._current() if isinstance(y, Tensor) else y
         with self.level.below():
-            return lowered(y._value if is_ours else y)
+            return lowered(self.level.unwrap(y))
 
     def output(self, y: Any) -> Any:
-        value = self.lowered(y)
+        value = self.unwrapped(y)
         self.tangents.append(_or_zeros(y._tangent if self.level.follows(y) else None, value))
         return value
 

@@ -19,8 +19,8 @@ from ..ops.dtypes import float32
 from ..ops.errors import ShapeError
 from ..ops.joining import cat
 from ..ops.trees import Tree, leaves, map_tree
-from .batch import vmap
 from .calls import Carried, Recorded, numeric, shapes, vector
+from .mapping import vmap
 
 __all__ = ["grad", "hessian", "hvp", "jacfwd", "jacobian", "jvp", "value_and_grad", "vjp"]
 

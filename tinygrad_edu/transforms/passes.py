@@ -9,7 +9,7 @@ from ..engine.tensor import Tensor, differentiate, node_of
 from ..engine.wrappers import owned, raised
 from ..ops.errors import GraphError
 from ..ops.mode import switch
-from .batch import vmap
+from .mapping import vmap
 
 
 def grad(

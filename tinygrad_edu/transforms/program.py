@@ -129,7 +129,7 @@ def _output(y: Any, trace: Trace, outputs: list[Any]) -> Any:
             "program: the function must return tensors, arrays and plain values, or lists, tuples "
             f"and dicts of them, but got {type(y).__name__}"
         )
-    y = trace.met(y._current() if isinstance(y, Followed) else y)
+    y = trace.as_input(y._current() if isinstance(y, Followed) else y)
     outputs.append((trace.variable(y), bare(y)))
     return Tensor if kind_of(y) is Tensor else np.ndarray
 

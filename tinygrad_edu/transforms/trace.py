@@ -2,6 +2,7 @@
 
 The function runs once, on real arrays. What it wrote down is a straight line of statements, which
 is right for any other arrays of those shapes, as long as no value has steered the Python.
+`program.py` opens this level, and `source.py` writes the statements out.
 """
 
 from collections.abc import Sequence
@@ -58,7 +59,7 @@ class Trace(Level, Observer):
         """Whether x is a tensor that was there before, and so may have changed by the next call."""
         return isinstance(x, Followed) and x._level is EAGER and x._born < self.time
 
-    def met(self, x: Any) -> Any:
+    def as_input(self, x: Any) -> Any:
         """x, or if it is from outside, then one more input of the program."""
         if not self.is_outside(x):
             return x
@@ -69,19 +70,21 @@ class Trace(Level, Observer):
 
     def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
         """As an observer it also sees the calls on weights alone, which no input would bring it."""
-        return op(*map(self.met, inputs))
+        return op(*map(self.as_input, inputs))
 
     def variable(self, x: Any) -> Variable | None:
         """What the program calls x. Whatever it has not computed is a constant."""
         if x is None:
             return None
-        x = self.met(x)
+        x = self.as_input(x)
         return x._variable if self.follows(x) else self.listing.constant(np.asarray(bare(x)))
 
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
         if not self.is_open:
             raise self.escaped()
-        is_mask = [x is not None and x.dtype == bool and self.follows(self.met(x)) for x in inputs]
+        is_mask = [
+            x is not None and x.dtype == bool and self.follows(self.as_input(x)) for x in inputs
+        ]
         if isinstance(op, Search) or (isinstance(op, Index) and any(is_mask[1:])):
             raise shape_depends_on_values(op.name, self.name)
         self.has_users_op |= not op.built_in
