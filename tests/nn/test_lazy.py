@@ -159,3 +159,11 @@ def test_a_subclass_initialises_in_its_own_way():
             self.weight.data.fill_(1)
 
     assert Ones()(tg.ones(3)).item() == 3
+
+
+def test_a_subclass_whose_forward_would_be_lost_is_refused():
+    with pytest.raises(TypeError, match="Doubled would lose its forward"):
+
+        class Doubled(nn.LazyLinear):
+            def forward(self, x):
+                return 2 * super().forward(x)

@@ -30,6 +30,11 @@ class _Lazy(Module):
             size, *others = inspect.signature(cls.cls_to_become).parameters.values()
             settings = [one.replace(default=defaults.get(one.name, one.default)) for one in others]
             cls._size_name, cls.__signature__ = size.name, inspect.Signature(settings)
+        elif "forward" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} would lose its forward, since a lazy layer changes its class at "
+                "the first call: keep the lazy layer as a part of your module"
+            )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = self.__signature__.bind(*args, **kwargs)
