@@ -149,3 +149,10 @@ def test_append_refuses_what_does_not_continue():
     with pytest.raises(ValueError, match="for both"):
         cache.append("layer", x, x[:, :1])
     assert cache.length == 3
+
+
+def test_a_buffer_that_is_filled_again_leaves_the_past_as_it_was():
+    cache, buffer = nn.KVCache(), tg.zeros(1, 1, 1)
+    for step in range(3):
+        keys, values = cache.append("layer", buffer.fill_(step), buffer)
+    assert keys.flatten().tolist() == values.flatten().tolist() == [0, 1, 2]

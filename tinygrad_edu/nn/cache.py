@@ -54,6 +54,8 @@ class KVCache:
         if past := self._entries.get(owner):
             keys, key_room = _extended(past.keys, keys, past.rooms[0])
             values, value_room = _extended(past.values, values, past.rooms[1])
+        else:  # later steps copy too, so the caller may write to its own
+            keys, values = keys.clone(), values.clone()
         self._entries[owner] = Entry(keys, values, keys.shape[-2], True, (key_room, value_room))
         return keys, values
 
