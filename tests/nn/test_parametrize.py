@@ -100,3 +100,15 @@ def test_mistakes_are_named_and_change_nothing():
         chained(nn).bias = tg.ones(3)
     with pytest.raises(ValueError, match="lazy layer"):
         nn.utils.weight_norm(nn.LazyLinear(2))
+
+
+def test_a_transform_does_not_take_a_cached_weight_for_a_constant():
+    layer, x = nn.utils.parametrizations.weight_norm(nn.Linear(2, 2)), tg.ones(2)
+    weights, program = dict(layer.named_parameters()), tg.program(layer)
+    gradient = tg.func.grad(lambda weights: tg.func.functional_call(layer, weights, x).sum())
+    expected = gradient(weights)
+    with parametrize.cached():
+        layer(x), program(x)
+        assert all(map(tg.equal, gradient(weights).values(), expected.values()))
+    layer.weight = tg.eye(2)
+    assert tg.allclose(program(x), x + layer.bias)

@@ -8,13 +8,14 @@ from typing import Any
 from ...engine.modes import no_grad
 from ...engine.tensor import Tensor
 from ...ops.errors import ShapeError
+from ...ops.mode import mode
 from ..containers import ModuleDict, ModuleList
 from ..module import Module
 from ..parameter import Parameter
 
 __all__ = ["cached", "is_parametrized", "register_parametrization", "remove_parametrizations"]
 
-_cache: ContextVar[dict[Module, Tensor] | None] = ContextVar("computed weights", default=None)
+_cache: ContextVar[dict[object, Tensor] | None] = ContextVar("computed weights", default=None)
 
 
 class ParametrizationList(ModuleList):
@@ -102,9 +103,10 @@ def register_parametrization(
 
     def read(owner: Any) -> Tensor:
         own, cache = owner.parametrizations[tensor_name], _cache.get()
-        if cache is not None and own not in cache:
-            cache[own] = own()
-        return own() if cache is None else cache[own]
+        key = own, mode.levels  # a transform must see the weight computed, not take it as given
+        if cache is not None and key not in cache:
+            cache[key] = own()
+        return own() if cache is None else cache[key]
 
     def write(owner: Any, value: Tensor) -> None:
         owner.parametrizations[tensor_name].right_inverse(value)
