@@ -55,8 +55,9 @@ allocator.keep_large_blocks()
 
 float, double, int, long = float32, float64, int32, int64
 _MAKERS = "arange eye full linspace logspace normal ones rand randint randn randperm zeros"
+_TYPED_BY_OUT = [*_MAKERS.split(), "cumprod", "cumsum", "mean", "prod", "sum"]
 for _name in (*ops.__all__, "bernoulli", *_MAKERS.split()):  # methods and `ops` have no `out=`
-    globals()[_name] = _with_out(globals()[_name], sets_dtype=_name in _MAKERS.split())
+    globals()[_name] = _with_out(globals()[_name], sets_dtype=_name in _TYPED_BY_OUT)
 empty, empty_like = zeros, zeros_like
 
 __all__ = [

@@ -55,6 +55,7 @@ CASES = {
     "out": lambda t, x: (t.add(x, 1, out=x[:]) is x, t.matmul(x, x.T, out=(y := x.new(0))) is y, y),
     "out of a view": lambda t, x: (t.exp(x[0], out=x[1]), x),
     "out of several": lambda t, x: t.max(x, 1, out=(x.new(3), t.zeros(3).long())).indices,
+    "out of a sum": lambda t, x: t.sum(t.tensor([1e8, 1]), 0, out=x[0, 0]) - 1e8,
     "out of a maker": lambda t, x: (t.zeros(2, out=t.tensor([1, 2])), t.arange(4, out=x[0]), x),
 }
 
@@ -138,6 +139,14 @@ def test_the_default_dtype_reaches_all_that_makes_floats(agree):
             t.set_default_dtype(t.float32)
 
     agree(case)
+
+
+def test_a_program_follows_the_default_dtype(request):
+    thirds = tg.program(lambda n: n / 3)
+    thirds(tg.tensor(1))
+    request.addfinalizer(lambda: tg.set_default_dtype(tg.float32))
+    tg.set_default_dtype(tg.float64)
+    assert thirds(tg.tensor(1)).item() == 1 / 3
 
 
 def test_next_functions_walks_the_graph_as_in_pytorch(agree):

@@ -12,7 +12,7 @@ from ..engine.graph import EAGER, Node
 from ..engine.sampling import get_rng_state, set_rng_state
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.wrappers import kind_of
-from ..ops.dtypes import Array
+from ..ops.dtypes import Array, get_default_dtype
 from ..ops.errors import GraphError
 from ..ops.levels import Followed, bare
 from ..ops.mode import QUIET, mode, numpy_errors, switch
@@ -193,7 +193,7 @@ class program:
             return self._eagerly(args, kwargs)
         arrays: list[Array] = []
         sources: list[Node] = []
-        key = _signature((args, kwargs), arrays, sources)
+        key = _signature((args, kwargs), arrays, sources), get_default_dtype()
         for known, traced in self._traces:
             if known == key and (weights := traced.arrays()) is not None:
                 return traced.filled(traced.replay(arrays + weights), sources)
