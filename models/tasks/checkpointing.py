@@ -51,6 +51,9 @@ def train_in_run(
             state = tg.load(path)
             trainer.load_state_dict(state)
             best_loss = state["best_loss"]
+        has_validated = trainer.step >= min(validate_every, total)
+        if (best_loss < math.inf) != keep_best and (has_validated or not keep_best):
+            raise ValueError(f"cannot resume {run.folder}: it began with keep_best={not keep_best}")
         if best_loss < math.inf:
             best_weights = tg.load(run.path(WEIGHTS))
     if progress and opening:
@@ -65,7 +68,7 @@ def train_in_run(
                 tell(report)
             return ""
         model.eval()
-        with tg.no_grad():
+        with tg.no_grad(), tg.seeded(trainer.recipe.seed << 32):  # the same draws every time
             loss = float(validate())
         trainer.require_finite("validation loss", loss)
         if keep_best and loss < best_loss:

@@ -99,3 +99,21 @@ def test_a_stored_run_of_version_2_goes_on(tmp_path):
     run = shutil.copytree(FIXTURES / "own-model-v2", tmp_path / "run")
     train_in_folder(resumed := new_trainer(), run, resume=True)
     assert_close(resumed.model[3].weight, whole.model[3].weight, rtol=1e-3, atol=1e-4)
+
+
+def test_a_validation_that_draws_resumes_alike_and_leaves_the_users_stream_alone(tmp_path):
+    def train(folder, stop_at=None, keep_best=True):
+        with tg.seeded(0):
+            trainer = new_trainer(stop_at)
+        options = {"validate": lambda: tg.rand(()), "keep_best": keep_best, "resume": True}
+        train_in_folder(trainer, tmp_path / folder, **options)
+        return (tmp_path / folder / "metrics.csv").read_text()
+
+    state = tg.get_rng_state()
+    for folder, keep_best in ("best", True), ("last", False):
+        with pytest.raises(KeyboardInterrupt):
+            train(folder, 6, keep_best)
+        with pytest.raises(ValueError, match=f"it began with keep_best={keep_best}"):
+            train(folder, keep_best=not keep_best)
+    assert train("best") == train("whole")
+    assert tg.equal(tg.get_rng_state(), state)
