@@ -35,6 +35,8 @@ class ModelPredictor:
     """
 
     def __init__(self, model: Model, *given: Tensor, context: int | None = None) -> None:
+        if context is not None and context < 1:
+            raise ValueError(f"the context must be 1 or more, but got {context}")
         self.model, self.given, self.context = model, given, context
         self.is_cached = "cache" in inspect.signature(getattr(model, "forward", model)).parameters
         self.cache = nn.KVCache()
@@ -56,7 +58,8 @@ class ModelPredictor:
                 f"the cache holds {self.cache.length} positions after {self.window.shape[1]} "
                 "tokens: each attention layer must append to it once a step, under its own name"
             )
-        if not isinstance(scores, Tensor) or scores.ndim != 3:
+        fitting = [(len(tokens), time) for time in (1, tokens.shape[1], self.window.shape[1])]
+        if not isinstance(scores, Tensor) or tuple(scores.shape)[:-1] not in fitting:
             found = scores.shape if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
             raise ValueError(f"the model must return scores (rows, time, vocabulary), not {found}")
         return scores[:, -1]
@@ -98,6 +101,8 @@ def _decode(
 ) -> Iterator[Hypothesis]:
     """The one decoding loop. It yields each hypothesis as it is made."""
     predictor = predictor if hasattr(predictor, "feed") else ModelPredictor(predictor)
+    if prompts.ndim != 2:
+        raise ValueError(f"the prompts must be (rows, time), but have shape {prompts.shape}")
     live, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
     while live:
         log_probabilities = tg.log_softmax(predictor.feed(tokens), -1).numpy()

@@ -171,3 +171,16 @@ def test_a_model_that_would_decode_wrongly_is_refused(model, message):
 def test_a_beam_search_needs_room_for_a_token():
     with pytest.raises(ValueError, match="1 token or more"):
         beam_search(lambda tokens: tg.zeros(*tokens.shape, 3), tg.tensor([[1]]), 0, end=2)
+
+
+@pytest.mark.parametrize("axes", [(1, 0, 2), (0, 2, 1)])
+def test_scores_with_their_axes_in_another_order_are_refused(axes):
+    with pytest.raises(ValueError, match="must return scores"):
+        list(sample(lambda tokens: tg.tensor(TABLE)[tokens].permute(axes), [0, 1], 1))
+
+
+def test_a_context_below_1_and_a_prompt_without_rows_are_refused():
+    with pytest.raises(ValueError, match=r"the prompts must be \(rows, time\)"):
+        beam_search(Bigrams(), START[0], 1, end=0)
+    with pytest.raises(ValueError, match="the context must be 1 or more"):
+        ModelPredictor(lambda tokens: tokens, context=0)
