@@ -3,6 +3,7 @@
 import functools
 import re
 import shutil
+import textwrap
 import time
 
 import pytest
@@ -28,7 +29,7 @@ def site(pyodide, tmp_path_factory):
     given = notebooks.notebooks()
     for cell in (cell for notebook in given.values() for cell in notebook.cells):
         if re.search(r"study\.plot_|matplotlib", cell.source):  # ours is empty: run on past it
-            cell.metadata.tags = ["raises-exception"]
+            cell.source = f"try:\n{textwrap.indent(cell.source, ' ')}\nexcept ImportError:\n pass"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTERLITE_PYODIDE_URL", archive)
         lite.build(host / "manual", given | solved)
@@ -107,8 +108,7 @@ def test_a_chapter_prints_what_its_page_shows(name, site, learner):
     outputs = learner.run_all()
     learner.look_at(".jp-OutputArea-output")
     learner.screenshot(name)
-    for error in learner.each("[data-mime-type$=stderr]"):
-        assert "Traceback" not in error or "matplotlib" in error.strip().splitlines()[-1]
+    assert "Traceback" not in outputs
     for example in EXAMPLE.finditer(notebooks.CHAPTERS[name].read_text("utf-8")):
         if example[2] is not None and name not in example[2]:  # which would be a line of the page
             assert words_and_numbers(example[2])[0] in words_and_numbers(outputs)[0]
