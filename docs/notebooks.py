@@ -82,3 +82,4 @@ def write(folder, notebooks):
 
 if __name__ == "__main__":
     write(sys.argv[1], notebooks())
+    print(f"The notebooks are in {sys.argv[1]}/. Open them in your own Jupyter.")

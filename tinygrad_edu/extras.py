@@ -11,5 +11,6 @@ def import_extra(module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         raise ImportError(
             f"this needs {error.name}, which comes with the extra '{extra}': "
-            f'in your clone of tinygrad-edu, run pip install -e ".[{extra}]"'
+            f'run pip install -e ".[{extra}]" in your clone, or else '
+            f'pip install "tinygrad-edu[{extra}] @ URL", with the URL of the wheel or repository'
         ) from None

@@ -55,6 +55,8 @@ def test_start_keeps_work_and_restores_what_is_missing(command, tmp_path):
     mine.write_text("my work")
     assert "lab2_arrays.py" in labs.check(tmp_path, [2]).failure
     assert "has no lab1_scalars.py" in labs.check(tmp_path).failure
+    labs.start(tmp_path / "my-labs")
+    assert "but is in my-labs/" in labs.check(tmp_path).failure
     assert command("lab", "start", tmp_path).out.count("wrote") == 6
     assert mine.read_text() == "my work"
     assert labs.start(tmp_path) == []

@@ -108,7 +108,7 @@ def test_a_transform_does_not_take_a_cached_weight_for_a_constant():
     gradient = tg.func.grad(lambda weights: tg.func.functional_call(layer, weights, x).sum())
     expected = gradient(weights)
     with parametrize.cached():
-        layer(x), program(x)
+        layer(x), program(x), program(x)
         assert all(map(tg.equal, gradient(weights).values(), expected.values()))
     layer.weight = tg.eye(2)
     assert tg.allclose(program(x), x + layer.bias)

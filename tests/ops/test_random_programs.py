@@ -142,10 +142,11 @@ def test_a_replay_equals_the_eager_call():
         replayed = tg.program(eager)
         first, second = ([*tg.randn(3, 3, 3).double(), tg.randint(3, (3, 3))] for _ in range(2))
         try:
-            replayed(*first)
+            replayed(*first), replayed(*first)
         except RuntimeError as refusal:  # as of a shape that depends on values
             seen[str(refusal)] += 1
             return
+        assert replayed._traces[0][1].is_confirmed
         tg.testing.assert_close(replayed(*second), eager(*second), equal_nan=True)
         seen["agree"] += 1
 

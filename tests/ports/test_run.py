@@ -98,6 +98,7 @@ def shape(data): return data.shape
 torch.onnx.export(torch.ones(2).half(), data.DataLoder)
 torchvision.datasets.MNIST()
 torch.matmul(1, 2, out=hasattr(torch.backends, "mps"))
+torch.ones(2).index_put_((0,), 1)
 """,
     )
     write("parts/net.py", "from . import more\nfrom torch import nn as N\nN.LSTM(1, proj_size=1)")
@@ -108,6 +109,7 @@ torch.matmul(1, 2, out=hasattr(torch.backends, "mps"))
         ("train.py:6: torch.onnx.export", "no compiler"),
         ("train.py:6: torch.utils.data.DataLoder", "the nearest is DataLoader"),
         ("train.py:7: torchvision.datasets.MNIST", "NumPy arrays"),
+        ("train.py:9: .index_put_()", "lacks this method"),
         ("net.py:3: torch.nn.LSTM(proj_size=)", "lacks this argument"),
         ("more.py:2: torch.linalg.lstsq", "use NumPy's"),
     ]

@@ -143,7 +143,7 @@ def test_the_default_dtype_reaches_all_that_makes_floats(agree):
 
 def test_a_program_follows_the_default_dtype(request):
     thirds = tg.program(lambda n: n / 3)
-    thirds(tg.tensor(1))
+    thirds(tg.tensor(1)), thirds(tg.tensor(1))
     request.addfinalizer(lambda: tg.set_default_dtype(tg.float32))
     tg.set_default_dtype(tg.float64)
     assert thirds(tg.tensor(1)).item() == 1 / 3

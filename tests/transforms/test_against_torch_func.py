@@ -72,7 +72,8 @@ def test_random_stacks(lines, stack):
         x = lib.tensor(np.array([[0.31, -0.83], [1.17, 0.59]]))
         if lib is tg:
             replayed = tg.program(f)
-            replayed(x.T.contiguous() * -0.7)
+            for _ in range(2):  # both trace
+                replayed(x.T.contiguous() * -0.7)
             assert_close(replayed(x), f(x))
         return f(x).detach().numpy()
 

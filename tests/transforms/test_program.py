@@ -1,5 +1,6 @@
 """A replay gives what the eager call would, or the trace refuses."""
 
+import time
 import types
 
 import numpy as np
@@ -43,9 +44,9 @@ def test_training_follows_new_batches_weights_dropout_and_modes():
 
     eager = tg.func.grad_and_value(loss)
     step, predict = tg.program(eager), tg.program(model)
-    for turn in range(6):
+    for turn in range(11):
         model.train(turn % 3 > 0)
-        batch = tg.randint(7, (2, 3 + turn // 5, 2))
+        batch = tg.randint(7, (2, 3 + (turn == 8), 2))
         found = []
         for f, g in (eager, model), (step, predict):
             with tg.seeded(turn), tg.no_grad():
@@ -76,7 +77,7 @@ def test_training_follows_new_batches_weights_dropout_and_modes():
 def test_a_weight_is_read_afresh_however_it_is_used(use):
     w = nn.Parameter(tg.tensor([[1.0, 2.0], [3.0, 0.5]]))
     p = tg.program(lambda: use(w))
-    p()
+    p(), p()
     for change in lambda: w.data.mul_(-2), lambda: setattr(w, "data", tg.eye(2)):
         change()
         assert replays(p)
@@ -99,9 +100,10 @@ def test_what_the_function_reads_besides_tensors_traces_again():
         lambda: layer.register_forward_hook(lambda module, args, out: -out),
     ]
     for change in changes:
-        p(X, 1)
+        p(X, 1), p(X, 1)
         change()
         assert_close(p(X, 1), f(X, 1))
+    p(X, 1)
     scale = 7.0
     assert_close([p(X, 1), p(X, 2.5)], [f(X, 1), f(X, 2.5)])
 
@@ -116,7 +118,7 @@ def test_buffers_inside_and_results_that_own_their_memory():
         return {"out": out, "before": before, "rest": (x, x[1:], same, twice, twice, "text")}
 
     p = tg.program(f)
-    for _ in range(3):
+    for _ in range(4):
         x = tg.randn(3)
         expected, found = f(x.clone()), p(x)
         for y, right in zip(tg.ops.trees.leaves(found)[:-1], tg.ops.trees.leaves(expected)):
@@ -149,6 +151,15 @@ def test_what_a_replay_would_get_wrong_raises(f, message):
     with pytest.raises((RuntimeError, TypeError), match=message):
         tg.program(lambda x: f(x, w))(x)
     assert tg.equal(x, X) and tg.equal(w, X) and tg.ones(1).item() == 1
+
+
+@pytest.mark.parametrize("size", [1, 100])
+@pytest.mark.parametrize(
+    "read", [lambda n: np.random.default_rng().random(n), lambda n: np.full(n, time.time())]
+)
+def test_a_function_whose_constants_change_is_never_replayed(read, size):
+    p = tg.program(lambda x: x * read(size))
+    assert len({p(np.ones(size))[0] for _ in range(4)}) == 4 and len(p._traces) == 1
 
 
 def test_side_effects_raise():
@@ -185,7 +196,7 @@ def test_users_ops_run_at_each_replay():
 
     f = tg.func.grad_and_value(lambda x: (Clip()(x) + Positive.apply(x)).sum())
     p, chosen = tg.program(f), tg.program(Chosen())
-    p(X), chosen(X)
+    p(X), p(X), chosen(X), chosen(X)
     assert_close(p(-3 * X), f(-3 * X))
     with pytest.raises(RuntimeError, match="other shapes"):
         chosen(-X)
@@ -228,7 +239,7 @@ def test_the_command(capsys):
 
 def test_checks_of_values_run_at_each_replay():
     p = tg.program(lambda x: tg.distributions.Normal(x, x).mean * 2)
-    p(X.abs())
+    p(X.abs()), p(X.abs())
     with pytest.raises(ValueError, match="scale"):
         p(X)
 
@@ -236,7 +247,7 @@ def test_checks_of_values_run_at_each_replay():
 def test_a_backward_pass_through_a_result_raises():
     w = nn.Parameter(tg.ones(3))
     closed, given = tg.program(lambda x: x * w), tg.program(tg.mul)
-    for result in closed(X), closed(X), given(X, w), given(X, w):
+    for result in [y for _ in range(3) for y in (closed(X), given(X, w))]:
         loss = result.sum() + w.sum()
         with pytest.raises(RuntimeError, match="records no graph"):
             tg.autograd.grad(loss, w, retain_graph=True)
@@ -252,6 +263,6 @@ def test_it_sees_into_the_users_other_files():
     names = {"config": config, "scaled": config.scaled}
     texts = "lambda x: x * config.rate", "lambda x: scaled(x)"
     programs = [tg.program(eval(text, names)) for text in texts]
-    for rate in 2.0, 3.0:
+    for rate in 2.0, 2.0, 3.0:
         config.rate = rate
         assert_close([p(X) for p in programs], [X * config.rate] * 2)

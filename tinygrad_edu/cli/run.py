@@ -13,13 +13,14 @@ from .parsing import Parser, add_command
 
 EXAMPLES = """train.py data.txt
   tinygrad-edu run --check train.py"""
+ALL_CLEAR = "found nothing that tinygrad-edu lacks. Of methods, it knows only the usual ones"
 
 
 def run(script: str, args: Sequence[str], check: bool) -> None:
     """Run a program written for PyTorch, unchanged, by answering `import torch` with us."""
     if check:
         lines = list(lacking_in(Path(script)))
-        print("\n".join(lines) or f"{script}: found nothing that tinygrad-edu lacks")
+        print("\n".join(lines) or f"{script}: {ALL_CLEAR}")
         sys.exit(bool(lines))
     if script.endswith(".ipynb"):
         raise ValueError(

@@ -111,7 +111,8 @@ CHECKS = {
     ],
     "2.1": [
         Check(
-            [UNDO.format(numbers(s), s) for s in SMALL], "With no broadcasting, nothing changes."
+            [UNDO.format(numbers(s), s) for s in SMALL],
+            "With no broadcasting nothing changes, not even an axis of length 1: see `keepdims`.",
         ),
         Check(
             [UNDO.format(numbers(s), s[n:]) for s in shapes(1, 2, 3) for n in range(1, len(s) + 1)],

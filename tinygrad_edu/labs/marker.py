@@ -95,6 +95,8 @@ def _failure(work: Folder, step: str) -> str:
     """What is wrong with a step, or ""."""
     name = LABS[STEPS[step].lab]
     if not (work.path / f"{name}.py").is_file():
+        if below := sorted(work.path.glob(f"*/{name}.py")):
+            return f"{name}.py must lie in the folder itself, but is in {below[0].parent.name}/."
         return f"The folder has no {name}.py. `tinygrad-edu lab start` writes what is missing."
     try:
         with work.watched(Check.budget):

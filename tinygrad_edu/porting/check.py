@@ -13,6 +13,12 @@ from .imports import modules_as_torch
 from .lacking import LACKING, Absent, advice
 
 _LIBRARIES = "torch", "torchtext", "torchvision"
+# Methods that we lack, with names that hardly anything but a tensor has.
+_METHODS = """
+    addmm aminmax baddbmm cummax cummin diag_embed erfinv histc index_copy index_put kthvalue
+    logcumsumexp masked_scatter matrix_exp scatter_reduce take_along_dim tensor_split to_dense
+    unique_consecutive
+""".split()  # noqa: SIM905
 
 
 def lacking_in(script: Path) -> Iterator[str]:
@@ -102,7 +108,10 @@ class _Reader(ast.NodeVisitor):
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
         path, method = self.path_of(node.func), getattr(node.func, "attr", "")
-        if not path and (why := LACKING.get(f"Tensor.{method}")):
+        why = LACKING.get(f"Tensor.{method}")
+        if method.removesuffix("_") in _METHODS:
+            why = advice(method) or "tinygrad-edu lacks this method: see docs/pytorch.md"
+        if why and not path:
             self.found.add((node.lineno, f".{method}(): {why}"))
         if callable(function := self.look_up(path, node.lineno)):
             for keyword in node.keywords:

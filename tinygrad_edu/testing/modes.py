@@ -61,7 +61,7 @@ def check_program(trial: Trial) -> None:
     _, (first, second) = _batch(trial, (0,) * len(trial.point))
     for f in trial.function, pulled(trial.function, trial.upstream):
         replayed = program(f)
-        replayed(*first)
+        replayed(*first), replayed(*first)  # both trace
         expected = list(map(array_of, f(*second)))
         _compare(trial, "program", replayed(*second), expected, "the eager call")
 

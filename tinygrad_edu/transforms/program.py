@@ -1,4 +1,4 @@
-"""`program`: trace a function once, and from then on run the NumPy that the trace wrote."""
+"""`program`: trace a function, and from then on run the NumPy that the trace wrote."""
 
 import contextlib
 import functools
@@ -64,8 +64,11 @@ class Traced:
         self.source = trace.listing.source(getattr(f, "__name__", "f"), [x for x, _ in outputs])
         scope = dict(self.source.names)
         exec(self.source, scope)
-        *others, self.function = scope.values()
-        self.constants = set(map(id, others))
+        *values, self.function = scope.values()
+        self.constants = set(map(id, values))
+        tables = [x.tobytes() for x in values if isinstance(x, np.ndarray)]
+        self.fingerprint = hash((self.source, repr(self.result), *tables))
+        self.is_confirmed = False  # by the trace before it, which was just the same
 
     def arrays(self) -> list[Array] | None:
         """The weights as they are now, or None if this trace no longer holds."""
@@ -178,9 +181,9 @@ def _signature(x: Any, arrays: list[Array], sources: list[Node]) -> Any:
 class program:
     """`f` as a straight line of NumPy, which runs with no graph and no dispatch.
 
-    The first call traces `f`, and later ones replay that on their own arrays, with the weights as
-    they are then and with fresh random draws. New shapes, dtypes or plain arguments trace again,
-    and so does a change to anything else that `f` reads, such as a module's `train()` mode.
+    Calls trace `f` until two in a row agree. Later ones replay that on their own arrays, with the
+    weights as they are then and with fresh random draws. New shapes, dtypes or plain arguments
+    trace again, and so does a change to a variable or a module that `f` reads, as by `train()`.
     """
 
     def __init__(self, f: Callable[..., Any]) -> None:
@@ -194,11 +197,18 @@ class program:
         arrays: list[Array] = []
         sources: list[Node] = []
         key = _signature((args, kwargs), arrays, sources), get_default_dtype()
+        before = None
         for known, traced in self._traces:
             if known == key and (weights := traced.arrays()) is not None:
-                return traced.filled(traced.replay(arrays + weights), sources)
+                if traced.is_confirmed:
+                    return traced.filled(traced.replay(arrays + weights), sources)
+                before = traced
+                break
         traced = Traced(self.f, args, kwargs)
-        self._traces = [(key, traced), *self._traces[: MOST_TRACES - 1]]
+        # Two traces differ if f reads what we cannot watch, such as the clock or a new generator.
+        traced.is_confirmed = before is not None and before.fingerprint == traced.fingerprint
+        others = [pair for pair in self._traces if pair[1] is not before]
+        self._traces = [(key, traced), *others[: MOST_TRACES - 1]]
         return traced.filled(vars(traced).pop("first"), sources)
 
     def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
