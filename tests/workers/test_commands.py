@@ -126,7 +126,7 @@ def test_a_kill_leaves_no_worker_and_a_run_that_goes_on(start, command, lm, tmp_
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_workers_open_no_port_and_a_killed_one_is_a_failure(start, lm):
-    process = start(*COMMAND, *lm, "--steps", 100_000, "--workers", 2, "--out", "run")
+    process = start(*COMMAND, *lm, "--steps", 1500, "--workers", 2, "--out", "run")
     assert process.stderr.readline()
 
     def children(pid):

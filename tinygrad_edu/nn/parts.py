@@ -13,14 +13,18 @@ class Parts(MutableMapping[str, Any]):
     def __init__(self, module: Any, kind: type) -> None:
         self.module, self.kind = module, kind
 
+    def _holds(self, name: str, value: Any) -> bool:
+        is_buffer = name in self.module._persistent
+        return is_buffer if self.kind is Tensor else isinstance(value, self.kind)
+
     def copy(self) -> dict[str, Any]:
         """The parts as they now are."""
-        if self.kind is not Tensor:
-            return dict(self.module._own(self.kind))
-        return {name: x for name, x in vars(self.module).items() if name in self.module._persistent}
+        return {name: x for name, x in vars(self.module).items() if self._holds(name, x)}
 
     def __getitem__(self, name: str) -> Any:
-        return self.copy()[name]
+        if not self._holds(name, value := vars(self.module)[name]):
+            raise KeyError(name)
+        return value
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self.kind is Tensor:
