@@ -36,6 +36,7 @@ def test_every_step_has_checks_and_a_gap_that_hides_its_code():
 def test_the_finished_labs_get_full_marks_with_no_plots_files_threads_or_signals(solved):
     script = """
 import sys, threading, signal, subprocess, hypothesis
+import numpy.testing  # whose import starts a process in NumPy 2.1
 sys.modules.update(matplotlib=None, safetensors=None)
 threading.Thread.start = signal.signal = subprocess.Popen.__init__ = None
 from tinygrad_edu.labs import check

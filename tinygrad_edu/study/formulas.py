@@ -46,10 +46,15 @@ def rule(step: Step, op: Op) -> list[str]:
     return text.split("\n")
 
 
+def _input_names(op: Op) -> list[str]:
+    """None for a `forward` that is one of NumPy's own functions."""
+    return inspect.getfullargspec(op.forward).args[1:] if inspect.ismethod(op.forward) else []
+
+
 def _as_called(text: str, step: Step, op: Op) -> str:
     """Without the list of inputs, and without the inputs and settings that this call lacks."""
     text = re.sub(r" ?The inputs are .*?\.(?= [A-Z]|$)", "", text)
-    for name, x in zip(inspect.getfullargspec(op.forward).args[1:], step.node.inputs):
+    for name, x in zip(_input_names(op), step.node.inputs):
         if x is None:
             text = re.sub(rf" \+ {_SYMBOLS.get(name, name)}\b", "", text)
     for name in (name for name, setting in vars(op).items() if setting is None):
@@ -69,7 +74,7 @@ def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
         result := re.match(r"([a-zA-Z])[ᵢⱼ]? (=|is|holds|joins|starts) ", formula)
     ):
         meanings[result[1]] = step.outputs[0].name
-    parameters, words = inspect.getfullargspec(op.forward).args[1:], _WORD.findall(formula)
+    parameters, words = _input_names(op), _WORD.findall(formula)
     for use in step.inputs:
         for name in parameters[use.position : use.position + 1]:  # none for *inputs
             spellings = (name.lower(), _SYMBOLS.get(name))
