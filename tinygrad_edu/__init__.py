@@ -29,6 +29,7 @@ from .ops.device import device
 from .ops.dtypes import *
 from .ops.dtypes import bool_ as bool
 from .ops.families import Broadcasting, Elementwise, LinearMap
+from .ops.fused.declare import fused
 from .ops.op import Op
 from .ops.random import Generator, manual_seed, seeded
 from .ops.results import IndexedGrad, Saved
@@ -64,8 +65,8 @@ __all__ = [
     "Broadcasting", "Elementwise", "Generator", "IndexedGrad", "LinearMap", "Op", "Saved", "Size",
     "Tensor", "as_tensor", "autograd", "bool", "checkpoint", "detect_anomaly", "device",
     "distributed", "distributions", "double", "dtype", "e", "empty", "empty_like", "float", "func",
-    "iinfo", "inf", "int", "is_floating_point", "linalg", "load", "long", "manual_seed", "nan",
-    "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
+    "fused", "iinfo", "inf", "int", "is_floating_point", "linalg", "load", "long", "manual_seed",
+    "nan", "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
 ]  # fmt: skip
 __all__ += ops.__all__
 __all__ += _creation.__all__

@@ -17,7 +17,7 @@ from ..ops.op import Operand
 from ..ops.results import as_tuple
 from .methods import Methods
 from .numpy_promotion import call_ufunc, is_python_number
-from .tensor import Tensor
+from .tensor import Tensor, as_tensor
 
 
 class ArrayTensor(Tensor):
@@ -74,6 +74,7 @@ class ArrayTensor(Tensor):
 
 
 Followed._array_kind = ArrayTensor._kind = ArrayTensor
+Followed._as_tensor = staticmethod(as_tensor)
 
 _OPERATORS = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,

@@ -90,6 +90,7 @@ class Followed:
 
     _kind: ClassVar[type[Followed]]  # the class of what ops make of it
     _array_kind: ClassVar[type[Followed]]  # the kind that stands for a NumPy array
+    _as_tensor: ClassVar[Any]  # makes an ordinary Tensor of an array, or of any kind of tensor
     _stands_for_array = False
     _is_python_float = False  # then it is double, but takes the dtype of whatever it meets
 

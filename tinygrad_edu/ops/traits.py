@@ -57,9 +57,11 @@ class Traits:
 
     @property
     def name(self) -> str:
-        """What messages call this op: `LayerNorm` is "layer_norm"; yours keeps its class name."""
+        """What messages call this op: `FastLayerNorm` is "layer_norm"; yours keeps its name."""
         name = type(self).__name__
-        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() if self.built_in else name
+        if not self.built_in:
+            return name
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.removeprefix("Fast")).lower()
 
 
 def _new_op(cls: Any, *settings: Any, **named: Any) -> Any:
