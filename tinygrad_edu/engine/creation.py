@@ -11,6 +11,7 @@ from ..ops.copies import cast
 from ..ops.device import check_device
 from ..ops.dtypes import Array, float64, get_default_dtype, int64, new_array, supported
 from ..ops.op import Operand
+from ..ops.scalars import plain_number
 from .methods import method
 from .tensor import Size, Tensor
 from .wrappers import raised
@@ -66,6 +67,7 @@ def from_numpy(array: Array) -> Tensor:
 
 def full(size: Sequence[int], fill_value: Any, **options: Unpack[Options]) -> Tensor:
     """One value throughout. Its type decides the dtype."""
+    fill_value = plain_number(fill_value, "full: fill_value")
     value = fill_value.item() if hasattr(fill_value, "item") else fill_value
     return leaf(np.full(integers([size]), new_array(value, options.get("dtype"))), options)
 
@@ -92,13 +94,15 @@ def arange(
     if step == 0:
         raise ValueError("arange: the step must not be 0")
     bounds = (0, start) if end is None else (start, end)
-    values = np.arange(*(np.asarray(number).item() for number in (*bounds, step)))
+    numbers = [plain_number(x, "arange: each of start, end and step") for x in (*bounds, step)]
+    values = np.arange(*(np.asarray(number).item() for number in numbers))
     dtype = dtype_in(options, get_default_dtype() if values.dtype.kind == "f" else int64)
     return leaf(values.astype(dtype), options)
 
 
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
+    start, end = plain_number(start, "linspace: start"), plain_number(end, "linspace: end")
     return leaf(np.linspace(float(start), float(end), steps).astype(dtype_in(options)), options)
 
 
@@ -132,7 +136,7 @@ def logspace(
 ) -> Tensor:
     """`base` to the power of each of `linspace(start, end, steps)`."""
     exponents = linspace(start, end, steps, dtype=float64)
-    return zeros(0).new_tensor(base**exponents, **options)
+    return zeros(0).new_tensor(plain_number(base, "logspace: base") ** exponents, **options)
 
 
 def copied_values(data: Any, dtype: Any) -> Array:
@@ -177,6 +181,7 @@ def new_tensor(
 @method
 def new_full(self: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Operand:
     """`full`, by default in this tensor's dtype."""
+    fill_value = plain_number(fill_value, "new_full: fill_value")
     return self.new_tensor(np.broadcast_to(fill_value, integers([size])), **options)
 
 

@@ -12,6 +12,7 @@ from ..ops.copies import cast
 from ..ops.dtypes import Array, float64, get_default_dtype, int64
 from ..ops.op import Operand
 from ..ops.random import Draw, Generator, generator, standard_normal, uniform, whole_numbers
+from ..ops.scalars import plain_number
 from .creation import Options, dtype_in, leaf, like, tensor
 from .methods import method
 from .tensor import Tensor
@@ -106,6 +107,7 @@ def normal_(
     self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with draws from a normal distribution."""
+    mean, std = plain_number(mean, "normal_: mean"), plain_number(std, "normal_: std")
     return self.copy_(Draw(lambda s, size: s.normal(mean, std, size), self.shape, generator)())
 
 
@@ -114,12 +116,14 @@ def uniform_(
     self: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with uniform draws between a and b."""
+    a, b = plain_number(a, "uniform_: a"), plain_number(b, "uniform_: b")
     return self.copy_(Draw(lambda s, size: s.uniform(a, b, size), self.shape, generator)())
 
 
 @method
 def exponential_(self: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Fill with waiting times, whose mean is 1 / lambd."""
+    lambd = plain_number(lambd, "exponential_: lambd")
     return self.copy_(Draw(lambda s, size: s.exponential(1 / lambd, size), self.shape, generator)())
 
 

@@ -10,6 +10,7 @@ from ..engine.writes import maybe_in_place
 from ..ops.errors import ShapeError
 from ..ops.masking import keep
 from ..ops.op import Operand
+from ..ops.scalars import plain_number
 from .module import Module
 from .parameter import Parameter
 from .wrapper import Wrapper
@@ -92,6 +93,7 @@ class PReLU(Module):
     ) -> None:
         super().__init__()
         self.num_parameters = num_parameters
+        init = plain_number(init, "PReLU: init")
         self.weight = Parameter(full([num_parameters], float(init), device=device, dtype=dtype))
 
     def forward(self, input: Tensor) -> Tensor:

@@ -42,7 +42,8 @@ class _Lazy(Module):
         self._settings = given.arguments
         with switch("initialising", False):
             self.cls_to_become.__init__(self, 0, **self._settings)
-        self._weights = {name: x for name, x in self._own(Tensor) if x.is_floating_point()}
+        tensors = *self._own(Parameter), *self._own_buffers()
+        self._weights = {name: x for name, x in tensors if x.is_floating_point()}
         for name, tensor in self._weights.items():
             kind = UninitializedParameter if isinstance(tensor, Parameter) else UninitializedBuffer
             setattr(self, name, kind(tensor.requires_grad, dtype=tensor.dtype))

@@ -16,6 +16,7 @@ from ..ops.errors import ShapeError
 from ..ops.fused.batch_norm import BatchNorm
 from ..ops.norms import Norm
 from ..ops.op import Operand
+from ..ops.scalars import plain_number
 from . import init
 from .module import Module
 from .parameter import blank
@@ -45,7 +46,7 @@ def rms_norm(
     if input.shape[-len(shape) :] != shape or (weight is not None and weight.shape != shape):
         raise ShapeError(f"rms_norm: the input {input.shape} and the weight must end with {shape}")
     dims = axes(range(-len(shape), 0), input.ndim)
-    eps = float(np.finfo(input.dtype).eps) if eps is None else eps
+    eps = float(np.finfo(input.dtype).eps) if eps is None else plain_number(eps, "rms_norm: eps")
     out = input / Norm(dims, True, math.prod(shape), eps)(input)
     return out if weight is None else out * weight
 
@@ -92,7 +93,7 @@ def instance_norm(
     if running_mean is not None:
         values = as_tensor(input).detach().flatten(2)
         for running, new in ((running_mean, values.mean(2)), (running_var, values.var(2))):
-            running.detach().lerp_(new.mean(0), momentum)
+            running.detach().lerp_(new.mean(0), plain_number(momentum, "momentum"))
     return group_norm(input, math.prod(input.shape[1:2]), weight, bias, eps)
 
 
@@ -127,10 +128,11 @@ def batch_norm(
     weight, bias = (
         x if x is None else _per_channel(x, input).reshape(-1, 1) for x in (weight, bias)
     )
-    out, mean, variance = BatchNorm(eps)(rows, weight, bias)
+    out, mean, variance = BatchNorm(plain_number(eps, "batch_norm: eps"))(rows, weight, bias)
     if running_mean is not None:
         count = rows.shape[1]
         found = as_tensor(mean).detach(), as_tensor(variance).detach() * (count / (count - 1))
+        momentum = plain_number(momentum, "batch_norm: momentum")
         for running, new in zip((running_mean.detach(), running_var.detach()), found):
             running += momentum * (new.flatten() - _per_channel(running, input).flatten())
     return unlinked(ops.movedim(out.reshape(batch_last.shape), -1, 0))
@@ -166,6 +168,7 @@ class LayerNorm(_Affine):
     ) -> None:
         shape = integers([normalized_shape])
         super().__init__(shape, elementwise_affine, bias, device=device, dtype=dtype)
+        eps = plain_number(eps, "LayerNorm: eps")
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
         self.reset_parameters()  # a subclass may have its own
 

@@ -46,7 +46,8 @@ class _Layers(Recurrent):
         super().__init__(input_size, hidden_size, bias)
         if num_layers < 1:
             raise ValueError(f"num_layers must be at least 1, but got {num_layers}")
-        if check_probability(dropout) and num_layers == 1:
+        dropout = check_probability(dropout)
+        if dropout and num_layers == 1:
             warnings.warn("dropout acts between layers, so one layer gets none", stacklevel=2)
         self.num_layers, self.batch_first = num_layers, batch_first
         self.dropout, self.bidirectional = float(dropout), bidirectional

@@ -10,6 +10,7 @@ from .. import ops
 from ..ops.copies import unlinked
 from ..ops.errors import ShapeError
 from ..ops.op import Operand
+from ..ops.scalars import plain_number
 from ..ops.shape import unflatten
 from .module import Module
 from .spatial import each_axis
@@ -42,7 +43,7 @@ def interpolate(
         raise ValueError("interpolate: align_corners is for 'linear' and 'bilinear' only")
     sizes, factors = each_axis("size", size, count), each_axis("scale_factor", scale_factor, count)
     for dim, new, factor in zip(range(2, input.ndim), sizes, factors):
-        old = input.shape[dim]
+        old, factor = input.shape[dim], plain_number(factor, "interpolate: scale_factor")
         new = math.floor(old * factor) if size is None else int(new)
         if min(old, new) < 1:
             raise ShapeError(f"interpolate: cannot resize an axis of {old} elements to {new}")

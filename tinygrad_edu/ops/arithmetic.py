@@ -13,6 +13,7 @@ from .families import Elementwise, Example, LinearMap
 from .op import Operand
 from .registry import public
 from .rounding import Quotient
+from .scalars import is_plain
 
 
 class Add(Elementwise, LinearMap):
@@ -131,13 +132,13 @@ class Abs(Elementwise):
 @public(in_place=True, numpy=np.add)
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
     """input + alpha · other."""
-    return Add()(input, other if alpha == 1 else other * alpha)
+    return Add()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
 @public(in_place=True, numpy=np.subtract)
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
     """input - alpha · other."""
-    return Sub()(input, other if alpha == 1 else other * alpha)
+    return Sub()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
 @public(in_place=True, numpy=np.power)

@@ -6,6 +6,7 @@ from .dtypes import Array
 from .families import Elementwise
 from .op import Operand
 from .registry import public
+from .scalars import plain_number
 
 
 class Test(Elementwise):
@@ -83,6 +84,7 @@ def isclose(
     input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Operand:
     """Where |input - other| ≤ atol + rtol · |other|."""
+    rtol, atol = plain_number(rtol, "isclose: rtol"), plain_number(atol, "isclose: atol")
     return IsClose(rtol, atol, equal_nan)(input, other)
 
 

@@ -16,6 +16,7 @@ from .masking import where
 from .op import Operand
 from .registry import public
 from .results import IndexedGrad
+from .scalars import is_plain
 from .shape import expand
 
 
@@ -121,7 +122,7 @@ def index_add(
             f"index_add: expected a source of shape {tuple(shape)}, got {source.shape}"
         )
     return input + scattered(
-        input.shape, [IndexedGrad(key, source if alpha == 1 else source * alpha)]
+        input.shape, [IndexedGrad(key, source if is_plain(alpha, 1) else source * alpha)]
     )
 
 

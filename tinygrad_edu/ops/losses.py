@@ -18,6 +18,7 @@ from .masking import keep
 from .op import Operand
 from .probabilities import log_softmax
 from .registry import public
+from .scalars import plain_number
 from .shape import movedim, reshape
 
 
@@ -197,6 +198,7 @@ def cross_entropy(
     class. Rows whose id is `ignore_index` do not count; if none counts, the mean is 0.
     `label_smoothing` moves that share of the target evenly onto all classes.
     """
+    label_smoothing = plain_number(label_smoothing, "cross_entropy: label_smoothing")
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
     reduction = chosen_reduction(size_average, reduce, reduction)

@@ -11,6 +11,7 @@ from .families import Elementwise, Example, LinearMap
 from .op import Operand
 from .random import Draw
 from .registry import public
+from .scalars import plain_number
 
 
 class Dropout(Elementwise, LinearMap):
@@ -37,6 +38,7 @@ class Dropout(Elementwise, LinearMap):
 
 def check_probability(p: float) -> float:
     """Return a dropout probability, or raise if it is none."""
+    p = plain_number(p, "a dropout probability")
     if not 0 <= p <= 1:
         raise ValueError(f"a dropout probability must be between 0 and 1, but got {p}")
     return p
@@ -60,6 +62,7 @@ def dropout_mask(shape: Shape, p: float) -> Operand:
 @public(method=False)
 def dropout(input: Operand, p: float, train: bool) -> Operand:
     """If `train`, zero each element with probability p and scale the rest by 1 / (1 - p)."""
-    if check_probability(p) == 0 or not train:
+    p = check_probability(p)
+    if p == 0 or not train:
         return input
     return Dropout(p)(input, dropout_mask(input.shape, p))

@@ -15,6 +15,7 @@ from .masking import keep, where
 from .op import Operand
 from .reductions import Sum, amax, amin, count_of, mean, sum
 from .registry import public
+from .scalars import is_plain, plain_number
 
 
 class Norm(Reduction):
@@ -88,6 +89,7 @@ def _deviations(
     wide = cast(input, float64)  # as in PyTorch: squares overflow float32 long before the result
     centred = wide - mean(wide, dim, keepdim=True)
     centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
+    correction = plain_number(correction, "var and std: correction")
     dims, lost = axes(dim, input.ndim), unbiased if correction is None else correction
     return centred, dims, max(count_of(input, dims) - lost, 0)
 
@@ -102,15 +104,15 @@ def norm(
 ) -> Operand:
     """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
     dims = axes(dim, input.ndim)
-    if p in ("fro", 2) or p is None:
+    if p is None or p == "fro" or is_plain(p, 2):
         return Norm(dims, keepdim)(input)
     if isinstance(p, str):
         raise ValueError(f"norm: p must be a number or 'fro', but got {p!r}")
-    if math.isinf(p):
+    if p in (math.inf, -math.inf):
         return (amax if p > 0 else amin)(abs(input), dim, keepdim)
     if p == 0:
         return sum(abs(np.sign(input)), dim, keepdim)
-    if p == 1:
+    if is_plain(p, 1):
         return sum(abs(input), dim, keepdim)
     # The unit keeps the powers in range. Masking zeros stops their slope, which may be infinite.
     unit = Magnitude(dims, keepdim=True)(input)

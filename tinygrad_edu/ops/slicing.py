@@ -14,6 +14,7 @@ from .indexing import Index, index
 from .joining import cat
 from .op import Operand
 from .registry import public
+from .scalars import plain_number
 from .shape import movedim
 
 _NUMPY_PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -68,6 +69,7 @@ def pad(
 
     `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
     """
+    value = plain_number(value, "pad: value")
     if len(pad) % 2 or len(pad) > 2 * input.ndim:
         raise ShapeError(f"pad: expected at most one pair an axis of {input.shape}, but got {pad}")
     if mode != "constant" and (mode not in _NUMPY_PAD_MODES or value):

@@ -12,6 +12,7 @@ from ...ops.norms import Norm
 from ...ops.op import Operand
 from ...ops.reductions import Sum, count_of
 from ...ops.registry import Function
+from ...ops.scalars import plain_number
 from ..numpy_promotion import alike, floats, in_dtype
 from .elementwise import truth
 
@@ -92,7 +93,7 @@ def _spread(root: bool) -> Function:
         a, dims = floats(in_dtype(a, dtype)), listed_axes(axis, a.ndim)
         centred = a - np.mean(a, dims, keepdims=True, where=where)
         centred = centred if where is True else keep(centred, truth(where))
-        freedom = _count(a, dims, keepdims, where) - ddof
+        freedom = _count(a, dims, keepdims, where) - plain_number(ddof, "var and std: ddof")
         freedom = abs(freedom * (freedom > 0))
         if root and where is True:
             return Norm(dims, keepdims, freedom)(centred)

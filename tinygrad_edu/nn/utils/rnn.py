@@ -10,6 +10,7 @@ from ...engine.creation import tensor
 from ...engine.tensor import Tensor
 from ...ops.errors import ShapeError
 from ...ops.masking import keep
+from ...ops.scalars import plain_number
 
 __all__ = [
     "PackedSequence",
@@ -61,7 +62,8 @@ def pad_sequence(
         raise ValueError(f"padding_side must be 'left' or 'right', but got {padding_side!r}")
     longest, rows = max(map(len, sequences), default=0), []
     for x in sequences:
-        filler = np.full((longest - len(x), *x.shape[1:]), padding_value, x.dtype)
+        value = plain_number(padding_value, "pad_sequence: padding_value")
+        filler = np.full((longest - len(x), *x.shape[1:]), value, x.dtype)
         rows.append(ops.cat([x, filler] if padding_side == "right" else [filler, x]))
     return ops.stack(rows, 0 if batch_first else 1)
 
@@ -98,6 +100,7 @@ def pad_packed_sequence(
     steps, rows = sequence._places()
     sources = np.full((total_length or longest, rows.max() + 1), len(data))  # the filler's row
     sources[steps, rows] = np.arange(len(data))
+    padding_value = plain_number(padding_value, "pad_packed_sequence: padding_value")
     filled = ops.cat([data, np.full((1, *data.shape[1:]), padding_value, data.dtype)])
     return filled[sources.T if batch_first else sources], tensor(rows).bincount()
 

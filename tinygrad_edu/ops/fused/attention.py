@@ -10,9 +10,10 @@ from ..axes import Shape
 from ..dtypes import Array
 from ..errors import ShapeError
 from ..families import Broadcasting, Flags, lifted
+from ..levels import Followed
 from ..masking import masked_fill, where
 from ..mode import mode
-from ..noise import Dropout, dropout_mask
+from ..noise import Dropout, check_probability, dropout_mask
 from ..op import Operand
 from ..probabilities import peak, softmax
 from ..registry import public
@@ -147,7 +148,10 @@ def attend(
         mask = where(mask, np.zeros((), query.dtype), -math.inf)
     if mask is not None and mask.shape[-1:] != shape[-1:]:
         mask = expand(mask, *mask.shape[:-1], shape[-1])
+    dropout_p = check_probability(dropout_p)
     kept = dropout_mask(shape, dropout_p) if dropout_p else None
+    if isinstance(scale, Followed):  # a learned scale gets its gradient through the query
+        query, scale = query * scale, 1.0
     scale = 1 / math.sqrt(max(query.shape[-1], 1)) if scale is None else float(scale)
     op = Attention(scale, causal_offset, dropout_p)
     if need_weights:  # from primitives, so that gradients flow through the weights too

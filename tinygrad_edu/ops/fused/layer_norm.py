@@ -14,6 +14,7 @@ from ..norms import Norm
 from ..op import Op, Operand
 from ..registry import public
 from ..results import Saved
+from ..scalars import plain_number
 from .kernels import along_leading_axes, as_rows, column_dots, column_sums, row_dots, row_sums
 
 
@@ -99,4 +100,4 @@ def layer_norm(
     for name, given in (("weight", weight), ("bias", bias)):
         if given is not None and given.shape != shape:
             raise ShapeError(f"layer_norm: expected a {name} of shape {shape}, not {given.shape}")
-    return LayerNorm(len(shape), eps)(input, weight, bias)
+    return LayerNorm(len(shape), plain_number(eps, "layer_norm: eps"))(input, weight, bias)
