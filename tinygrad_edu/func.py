@@ -50,9 +50,9 @@ def vjp(func: Function, *primals: Tree, has_aux: bool = False) -> tuple[Any, ...
 
 
 def jvp(func: Function, primals: Tree, tangents: Tree, *, has_aux: bool = False) -> tuple[Any, ...]:
-    """`tg.jvp`. As in PyTorch, tangents pass through a `no_grad` block inside the function."""
+    """`tg.jvp`, which always gives Tensors."""
     given = derivatives.as_tuples(primals, tangents)
-    return _tensors(Carried(lambda x: func(*x), *given, has_aux, heeds_no_grad=False).results())
+    return _tensors(Carried(lambda x: func(*x), *given, has_aux).results())
 
 
 def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
@@ -67,7 +67,7 @@ def jacfwd(
 
     def matrix(*args: Any, **kwargs: Any) -> Tree:
         given = derivatives.of_one_argument(func, argnums, args, kwargs)
-        return derivatives.forward_jacobian(*given, has_aux, randomness, heeds_no_grad=False)
+        return derivatives.forward_jacobian(*given, has_aux, randomness)
 
     return _giving_tensors(matrix)
 

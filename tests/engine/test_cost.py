@@ -80,3 +80,31 @@ def test_grad_does_not_walk_the_graph_behind_its_input():
 
     work(2)  # fills the caches
     assert work(100) == work(2)
+
+
+def test_writes_through_a_shrinking_slice_take_linear_work():
+    def work(steps):
+        x = tg.ones(steps + 1, requires_grad=True)
+
+        def run():
+            h = whole = x * 2
+            for _ in range(steps):
+                h = h[1:]
+                h[0] = 1
+            (whole.sum() + h.sum()).backward()
+
+        lines = lines_run(run)
+        assert x.grad.tolist() == [2] + [0] * steps
+        return lines
+
+    assert work(120) < 4.1 * work(30)
+
+
+@pytest.mark.parametrize(
+    "transform", [lambda f, x: tg.jvp(f, (x,), (x,)), lambda f, x: tg.vmap(f)(x[None])]
+)
+def test_a_transform_of_an_op_with_many_inputs_takes_linear_work(transform):
+    def work(size):
+        return lines_run(lambda: transform(lambda x: tg.stack(x.unbind()), tg.ones(size)))
+
+    assert work(120) < 4.1 * work(30)

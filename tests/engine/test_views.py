@@ -204,3 +204,21 @@ def test_a_transform_never_writes_into_its_argument(transform, make):
 
     transform(f)(given := make([[1.0, 2.0]]))
     assert given.tolist() == [[1, 2]]
+
+
+def test_a_write_through_slices_of_slices_lands_where_numpy_puts_it():
+    rng = np.random.default_rng(0)
+    items = [0, -1, slice(1, None), slice(None, None, -1), slice(None, -1, 2), slice(3, 0, -2)]
+    for _ in range(200):
+        expected = np.ones((5, 6, 7))
+        x = tg.tensor(expected, requires_grad=True)
+        view, part = (base := x * 1), expected
+        while part.ndim and part.size and rng.random() < 0.8:
+            key = [items[i] for i in rng.integers(len(items), size=rng.integers(part.ndim) + 1)]
+            key.insert(rng.integers(len(key) + 1), ...)
+            view, part = view[tuple(key)], part[tuple(key)]
+            view *= 2
+            part *= 2
+        assert view.tolist() == part.tolist() and base.tolist() == expected.tolist()
+        base.sum().backward()
+        assert x.grad.tolist() == expected.tolist()

@@ -103,3 +103,29 @@ def test_the_random_state_can_be_put_back():
     state, first = tg.get_rng_state(), tg.randn(3)
     tg.set_rng_state(state)
     assert tg.equal(tg.randn(3), first)
+
+
+def add_in_place(h):
+    h += h.tanh()
+    return h
+
+
+def write_a_part(h):
+    h[0] = h[1].sin() * h[0]
+    return h
+
+
+def write_through_a_view(h):
+    h[1:].mul_(h[:1]).tanh_()
+    return h
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("f", [add_in_place, write_a_part, write_through_a_view])
+def test_a_function_that_writes_to_its_argument(f, create_graph):
+    def gradient(block):
+        x = tg.ones(2, requires_grad=True)
+        return tg.autograd.grad(block(block(block(x * 1))).sum(), x, create_graph=create_graph)
+
+    assert_close(gradient(tg.checkpoint(f)), gradient(f))
+    assert_close(gradient(tg.checkpoint(tg.checkpoint(f))), gradient(f))

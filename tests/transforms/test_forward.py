@@ -140,3 +140,14 @@ def test_has_aux():
         assert_allclose(aux["double"], 2 * X)
     with pytest.raises(TypeError, match="must return a pair"):
         tg.grad(np.sum, has_aux=True)(X)
+
+
+def test_what_no_grad_computes_is_a_constant_in_both_modes():
+    def f(s):
+        return s * tg.no_grad()(tg.square)(s)
+
+    s = tg.tensor(2.0)
+    for jacobian in tg.func.jacfwd, tg.func.jacrev, tg.jacfwd:
+        assert jacobian(f)(s).item() == 4
+    for jvp in tg.func.jvp, tg.jvp, tg.autograd.functional.jvp:
+        assert jvp(f, (s,), (tg.tensor(1.0),))[1].item() == 4

@@ -1,5 +1,6 @@
 """Nodes that let go of their arrays for a while, and compute them again when a pass needs them."""
 
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ class Forgotten(NamedTuple):
 
 
 GAP: Any = object()  # among a node's inputs: the output of its source, which is forgotten too
+_recall_lock = threading.RLock()  # passes in several threads may need the same nodes
 
 
 def made_since(start: int, roots: Iterable[Any]) -> list[Any]:
@@ -68,6 +70,12 @@ def _can_be_recalled(x: Any, source: Any, node: Any, start: int) -> bool:
 
 def recall(wanted: Any) -> None:
     """Give a node its arrays back, and with it the nodes of its group that lead to it."""
+    with _recall_lock:
+        if wanted.output is None:  # or else another thread has just done the work
+            _recompute(wanted)
+
+
+def _recompute(wanted: Any) -> None:
     if type(wanted.saved) is not Forgotten:
         raise freed(wanted)
 

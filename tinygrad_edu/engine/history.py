@@ -34,7 +34,7 @@ class History:
 
     latest_write = -1  # to any block: a younger node need not look
     _of: ClassVar[dict[int, History]] = {}  # by the id of the array that owns the block
-    _rewinding = threading.Lock()
+    _lock = threading.RLock()  # backward passes in several threads share the histories
 
     def __init__(self) -> None:
         self.changed_at = self.lost_at = -1
@@ -50,17 +50,18 @@ class History:
     def before_write(cls, array: Array) -> History:
         """The same, for a block that changes now."""
         memory = owner(array)
-        if (history := cls._of.get(id(memory))) is None:
-            history = cls._of[id(memory)] = History()
-            weakref.finalize(memory, cls._of.pop, id(memory), None)
-        history.changed_at = History.latest_write = next(clock)
-        history.past = None
+        with cls._lock:
+            if (history := cls._of.get(id(memory))) is None:
+                history = cls._of[id(memory)] = History()
+                weakref.finalize(memory, cls._of.pop, id(memory), None)
+            history.changed_at = History.latest_write = next(clock)
+            history.past = None
         return history
 
     def rewound(self, array: Array, time: int) -> Array:
         """A copy of the array as it was. A pass goes newest first, and undoes each write once."""
         count = bisect.bisect(self.log, time, key=itemgetter(0))
-        with self._rewinding:
+        with self._lock:
             if self.past is None or self.past[1] < count:
                 self.past = Copy(owner(array)), len(self.log)
             block, done = self.past

@@ -1,6 +1,7 @@
 """Keeping a gradient, and seeing one on its way."""
 
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ from .wrappers import lowered, owned, raised
 
 # Those who act on `.grad` once a backward pass has filled it in, in the order in which they came.
 backward_watchers: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
+
+# Passes in several threads may reach the same tensor, so they add to `.grad` one at a time.
+_grad_lock = threading.RLock()
 
 
 class Handle(NamedTuple):
@@ -63,10 +67,11 @@ def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: boo
         unshared = object()  # to compare with, since each Python counts references in its own way
         is_alone = sys.getrefcount(grad) == sys.getrefcount(unshared)
         is_ours = is_alone and type(grad) is np.ndarray and grad.base is None
-        if x._grad is None and is_ours and grad.flags.carray and grad.dtype is x._value.dtype:
-            x._grad = EAGER.wrap(Tensor, grad)
-        else:
-            _accumulate(x, grad, create_graph)
+        with _grad_lock:
+            if x._grad is None and is_ours and grad.flags.carray and grad.dtype is x._value.dtype:
+                x._grad = EAGER.wrap(Tensor, grad)
+            else:
+                _accumulate(x, grad, create_graph)
     _tell_watchers(reached)
 
 
@@ -104,5 +109,6 @@ def _backward_into(
     found = differentiate(outputs, gradients, chosen, retain, create_graph)
     for node, grad in found.items():
         if (x := chosen[node] if chosen else node.keeper()) is not None and x.requires_grad:
-            _accumulate(x, grad, create_graph)
+            with _grad_lock:
+                _accumulate(x, grad, create_graph)
     _tell_watchers(found)

@@ -7,16 +7,16 @@ on the positions 0, 1, 2 … of the base's elements tells where a write to the v
 from __future__ import annotations
 
 import copy
-import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
+from ..ops.axes import Shape
 from ..ops.copies import detach, view_of
 from ..ops.errors import ShapeError
 from ..ops.indexing import Index, index
-from ..ops.keys import Key
+from ..ops.keys import Key, composed
 from ..ops.levels import bare, clock, with_array
 from ..ops.mode import mode, switch
 from ..ops.op import Operand
@@ -47,14 +47,24 @@ class View:
 
     def repeated_on(self, x: Operand) -> Operand:
         """What the steps make of x."""
-        steps, view = [], self
-        while True:
-            steps.append(view.step)
-            if view.previous is None:
-                break
-            view = view.previous
+        chain = [self]
+        while (previous := chain[-1].previous) is not None:
+            chain.append(previous)
+        source = x  # what the latest step was applied to
         with switch("recording", not self.is_cut), switch("observers", ()):
-            return functools.reduce(lambda x, step: step(x), reversed(steps), x)
+            for view in reversed(chain):
+                source = source if view._merge_with_previous(source.shape) else x
+                x = view.step(source)
+        return x
+
+    def _merge_with_previous(self, shape: Shape) -> bool:
+        """Make one step of a slice of a slice, so that a loop of h = h[1:] builds no long chain."""
+        previous = self.previous
+        if previous is None or type(previous.step) is not Index or type(self.step) is not Index:
+            return False
+        if (key := composed(shape, previous.step.key, self.step.key)) is not None:
+            self.step, self.previous = Index(key), previous.previous
+        return key is not None
 
     def in_base(self, key: Key, values: Operand) -> tuple[Key, Operand]:
         """The write to the base that does what view[key] = values does."""

@@ -22,6 +22,7 @@ from ..ops.op import Operand
 from ..ops.registry import IN_PLACE, METHODS
 from ..ops.results import as_tuple
 from ..ops.shape import placeholder
+from .forgetting import Forgotten
 from .graph import Gradient, Node
 from .history import log_write, note_write
 from .methods import method
@@ -123,7 +124,9 @@ def _become_whole(base: Tensor, result: Tensor) -> None:
 
 
 def _graph_goes_on(base: Tensor) -> bool:
-    return base.grad_fn is not None and base.grad_fn.output is not None
+    """Whether a backward pass can still go through the node that made this tensor."""
+    node = base.grad_fn
+    return node is not None and (node.output is not None or type(node.saved) is Forgotten)
 
 
 class Write(Node):

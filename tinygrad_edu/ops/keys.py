@@ -142,3 +142,22 @@ class BatchedKey:
     def laid_out(self, values: Operand, is_batched: bool, size: int) -> Operand:
         """Values to write, in the layout of what `whole` picks."""
         return self.moved(aligned(lifted(values, is_batched, size), self.result_ndim), back=True)
+
+
+def composed(shape: tuple[int, ...], first: Key, second: Key) -> Key | None:
+    """One key for x[first][second]. It is None unless both hold only integers, slices and `...`."""
+    if not all(item is ... or type(item) in (int, slice) for item in (*first, *second)):
+        return None
+    picked: list[Any] = [range(size) for size in shape]  # for each axis, a range or one position
+    for key in first, second:
+        axes = [i for i, positions in enumerate(picked) if type(positions) is range]
+        cut = key.index(...) if ... in key else len(key)
+        for i, item in (*zip(axes, key[:cut]), *zip(axes[::-1], key[:cut:-1])):
+            picked[i] = picked[i][item]
+    return *(_as_slice(x) if type(x) is range else x for x in picked), ...
+
+
+def _as_slice(positions: range) -> slice:
+    if not positions:
+        return slice(0, 0)
+    return slice(positions.start, None if positions.stop < 0 else positions.stop, positions.step)

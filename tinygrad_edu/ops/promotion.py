@@ -52,6 +52,7 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
     """`promote`, for any mix of tensors, arrays, lists and numbers."""
     has_tensors = any(isinstance(x, Followed) for x in inputs)
     operands = [_operand(x, has_tensors) for x in inputs]
+    is_recorded = mode.recording and _any_needs_grad(inputs)
     meeting, dtype = _meeting(op, operands) if op.promotes != "none" else ((), None)
     for position, x in enumerate(operands):
         wanted = dtype if position in meeting else None
@@ -60,7 +61,7 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
         elif x is not None:
             given = inputs[position] if isinstance(inputs[position], list | tuple) else x
             array = _converted(op, given, wanted)  # from the list itself, not by way of float32
-            is_kept = mode.recording and array is inputs[position] and _any_needs_grad(inputs)
+            is_kept = is_recorded and array is inputs[position]
             operands[position] = _snapshot(array) if is_kept else array
     return operands
 

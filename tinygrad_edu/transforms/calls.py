@@ -102,7 +102,6 @@ class Carried(Call):
         argument: Tree,
         tangent: Tree,
         has_aux: bool = False,
-        heeds_no_grad: bool = True,
     ) -> None:
         self.vector = vector(tangent, map_tree(numeric, argument), "the primals")
         self.tangents: list[Any] = []
@@ -114,7 +113,7 @@ class Carried(Call):
 
             return _variable(x, wrap)
 
-        with Forward(heeds_no_grad) as self.level:
+        with Forward() as self.level:
             self.run(f, map_tree(variable, argument, self.vector), has_aux)
 
     def unwrapped(self, y: Any) -> Any:

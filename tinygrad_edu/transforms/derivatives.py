@@ -120,9 +120,7 @@ def jacfwd(
     )
 
 
-def forward_jacobian(
-    f: Function, argument: Tree, has_aux: bool, randomness: str, heeds_no_grad: bool = True
-) -> Tree:
+def forward_jacobian(f: Function, argument: Tree, has_aux: bool, randomness: str) -> Tree:
     """`jacfwd` at one argument."""
     like = map_tree(numeric, argument)
     edges = list(accumulate((math.prod(x.shape) for x in leaves(like)), initial=0))
@@ -133,7 +131,7 @@ def forward_jacobian(
         return map_tree(lambda x: axis[..., slice(*next(spans))].reshape(shape(x)), like)
 
     def column(unit: Any) -> Tree:
-        call = Carried(f, argument, cut(unit, np.shape), has_aux, heeds_no_grad)
+        call = Carried(f, argument, cut(unit, np.shape), has_aux)
         return call.results()[1:]
 
     basis = np.eye(edges[-1], dtype=np.result_type(float32, *(x.dtype for x in leaves(like))))

@@ -32,14 +32,10 @@ class Forward(Differentiating):
 
     name = "jvp"
 
-    def __init__(self, heeds_no_grad: bool = True) -> None:
-        super().__init__()
-        self.heeds_no_grad = heeds_no_grad
-
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
         if not self.is_open:
             raise self.escaped()
-        is_constant = type(op) is Detach or (self.heeds_no_grad and not mode.recording)
+        is_constant = type(op) is Detach or not mode.recording
         if op.built_in and op.reference and not (op.tangent or is_constant):
             return through_reference(op, inputs)
         tangents = [x._tangent if self.follows(x) else None for x in inputs]
