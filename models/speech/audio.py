@@ -94,7 +94,9 @@ def _opened(path: str | os.PathLike[str], hide_size: bool = False) -> Iterator[A
     with _File(os.fspath(path)) as file:
         file.hide_size = hide_size
         options = {"protocol_whitelist": "none"}  # or a playlist could open other files and URLs
-        with av.open(file, "r", options=options, metadata_errors="ignore") as container:
+        # Before version 19, PyAV refuses a tag that is not UTF-8 unless it gets this argument.
+        tags = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+        with av.open(file, "r", options=options, **tags) as container:
             yield container
 
 

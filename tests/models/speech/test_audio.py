@@ -67,7 +67,8 @@ def test_channels_in_opposite_phase_add_up_and_unrelated_ones_are_averaged(tmp_p
 @pytest.mark.parametrize("share", [0.002, 0.7])
 def test_a_file_that_is_cut_short_is_refused(tmp_path, suffix, share):
     codec = {"m4a": "aac", "mka": "flac"}.get(suffix)
-    path = write(tmp_path / f"a.{suffix}", noise(), 16000, codec, movflags="faststart")
+    header_first = {"movflags": "faststart"} if suffix == "m4a" else {}
+    path = write(tmp_path / f"a.{suffix}", noise(), 16000, codec, **header_first)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     message = r"cut short after [12]\.\d s" if share > 0.5 else "(cut short|damaged|no sound track)"
     with pytest.raises(ValueError, match=f"a.{suffix} .*{message}"):
