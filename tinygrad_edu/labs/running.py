@@ -3,11 +3,13 @@
 import ast
 import builtins
 import contextlib
+import importlib.util
 import io
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -34,7 +36,9 @@ class Folder:
 
     def load(self, name: str) -> ModuleType:
         if (file := str(self.path / f"{name}.py")) not in self.modules:
-            module = self.modules[file] = ModuleType(name)
+            # Tracebacks and warnings find the source lines through the module's spec.
+            spec = ModuleSpec(name, SourceFileLoader(name, file), origin=file)
+            module = self.modules[file] = importlib.util.module_from_spec(spec)
             given = vars(builtins) | {"__import__": self._import, "_tick": self._tick}
             vars(module).update(__file__=file, __builtins__=given)
             tree = _with_ticks(ast.parse(Path(file).read_bytes(), file))
