@@ -31,7 +31,7 @@ def test_a_wheel_built_from_the_sdist_holds_the_whole_package_and_nothing_else(t
     clone, caches = tmp_path / "clone", shutil.ignore_patterns(".*", "__pycache__")
     for name in ("tinygrad_edu", "models", "tests"):
         shutil.copytree(ROOT / name, clone / name, symlinks=True, ignore=caches)
-    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+    for name in ("setup.cfg", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, clone)
     expected = {
         prefix + path.relative_to(clone).as_posix()
@@ -41,6 +41,7 @@ def test_a_wheel_built_from_the_sdist_holds_the_whole_package_and_nothing_else(t
     }
     with tarfile.open(build("sdist", clone)) as sdist:
         sdist.extractall(tmp_path / "sdist", filter="data")
+    assert list((tmp_path / "sdist").glob("*/tests")) == []
     with zipfile.ZipFile(build("wheel", *(tmp_path / "sdist").iterdir())) as wheel:
         found = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert found == expected
