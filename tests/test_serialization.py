@@ -238,7 +238,7 @@ def test_a_replaced_file_keeps_its_owner_or_shuts_the_new_group_out(path, monkey
     def refuse(*_):
         raise PermissionError
 
-    if os.geteuid() != 0:
+    if not hasattr(os, "geteuid") or os.geteuid() != 0:
         pytest.skip("only root can give a file away")
     path.touch(0o640)
     os.chown(path, 1234, 5678)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,42 @@ def test_all_is_as_with_python(end):
     arguments = "code/show.py", "--help", "--", "--check", "a b", "--"
     ours = python(*RUN, *arguments)
     assert ours == python(*arguments) and ours[0] in (1, 3)
+
+
+AS_ON_WINDOWS = """
+import os, sys, types
+from tinygrad_edu.cli import main, run
+run.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+sys.exit(main())
+"""
+SLOW_TO_SAVE = """
+import sys, time
+try:
+    print("training", flush=True)
+    time.sleep(60)
+except KeyboardInterrupt:
+    time.sleep(0.6)  # subprocess.call would kill it after 0.25 seconds
+    print("saved")
+    sys.exit(7)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends Ctrl-C to a process group")
+@pytest.mark.parametrize("start", [RUN, ("-c", AS_ON_WINDOWS, "run")], ids=["POSIX", "Windows"])
+def test_after_ctrl_c_the_script_has_time_to_save(start):
+    write("train.py", SLOW_TO_SAVE)
+    with subprocess.Popen(
+        [sys.executable, *start, "train.py"],
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # as in a terminal
+    ) as process:
+        assert process.stdout.readline() == "training\n"
+        os.killpg(process.pid, signal.SIGINT)
+        assert (process.stdout.read(), process.wait()) == ("saved\n", 7)
 
 
 def test_a_script_and_its_modules_get_us_for_torch():

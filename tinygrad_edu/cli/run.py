@@ -1,6 +1,7 @@
 """The command `run`: a PyTorch program as it is, with tinygrad-edu in PyTorch's place."""
 
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,8 @@ def run(script: str, args: Sequence[str], check: bool) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [FOLDER, os.getenv("PYTHONPATH")]))
     command = [sys.executable, script, *args]
     if os.name == "nt":  # where no process can take the place of another
+        # Ctrl-C reaches the script too. We go on waiting, so that it has time to save its work.
+        signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))
     os.execv(sys.executable, command)
 
