@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from tinygrad_edu.extras import import_extra
 
-from .files import ModelFiles
+from .files import TOKENIZER_CONFIG, ModelFiles
 
-TEMPLATE, SETTINGS = "chat_template.jinja", "tokenizer_config.json"
+TEMPLATE = "chat_template.jinja"
 OLD_TOKENS = "special_tokens_map.json"
 Messages = Sequence[dict[str, str]]  # each has a "role", such as "user", and a "content"
 
@@ -21,12 +21,12 @@ def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
         raise ValueError(f"expected dicts with a 'role' and a 'content', but got {messages!r}")
     plain = json.loads(json.dumps(messages))  # so that the template gets no object's methods
     files = ModelFiles(source)
-    settings = _settings(files, SETTINGS)
+    settings = _settings(files, TOKENIZER_CONFIG)
     if "added_tokens_decoder" not in settings:  # then it is older, as transformers has it
         settings |= _settings(files, OLD_TOKENS)
     if not files.has(TEMPLATE) and not settings.get("chat_template"):
         raise ValueError(f"{source} has no chat template: it can only continue a text")
-    with files.reading(TEMPLATE if files.has(TEMPLATE) else SETTINGS) as path:
+    with files.reading(TEMPLATE if files.has(TEMPLATE) else TOKENIZER_CONFIG) as path:
         template = path.read_text("utf-8-sig") if files.has(TEMPLATE) else _template(settings)
         tokens = {
             name: token["content"] if isinstance(token, dict) else token
@@ -69,11 +69,21 @@ def _render(template: str, **variables: Any) -> str:
                 raise ValueError(f"its chat template sets {name}, which is unsafe")
             super().__setitem__(name, value)
 
+    class Generation(import_extra("jinja2.ext", "pretrained").Extension):  # type: ignore[misc]
+        """`{% generation %}` marks the assistant's words for training. They stay in the text."""
+
+        tags = frozenset({"generation"})
+
+        def parse(self, parser: Any) -> Any:
+            line = next(parser.stream).lineno
+            body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+            return import_extra("jinja2.nodes", "pretrained").Scope(body, lineno=line)
+
     def refuse(message: str) -> NoReturn:
         raise ValueError(f"its chat template refuses these messages: {message}")
 
     jinja = import_extra("jinja2.sandbox", "pretrained").ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", Generation]
     )
     # What transformers gives to templates. Jinja's own tojson would escape < and >.
     jinja.filters["tojson"] = lambda x, **style: json.dumps(x, **{"ensure_ascii": False} | style)

@@ -12,7 +12,7 @@ from tinygrad_edu.extras import import_extra
 from tinygrad_edu.files import reading
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
-GENERATION = "generation_config.json"
+GENERATION, TOKENIZER_CONFIG = "generation_config.json", "tokenizer_config.json"
 SHARDS = "model.safetensors.index.json"  # which file holds each weight of a model in several
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 

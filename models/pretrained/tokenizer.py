@@ -1,9 +1,10 @@
 """The tokenizer that comes with a published model."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 
 from tinygrad_edu.extras import import_extra
 
-from .files import CONFIG, GENERATION, TOKENIZER, ModelFiles, size
+from .files import CONFIG, GENERATION, TOKENIZER, TOKENIZER_CONFIG, ModelFiles, size
 
-# The library takes over 100 bytes for each character, so a long text goes in pieces. They are cut
-# where a word ends and a space follows, which no token straddles.
-_PIECE = re.compile(r".{1,50000}.*?(?:(?<=\S)(?=[ \n])|\Z)", re.DOTALL)
+# The library takes over 100 bytes for each character, so a long text is encoded in pieces.
+PIECE_LENGTH = 50_000
+OVERLAP = 200  # characters that are read again before a piece, which is more than any word has
+_WORD_END = re.compile(r"(?<=\S)(?=[ \n])")
 
 
 class PublishedTokenizer:
@@ -46,14 +48,39 @@ class PublishedTokenizer:
             loaded = cls(path.read_text("utf-8-sig"), end)
             if (count := loaded._tokenizer.get_vocab_size()) > known:
                 raise ValueError(f"it has {count} tokens, but the model has only {known}")
+        if getattr(loaded._tokenizer.model, "byte_fallback", False) and files.has(TOKENIZER_CONFIG):
+            with files.json(TOKENIZER_CONFIG) as config:
+                if config.get("tokenizer_class") in ("LlamaTokenizer", "LlamaTokenizerFast"):
+                    return cls(_with_llama_prefix_rule(loaded._definition, config), end)
         return loaded
 
     def encode(self, text: str, name: str = "the text") -> NDArray[np.int32]:
         """The text's ids. `name` says what the text is, in case it is not valid."""
         _require_unicode(text, name)
-        pieces = (piece[0] for piece in _PIECE.finditer(text))
-        ids = (self._tokenizer.encode(piece, add_special_tokens=False).ids for piece in pieces)
-        return np.fromiter(chain.from_iterable(ids), np.int32)
+        cuts = [0, *self._cuts(text), len(text)]
+        pieces = (self._encode_piece(text, start, stop) for start, stop in pairwise(cuts))
+        return np.fromiter(chain.from_iterable(pieces), np.int32)
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
+
+    def _cuts(self, text: str) -> Iterator[int]:
+        """Where the pieces begin: at the end of a word, and never inside a token."""
+        earliest = PIECE_LENGTH
+        while word_end := _WORD_END.search(text, earliest):
+            cut = word_end.start()
+            start = max(cut - OVERLAP, 0)
+            before = self._ids(text[start:cut])
+            if self._ids(text[start : cut + OVERLAP])[: len(before)] == before:
+                yield cut
+                earliest = cut + PIECE_LENGTH
+            else:  # one token has text from both sides, such as a full stop and its newline
+                earliest = cut + 1
+
+    def _encode_piece(self, text: str, start: int, stop: int) -> list[int]:
+        """The ids of `text[start:stop]`. Alone, it could get the space that opens a new text."""
+        before = text[max(start - OVERLAP, 0) : start]
+        return self._ids(before + text[start:stop])[len(self._ids(before)) :]
 
     def encode_prompt(self, text: str, add_start: bool = True) -> list[int]:
         """The ids, and with `add_start` any token that this model expects before a text."""
@@ -69,21 +96,52 @@ class PublishedTokenizer:
 
         Some tokenizers drop the space that opens a text. They keep it if this one `continues`.
         """
-        stream = import_extra("tokenizers.decoders", "pretrained").DecodeStream()
-        for token in self.encode("a").tolist() if continues else ():
-            stream.step(self._tokenizer, token)
-        waiting = []
+        letter = self._ids("a")  # decoded first, it takes the place of the text so far
+
+        def text_of(tokens: list[int]) -> str:
+            before = letter if continues else []
+            return self.decode(before + tokens)[len(self.decode(before)) :]
+
+        waiting: list[int] = []
         for token in ids:
             waiting.append(token)
-            if text := stream.step(self._tokenizer, token):
-                waiting.clear()
+            if (text := text_of(waiting)) and not text.endswith("\N{REPLACEMENT CHARACTER}"):
                 yield text
-        if waiting:  # the stream would lose these, whole characters among them
-            yield self.decode(waiting)
+                waiting, continues = [], True
+        if text := text_of(waiting):
+            yield text
 
     def to_json(self) -> str:
         """The form in which a run folder keeps it."""
         return self._definition
+
+
+def _with_llama_prefix_rule(definition: str, config: dict[str, Any]) -> str:
+    """Llama 2's tokenizer writes a space as "▁", and puts one before the text.
+
+    Its tokenizer.json often puts one after every special token too. As in transformers,
+    tokenizer_config.json decides: only a `legacy` tokenizer does that.
+    """
+    content, scheme = json.loads(definition), "always" if config.get("legacy") else "first"
+    decoders = [
+        {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+        {"type": "ByteFallback"},
+        {"type": "Fuse"},
+    ]
+    strip_prefix = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+    has_prefix = config.get("add_prefix_space") is not False
+    content["normalizer"] = None
+    content["pre_tokenizer"] = {
+        "type": "Metaspace",
+        "replacement": "▁",
+        "prepend_scheme": scheme if has_prefix else "never",
+        "split": False,
+    }
+    content["decoder"] = {
+        "type": "Sequence",
+        "decoders": [*decoders, strip_prefix] if has_prefix else decoders,
+    }
+    return json.dumps(content, ensure_ascii=False)
 
 
 def _require_unicode(text: str, name: str) -> None:

@@ -53,9 +53,8 @@ def test_greedy_text_is_that_of_transformers(name, transformers):
 @real
 def test_a_text_in_pieces_gets_the_tokens_of_the_whole(transformers, monkeypatch):
     text = "Words,  two spaces.\n\n\nIt's 1,000 \t\n times 懒狗 \n" * 20
-    short = re.compile(tokenizer._PIECE.pattern.replace("50000", "7"), re.DOTALL)
-    assert len(short.findall(text)) > 40
-    monkeypatch.setattr(tokenizer, "_PIECE", short)
+    monkeypatch.setattr(tokenizer, "PIECE_LENGTH", 7)
+    assert len(list(PublishedTokenizer.load(DISTIL)._cuts(text))) > 40
     expected = transformers.AutoTokenizer.from_pretrained(DISTIL).encode(text)
     assert PublishedTokenizer.load(DISTIL).encode(text).tolist() == expected
 

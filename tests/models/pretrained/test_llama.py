@@ -107,6 +107,9 @@ TEMPLATE = """{{ bos_token }}
     {% set state.count = state.count + 1 %}
     {% if not message.content %}{% break %}{% endif %}
     {{ message | tojson }}{{ eos_token }}{{ state.count }}
+    {% generation %}
+        {% set role = message.role %}{{ role }}{{ loop.index }}
+    {%- endgeneration %}{{ role }}
 {% endfor %}
 {% if tools is none and add_generation_prompt %}{{ strftime_now("%%") }}{% endif %}
 """
