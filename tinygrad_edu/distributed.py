@@ -150,12 +150,21 @@ def _copied(tensor: Tensor) -> Array:
 
 def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
     """Replace the tensor, on every worker, with the sum of all the workers' tensors."""
+    if not isinstance(op, ReduceOp):
+        raise TypeError(f"all_reduce: op must be a ReduceOp, such as ReduceOp.SUM, but got {op!r}")
     values, is_mean = _copied(tensor), op is ReduceOp.AVG
     if is_mean and not tensor.is_floating_point():
         raise TypeError(f"all_reduce: AVG needs floats, but got {tensor.dtype}: use SUM")
     values = values.astype(np.int64) if values.dtype == bool else values  # MPI adds no booleans
     with _in_step(f"calls all_reduce ({op.name}) on {tensor.dtype} {values.shape}") as world:
-        world.Allreduce(_mpi().IN_PLACE, values, getattr(_mpi(), "SUM" if is_mean else op.value))
+        if op in (ReduceOp.MIN, ReduceOp.MAX):
+            # With MPI's own MIN and MAX, the result for NaN or -0.0 differs between the workers.
+            gathered = np.empty((world.size, *values.shape), values.dtype)
+            world.Allgather(values, gathered)
+            values = np.asarray(gathered.min(0) if op is ReduceOp.MIN else gathered.max(0))
+        else:
+            mpi_op = _mpi().PROD if op is ReduceOp.PRODUCT else _mpi().SUM
+            world.Allreduce(_mpi().IN_PLACE, values, mpi_op)
     tensor.detach().copy_(values / world.size if is_mean else values)
 
 

@@ -1,6 +1,7 @@
 """What three workers must see. test_library.py runs this under mpiexec."""
 
 import copy
+import types
 
 import numpy as np
 import pytest
@@ -35,6 +36,22 @@ def check_exchanges():
     assert list(DistributedSampler(range(4), shuffle=False)) == [[0, 3], [1, 0], [2, 1]][rank]
 
 
+def check_nan_on_any_worker_gives_nan_on_all():
+    for dtype in (tg.float32, tg.float64):
+        for op, last in {"SUM": 9, "AVG": 3, "PRODUCT": 24, "MIN": 2, "MAX": 4}.items():
+            x = tg.full((4,), rank + 2.0, dtype=dtype)
+            x[rank] = np.nan
+            dist.all_reduce(x, dist.ReduceOp[op])
+            np.testing.assert_array_equal(x.numpy(), [np.nan, np.nan, np.nan, last])
+
+
+def check_the_workers_agree_on_the_sign_of_zero():
+    for op in (dist.ReduceOp.MIN, dist.ReduceOp.MAX):
+        dist.all_reduce(x := tg.tensor([-0.0 if i == rank else 0.0 for i in range(3)]), op)
+        signs = gathered(tg.tensor(np.signbit(x.numpy())))
+        assert signs[0] == signs[1] == signs[2]
+
+
 def check_mistakes():
     x = tg.arange(2)
     for message, call in {
@@ -42,6 +59,7 @@ def check_mistakes():
         "list of 3": lambda: dist.all_gather([x], x),
         "needs floats": lambda: dist.all_reduce(x, dist.ReduceOp.AVG),
         "got float": lambda: dist.all_reduce(1.0),
+        "must be a ReduceOp": lambda: dist.all_reduce(x, "max"),
         "only once": dist.init_process_group,
         "device_ids": lambda: DistributedDataParallel(nn.Linear(1, 1), [0]),
     }.items():
@@ -70,6 +88,89 @@ def check_the_gradient_is_that_of_the_whole_batch():
         tg.autograd.grad(model(x).sum(), [net[2].bias])
     with pytest.raises(RuntimeError, match="cannot be differentiated"):
         (model(x) ** 2).sum().backward(create_graph=True)
+
+
+def linear_and_input():
+    """The weight's gradient is 1, 3 and 5 on the three workers, and so its mean is 3."""
+    return DistributedDataParallel(nn.Linear(1, 1, bias=False)), tg.tensor([2.0 * rank + 1])
+
+
+def check_no_sync_affects_only_the_calls_inside_it():
+    model, x = linear_and_input()
+    weight = model.module.weight
+    for backward in (tg.Tensor.backward, lambda loss: loss.backward(inputs=[weight])):
+        synced = model(x).sum()
+        with model.no_sync():
+            local = model(x).sum()
+        backward(synced + local)
+        assert weight.grad.item() == 6
+        model.zero_grad()
+
+    with model.no_sync():
+        local = model(x).sum()
+    first, second = model(x).sum(), model(x).sum()
+    local.backward()
+    assert weight.grad.item() == x.item()
+    with model.no_sync():  # As in PyTorch, the forward pass decides.
+        first.backward()
+    assert weight.grad.item() == 6
+    second.backward(retain_graph=True)
+    second.backward()
+    assert weight.grad.item() == 12
+
+
+def check_a_pass_that_avoids_the_wrapper_stays_local():
+    model, x = linear_and_input()
+    weight = model.module.weight
+    for loss_of in (model.module, model.module.forward, lambda x: weight * x):
+        waiting = model(x).sum()
+        tg.autograd.grad(model(x).sum(), [weight])
+        if rank == 0:
+            loss_of(tg.tensor([100.0])).sum().backward()
+            assert weight.grad.item() == 100
+        model.zero_grad()
+        waiting.backward()
+        assert weight.grad.item() == 3
+        model.zero_grad()
+
+
+def check_any_kind_of_output_is_synchronized():
+    class Returns(nn.Linear):
+        def forward(self, function):
+            return function(self.weight)
+
+    for pack, unpack in [
+        (lambda w: w, lambda y: y),
+        (lambda w: {"y": [w]}, lambda y: y["y"][0]),
+        (lambda w: types.SimpleNamespace(y=w * 1), lambda y: y.y),
+        (lambda w: w * 1, lambda y: y.add_(1)),
+    ]:
+        model = DistributedDataParallel(Returns(1, 1))
+        (unpack(model(pack)) * rank).sum().backward()
+        assert model.module.weight.grad.item() == 1
+
+
+def check_two_wrappers_may_be_called_in_any_order():
+    (first, x), (second, _) = linear_and_input(), linear_and_input()
+    calls = [lambda: first(x), lambda: second(10 * x)]
+    sum(call() for call in (calls if rank else calls[::-1])).sum().backward()
+    assert (first.module.weight.grad.item(), second.module.weight.grad.item()) == (3, 30)
+
+
+def check_a_copy_is_synchronized_and_a_trace_is_refused():
+    model, x = linear_and_input()
+    model = copy.deepcopy(model)
+    model(x).sum().backward()
+    assert model.module.weight.grad.item() == 3
+    with pytest.raises(RuntimeError, match="would not average"):
+        tg.program(model)(x)
+
+
+def check_two_calls_of_a_batch_norm_before_one_backward_pass():
+    model = DistributedDataParallel(nn.BatchNorm1d(1))
+    x = tg.tensor([[1.0], [3.0]]) + rank
+    ((model(x) + model(x)).sum() * rank).backward()
+    assert model.module.bias.grad.item() == 4
 
 
 def check_unused_parameters():

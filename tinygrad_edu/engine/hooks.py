@@ -3,7 +3,7 @@
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,13 +72,13 @@ def _add_to_keepers(self: Tensor, found: dict[Node, Gradient], create_graph: boo
                 x._grad = EAGER.wrap(Tensor, grad)
             else:
                 _accumulate(x, grad, create_graph)
-    _tell_watchers(reached)
+    _tell_watchers([self], reached)
 
 
-def _tell_watchers(reached: Collection[Node]) -> None:
+def _tell_watchers(outputs: Sequence[Tensor], reached: Collection[Node]) -> None:
     if backward_watchers:
         for watcher in list(backward_watchers):
-            watcher._after_backward(reached)
+            watcher._after_backward(outputs, reached)
 
 
 def _accumulate(x: Tensor, grad: Gradient, create_graph: bool) -> None:
@@ -111,4 +111,4 @@ def _backward_into(
         if (x := chosen[node] if chosen else node.keeper()) is not None and x.requires_grad:
             with _grad_lock:
                 _accumulate(x, grad, create_graph)
-    _tell_watchers(found)
+    _tell_watchers(outputs, found)
