@@ -15,12 +15,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .engine.creation import from_numpy
 from .engine.tensor import Tensor
+from .engine.wrappers import raised
 from .files import replacing
 from .nn import Parameter
 from .ops.device import check_device
-from .ops.dtypes import Array, float32
+from .ops.dtypes import Array, float32, supported
 
 METADATA_KEY = "tinygrad_edu"
 VERSION = 2
@@ -66,7 +66,7 @@ def load(
         source = getattr(file, "name", "the open file")
         arrays, metadata = _read(file, source)
     if METADATA_KEY not in metadata:
-        return {name: from_numpy(array) for name, array in arrays.items()}
+        return {name: _as_tensor(array) for name, array in arrays.items()}
     try:
         structure = json.loads(metadata[METADATA_KEY])
         if structure["version"] <= VERSION:
@@ -77,6 +77,12 @@ def load(
         f"{source} has format version {structure['version']}, but this tinygrad-edu reads up to "
         f"version {VERSION}: upgrade it"
     )
+
+
+def _as_tensor(array: Array) -> Tensor:
+    """Not `from_numpy`, because ops would then copy the tensor in case the array changes."""
+    supported(array.dtype)
+    return raised(array, Tensor)
 
 
 def _encode(
@@ -98,7 +104,7 @@ def _encode(
         # {"a.b": x, "a": {"b": y}} has one path twice, and safetensors keeps a name for itself.
         while name in arrays or name == "__metadata__":
             name += "_"
-        arrays[name] = np.asarray(value.numpy(), order="C")  # safetensors ignores strides
+        arrays[name] = np.asarray(value._read(), order="C")  # safetensors ignores strides
         flags = {"parameter": isinstance(value, Parameter), "requires_grad": value.requires_grad}
         entry = {"tensor": name} | {flag: True for flag in flags if flags[flag]}
         return seen.setdefault(value, entry)  # a tied weight goes by its first name
@@ -114,7 +120,7 @@ def _decode(value: Any, arrays: dict[str, Array], made: dict[str, Tensor]) -> An
     """The inverse of `_encode`."""
     match value:
         case {"tensor": name}:
-            tensor = from_numpy(arrays[name])
+            tensor = _as_tensor(arrays[name])
             tensor = Parameter(tensor, False) if value.get("parameter") else tensor
             return made.setdefault(name, tensor.requires_grad_(value.get("requires_grad", False)))
         case {"dict": pairs}:

@@ -67,9 +67,7 @@ def test_after_ctrl_c_the_script_has_time_to_save(start):
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # as in a terminal
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
     ) as process:
         assert process.stdout.readline() == "training\n"
         os.killpg(process.pid, signal.SIGINT)

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..engine.higher_order import Fixed
-from ..engine.history import owner
 from ..engine.modes import no_grad
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.wrappers import lowered, owned, raised
@@ -22,6 +21,7 @@ from ..ops.observer import Observer
 from ..ops.op import Op
 from ..ops.results import Saved, as_tuple, map_outputs
 from ..ops.rounding import Staircase
+from ..ops.sharing import owner
 from ..ops.trees import leaves, map_plain
 
 __all__ = ["once_differentiable"]
@@ -155,7 +155,7 @@ class FunctionOp(Op):
     def forward(self, *arrays: Array) -> Saved:
         # What needs a gradient is copied, so that a write to it can be seen and recorded.
         needed = [self.needed[place] for place in self.places]
-        inputs = [as_tensor(x.copy("K") if need else x) for x, need in zip(arrays, needed)]
+        inputs = [raised(x.copy("K") if need else x, Tensor) for x, need in zip(arrays, needed)]
         given = dict(zip(self.places, inputs))
         args = tuple(given.get(i, setting) for i, setting in enumerate(self.settings))
         ctx, dependence = Context(self), _Dependence(compress(inputs, needed))

@@ -15,6 +15,7 @@ from ..ops.levels import bare, read_only
 from ..ops.mode import mode
 from ..ops.op import Operand
 from .graph import EAGER
+from .history import note_handed_out
 from .methods import method
 from .tensor import Tensor
 
@@ -63,8 +64,15 @@ def is_contiguous(self: Tensor) -> bool:
 def numpy(self: Tensor, *, force: bool = False) -> Array:
     """The array itself, read-only if this tensor requires a gradient.
 
-    A write to it goes unseen, and can make a pending gradient wrong. `force` detaches first.
+    `force` detaches first. If you change values that an earlier op needs, its backward pass raises.
     """
+    note_handed_out(array := self._read(force))
+    return array
+
+
+@method
+def _read(self: Tensor, force: bool = False) -> Array:
+    """`numpy()`, for a caller that neither writes to the array nor lets the user write to it."""
     array = self._array
     for observer in mode.observers:
         observer.read(self)
@@ -87,13 +95,13 @@ def to_numpy(self: Tensor) -> Array:
 @method
 def tolist(self: Tensor) -> Any:
     """The values as nested lists."""
-    return self.numpy().tolist()
+    return self._read().tolist()
 
 
 @method
 def item(self: Tensor) -> Any:
     """The one element, as a Python number."""
-    return _only_element(self.numpy())
+    return _only_element(self._read())
 
 
 def _only_element(array: Array) -> Any:

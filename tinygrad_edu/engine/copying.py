@@ -5,7 +5,8 @@ from typing import Any
 
 from ..ops.dtypes import Array
 from ..ops.errors import GraphError
-from .history import Copy, layout, owner
+from ..ops.sharing import owner
+from .history import Copy, layout
 from .methods import method
 from .tensor import Tensor
 

@@ -12,6 +12,7 @@ from ..ops.device import check_device
 from ..ops.dtypes import Array, float64, get_default_dtype, int64, new_array, supported
 from ..ops.op import Operand
 from ..ops.scalars import plain_number
+from ..ops.sharing import share
 from .methods import method
 from .tensor import Size, Tensor
 from .wrappers import raised
@@ -57,12 +58,12 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 def from_numpy(array: Array) -> Tensor:
     """A tensor that shares the array's memory.
 
-    A write to the array goes unseen, and can make a pending gradient wrong.
+    A recorded op copies the part that it reads, so a later write to the array changes no gradient.
     """
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy: expected an array, but got {type(array).__name__}")
     supported(array.dtype)
-    return leaf(array, {})
+    return leaf(share(array), {})
 
 
 def full(size: Sequence[int], fill_value: Any, **options: Unpack[Options]) -> Tensor:
@@ -142,7 +143,7 @@ def logspace(
 def copied_values(data: Any, dtype: Any) -> Array:
     """What `tensor(data)` holds. In a list, a tensor with one element counts as a number."""
     if isinstance(data, Tensor):
-        return new_array(data.numpy(), dtype)
+        return new_array(data._read(), dtype)
     array, first = new_array(data, dtype), data
     while isinstance(first, list | tuple) and first:
         first = first[0]

@@ -11,6 +11,7 @@ from ..ops.indexing import Put
 from ..ops.levels import bare
 from ..ops.op import dispatch
 from ..ops.results import as_tuple, output_and_saved
+from ..ops.sharing import is_shared
 from ..ops.traits import REGISTRY
 from .history import History, as_they_were
 from .rules import freed
@@ -45,6 +46,8 @@ def _reached(roots: Iterable[Any], neighbours: Callable[[Any], list[Any]], start
 def forget(nodes: Sequence[Any], start: int) -> None:
     """Drop the arrays of these nodes, the oldest first, but for those that came from elsewhere."""
     for node in nodes:
+        if any(map(is_shared, node.inputs)):  # those values could change before a second run
+            continue
         # A user's `forward` never runs twice, since it may draw at random.
         if type(node.op) in REGISTRY and node.output is not None and type(node.op) is not Put:
             outputs = [weakref.ref(bare(y)) for y in as_tuple(node.output)]

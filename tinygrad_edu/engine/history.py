@@ -1,7 +1,8 @@
 """What has been written to each block of memory, so that no rule reads the wrong values.
 
 A recorded write logs what it overwrote, and an older node gets its values back. Any other write
-loses them, and an older node that needs them raises an error.
+loses them, and an older node that needs them raises an error. A write through `numpy()` is
+found by a checksum, which is taken when the array is first handed out.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import bisect
 import threading
 import weakref
+import zlib
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
@@ -18,9 +20,9 @@ import numpy as np
 from ..ops.axes import Shape
 from ..ops.dtypes import Array, DType
 from ..ops.errors import GraphError
-from ..ops.families import LinearMap
 from ..ops.keys import Key
 from ..ops.levels import bare, clock, with_array
+from ..ops.sharing import is_shared, owner, share
 from ..ops.trees import map_plain
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class History:
         self.changed_at = self.lost_at = -1
         self.log: list[tuple[int, Layout, Key, Array]] = []  # when, where, and what stood there
         self.past: tuple[Copy, int] | None = None  # the block after that many writes of the log
+        self.handed_out_at = -1  # when `numpy()` made the block shared
+        self.checksum: int | None = None  # of the block at that time, until it has been compared
 
     @classmethod
     def of(cls, array: Array) -> History | None:
@@ -58,6 +62,17 @@ class History:
             history.past = None
         return history
 
+    def compare_checksum(self, memory: Array) -> None:
+        """Find out whether the block was changed through `numpy()`. If not, keep its values."""
+        with self._lock:
+            if self.checksum is None:
+                return
+            if self.checksum == _checksum(memory):
+                self.log.append((self.handed_out_at, layout(memory), (...,), memory.copy("K")))
+            else:
+                self.lost_at, self.log = self.handed_out_at, []
+            self.checksum = self.past = None
+
     def rewound(self, array: Array, time: int) -> Array:
         """A copy of the array as it was. A pass goes newest first, and undoes each write once."""
         count = bisect.bisect(self.log, time, key=itemgetter(0))
@@ -74,7 +89,20 @@ class History:
 def note_write(array: Array) -> None:
     """Note that `array`, and so every view of its memory, changes now, and for good."""
     history = History.before_write(array)
-    history.lost_at, history.log = history.changed_at, []
+    history.lost_at, history.log, history.checksum = history.changed_at, [], None
+
+
+def note_handed_out(array: Array) -> None:
+    """Note that the user can write to the array from now on. Older nodes have made no copy."""
+    if array.flags.writeable and not is_shared(array):
+        history = History.before_write(share(array))
+        # If the block was shared before, that ended only when no node held it any more.
+        history.log = [entry for entry in history.log if entry[0] > history.handed_out_at]
+        history.handed_out_at, history.checksum = history.changed_at, _checksum(owner(array))
+
+
+def _checksum(memory: Array) -> int:
+    return zlib.crc32(memory.ravel("K").data)
 
 
 def log_write(array: Array, key: Key, goes_on: bool) -> None:
@@ -82,6 +110,7 @@ def log_write(array: Array, key: Key, goes_on: bool) -> None:
     history = History.before_write(array)
     if history.log and not goes_on:  # or a buffer that serves every step would fill the memory
         history.lost_at, history.log = history.log[-1][0], []
+    history.compare_checksum(owner(array))
     history.log.append((history.changed_at, layout(array), key, np.array(array[key])))
 
 
@@ -90,7 +119,7 @@ def as_they_were(node: Node, even_unread: bool = False) -> tuple[Any, Sequence[A
     arguments = node.output, node.inputs, node.saved
     if History.latest_write < node.time:
         return arguments
-    reads_floats = even_unread or not isinstance(node.op, LinearMap)
+    reads_floats = even_unread or node.op._reads_floats
 
     def as_it_was(x: Any) -> Any:
         array = bare(x)
@@ -99,6 +128,7 @@ def as_they_were(node: Node, even_unread: bool = False) -> tuple[Any, Sequence[A
         history = History.of(array)
         if history is None or history.changed_at < node.time:
             return x
+        history.compare_checksum(owner(array))
         if history.lost_at > node.time:
             return Overwritten(x, node)
         return with_array(x, history.rewound(array, node.time))
@@ -117,21 +147,12 @@ class Overwritten(np.lib.mixins.NDArrayOperatorsMixin):
         raise GraphError(
             f"{self.node.name} at {self.node.line} needs a tensor of shape {self.shape} for its "
             "gradient, but that tensor was changed in place after it ran. Call backward before "
-            "the write (an optimizer's step is one), or write to a clone()."
+            "the write (an optimizer's step is one, and so is a write to the array from numpy()), "
+            "or write to a clone()."
         )
 
     __array__ = __array_ufunc__ = __array_function__ = __getattr__ = __getitem__ = _refuse
     __bool__ = __float__ = __int__ = __len__ = _refuse
-
-
-def owner(array: Array) -> Array:
-    """The array whose memory this one uses. A view and its original have the same owner."""
-    base: Any = array.base
-    while base is not None:
-        if isinstance(base, np.ndarray):  # a sliding window has a link that is no array
-            array = base
-        base = getattr(base, "base", None)
-    return array
 
 
 def layout(array: Array) -> Layout:

@@ -39,7 +39,7 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
             "join tensors with stack(), write them into np.zeros_like(x) and not into a plain "
             "array, or call .detach() or .numpy() if you mean to"
         )
-    return np.array(read_only(self.numpy()), dtype=dtype, copy=copy)
+    return np.array(read_only(self._read()), dtype=dtype, copy=copy)
 
 
 def _refuse_scipy() -> None:

@@ -13,9 +13,9 @@ from ..ops.levels import bare
 from ..ops.observer import Observer
 from ..ops.op import Op
 from ..ops.results import as_tuple
+from ..ops.sharing import owner
 from ..ops.trees import leaves
 from .graph import ChainStep, Gradient, Node
-from .history import owner
 
 
 @dataclass

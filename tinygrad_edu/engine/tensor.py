@@ -24,6 +24,7 @@ from ..ops.mode import QUIET, mode, numpy_errors
 from ..ops.op import Operand
 from ..ops.rounding import floor_divide, remainder
 from ..ops.shape import permute, transpose
+from ..ops.sharing import share
 from .graph import EAGER, Gradient, Node, backpropagate
 from .higher_order import step_for
 from .methods import Methods
@@ -304,7 +305,7 @@ def as_tensor(value: Any) -> Tensor:
     """`value` if it is an ordinary Tensor, or else one around it."""
     if isinstance(value, Tensor):
         return value._ordinary() if value._stands_for_array else value
-    return EAGER.wrap(Tensor, np.asarray(value))
+    return EAGER.wrap(Tensor, share(np.asarray(value)))
 
 
 def differentiate(

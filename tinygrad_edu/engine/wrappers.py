@@ -8,8 +8,8 @@ from ..ops.copies import cast, clone
 from ..ops.dtypes import DType
 from ..ops.levels import Followed, bare
 from ..ops.mode import mode
+from ..ops.sharing import owner
 from .graph import EAGER, Gradient
-from .history import owner
 
 
 def lowered(x: Any) -> Any:

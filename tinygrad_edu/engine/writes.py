@@ -28,8 +28,9 @@ from .history import log_write, note_write
 from .methods import method
 from .rules import conform
 from .sums import Pieces
-from .tensor import Tensor, as_tensor
+from .tensor import Tensor
 from .views import is_everything
+from .wrappers import raised
 
 
 @method
@@ -37,7 +38,7 @@ def _assign(self: Tensor, keys: Sequence[Key], value: Operand) -> None:
     """self[key] = value. All keys but the last pick a view."""
     target, key = functools.reduce(index, keys[:-1], self), keys[-1]
     if not isinstance(value, Tensor):
-        value = as_tensor(new_array(value, self.dtype))
+        value = raised(new_array(value, self.dtype), Tensor)
     elif value._is_recorded:
         _refuse_floats(self, value)
     value, mask = cast(value, self.dtype), key[0]

@@ -92,6 +92,6 @@ def _extended(old: Tensor, new: Tensor, room: Array | None) -> tuple[Tensor, Arr
     stop = start + added
     if room is None or room.shape[-2] < stop:
         room = np.empty((*outer, 2 * stop, width), old.dtype)
-        room[..., :start, :] = old.numpy()
-    room[..., start:stop, :] = new.numpy()
+        room[..., :start, :] = old._read()
+    room[..., start:stop, :] = new._read()
     return raised(room[..., :stop, :], Tensor), room

@@ -150,6 +150,8 @@ class Reduction(AlongAxes):
 class LinearMap(Op):
     """It is linear in its float inputs. So its rule reads their shapes, but never their values."""
 
+    _reads_floats = False
+
     def is_linear(self, varies: Flags) -> bool:
         return True
 

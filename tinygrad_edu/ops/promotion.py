@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,7 @@ from .dtypes import (
 )
 from .levels import Followed
 from .mode import mode
+from .sharing import SHARED, any_needs_grad, snapshot, with_snapshots
 
 if TYPE_CHECKING:
     from .op import Op
@@ -43,6 +43,8 @@ def promote(op: Op, inputs: Sequence[Any]) -> Sequence[Any]:
             return promote_mixed(op, inputs)
     if dtype is not float32 and dtype is not float64:
         return promote_mixed(op, inputs)
+    if SHARED and mode.recording:
+        inputs = with_snapshots(op, inputs)
     if has_numbers:
         return [np.array(x, dtype) if type(x) in NUMBER_DTYPES else x for x in inputs]
     return inputs
@@ -52,7 +54,7 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
     """`promote`, for any mix of tensors, arrays, lists and numbers."""
     has_tensors = any(isinstance(x, Followed) for x in inputs)
     operands = [_operand(x, has_tensors) for x in inputs]
-    is_recorded = mode.recording and _any_needs_grad(inputs)
+    is_recorded = mode.recording and any_needs_grad(inputs)
     meeting, dtype = _meeting(op, operands) if op.promotes != "none" else ((), None)
     for position, x in enumerate(operands):
         wanted = dtype if position in meeting else None
@@ -62,12 +64,8 @@ def promote_mixed(op: Op, inputs: Sequence[Any]) -> list[Any]:
             given = inputs[position] if isinstance(inputs[position], list | tuple) else x
             array = _converted(op, given, wanted)  # from the list itself, not by way of float32
             is_kept = is_recorded and array is inputs[position]
-            operands[position] = _snapshot(array) if is_kept else array
-    return operands
-
-
-def _any_needs_grad(inputs: Sequence[Any]) -> bool:
-    return any(isinstance(x, Followed) and x.requires_grad for x in inputs)
+            operands[position] = snapshot(array) if is_kept else array
+    return list(with_snapshots(op, operands)) if SHARED and is_recorded else operands
 
 
 def _meeting(op: Op, operands: Sequence[Any]) -> tuple[Collection[int], DType | None]:
@@ -124,20 +122,3 @@ def common_dtype(operands: Any) -> DType:
         elif rank == best_rank:
             best = np.promote_types(best, dtype)
     return get_default_dtype() if best_rank == (2, 0) and has_arrays else best
-
-
-_snapshots: weakref.WeakValueDictionary[Any, Array] = weakref.WeakValueDictionary()
-
-
-def _snapshot(array: Array) -> Array:
-    """A copy for the graph, which would not see a bare array change. A loop gets the same one."""
-    if array.base is None and not array.flags.writeable:
-        return array
-    if array.size < 256:  # cheaper to copy than to look up
-        return array.copy("K")
-    place, bits = (array.ctypes.data, array.shape, array.strides, array.dtype), f"u{array.itemsize}"
-    kept = _snapshots.get(place)
-    if kept is None or not np.array_equal(kept.view(bits), array.view(bits)):
-        kept = _snapshots[place] = array.copy("K")
-        kept.flags.writeable = False
-    return kept

@@ -42,6 +42,7 @@ class Traits:
 
     built_in: ClassVar[bool] = False  # ours run unguarded, since the tests hold them
     _fills_unused = True  # an output that nothing used gets a gradient of zeros, and not None
+    _reads_floats = True  # whether `backward` reads the values of float inputs, or only shapes
     _has_opaque_rule: bool | None = None  # if it cannot be followed; by default, if it is fused
 
     def __init_subclass__(cls) -> None:

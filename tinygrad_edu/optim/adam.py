@@ -48,7 +48,7 @@ class Adam(Optimizer):
             for name, shape in self._state_shapes(weight.shape, group).items():
                 state[name] = zeros(shape, dtype=float32 if name == "step" else weight.dtype)
         t = state["step"].item() + 1
-        state["step"].numpy().fill(t)
+        state["step"]._array.fill(t)
 
         # float(), because a NumPy float64 among the options would widen the arithmetic.
         lr, decay = float(group["lr"]), float(group["weight_decay"])
@@ -58,8 +58,8 @@ class Adam(Optimizer):
         root_c2 = math.sqrt(1 - beta2**t)
         rate, eps = lr * root_c2 / (1 - beta1**t), float(group["eps"]) * root_c2
 
-        mean, square = state["exp_avg"].numpy(), state["exp_avg_sq"].numpy()
-        largest = state["max_exp_avg_sq"].numpy() if group["amsgrad"] else square
+        mean, square = state["exp_avg"]._array, state["exp_avg_sq"]._array
+        largest = state["max_exp_avg_sq"]._array if group["amsgrad"] else square
         # A block is fetched from memory once, and stays in the cache for all of its passes.
         for w, g, m, v, v_max in blocks(*np.atleast_1d(weight, grad, mean, square, largest)):
             if group["maximize"]:

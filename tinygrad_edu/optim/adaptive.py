@@ -37,7 +37,7 @@ class _Adaptive(Optimizer):
         g = -grad if group["maximize"] else grad
         g = g + group["weight_decay"] * weight if group["weight_decay"] else g
         weight -= group["lr"] * self._direction(g, state, group)
-        state["step"].numpy()[...] += 1
+        state["step"]._array[...] += 1
 
     def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
         return {"step": ()} | dict.fromkeys(self._sums(group), shape)
@@ -47,7 +47,7 @@ class _Adaptive(Optimizer):
 
 
 def _running(state: State, name: str, kept: float, added: Array) -> Array:
-    total = state[name].numpy()
+    total = state[name]._array
     total *= kept
     total += added
     return total
@@ -135,6 +135,6 @@ class Adadelta(_Adaptive):
     def _direction(self, g: Array, state: State, group: Group) -> Array:
         rho, eps = group["rho"], group["eps"]
         v = _running(state, "square_avg", rho, (1 - rho) * g * g)
-        step = g * np.sqrt((state["acc_delta"].numpy() + eps) / (v + eps))
+        step = g * np.sqrt((state["acc_delta"]._array + eps) / (v + eps))
         _running(state, "acc_delta", rho, (1 - rho) * step * step)
         return step

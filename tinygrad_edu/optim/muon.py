@@ -43,7 +43,7 @@ class Muon(Optimizer):
         lr, momentum, decay = (float(group[name]) for name in ("lr", "momentum", "weight_decay"))
         if not state:
             state["momentum_buffer"] = tensor(np.zeros_like(weight))
-        buffer, fresh = state["momentum_buffer"].numpy(), (1 - momentum) * grad
+        buffer, fresh = state["momentum_buffer"]._array, (1 - momentum) * grad
         buffer *= momentum
         buffer += fresh
         direction = momentum * buffer + fresh if group["nesterov"] else buffer

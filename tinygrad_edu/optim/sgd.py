@@ -42,7 +42,7 @@ class SGD(Optimizer):
             grad = grad + decay * weight
         if momentum:
             if state:
-                buffer = state["momentum_buffer"].numpy()
+                buffer = state["momentum_buffer"]._array
                 buffer *= momentum
                 buffer += float(1 - group["dampening"]) * grad if group["dampening"] else grad
             else:

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..engine.anomaly import anomalies
 from ..engine.graph import Node
-from ..engine.history import owner
 from ..ops.fused.attention import Attention
 from ..ops.fused.cross_entropy import CrossEntropy
 from ..ops.probabilities import LogSoftmax, Softmax
 from ..ops.results import as_tuple
+from ..ops.sharing import owner
 from .layers import Layer
 from .names import held_weights, printable
 from .trace import OVER_TIME, Trace, norm

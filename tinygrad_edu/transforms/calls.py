@@ -7,7 +7,6 @@ import numpy as np
 
 from ..engine.graph import EAGER, Node, backward_order
 from ..engine.higher_order import pull_back
-from ..engine.history import owner
 from ..engine.nested import Nested
 from ..engine.numpy_promotion import is_python_number
 from ..engine.tensor import Tensor
@@ -18,6 +17,7 @@ from ..ops.errors import ShapeError
 from ..ops.levels import Followed, as_kind, bare
 from ..ops.mode import mode
 from ..ops.results import as_tuple
+from ..ops.sharing import owner
 from ..ops.trees import Tree, leaves, map_tree
 from .forward import Forward
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.history import owner
 from ..engine.numpy_promotion import only_arrays
 from ..engine.tensor import Tensor
 from ..engine.wrappers import kind_of, lowered, raised, unshared
@@ -15,6 +14,7 @@ from ..ops.families import lifted
 from ..ops.joining import cat
 from ..ops.levels import Followed, as_kind, bare
 from ..ops.shape import movedim
+from ..ops.sharing import owner, share
 from ..ops.trees import Tree, leaves, map_tree
 from .batch import Batch, has_axes
 
@@ -53,7 +53,7 @@ def vmap(
         def wrap(x: Any, dim: int | None) -> Any:
             if dim is None:
                 return x
-            value = lowered(x._current() if isinstance(x, Followed) else x)
+            value = lowered(x._current() if isinstance(x, Followed) else share(x))
             return level.wrap(kind_of(x), unlinked(movedim(value, dim, 0)) if dim else value)
 
         def unwrap(y: Any, dim: int | None) -> Any:
