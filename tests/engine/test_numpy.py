@@ -16,6 +16,13 @@ from tinygrad_edu.transforms.batch import Batch
 from .helpers import T, assert_close
 from .numpy_calls import CALLS, QUESTIONS, results
 
+# NumPy 2.6 warns about three of the calls. They still work there, so they are still compared.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:numpy.dot received arrays with:DeprecationWarning",
+    "ignore:numpy.fix is deprecated:DeprecationWarning",
+    "ignore:np.append converted Python numeric scalars:FutureWarning",
+)
+
 WITH_LIKE = {
     np.zeros: [2],
     np.ones: [2],
