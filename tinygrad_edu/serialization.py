@@ -64,7 +64,7 @@ def load(
         open(path, "rb") if isinstance(path, str | os.PathLike) else io.BytesIO(path.read()) as file
     ):
         source = getattr(file, "name", "the open file")
-        arrays, metadata = _read(file, source)
+        arrays, metadata = read_safetensors(file, source)
     if METADATA_KEY not in metadata:
         return {name: _as_tensor(array) for name, array in arrays.items()}
     try:
@@ -134,7 +134,9 @@ def _decode(value: Any, arrays: dict[str, Array], made: dict[str, Tensor]) -> An
     return value
 
 
-def _read(file: io.BufferedIOBase, source: str) -> tuple[dict[str, Array], dict[str, str]]:
+def read_safetensors(
+    file: io.BufferedIOBase, source: str
+) -> tuple[dict[str, Array], dict[str, str]]:
     """The two tables of a safetensors file: 8 bytes of length, a JSON header, and the numbers.
 
     The library's own reader knows no bfloat16 for NumPy, and holds the file in memory twice.

@@ -56,6 +56,8 @@ def stand_in_for_torch() -> None:
     if FOLDER not in sys.path:
         sys.path.insert(0, FOLDER)
     importlib.import_module("torch")
+    if "safetensors" in sys.modules:  # otherwise path/safetensors.py does this at its first import
+        importlib.import_module("tinygrad_edu.porting.safetensors_torch").install()
 
 
 def modules_as_torch() -> dict[str, ModuleType]:
