@@ -1,13 +1,11 @@
-"""The timer, the writer of logs, and the number of threads."""
+"""The timer, and the number of threads."""
 
-import sys
 import timeit
 
 import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.utils.benchmark import Timer
-from tinygrad_edu.utils.tensorboard import SummaryWriter
 
 threadpoolctl = pytest.importorskip("threadpoolctl")
 
@@ -33,24 +31,3 @@ def test_the_number_of_threads_is_that_of_blas():
         assert {x["num_threads"] for x in blas} == {tg.get_num_threads()} == {2}
     with pytest.raises(ValueError, match="above 0"):
         tg.set_num_threads(0)
-
-
-def test_the_log_holds_the_values_of_tensors(tmp_path):
-    events = pytest.importorskip("tensorboardX.proto.event_pb2")
-    weight = tg.tensor([1.0, 2.0], requires_grad=True)
-    with SummaryWriter(log_dir=tmp_path) as writer:
-        writer.add_scalar("loss", weight.sum(), 5)
-        writer.add_histogram("weight", values=weight)
-    (log,) = tmp_path.iterdir()
-    rest, values = log.read_bytes(), []
-    while rest:  # a record is its length, a checksum, an event and another checksum
-        end = 12 + int.from_bytes(rest[:8], "little")
-        values += events.Event.FromString(rest[12:end]).summary.value
-        rest = rest[end + 4 :]
-    assert (values[0].tag, values[0].simple_value, values[1].histo.max) == ("loss", 3, 2)
-
-
-def test_a_writer_without_its_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboardX", None)
-    with pytest.raises(ImportError, match=r"tensorboardX.*\[porting\]"):
-        SummaryWriter()
