@@ -2,11 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
+NEWEST_PYTHON ?= 3.15
+NEWEST := build/python-$(NEWEST_PYTHON)
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest test-pretrained test-workers test-browser oracle faults bench
-.PHONY: docs site serve notebooks lint generated pictures
+.PHONY: demo test test-lowest test-newest test-pretrained test-workers test-browser oracle faults
+.PHONY: install-newest bench docs site serve notebooks lint generated pictures
 
 demo: .venv/has-core
 	$(BIN)/tinygrad-edu demo
@@ -22,6 +24,11 @@ test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
 	sed -n 's/^ *\([a-z_-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/lowest/versions.txt
 	$(BIN)/pip install --quiet --constraint build/lowest/versions.txt --editable ".[dev]"
+	$(PYTEST) -q
+
+# The same tests on the newest Python, with the newest libraries. It needs micromamba.
+test-newest: BIN := $(NEWEST)/bin
+test-newest: install-newest
 	$(PYTEST) -q
 
 # The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
@@ -90,4 +97,13 @@ pictures: .venv/has-dev
 # has-dev, has-docs and so on: the extra of that name.
 .venv/has-%: .venv/has-core
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+install-newest: $(NEWEST)/has-dev
+
+$(NEWEST)/has-dev: setup.cfg
+	rm -rf $(NEWEST)
+	micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) --override-channels \
+		--channel conda-forge python=$(NEWEST_PYTHON) pip
+	$(NEWEST)/bin/pip install --quiet --editable ".[dev]"
 	touch $@
