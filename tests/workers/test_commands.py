@@ -82,7 +82,7 @@ def wait_for_a_checkpoint(process):
     [
         (signal.SIGINT, None, 1),
         pytest.param(signal.SIGTERM, None, 3, marks=slow),
-        pytest.param(signal.SIGHUP, None, 1, marks=slow),
+        pytest.param(getattr(signal, "SIGHUP", None), None, 1, marks=slow),  # Windows has none.
         pytest.param(signal.SIGINT, 2, 1, marks=slow),
         pytest.param(signal.SIGTERM, 2, 1, marks=slow),
     ],
