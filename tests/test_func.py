@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,28 @@ def test_after_an_error_the_module_is_as_it_was(given, strict, error, message):
     with pytest.raises(error, match=message):
         functional_call(model, given, tg.ones(1), strict=strict)
     assert model[0].weight is model[1].weight is own
+
+
+def test_two_threads_each_get_their_own_weights_and_leave_the_modules():
+    model, results = nn.Sequential(nn.Linear(1, 1, False)), {}
+    own, entered, first_is_done = model[0].weight, threading.Semaphore(0), threading.Event()
+
+    def pause(module, args):
+        entered.release()
+        if threading.current_thread() is first:
+            second.start()
+            entered.acquire()
+            entered.acquire(timeout=0.2)  # the second thread gets here now only if nothing stops it
+        else:
+            first_is_done.wait(5)
+
+    def run(module, name, value):
+        results[value] = functional_call(module, {name: tg.full((1, 1), value)}, tg.ones(1)).item()
+        first_is_done.set()
+
+    model[0].register_forward_pre_hook(pause)
+    first = threading.Thread(target=run, args=(model, "0.weight", 2.0))
+    second = threading.Thread(target=run, args=(model[0], "weight", 3.0))
+    first.start(), first.join(), second.join()
+    assert results == {2.0: 2.0, 3.0: 3.0}
+    assert model[0].weight is own

@@ -1,13 +1,17 @@
 """`torch.func`: the transforms in PyTorch's form, which gives Tensors, and modules as functions."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .engine.tensor import Tensor, as_tensor
 from .nn.module import Module, _join
 from .nn.parameter import Parameter
+from .ops.decorators import keeps_modules
 from .ops.joining import stack
 from .ops.results import as_tuple
 from .ops.trees import Tree, map_tree
@@ -22,6 +26,10 @@ __all__ = [
 ]  # fmt: skip
 
 Function = Callable[..., Any]
+Weights = Mapping[str, Any]
+
+_locks: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()  # by a module's id
+_finding_locks = threading.Lock()
 
 
 def _tensors(tree: Tree) -> Tree:
@@ -32,11 +40,13 @@ def _giving_tensors(function: Function) -> Function:
     return lambda *args, **kwargs: _tensors(function(*args, **kwargs))
 
 
+@keeps_modules
 def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """`tg.grad`."""
     return _giving_tensors(derivatives.grad(func, argnums, has_aux))
 
 
+@keeps_modules
 def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """`tg.value_and_grad`, with the gradient first."""
     both = derivatives.value_and_grad(func, argnums, has_aux)
@@ -55,11 +65,13 @@ def jvp(func: Function, primals: Tree, tangents: Tree, *, has_aux: bool = False)
     return _tensors(Carried(lambda x: func(*x), *given, has_aux).results())
 
 
+@keeps_modules
 def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """`tg.jacobian`."""
     return _giving_tensors(derivatives.jacobian(func, argnums, has_aux))
 
 
+@keeps_modules
 def jacfwd(
     func: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
 ) -> Function:
@@ -72,6 +84,7 @@ def jacfwd(
     return _giving_tensors(matrix)
 
 
+@keeps_modules
 def hessian(func: Function, argnums: Argnums = 0) -> Function:
     """`tg.hessian`."""
     return _giving_tensors(derivatives.hessian(func, argnums))
@@ -91,7 +104,7 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
 
 def functional_call(
     module: Module,
-    parameter_and_buffer_dicts: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+    parameter_and_buffer_dicts: Weights | Sequence[Weights],
     args: Any = (),
     kwargs: Mapping[str, Any] | None = None,
     *,
@@ -102,8 +115,36 @@ def functional_call(
 
     Gradients flow to the stand-ins. With `tie_weights`, one name of a tied weight stands for all
     of its names, and with `strict` every tensor needs a stand-in. A name of no tensor is an error.
+
+    The module holds the stand-ins during the call, so threads that share a module take turns.
     """
-    dicts = parameter_and_buffer_dicts
+    with _locked(module):
+        stand_ins = _stand_ins(module, parameter_and_buffer_dicts, tie_weights, strict)
+        try:
+            for attributes, name, _, stand_in in stand_ins:
+                attributes[name] = stand_in
+            return module(*as_tuple(args), **kwargs or {})
+        finally:
+            for attributes, name, own, _ in stand_ins:
+                attributes[name] = own
+
+
+@contextlib.contextmanager
+def _locked(module: Module) -> Iterator[None]:
+    """Wait until no other thread has swapped the tensors of this module, or of one inside it."""
+    with _finding_locks:  # all threads take the locks in the same order, which avoids a deadlock
+        ids = sorted(map(id, module.modules()))
+        locks = [_locks.setdefault(key, threading.RLock()) for key in ids]
+    with contextlib.ExitStack() as stack:
+        for lock in locks:
+            stack.enter_context(lock)
+        yield
+
+
+def _stand_ins(
+    module: Module, dicts: Weights | Sequence[Weights], tie_weights: bool, strict: bool
+) -> list[tuple[dict[str, Any], str, Tensor, Tensor]]:
+    """For each tensor to swap: its module's attributes, its name there, itself and its stand-in."""
     pairs = [p for one in ([dicts] if isinstance(dicts, Mapping) else dicts) for p in one.items()]
     places = {  # by dotted name: the attributes of its module, its name there, and the tensor
         _join(path, name): (vars(owner), name, own)
@@ -124,17 +165,13 @@ def functional_call(
     if missing := [name for name in names if key(name) not in given]:
         raise RuntimeError(f"functional_call: strict=True, but got no tensors for {missing}")
 
-    swapped = {name: place for name, place in places.items() if key(name) in given}
-    try:
-        for name, (attributes, attribute, own) in swapped.items():
-            value = as_tensor(given[key(name)])
-            attributes[attribute] = _as_parameter(value) if isinstance(own, Parameter) else value
-        return module(*as_tuple(args), **kwargs or {})
-    finally:
-        for attributes, attribute, own in swapped.values():
-            attributes[attribute] = own
+    return [
+        (attributes, attribute, own, _like(own, as_tensor(given[key(name)])))
+        for name, (attributes, attribute, own) in places.items()
+        if key(name) in given
+    ]
 
 
-def _as_parameter(value: Tensor) -> Parameter:
-    """The same array at the same place in the graph, of the class that `parameters()` lists."""
-    return value._current()._twin(Parameter)
+def _like(own: Tensor, value: Tensor) -> Tensor:
+    """`value`, as a Parameter if `own` is one, so that `parameters()` still lists it."""
+    return value._current()._twin(Parameter) if isinstance(own, Parameter) else value

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -156,3 +159,37 @@ def test_a_buffer_that_is_filled_again_leaves_the_past_as_it_was():
     for step in range(3):
         keys, values = cache.append("layer", buffer.fill_(step), buffer)
     assert keys.flatten().tolist() == values.flatten().tolist() == [0, 1, 2]
+
+
+def attend(layer, x, cache=None):
+    return layer(x, x, x, is_causal=True, cache=cache)[0]
+
+
+@pytest.mark.parametrize("recording", [False, True])
+@pytest.mark.parametrize(
+    "fork",
+    [
+        lambda layer, cache: (layer, copy.copy(cache)),
+        lambda layer, cache: (layer, copy.deepcopy(cache)),
+        lambda layer, cache: copy.deepcopy((layer, cache)),
+        lambda layer, cache: copy.deepcopy((cache, layer))[::-1],
+        lambda layer, cache: copy.deepcopy(copy.deepcopy((cache, layer))[::-1]),
+    ],
+)
+def test_a_copy_has_the_prefix_and_continues_on_its_own(fork, recording):
+    layer, x, cache = nn.MultiheadAttention(4, 2).double(), tg.tensor(normal(6, 4)), nn.KVCache()
+    with tg.set_grad_enabled(recording):
+        attend(layer, x[:2], cache), attend(layer, x[2:3], cache)  # now it has spare room
+        other_layer, other_cache = fork(layer, cache)
+        attend(layer, x[3:4], cache), attend(other_layer, x[4:5], other_cache)
+        assert_close(attend(layer, x[5:], cache), attend(layer, x[[0, 1, 2, 3, 5]])[-1:])
+        out = attend(other_layer, x[5:], other_cache)
+        assert_close(out, attend(layer, x[[0, 1, 2, 4, 5]])[-1:])
+    if recording:
+        out.sum().backward()
+        assert (layer.in_proj_weight.grad is None) == (other_layer is not layer)
+
+
+def test_a_cache_refuses_to_be_pickled():
+    with pytest.raises(TypeError, match=r"use copy\.deepcopy"):
+        pickle.dumps(nn.KVCache())

@@ -17,9 +17,10 @@ X = tg.tensor([0.5, -1.0, 2.0])
 
 def replays(p, *args):
     """Whether this call does without a new trace."""
-    before = p._traces
+    program = p._call if isinstance(p, nn.Module) else p
+    before = program._traces
     p(*args)
-    return p._traces is before
+    return program._traces is before
 
 
 class Tagger(nn.Module):

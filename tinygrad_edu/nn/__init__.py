@@ -3,7 +3,7 @@
 import sys
 
 from ..ops.attention_maps import record_attention
-from . import functional, init, parallel, utils
+from . import functional, init, parallel, transformed, utils  # noqa: F401
 from .activations import (
     ELU,
     GELU,

@@ -1,7 +1,8 @@
 """The keys and values that attention keeps between the steps of decoding."""
 
+import copy
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -31,7 +32,41 @@ class KVCache:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, Entry] = {}
+        self._stored: dict[Hashable, Entry] = {}
+        self._copies: dict[int, Any] | None = None  # the memo of the deep copy that made this cache
+
+    def __copy__(self) -> Self:
+        """A cache with the same past, which continues on its own."""
+        twin = object.__new__(type(self))
+        # The spare room stays with the original, or both would write their next step into it.
+        entries = {owner: e._replace(rooms=(None, None)) for owner, e in self._entries.items()}
+        vars(twin).update(vars(self), _stored=entries)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy for the same model, or for the model's copy if one call copies both."""
+        twin = memo[id(self)] = copy.copy(self)
+        others = {name: x for name, x in vars(twin).items() if name != "_stored"}
+        vars(twin).update(copy.deepcopy(others, memo), _copies=memo)
+        for owner, entry in twin._stored.items():
+            twin._stored[owner] = entry._replace(
+                keys=entry.keys.clone(), values=entry.values.clone()
+            )
+        return twin
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError(
+            "a KVCache cannot be pickled, because it belongs to the layers of one model in this "
+            "process: use copy.deepcopy, or run the model on the prefix again"
+        )
+
+    @property
+    def _entries(self) -> dict[Hashable, Entry]:
+        # A deep copy may reach the model after the cache, so the owners are looked up only now.
+        if self._copies is not None:
+            self._stored = dict(_for_copy(*item, self._copies) for item in self._stored.items())
+            self._copies = None
+        return self._stored
 
     @property
     def length(self) -> int:
@@ -72,7 +107,18 @@ class KVCache:
             if ids.ndim != 1:
                 raise ShapeError(f"KVCache.select: expected a vector, but got shape {ids.shape}")
             selected[owner] = Entry(keys[ids], values[ids], seen, is_self_attention)
-        self._entries = selected
+        self._stored = selected
+
+
+def _for_copy(owner: Hashable, entry: Entry, copies: dict[int, Any]) -> tuple[Hashable, Entry]:
+    """If the owner was copied, the entry moves to the copy and leaves the original's graph."""
+
+    def copied(x: Hashable) -> Hashable:
+        return tuple(map(copied, x)) if type(x) is tuple else copies.get(id(x), x)
+
+    if copied(owner) == owner:
+        return owner, entry
+    return copied(owner), entry._replace(keys=entry.keys.detach(), values=entry.values.detach())
 
 
 def _extended(old: Tensor, new: Tensor, room: Array | None) -> tuple[Tensor, Array | None]:

@@ -97,10 +97,23 @@ class Module:
     def _own_buffers(self) -> list[tuple[str, Tensor]]:
         return [(name, tensor) for name, tensor in self._own(Tensor) if name in self._persistent]
 
+    def _bare(self) -> Module:
+        """This module without any transform, such as `checkpoint`, around it."""
+        return self
+
+    def _children(self) -> list[tuple[str, Module]]:
+        """The modules among the attributes.
+
+        `self.fast = program(self.block)` is only another way to call the block, so it is left out.
+        """
+        children = self._own(Module)
+        listed = {id(self._bare()), *(id(child) for _, child in children)}
+        return [(n, m) for n, m in children if m._bare() is m or id(m._bare()) not in listed]
+
     def _walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
         """This module and all below it, by dotted path. A shared one comes once for each path."""
         yield path, self
-        for name, child in self._own(Module):
+        for name, child in self._children():
             yield from child._walk(_join(path, name))
 
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
@@ -109,7 +122,7 @@ class Module:
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The modules that are attributes of this one, each once, with their names."""
-        return _once(self._own(Module))
+        return _once(self._children())
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
@@ -294,7 +307,7 @@ class Module:
         return ""
 
     def _child_reprs(self) -> list[str]:
-        return [f"({name}): {child!r}" for name, child in self._own(Module)]
+        return [f"({name}): {child!r}" for name, child in self._children()]
 
     def __repr__(self) -> str:
         settings, children = self.extra_repr().splitlines(), self._child_reprs()

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .decorators import wrapper_for
+
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
@@ -67,4 +69,5 @@ class switch:
                 return end.value
 
         wrapper = iterate if inspect.isgeneratorfunction(function) else call
-        return cast(Decorated, functools.wraps(function)(wrapper))
+        remake = functools.partial(switch(self.name, self.value), function)
+        return cast(Decorated, wrapper_for(function, functools.wraps(function)(wrapper), remake))

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ..engine.forgetting import forget, made_since
+from ..ops.decorators import keeps_modules
 from ..ops.levels import Followed, clock
 from ..ops.trees import leaves
 
 
+@keeps_modules
 def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, whose graph lets go of the values in between until backward needs them.
 

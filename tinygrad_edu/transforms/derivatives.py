@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..ops.decorators import keeps_modules
 from ..ops.dtypes import float32
 from ..ops.errors import ShapeError
 from ..ops.joining import cat
@@ -30,6 +31,7 @@ Argnums = int | Sequence[int]
 _MOST_AT_ONCE = 2**24  # elements in one value of a Jacobian's pass; more rows go in a later pass
 
 
+@keeps_modules
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The gradient of a scalar function by one argument, or by a tuple of them."""
     both = value_and_grad(f, argnums, has_aux)
@@ -42,6 +44,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     return gradient
 
 
+@keeps_modules
 def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Like `grad`, but the new function returns f's value too, from the same call."""
 
@@ -78,6 +81,7 @@ def jvp(
     return Carried(lambda x: f(*x), *as_tuples(primals, tangents), has_aux).results()
 
 
+@keeps_modules
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Every ∂yᵢ/∂xⱼ, in the shape (*y.shape, *x.shape): a backward pass for all yᵢ at once."""
 
@@ -111,6 +115,7 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
     return matrix
 
 
+@keeps_modules
 def jacfwd(
     f: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "same"
 ) -> Function:
@@ -140,6 +145,7 @@ def forward_jacobian(f: Function, argument: Tree, has_aux: bool, randomness: str
     return (found, *aux) if has_aux else found
 
 
+@keeps_modules
 def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """Every second derivative, in the shape (*y.shape, *x.shape, *x.shape)."""
     return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)

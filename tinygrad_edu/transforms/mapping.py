@@ -10,6 +10,7 @@ from ..engine.tensor import Tensor
 from ..engine.wrappers import kind_of, lowered, raised, unshared
 from ..ops.axes import along
 from ..ops.copies import unlinked
+from ..ops.decorators import keeps_modules
 from ..ops.families import lifted
 from ..ops.joining import cat
 from ..ops.levels import Followed, as_kind, bare
@@ -21,6 +22,7 @@ from .batch import Batch, has_axes
 RANDOMNESS = "error", "different", "same"
 
 
+@keeps_modules
 def vmap(
     func: Callable[..., Any],
     in_dims: Tree = 0,

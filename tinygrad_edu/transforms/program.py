@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..engine.graph import EAGER, Node
 from ..engine.sampling import get_rng_state, set_rng_state
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.wrappers import kind_of
+from ..ops.decorators import wrapper_for
 from ..ops.dtypes import Array, get_default_dtype
 from ..ops.errors import GraphError
 from ..ops.levels import Followed, bare
@@ -186,10 +187,18 @@ class program:
     trace again, and so does a change to a variable or a module that `f` reads, as by `train()`.
     """
 
-    def __init__(self, f: Callable[..., Any]) -> None:
+    f: Callable[..., Any]
+    _traces: list[tuple[Any, Traced]]
+
+    def __new__(cls, f: Callable[..., Any]) -> Self:
+        self = super().__new__(cls)
         functools.update_wrapper(self, f, updated=())
-        self.f = f
-        self._traces: list[tuple[Any, Traced]] = []
+        self.f, self._traces = f, []
+        return cast(Self, wrapper_for(f, self, functools.partial(cls, f)))  # a module stays one
+
+    def __reduce__(self) -> tuple[type, tuple[Callable[..., Any]]]:
+        """A copy starts without traces, since they refer to the original's weights."""
+        return type(self), (self.f,)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tree:
         if mode.levels or mode.observers:  # they need to see the ops
