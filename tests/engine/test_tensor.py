@@ -117,7 +117,8 @@ def test_bad_input_is_refused(call, message):
 def test_tensor_copies_and_from_numpy_shares():
     array = np.zeros(1)
     copied, shared = tg.tensor(array), tg.from_numpy(array)
-    again = tg.tensor(shared.requires_grad_())
+    with pytest.warns(UserWarning, match="off the graph"):
+        again = tg.tensor(shared.requires_grad_())
     array += 1
     assert (copied.item(), shared.item(), again.item(), again.requires_grad) == (0, 1, 0, False)
     assert shared.detach().numpy() is array
@@ -152,7 +153,8 @@ def test_repr(tensor, text):
 
 def test_python_protocols():
     x, one = T([[1.5, 2.0]]), tg.tensor(1)
-    assert (len(x), float(x[0, 0]), int(x[0, 0]), f"{x.sum():.2f}") == (1, 1.5, 1, "3.50")
+    with pytest.warns(UserWarning, match="off the graph"):
+        assert (len(x), float(x[0, 0]), int(x[0, 0]), f"{x.sum():.2f}") == (1, 1.5, 1, "3.50")
     assert ["a", "b"][one] == "b" and {x: 1}[x] == 1
     assert 2 in x and 3 not in x and x not in (None, "x")
     assert [value.item() for value in reversed(x[0])] == [2, 1.5]

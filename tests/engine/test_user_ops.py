@@ -134,7 +134,8 @@ def test_a_rule_that_leaves_numpy_works_at_first_order_only(exp):
     assert_close(grad(mine(x), x)[0], [math.e])
     with pytest.raises(RuntimeError, match=r"Mine at .* has no second derivative"):
         grad(mine(x), x, create_graph=True)
-    assert float(x) == 1
+    with pytest.warns(UserWarning, match="off the graph"):
+        assert float(x) == 1
 
 
 @pytest.mark.parametrize(

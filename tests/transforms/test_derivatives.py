@@ -179,7 +179,8 @@ def test_forward_mode_through_fused_ops_matches_finite_differences():
 def test_a_value_cannot_slip_out_of_the_graph(slope, leak):
     with pytest.raises(TypeError, match="cut it off the graph"):
         slope(lambda x: x * leak(x))(1.0)
-    assert float(T(1.0)) == 1  # outside, it is allowed again
+    with pytest.warns(UserWarning, match="off the graph"):
+        assert float(T(1.0)) == 1  # outside, it is allowed again
     assert slope(lambda x: x * float(x.detach()) if x > 0 else x)(2.0) == 2
 
 

@@ -17,6 +17,7 @@ from ..ops.op import Operand
 from .graph import EAGER
 from .history import note_handed_out
 from .methods import method
+from .places import warn
 from .tensor import Tensor
 
 
@@ -120,7 +121,14 @@ def __bool__(self: Tensor) -> bool:
 
 @method
 def __float__(self: Tensor) -> float:
-    return float(self.item())
+    number = float(self.item())
+    if self._is_recorded:  # Python and NumPy call this unasked, as in math.sin(x) and a[0] = x
+        warn(
+            "Converting a tensor with requires_grad=True to a scalar cuts it off the graph, so no "
+            "gradient flows through the number. Use tensor functions, such as x.sin() for "
+            "math.sin(x), or write x.item() if you want a constant."
+        )
+    return number
 
 
 @method

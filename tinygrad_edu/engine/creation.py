@@ -14,6 +14,7 @@ from ..ops.op import Operand
 from ..ops.scalars import plain_number
 from ..ops.sharing import share
 from .methods import method
+from .places import warn
 from .tensor import Size, Tensor
 from .wrappers import raised
 
@@ -143,7 +144,13 @@ def logspace(
 def copied_values(data: Any, dtype: Any) -> Array:
     """What `tensor(data)` holds. In a list, a tensor with one element counts as a number."""
     if isinstance(data, Tensor):
-        return new_array(data._read(), dtype)
+        array = new_array(data._read(), dtype)
+        if data._is_recorded and array.dtype.kind == "f":
+            warn(
+                "To copy construct from a tensor cuts the copy off the graph. Write x.clone() to "
+                "keep the gradient, or x.detach().clone() if you want a constant."
+            )
+        return array
     array, first = new_array(data, dtype), data
     while isinstance(first, list | tuple) and first:
         first = first[0]

@@ -50,6 +50,8 @@ class Methods(Followed):
     def _from_sizes_or_values(self, arguments: tuple[Any, ...], dtype: Any) -> Array: ...
     def _ordinary(self) -> Tensor:
         """A view that is an ordinary Tensor, also where this one stands for an array."""
+    def _read(self, force: bool=False) -> Array:
+        """`numpy()`, for a caller that neither writes to the array nor lets the user write to it."""
     def _replace(self, values: Tensor) -> None:
         """`self.data = values`."""
     def _take(self, result: Operand) -> Tensor:

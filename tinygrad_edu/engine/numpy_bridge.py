@@ -17,6 +17,7 @@ import numpy as np
 from ..ops.dtypes import Array
 from ..ops.levels import read_only
 from ..ops.registry import UFUNCS
+from ..ops.subclasses import refuse_subclass
 from ..ops.trees import leaves
 from .methods import method
 from .numpy_functions import NUMPY_FUNCTIONS
@@ -84,6 +85,8 @@ def __array_function__(self: Tensor, function: Any, types: Any, args: Any, kwarg
 
 def _call(x: Tensor, name: str, function: Any, args: Any, kwargs: Any) -> Any:
     ours = NUMPY_FUNCTIONS.get(function)
+    for argument in leaves((args, kwargs)) if ours else ():
+        refuse_subclass(argument)
     given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
     result = ours(*args, **given) if ours and _accepts(ours, len(args), *given) else NotImplemented
     if result is NotImplemented:

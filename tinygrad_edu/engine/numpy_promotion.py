@@ -10,6 +10,7 @@ from ..ops.dtypes import NUMBER_DTYPES, DType, float32, float64, get_default_dty
 from ..ops.levels import Followed
 from ..ops.op import Operand
 from ..ops.registry import UFUNCS, Function
+from ..ops.subclasses import refuse_subclass
 
 
 def is_python_number(x: Any) -> bool:
@@ -57,6 +58,7 @@ def arrays_alike(*operands: Any) -> list[Operand]:
 
 def as_array(x: Any) -> Operand:
     """`np.asarray`, but a tensor stays."""
+    refuse_subclass(x)
     return x if isinstance(x, Followed) else np.asarray(x)
 
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import sys
+import warnings
 import weakref
 from types import CodeType
 from typing import Any
@@ -27,6 +28,14 @@ _LIBRARY = (
 def is_library(file: str) -> bool:
     """Whether a file is ours or NumPy's, and so not where a user would look."""
     return file.startswith(_LIBRARY)
+
+
+def warn(message: str) -> None:
+    """Give a UserWarning that names the user's line."""
+    frame, depth = sys._getframe(), 1
+    while is_library(frame.f_code.co_filename) and frame.f_back:
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, stacklevel=depth)
 
 
 REFLECTED: list[Any] = []  # the ops behind 2 * x and its kin, where PyTorch lists x first

@@ -16,6 +16,7 @@ from ..ops.levels import Followed, bare, read_only, with_array
 from ..ops.reductions import Sum
 from ..ops.results import IndexedGrad, as_gradients, as_tuple
 from ..ops.shape import placeholder
+from ..ops.subclasses import refuse_masked
 from ..ops.trees import map_plain
 from .history import as_they_were
 from .sums import ByOutput, Pieces, whole
@@ -109,6 +110,7 @@ def conform(
 
 def in_dtype(grad: Gradient, dtype: DType) -> Gradient:
     """An array or a tensor in that dtype."""
+    refuse_masked(grad)
     return cast(grad, dtype) if isinstance(grad, Followed) else np.asarray(grad, dtype)
 
 

@@ -305,7 +305,7 @@ def as_tensor(value: Any) -> Tensor:
     """`value` if it is an ordinary Tensor, or else one around it."""
     if isinstance(value, Tensor):
         return value._ordinary() if value._stands_for_array else value
-    return EAGER.wrap(Tensor, share(np.asarray(value)))
+    return EAGER.wrap(Tensor, share(value))
 
 
 def differentiate(

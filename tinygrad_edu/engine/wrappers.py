@@ -9,6 +9,7 @@ from ..ops.dtypes import DType
 from ..ops.levels import Followed, bare
 from ..ops.mode import mode
 from ..ops.sharing import owner
+from ..ops.subclasses import refuse_masked
 from .graph import EAGER, Gradient
 
 
@@ -35,6 +36,7 @@ def raised(x: Any, kind: type[Followed]) -> Any:
 
 def owned(grad: Gradient, dtype: DType) -> Gradient:
     """A copy in that dtype. A rule may have shared its result, or broadcast it."""
+    refuse_masked(grad)
     return (
         clone(cast(grad, dtype)) if isinstance(grad, Followed) else np.array(grad, dtype, order="C")
     )

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .subclasses import refuse_masked
+
 __all__ = [
     "float32", "float64", "get_default_dtype", "int8", "int16", "int32", "int64",
     "set_default_dtype", "uint8",
@@ -51,6 +53,7 @@ def supported(dtype: DTypeLike) -> DType:
 @np.errstate(all="ignore")  # like PyTorch, turn 1e300 into float32's inf with no warning
 def new_array(data: Any, dtype: DTypeLike | None = None) -> Array:
     """Copy `data` into a new array. Python floats make float32; arrays keep their dtype."""
+    refuse_masked(data)
     array = np.array(data, dtype=int64 if dtype is int else dtype, order="C")
     supported(array.dtype)
     if dtype is None and array.dtype == float64 and not _holds(data, float64):

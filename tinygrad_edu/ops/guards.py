@@ -12,6 +12,7 @@ from .levels import Followed, clock, read_only
 from .mode import mode, switch
 from .observer import Observer
 from .results import map_outputs
+from .subclasses import refuse_masked
 from .trees import leaves
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def guarded_forward(op: Op, inputs: Sequence[Any]) -> Any:
     def own(output: Any) -> Any:
         if not isinstance(output, np.ndarray | Followed):
             return output
+        refuse_masked(output)
         array = np.asarray(output)
         shared = not array.flags.writeable or any(np.may_share_memory(array, x) for x in arrays)
         arrays.append(array)

@@ -12,6 +12,7 @@ from .levels import Followed
 from .op import Operand
 from .results import as_tuple
 from .shape import movedim
+from .subclasses import refuse_masked
 
 Key = tuple[Any, ...]  # as NumPy reads it
 ARRAY = "array"  # holds the place of an array in a key
@@ -89,6 +90,7 @@ def _item(item: Any, uint8_is_index: bool) -> Any:
             "a uint8 tensor as an index could mean positions or, as in PyTorch, a mask: "
             "convert it with .long() or .bool()"
         )
+    refuse_masked(item)
     array = item if is_tensor else np.asarray(item)
     if array.dtype.kind not in "biu" and (hasattr(item, "dtype") or array.size):
         raise IndexError(

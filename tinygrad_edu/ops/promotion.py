@@ -21,6 +21,7 @@ from .dtypes import (
 from .levels import Followed
 from .mode import mode
 from .sharing import SHARED, any_needs_grad, snapshot, with_snapshots
+from .subclasses import refuse_subclass
 
 if TYPE_CHECKING:
     from .op import Op
@@ -88,6 +89,7 @@ def _operand(x: Any, has_tensors: bool) -> Any:
     if type(x) is np.ndarray:
         supported(x.dtype)
         return x
+    refuse_subclass(x)
     return x.item() if has_tensors and isinstance(x, np.number | np.bool_) else new_array(x)
 
 

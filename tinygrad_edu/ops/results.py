@@ -9,6 +9,7 @@ import numpy as np
 
 from .dtypes import get_default_dtype
 from .errors import ShapeError
+from .subclasses import refuse_masked
 
 if TYPE_CHECKING:
     from .op import Op
@@ -62,6 +63,7 @@ def finished(op: Op, result: Any, inputs: Sequence[Any]) -> Any:
         return result  # a fused op, which needs no mending
 
     def finish(output: Any) -> Any:
+        refuse_masked(output)
         array = np.asarray(output)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{op.name}: forward must return an array of numbers, not {output!r}")

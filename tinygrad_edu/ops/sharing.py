@@ -16,6 +16,7 @@ import numpy as np
 from .dtypes import Array
 from .levels import Followed, bare, with_array
 from .mode import mode
+from .subclasses import refuse_masked
 
 if TYPE_CHECKING:
     from .op import Op
@@ -34,9 +35,10 @@ def owner(array: Array) -> Array:
     return array
 
 
-def share(array: Array) -> Array:
-    """Note that both a tensor and the user hold this array's memory, and return the array."""
-    memory = owner(array)
+def share(data: Any) -> Array:
+    """Note that both a tensor and the user hold the memory of `data`, and return it as an array."""
+    refuse_masked(data)
+    memory = owner(array := np.asarray(data))
     key, forget = id(memory), SHARED.pop
     SHARED[key] = weakref.ref(memory, lambda _: forget(key, None))
     return array

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.creation import tensor
-from ..engine.modes import enable_grad
+from ..engine.modes import enable_grad, no_grad
 from ..ops.dtypes import Array
 from ..ops.levels import refuse_inside_transform
 from .line_search import Point, strong_wolfe
@@ -50,7 +50,8 @@ class LBFGS(Optimizer):
             with enable_grad():
                 losses.append(closure())
             grads = [np.zeros_like(p.numpy()) if p.grad is None else p.grad.numpy() for p in params]
-            return float(losses[-1]), np.concatenate(grads, axis=None)
+            with no_grad():
+                return float(losses[-1]), np.concatenate(grads, axis=None)
 
         def go(rate: float) -> None:
             state["move"] = tensor(direction) * rate

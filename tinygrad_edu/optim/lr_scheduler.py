@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ..engine.modes import no_grad
 from .optimizer import Optimizer
 
 __all__ = [
@@ -400,7 +401,7 @@ class ReduceLROnPlateau(LRScheduler):
 
     def step(self, metrics: Any) -> None:  # type: ignore[override]
         """Take note of the latest score, such as the validation loss."""
-        score, sign = float(metrics), 1 if self.mode == "max" else -1
+        score, sign = no_grad(float)(metrics), 1 if self.mode == "max" else -1
         improved = sign * score > sign * self.best * (1 + sign * self.threshold)
         self.best = score if improved else self.best
         self.num_bad_epochs = 0 if improved or self.cooldown_counter else self.num_bad_epochs + 1

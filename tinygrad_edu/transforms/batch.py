@@ -6,6 +6,7 @@ once, in the way that its family knows: read `Broadcasting.batch` in `ops/famili
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..ops.observer import through_reference
 from ..ops.op import Op, dispatch
 from ..ops.results import Saved, map_outputs
 from ..ops.trees import map_plain, map_tree
+from .outside_draws import OutsideDraws
 
 
 class Batch(Level):
@@ -29,16 +31,20 @@ class Batch(Level):
 
     name, batch_axes = "vmap", 1
 
-    def __init__(self, size: int, randomness: str = "error") -> None:
+    def __init__(
+        self, size: int, randomness: str = "error", draws: OutsideDraws | None = None
+    ) -> None:
         super().__init__()
-        self.size, self.randomness = size, randomness
+        self.size, self.randomness, self.draws = size, randomness, draws
 
     def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
         if not self.is_open:
             raise self.escaped()
         batched = [self.follows(x) for x in inputs]
         values = [lowered(self.unwrap(x)) for x in inputs]
-        with switch("levels", self.outer):
+        # A user's op gets the examples themselves, so it can draw for each of them.
+        allowed = self.draws.allowed() if self.draws and not op.built_in else nullcontext()
+        with switch("levels", self.outer), allowed:
             result = (
                 op.batch(self.size, batched, *values) if hasattr(op, "batch") else NotImplemented
             )

@@ -18,6 +18,7 @@ from ..ops.levels import Followed, as_kind, bare
 from ..ops.mode import mode
 from ..ops.results import as_tuple
 from ..ops.sharing import owner
+from ..ops.subclasses import refuse_subclass
 from ..ops.trees import Tree, leaves, map_tree
 from .forward import Forward
 
@@ -165,6 +166,7 @@ def numeric(value: Any) -> Any:
             "a transformed function must take and return floats, arrays or Tensors, or lists, "
             f"tuples and dicts of them, but got {type(value).__name__}"
         )
+    refuse_subclass(value)
     return value if isinstance(value, Tensor) else np.asarray(value)
 
 

@@ -16,8 +16,10 @@ from ..ops.joining import cat
 from ..ops.levels import Followed, as_kind, bare
 from ..ops.shape import movedim
 from ..ops.sharing import owner, share
+from ..ops.subclasses import refuse_subclass
 from ..ops.trees import Tree, leaves, map_tree
 from .batch import Batch, has_axes
+from .outside_draws import OutsideDraws
 
 RANDOMNESS = "error", "different", "same"
 
@@ -55,6 +57,7 @@ def vmap(
         def wrap(x: Any, dim: int | None) -> Any:
             if dim is None:
                 return x
+            refuse_subclass(x)
             value = lowered(x._current() if isinstance(x, Followed) else share(x))
             return level.wrap(kind_of(x), unlinked(movedim(value, dim, 0)) if dim else value)
 
@@ -77,8 +80,11 @@ def vmap(
         size = _batch_size(mapped)
         if chunk_size and size > chunk_size:
             return _in_chunks(batched, args, kwargs, dims, out_dims, range(0, size, chunk_size))
-        with Batch(size, randomness) as level:
+        draws = None if randomness == "same" else OutsideDraws(func, args, kwargs)
+        with Batch(size, randomness, draws) as level:
             result = func(*map_tree(wrap, args, dims), **kwargs)
+            if draws:
+                draws.refuse()
             return map_tree(unwrap, result, _spread("out_dims", out_dims, result))
 
     return batched

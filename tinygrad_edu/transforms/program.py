@@ -17,6 +17,7 @@ from ..ops.dtypes import Array, get_default_dtype
 from ..ops.errors import GraphError
 from ..ops.levels import Followed, bare
 from ..ops.mode import QUIET, mode, numpy_errors, switch
+from ..ops.subclasses import refuse_subclass
 from ..ops.trees import Tree, leaves, map_plain
 from .source import Source
 from .surroundings import Surroundings
@@ -172,6 +173,7 @@ def _signature(x: Any, arrays: list[Array], sources: list[Node]) -> Any:
     if kind is dict:
         return tuple(x), *[_signature(item, arrays, sources) for item in x.values()]
     if isinstance(x, np.ndarray | np.generic):
+        refuse_subclass(x)
         arrays.append(np.asarray(x))
         return None, x.shape, x.dtype
     if kind in (int, float, str, bool, slice):

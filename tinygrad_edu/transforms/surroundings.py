@@ -1,13 +1,14 @@
 """What a function reads besides its arguments. A program holds only while all of that stays."""
 
 import functools
+import pickle
 import random
 import sys
 from collections import deque
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter, is_, itemgetter
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ class Surroundings:
     another library's objects.
     """
 
-    def __init__(self, roots: Iterable[tuple[str, Any]]) -> None:
+    def __init__(self, roots: Iterable[tuple[str, Any]], copies_arrays: bool = True) -> None:
+        self.copies_arrays = copies_arrays
         self.views: list[Iterable[Any]] = []  # live, so they show what is there now
         self.cells: list[Any] = []
         self.globals: list[tuple[dict[str, Any], Any]] = []
@@ -45,9 +47,11 @@ class Surroundings:
         if isinstance(x, Tensor):
             self.names[x] = path
         elif isinstance(x, np.ndarray):
-            self.arrays.append((x, x.tobytes()))
-        elif isinstance(x, np.random.Generator | np.random.RandomState):
+            self.arrays += [(x, x.tobytes())] if self.copies_arrays else []
+        elif _is_stream(x):
             self.streams.append(x)
+        elif isinstance(x, BuiltinMethodType) and _is_stream(x.__self__):  # such as rng.random
+            self.streams.append(x.__self__)
         elif isinstance(x, FunctionType):
             return self._function(x)
         elif isinstance(x, MethodType):
@@ -101,12 +105,19 @@ class Surroundings:
             return False
         return all(array.tobytes() == before for array, before in self.arrays)
 
-    def random_states(self) -> str:
-        """Where the random streams stand that are not ours."""
-        streams: list[Any] = [np.random, *self.streams]
-        states = [x.get_state() if hasattr(x, "seed") else x.bit_generator.state for x in streams]
-        with np.printoptions(threshold=1000):  # which spells out a state's 624 numbers
-            return repr((random.getstate(), states))
+    def random_states(self) -> bytes:
+        """Where the random streams stand that are not ours, in a form that is quick to compare."""
+        return pickle.dumps([_state(x) for x in (random, np.random, *self.streams)])
+
+
+def _is_stream(x: Any) -> bool:
+    return isinstance(x, np.random.Generator | np.random.RandomState) or type(x) is random.Random
+
+
+def _state(stream: Any) -> Any:
+    if hasattr(stream, "bit_generator") and not isinstance(stream, ModuleType):
+        return stream.bit_generator.state
+    return stream.getstate() if hasattr(stream, "getstate") else stream.get_state(legacy=False)
 
 
 _PLAIN = int, float, bool, str, type(None)

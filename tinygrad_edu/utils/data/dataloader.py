@@ -9,6 +9,7 @@ import numpy as np
 from ...engine.creation import tensor
 from ...engine.tensor import Tensor
 from ...ops import stack
+from ...ops.subclasses import refuse_masked
 from .dataset import IterableDataset
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 
@@ -26,6 +27,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Tensor):
         return stack(batch)
     if isinstance(first, int | float) or any(hasattr(first, name) for name in _ARRAY_PROTOCOLS):
+        refuse_masked(list(batch))
         return tensor(stack([np.asarray(x) for x in batch]))  # as in PyTorch, floats give float64
     if isinstance(first, Mapping):
         return {key: default_collate([example[key] for example in batch]) for key in first}
