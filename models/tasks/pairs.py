@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .columns import find_columns
-from .tables import read_table
+from .tables import Row, read_table
 from .text import PathName
 
 MAX_CHARACTERS = 500  # in a sentence; attention's cost grows with the square of the length
@@ -66,15 +66,24 @@ def read_pairs(
                 "title and --delimiter"
             )
         pairs.append(Pair(source, target, row.line))
-    if delimiter != "\t":  # a sentence may hold any other, and is then cut in two
-        model = header or min(rows, key=lambda row: len(row.cells))
-        for line, cells in rows:
-            if "".join(cells[len(model.cells) :]).strip():
-                raise ValueError(
-                    f"{path}, line {line} has {len(cells)} cells, but line {model.line} has "
-                    f"{len(model.cells)}: put quotation marks round a cell that holds {delimiter!r}"
-                )
+    _require_no_extra_cell(rows, header, delimiter, path)
     return pairs
+
+
+def _require_no_extra_cell(
+    rows: list[Row], header: Row | None, delimiter: str, path: PathName
+) -> None:
+    """A row that is longer than the others may hold a sentence that the delimiter cut in two."""
+    shortest = header or min(rows, key=lambda row: len(row.cells))
+    for line, cells in rows:
+        if "".join(cells[len(shortest.cells) :]).strip():
+            cure = f"put quotation marks round a cell that holds {delimiter!r}"
+            if delimiter == "\t":
+                cure = "replace a tab inside a sentence with a space"
+            raise ValueError(
+                f"{path}, line {line} has {len(cells)} cells, but line {shortest.line} has "
+                f"{len(shortest.cells)}: {cure}, or give all rows the same number of cells"
+            )
 
 
 def hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:

@@ -8,6 +8,7 @@ from tinygrad_edu.models.tasks.seq2seq import batches_by_length
 
 PAIRS = [('"Hi," I said.', "你好"), ("Yes, yes; no.", "是，不是。"), ('" is a mark', "引号")]
 TABS = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
+CREDITED = TABS.replace("\n", "\tCC-BY 2.0\n")
 COMMAS = '"""Hi,"" I said.",你好\n"Yes, yes; no.",是，不是。\n""" is a mark",引号\n'
 SEMICOLONS = '"""Hi,"" I said.";你好\n"Yes, yes; no.";是，不是。\n""" is a mark";引号\n'
 NAMED = {"source_column": "english", "target_column": "中文"}
@@ -106,6 +107,11 @@ def test_a_table_with_more_columns(read):
     assert read("a.csv", notes) == GERMAN
 
 
+def test_credits_and_empty_cells_at_the_end_of_a_row_are_no_extra_cells(read):
+    assert read("a.txt", CREDITED + "a\tb\t\n") == [*PAIRS, ("a", "b")]
+    assert read("a.txt", TABS + "a\tb\t\t\n") == [*PAIRS, ("a", "b")]
+
+
 def test_commas_in_most_sentences_do_not_make_the_delimiter(read):
     assert read("a.csv", "de;en\nJa, gut;Yes\nNein, nie;No\n")[0] == ("Ja, gut", "Yes")
 
@@ -134,6 +140,16 @@ def test_a_delimiter_settles_an_ambiguous_file(read):
         ("a.csv", "Ja, gut;Yes\nNein, nie;No;sure\n", {}, "give --delimiter"),
         ("a.csv", "en,de\nYes, please,Ja, bitte\n", {}, "line 2 has 4 cells, but line 1 has 2"),
         ("a.csv", ROWS + "Yes, please,Ja\n", {}, "line 4 has 3 cells, but line 1 has 2"),
+        ("a.tsv", TABS + "Hi\tthere\tHallo du\n", {}, "line 4 has 3 cells, but line 1 has 2"),
+        ("a.txt", "Hi\tthere\tHallo du\n" + TABS, {}, "line 1 has 3 cells, but line 2 has 2"),
+        ("a.tsv", "en\tde\nHi\tthere\tHallo\n", columns("1", "2"), "line 2 has 3 cells"),
+        (
+            "a.txt",
+            CREDITED + "Hi\tthere\tHallo\tCC 1\n",
+            {},
+            "line 4 has 4 cells, but line 1 has 3",
+        ),
+        ("a.txt", CREDITED + "No translation\tCC 1\n", {}, "3 cells, but line 4 has 2"),
         ("a.csv", "id,en,de\n" + IDS, {}, "'id', 'en'.*--source-column 2 --target-column 3"),
         ("a.csv", "id,en,de\n" + IDS, {"target_column": "de"}, "which two columns"),
         ("a.csv", ",en,de\n" + IDS, {}, "--source-column 2 --target-column 3"),
