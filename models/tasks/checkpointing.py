@@ -12,7 +12,8 @@ import tinygrad_edu as tg
 from tinygrad_edu.distributed import ReduceOp
 
 from . import workers
-from .runs import TRAINING, WEIGHTS, Run
+from .folders import TRAINING, WEIGHTS
+from .run_writer import RunWriter
 from .training import Measurement, Trainer, tell
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -27,7 +28,7 @@ class Stopped(KeyboardInterrupt):
 
 
 def train_in_run(
-    run: Run,
+    run: RunWriter,
     trainer: Trainer,
     validate: Callable[[], SupportsFloat] | None,
     validate_every: int,
@@ -45,17 +46,13 @@ def train_in_run(
     model, total = trainer.model, trainer.recipe.steps
     best_loss, best_weights = math.inf, None
     progress = progress and run.is_writer
-    workers.wait()  # until the folder is in order
     if run.resumed:
-        with run.reading(TRAINING) as path:
-            state = tg.load(path)
-            trainer.load_state_dict(state)
-            best_loss = state["best_loss"]
-        has_validated = trainer.step >= min(validate_every, total)
-        if (best_loss < math.inf) != keep_best and (has_validated or not keep_best):
-            raise ValueError(f"cannot resume {run.folder}: it began with keep_best={not keep_best}")
-        if best_loss < math.inf:
-            best_weights = tg.load(run.path(WEIGHTS))
+        best_loss = _resume(run, trainer, validate_every, keep_best)
+    if best_loss < math.inf:
+        with run.reading(WEIGHTS) as path:
+            best_weights = tg.load(path)
+    workers.wait()  # until all have read the folder
+    run.start(trainer.step)
     if progress and opening:
         tell(opening)
 
@@ -91,7 +88,7 @@ def train_in_run(
                     is_due = bool(signals) or at_a_tenth or time.monotonic() > deadline
                     if workers.combined(is_due, ReduceOp.MAX):  # a signal may reach only one
                         break
-            state = {**trainer.state_dict(), "best_loss": best_loss}
+            state = {**trainer.state_dict(), "best_loss": best_loss, "keep_best": keep_best}
             run.save(trainer.step, best_weights or model.state_dict(), state)
             if number := workers.combined(signals[0] if signals else 0, ReduceOp.MAX):
                 raise Stopped(
@@ -102,6 +99,25 @@ def train_in_run(
     if run.is_writer:
         run.load_weights(model)
     workers.copy_first(model.eval())
+
+
+def _resume(run: RunWriter, trainer: Trainer, validate_every: int, keep_best: bool) -> float:
+    """Load the checkpoint into the trainer, and return the lowest validation loss so far."""
+    with run.reading(TRAINING) as path:
+        state = tg.load(path)
+        trainer.load_state_dict(state)
+        best_loss = state["best_loss"]
+    if trainer.step > (total := trainer.recipe.steps):
+        raise ValueError(
+            f"cannot resume {run.folder}: it has taken {trainer.step} steps, and these settings "
+            f"end at step {total}. Ask for a longer run"
+        )
+    # Older checkpoints do not store keep_best. There it shows only after the first validation.
+    has_validated = trainer.step >= min(validate_every, total)
+    kept_best = state.get("keep_best", best_loss < math.inf or (keep_best and not has_validated))
+    if kept_best != keep_best:
+        raise ValueError(f"cannot resume {run.folder}: it began with keep_best={kept_best}")
+    return best_loss
 
 
 @contextlib.contextmanager

@@ -2,9 +2,11 @@
 
 New files are made in .incomplete/. One rename to .complete/ makes them all count, and then they
 move into place. If the program dies on the way, readers find the rest in .complete/.
+Outside these two folders, nothing is deleted but the checkpoint that a commit says it replaces.
 """
 
 import contextlib
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -13,6 +15,9 @@ from pathlib import Path
 import filelock
 
 LOCK, INCOMPLETE, COMPLETE = ".training.lock", ".incomplete", ".complete"
+WEIGHTS, TRAINING, CHECKSUMS = "weights.safetensors", "training.safetensors", "checksums.json"
+CHECKPOINT_FILES = WEIGHTS, TRAINING, CHECKSUMS
+_REPLACED = ".replaced"  # an empty file checkpoint-N.replaced marks that checkpoint for deletion
 
 
 @contextlib.contextmanager
@@ -43,23 +48,60 @@ def draft(folder: Path, name: str) -> Path:
     return path
 
 
-def commit(folder: Path) -> None:
-    """Let all drafts count at once. A checkpoint among them replaces the one before."""
-    (folder / INCOMPLETE).rename(folder / COMPLETE)
-    tidy(folder)
-
-
-def tidy(folder: Path) -> None:
-    """Move what is committed into place, and drop drafts and older checkpoints."""
+def drop_drafts(folder: Path) -> None:
+    """Delete what has not been committed."""
     shutil.rmtree(folder / INCOMPLETE, ignore_errors=True)
-    for old in _checkpoints(folder)[:-1]:  # renamed first, so that no half of one is ever found
-        old.rename(draft(folder, old.name))
-    for new in list(folder.glob(f"{COMPLETE}/*")):
-        if (folder / new.name).exists():
-            shutil.copymode(folder / new.name, new)  # what was private stays so
-        new.replace(folder / new.name)
-    for name in (COMPLETE, INCOMPLETE):
-        shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def commit(folder: Path, replaced: str | None = None) -> None:
+    """Let all drafts count at once, and then delete the checkpoint named `replaced`."""
+    if replaced:
+        draft(folder, replaced + _REPLACED).touch()
+    for drafts in (*folder.glob(f"{INCOMPLETE}/checkpoint-*/"), folder / INCOMPLETE):
+        _flush(drafts)
+    (folder / INCOMPLETE).rename(folder / COMPLETE)
+    _flush(folder)
+    finish_commit(folder)
+
+
+def finish_commit(folder: Path, keep: str | None = None) -> None:
+    """Move what is committed into place. After a crash on the way, this can be done again.
+
+    The checkpoint `keep` is in use, because its replacement was lost, and so is not deleted.
+    """
+    complete = folder / COMPLETE
+    for marker in list(complete.glob(f"checkpoint-*{_REPLACED}")):
+        if marker.stem != keep:
+            _delete_checkpoint(folder / marker.stem)
+        marker.unlink()  # before the move, because the new checkpoint may have the same name
+    for new in [path for path in complete.rglob("*") if path.is_file()]:
+        target = folder / new.relative_to(complete)
+        target.parent.mkdir(exist_ok=True)
+        if target.exists():
+            shutil.copymode(target, new)  # what was private stays so
+        new.replace(target)
+    shutil.rmtree(complete, ignore_errors=True)
+
+
+def _flush(folder: Path) -> None:
+    """Write the folder's names to the disk, so that a power cut cannot lose the new files."""
+    with contextlib.suppress(OSError):  # Windows and some network drives cannot do this
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _delete_checkpoint(path: Path) -> None:
+    """Leave any file that the user has added, and any folder that a link leads to."""
+    if path.is_symlink():
+        path.unlink()
+        return
+    for name in CHECKPOINT_FILES:
+        (path / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        path.rmdir()  # only if it is empty
 
 
 def current(folder: Path, name: str) -> Path:
@@ -67,13 +109,26 @@ def current(folder: Path, name: str) -> Path:
     return path if (path := folder / COMPLETE / name).exists() else folder / name
 
 
-def checkpoint(folder: Path) -> Path | None:
-    """The checkpoint that counts now, if there is one."""
-    return next(reversed(_checkpoints(folder)), None)
+def checkpoints(folder: Path) -> list[str]:
+    """The names of the checkpoints that hold any file, the newest first."""
+    found = [
+        path
+        for path in (*folder.glob("checkpoint-*"), *folder.glob(f"{COMPLETE}/checkpoint-*"))
+        if step_of(path.name) and any((path / name).exists() for name in CHECKPOINT_FILES)
+    ]
+    found.sort(key=lambda path: (path.parent != folder, step_of(path.name), path.name))
+    return [path.name for path in reversed(found)]
 
 
-def _checkpoints(folder: Path) -> list[Path]:
-    """The oldest first."""
-    found = [path for path in folder.glob("*") if re.fullmatch("checkpoint-[0-9]+", path.name)]
-    found.sort(key=lambda path: int(path.name.removeprefix("checkpoint-")))
-    return [*found, *folder.glob(f"{COMPLETE}/checkpoint-*")]
+def step_of(checkpoint: str) -> int:
+    """The step in a checkpoint's name, or 0 for any other name."""
+    match = re.fullmatch(r"checkpoint-([0-9]+)(-new)*", checkpoint)
+    return int(match[1]) if match else 0
+
+
+def checkpoint_name(folder: Path, step: int, replaced: str | None) -> str:
+    """A name for a new checkpoint, which is not that of anything that the user keeps here."""
+    name = f"checkpoint-{step}"
+    while name != replaced and os.path.lexists(folder / name):
+        name += "-new"
+    return name

@@ -29,10 +29,12 @@ from ..pretrained.weights import load_model
 from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
 from . import workers
 from .checkpointing import train_in_run
+from .run_writer import RunWriter
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run, without_folders
 from .settings import Settings, choice, require_limits, setting
 from .text import Characters, PathName, read_text
 from .training import Recipe, Trainer, in_epochs
+from .transfer import copy_weights
 
 TASK = "language model"
 PUBLISHED = {"gpt2": GPT2, "llama": LLAMA}
@@ -51,7 +53,7 @@ class LanguageModelSettings(Settings):
     model: str = choice(("lstm", "gru", "rnn", "transformer", *PUBLISHED), "the architecture")
     from_: str = setting(
         {"gpt2": "distilbert/distilgpt2", "llama": "HuggingFaceTB/SmolLM2-135M-Instruct"},
-        "fine-tune this GPT-2 or Llama, a hub name or a folder",
+        "start from a run folder, or from a GPT-2 or Llama: a hub name or a folder",
     )
     steps: int = setting(_by_model(2000, 2000, 200), "how many times the weights are updated")
     context: int = setting(_by_model(64, 64, 128), "how many tokens the model sees at once")
@@ -70,6 +72,11 @@ class LanguageModelSettings(Settings):
         if self.from_ is not None:
             self.model = self.model or "gpt2"  # until its config.json says which
         super().__post_init__()
+
+    def architecture(self) -> dict[str, Any]:
+        """A Transformer learns a vector for each position, so its context is fixed too."""
+        context = {"context": self.context} if self.model == "transformer" else {}
+        return super().architecture() | context
 
 
 class LanguageModel:
@@ -92,24 +99,24 @@ class LanguageModel:
             settings.context = min(settings.context, model.config.context)
             return cls(settings, PublishedTokenizer.load(source), model)
         run = Run.open(source, TASK)
-        loaded = cls._untrained(run)
+        loaded = cls._untrained(run, run.settings(LanguageModelSettings))
         run.load_weights(loaded.model)
         return loaded
 
     @classmethod
-    def _untrained(cls, run: Run) -> Self:
+    def _untrained(cls, run: Run, settings: LanguageModelSettings) -> Self:
         """The run's model, before its weights are loaded."""
-        settings = run.settings(LanguageModelSettings)
         if published := PUBLISHED.get(settings.model):
-            with run.reading(SETTINGS):
+            with run.blaming(SETTINGS):
                 stored = run.description[settings.model]
                 end, config = end_ids(stored["end"]), published.config(**stored["config"])
+                config = dataclasses.replace(config, dropout=settings.dropout)
                 model: Any = nn.utils.skip_init(published.model, config)
             with run.reading(TOKENIZER) as path:
                 return cls(settings, PublishedTokenizer(path.read_text("utf-8-sig"), end), model)
         with run.reading(TOKENIZER) as path:
             tokenizer = Characters.from_json(path.read_text("utf-8-sig"))
-        with run.reading(SETTINGS):
+        with run.blaming(SETTINGS):
             return cls(settings, tokenizer, _new_model(settings, len(tokenizer)))
 
     def generate(
@@ -207,37 +214,85 @@ def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
 
 
 def _learner(
-    run: Run, settings: LanguageModelSettings, source: PathName, text: str, name: str
+    run: RunWriter,
+    origin: Run | None,
+    settings: LanguageModelSettings,
+    source: PathName,
+    text: str,
+    name: str,
 ) -> tuple[LanguageModel, Ids]:
     """What training starts from, and the text's ids. A checkpoint's weights are loaded later."""
-    if run.resumed and settings.from_:
-        learner = LanguageModel._untrained(run)
+    if run.resumed and (settings.from_ or "started_from" in run.description):
+        learner = LanguageModel._untrained(run, settings)
         return learner, learner.tokenizer.encode(text, name)
+    if origin:
+        return _learner_from_run(run, origin, settings, text, name)
     if str(source).startswith(ELSEWHERE):
         raise ValueError(
             f"{run.folder} has no checkpoint yet, and keeps no path: give --from again"
         )
     tokenizer = PublishedTokenizer.load(source) if settings.from_ else Characters(text)
-    ids, context = tokenizer.encode(text, name), settings.context
-    if len(ids) < (needed := 3 * context + 10):
-        raise ValueError(
-            f"{name} is too short: it has {len(ids)} {'tokens' if settings.from_ else 'characters'}"
-            f", and a context of {context} needs {needed}. Give more text, or a smaller --context"
-        )
-    batch_size = min(settings.batch_size, len(ids) // context)
+    ids = tokenizer.encode(text, name)
+    batch_size = _batch_size(settings, ids, name)
     if isinstance(tokenizer, Characters):
         if not run.resumed:
             require_limits(settings, batch_size=batch_size, vocabulary=len(tokenizer))
         return LanguageModel(settings, tokenizer, _new_model(settings, len(tokenizer))), ids
     model = load_model(source, PUBLISHED, dropout=settings.dropout)
     settings.model = _architecture(model)
-    if context > model.config.context:
-        raise ValueError(f"--context must be at most {model.config.context} for {source}")
-    require_limits(settings, batch_size=batch_size, vocabulary=model.config.vocabulary_size)
-    # With this the run folder needs nothing more from the hub.
-    config = dataclasses.asdict(model.config)
-    run.description[settings.model] = {"config": config, "end": tokenizer.ends}
+    learner = LanguageModel(settings, tokenizer, model)
+    _prepare_fine_tuning(run, learner, source, batch_size)
+    return learner, ids
+
+
+def _learner_from_run(
+    run: RunWriter, origin: Run, settings: LanguageModelSettings, text: str, name: str
+) -> tuple[LanguageModel, Ids]:
+    """The model of an earlier run. Characters that it never saw join its alphabet."""
+    old = LanguageModel._untrained(origin, settings)
+    origin.load_weights(old.model)
+    if not isinstance(old.tokenizer, Characters):
+        ids = old.tokenizer.encode(text, name)
+        _prepare_fine_tuning(run, old, origin.folder, _batch_size(settings, ids, name))
+        return old, ids
+    tokenizer = Characters(old.tokenizer.alphabet + text)
+    ids = tokenizer.encode(text, name)
+    require_limits(settings, batch_size=_batch_size(settings, ids, name), vocabulary=len(tokenizer))
+    model = _new_model(settings, len(tokenizer))
+    copy_weights(old.model, model, tokenizer.encode(old.tokenizer.alphabet).tolist())
     return LanguageModel(settings, tokenizer, model), ids
+
+
+def _batch_size(settings: LanguageModelSettings, ids: Ids, name: str) -> int:
+    """The most windows that a batch of this text can have. A text that is too short is refused."""
+    context = settings.context
+    if len(ids) < (needed := 3 * context + 10):
+        raise ValueError(
+            f"{name} is too short: it has {len(ids)} {'tokens' if settings.from_ else 'characters'}"
+            f", and a context of {context} needs {needed}. Give more text, or a smaller --context"
+        )
+    return min(settings.batch_size, len(ids) // context)
+
+
+def _prepare_fine_tuning(
+    run: RunWriter, learner: LanguageModel, source: PathName, batch_size: int
+) -> None:
+    """Check the sizes for a GPT-2 or a Llama, and describe it so that the run needs no hub."""
+    assert not isinstance(learner.model, RecurrentLM)
+    assert isinstance(learner.tokenizer, PublishedTokenizer)
+    settings, config = learner.settings, learner.model.config
+    if settings.context > config.context:
+        raise ValueError(f"--context must be at most {config.context} for {source}")
+    require_limits(settings, batch_size=batch_size, vocabulary=config.vocabulary_size)
+    description = {"config": dataclasses.asdict(config), "end": learner.tokenizer.ends}
+    run.description[settings.model] = description
+
+
+def _names_a_run(run: RunWriter, source: PathName) -> bool:
+    """Whether `--from` names a run folder. After a checkpoint, that folder need not exist."""
+    if run.resumed:
+        return "started_from" in run.description
+    return not is_published(source) and Path(source, SETTINGS).exists()
 
 
 def train_language_model(
@@ -255,18 +310,27 @@ def train_language_model(
 
     The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run has its own.
     """
-    with Run.for_training(out, TASK, resume, overwrite) as run:
-        given["from_"] = None if from_ is None else without_folders(from_)
-        settings = run.settings(LanguageModelSettings, **given)
+    with RunWriter.for_training(out, TASK, resume, overwrite) as run:
+        if from_ is None or _names_a_run(run, from_):
+            origin = run.origin(from_)
+        else:
+            origin, given["from_"] = None, without_folders(from_)
+            run.description.pop("started_from", None)
+        settings = run.choose_settings(LanguageModelSettings, origin, given)
         text = read_corpus(file, **run.input(encoding=encoding))
-        learner, ids = _learner(run, settings, from_ or settings.from_, text, str(file))
+        learner, ids = _learner(run, origin, settings, from_ or settings.from_, text, str(file))
         if given.get("model") not in (None, settings.model):
             raise ValueError(f"--from names a {settings.model}, but --model is {given['model']}")
-        run.begin(dataclasses.asdict(settings), {"text": text}, learner.tokenizer.to_json())
+        run.prepare(dataclasses.asdict(settings), {"text": text}, learner.tokenizer.to_json())
+        if run.resumed and isinstance(learner.tokenizer, Characters):
+            with run.reading(TOKENIZER) as path:  # an older run has no checksum for this file
+                stored = Characters.from_json(path.read_text("utf-8-sig"))
+                if stored.alphabet != learner.tokenizer.alphabet:
+                    raise ValueError("its characters are not those of the text")
         return learner, _train(run, learner, ids, progress)
 
 
-def _train(run: Run, learner: LanguageModel, ids: Ids, progress: bool) -> float:
+def _train(run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool) -> float:
     settings, context = learner.settings, learner.settings.context
     split = len(ids) * 9 // 10
     training, validation = ids[:split], ids[split - 1 :]
@@ -290,8 +354,10 @@ def _train(run: Run, learner: LanguageModel, ids: Ids, progress: bool) -> float:
         ),
     )
     estimate = functools.partial(learner._mean_loss, validation, max_batches=8)  # a quick one
-    is_tuned = progress and settings.from_ and not run.resumed
-    opening = f"before training: dev loss {estimate():.3f}" if is_tuned else ""
+    is_trained = settings.from_ or "started_from" in run.description
+    is_shown = progress and is_trained and not run.resumed
+    learner.model.eval()
+    opening = f"before training: dev loss {estimate():.3f}" if is_shown else ""
     every = max(settings.steps // 10, 1)
     train_in_run(run, trainer, estimate, every, keep_best=False, progress=progress, opening=opening)
     return learner._mean_loss(validation)

@@ -1,33 +1,33 @@
 """A run folder: everything that it takes to use a trained model, or to go on training it.
 
-settings.json    the format's version, the task, its settings, and how its data is read and known
+settings.json    the format's version, the task, its settings and data, and the checkpoint's name
 tokenizer.json   unless the model is a user's own
 metrics.csv      a row for each step
-checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to go on
+checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to go on, and
+                 checksums.json
+
+This file reads a run folder, and `run_writer.py` writes one.
 """
 
 import contextlib
-import hashlib
-import io
 import json
 import os
-from collections.abc import Iterator
+import warnings
 from pathlib import Path
-from typing import Any, Self, TextIO, TypeVar
+from typing import Any, Self, TypeVar
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.distributed import ReduceOp
-from tinygrad_edu.files import reading, replacing
+from tinygrad_edu.files import reading
 
-from . import folders, workers
+from . import checksums, folders
+from .folders import CHECKSUMS, TRAINING, WEIGHTS
 from .settings import Settings, flag
 from .text import PathName
-from .training import Measurement
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SETTINGS, TOKENIZER, METRICS = "settings.json", "tokenizer.json", "metrics.csv"
-WEIGHTS, TRAINING = "weights.safetensors", "training.safetensors"
+LENGTHS = "steps", "epochs"  # the only settings that may change once there is a checkpoint
 ELSEWHERE = "<elsewhere>/"  # stands for the user's own folders, since people share a run
 OWN_MODEL = "model of your own"  # the task that has no command
 
@@ -35,66 +35,41 @@ SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 
 class Run:
-    """A run folder. Get one from `Run.open` or `Run.for_training`."""
+    """A run folder. Get one from `Run.open`. `description` is the content of settings.json."""
 
     def __init__(self, folder: PathName, description: dict[str, Any]) -> None:
         self.folder, self.description = Path(folder), description
-        self.resumed = False  # whether training goes on from a checkpoint
-        self.is_writer = workers.rank() == 0  # the other workers only read the folder
 
     @classmethod
     def open(cls, folder: PathName, task: str | None = None) -> Self:
         """An existing run, which must be of the given task."""
         run = cls(folder, {})
-        if not run.path(SETTINGS).is_file():
+        if not folders.current(run.folder, SETTINGS).is_file():
             why = f"there is no {SETTINGS} in it" if run.folder.exists() else "it does not exist"
             raise FileNotFoundError(f"{folder} is not a run folder: {why}")
-        with run.reading(SETTINGS) as path:
-            run.description = json.loads(path.read_text("utf-8-sig"))
-            version, found = int(run.description["format_version"]), run.description.get("task")
+        with run.blaming(SETTINGS) as path:
+            stored = json.loads(path.read_text("utf-8-sig"))
+            if (version := int(stored["format_version"])) > FORMAT_VERSION:
+                raise ValueError(
+                    f"{path} has format version {version}, but this tinygrad-edu reads only up to "
+                    f"{FORMAT_VERSION}: upgrade it"
+                )
+            has_checksum = version >= 3 or checksums.OWN in stored  # the version may be damaged
+            run.description = checksums.verified(stored) if has_checksum else stored
             if version == 1:
-                _upgrade(run.description)
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"{folder} has format version {version}, but this tinygrad-edu reads only up to "
-                f"{FORMAT_VERSION}: upgrade it"
-            )
-        if task not in (None, found):
+                _upgrade_version_1(stored)
+            if version < 3:
+                stored["checkpoint"] = next(iter(folders.checkpoints(run.folder)), None)
+            if (name := stored["checkpoint"]) and not folders.step_of(name):
+                raise ValueError(f"{name!r} is not the name of a checkpoint")
+        if task not in (None, found := stored.get("task")):
             raise ValueError(f"{folder} holds a {found}, but this needs a {task}")
         return run
 
-    @classmethod
-    @contextlib.contextmanager
-    def for_training(
-        cls, folder: PathName, task: str, resume: bool, overwrite: bool
-    ) -> Iterator[Self]:
-        """The run to go on with, or a new one. No other training can have the folder meanwhile."""
-        run = cls(folder, {"format_version": FORMAT_VERSION, "task": task, "input": {}})
-        go_on, replace = run.switch("resume"), run.switch("overwrite")
-        if resume and overwrite:
-            raise ValueError(f"{go_on} and {replace} contradict each other: give one of them")
-        if not run.is_writer:
-            run.description, run.resumed = workers.from_first(None)
-            yield run
-            return
-        with folders.locked(run.folder):
-            if set(os.listdir(folder)) - {folders.LOCK, folders.INCOMPLETE}:
-                if not run.path(SETTINGS).exists():
-                    raise FileExistsError(f"{folder} holds other files: give a new or empty folder")
-                if not (resume or overwrite):
-                    raise FileExistsError(
-                        f"{folder} already holds a run: go on with {go_on}, replace it with "
-                        f"{replace}, or give another folder"
-                    )
-                old = cls.open(folder, task if resume else None)  # refuses a foreign settings.json
-                old.resumed = resume and bool(folders.checkpoint(old.folder))
-                run = old if resume else run
-            folders.tidy(run.folder)  # after a crash
-            workers.from_first([run.description, run.resumed])
-            try:
-                yield run
-            finally:
-                folders.tidy(run.folder)
+    @property
+    def has_checksums(self) -> bool:
+        """Versions 1 and 2 of the format have none."""
+        return self.description["format_version"] >= 3
 
     def flag(self, name: str) -> str:
         """What whoever trains this run calls a setting."""
@@ -104,79 +79,74 @@ class Run:
         """How they turn an option on."""
         return f"{name}=True" if self.flag(name) == name else flag(name)
 
-    def settings(self, kind: type[SomeSettings], **given: Any) -> SomeSettings:
-        """The run's settings, and the given ones in their place until there is a checkpoint."""
-        if "settings" not in self.description:
-            return kind(**given)
-        with self.reading(SETTINGS):
-            kept = kind(**self.description["settings"])
-        return kept.changed(**self.changes(given))
-
-    def changes(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The given settings that differ from the run's. Once it has a checkpoint, none may."""
-        own = self.description.get("settings", {})
-        new = {name: value for name, value in given.items() if value not in (None, own.get(name))}
-        if self.resumed and new:
-            named = (f"{self.flag(name)} was {own.get(name)}, not {new[name]}" for name in new)
-            raise ValueError(
-                f"cannot resume {self.folder} with other settings: {'; '.join(named)}. "
-                f"Keep to the old ones, or start anew with {self.switch('overwrite')}"
-            )
-        return new
+    def settings(self, kind: type[SomeSettings]) -> SomeSettings:
+        """The settings that the run has stored."""
+        with self.blaming(SETTINGS):
+            return kind(**self.description["settings"])
 
     def input(self, **given: Any) -> dict[str, Any]:
         """These flags for reading the data, with the run's own for those that are None.
 
-        They may change, as when a file is saved anew: `begin` checks the data itself.
+        They may change, as when a file is saved anew: a resumed run checks the data itself.
         """
-        with self.reading(SETTINGS):
+        with self.blaming(SETTINGS):
             own = self.description["input"]
             own |= {name: value for name, value in given.items() if value is not None}
         return {name: own[name] for name in given if name in own}
 
-    def begin(self, settings: dict[str, Any], data: dict[str, str], tokenizer: str = "") -> None:
-        """Write a run's first files. A resumed run checks that its data is the same."""
-        fingerprints = {name: hashlib.sha256(data[name].encode()).hexdigest() for name in data}
-        own = [settings, fingerprints, tokenizer]
-        if workers.combined(own != workers.from_first(own), ReduceOp.MAX):
-            raise ValueError("the workers differ in data or settings: give all the same files")
-        if not self.is_writer:
-            return
-        files = {TOKENIZER: tokenizer} if tokenizer else {}
-        rows = [",".join([*Measurement._fields, "dev_loss"])]
-        if self.resumed:
-            with self.reading(SETTINGS):
-                old = self.description["data"]
-                changed = [name for name in data if old[name] != fingerprints[name]]
-            if changed:
-                raise ValueError(
-                    f"cannot resume {self.folder}: not the same {' and '.join(changed)} as before. "
-                    f"Give what it began with, or start anew with {self.switch('overwrite')}"
-                )
-            files, done = {}, int(self.path(WEIGHTS).parent.name.removeprefix("checkpoint-"))
-            if self.path(METRICS).exists():  # a crash undoes the steps since the checkpoint
-                rows += self.path(METRICS).read_text("utf-8").splitlines()[1 : 1 + done]
-        self.description |= {"settings": settings, "data": fingerprints}
-        files |= {SETTINGS: json.dumps(self.description, indent=2), METRICS: "\n".join(rows)}
-        for name, text in files.items():
-            with replacing(folders.draft(self.folder, name)) as path:
-                path.write_text(text + "\n", "utf-8", newline="")
-        # Another run's weights stay, with their files, until this one's first `save`.
-        if self.resumed or not folders.checkpoint(self.folder):
-            folders.commit(self.folder)
+    def identity(self) -> str:
+        """A checksum of what stays the same throughout a run. Each of its checkpoints holds it."""
+        stored = self.description
+        settings = {name: x for name, x in stored["settings"].items() if name not in LENGTHS}
+        return checksums.of_json([settings, stored["data"], stored.get("started_from")])
 
-    def path(self, name: str) -> Path:
-        """Where one of the run's files lies. The weights are those of the latest checkpoint."""
-        if name not in (WEIGHTS, TRAINING):
-            return folders.current(self.folder, name)
-        if not (checkpoint := folders.checkpoint(self.folder)):
+    def checkpoint(self) -> str:
+        """The checkpoint that settings.json names. If that is gone, the run's newest other one."""
+        if not (named := self.description["checkpoint"]):
             cure = f"train it with {self.switch('resume')}"
             raise FileNotFoundError(f"{self.folder} has no checkpoint yet: {cure}")
-        return checkpoint / name
+        if named in (present := folders.checkpoints(self.folder)):
+            return named
+        for other in present:
+            try:
+                self._checksums(other)
+            except (OSError, ValueError):  # it is another run's, or half of a copy
+                continue
+            if folders.step_of(other) < folders.step_of(named):
+                warnings.warn(f"{self.folder / named} is missing, so {other} is used", stacklevel=1)
+            return other
+        raise FileNotFoundError(
+            f"{self.folder / named} is missing or empty: restore it from a copy, or start anew "
+            f"with {self.switch('overwrite')}"
+        )
+
+    def _checksums(self, checkpoint: str) -> dict[str, Any]:
+        """The content of the checkpoint's checksums.json."""
+        with self.blaming(f"{checkpoint}/{CHECKSUMS}") as path:
+            stored = checksums.verified(json.loads(path.read_text("utf-8-sig")))
+            if stored["run"] != self.identity():
+                raise ValueError("it was made with other settings or other data")
+        return stored
+
+    def verify(self, name: str) -> tuple[str, str]:
+        """Check the tokenizer or a checkpoint's file. Return its path in the run and checksum."""
+        relative, stored = name, self.description
+        if name in (WEIGHTS, TRAINING):
+            relative = f"{(checkpoint := self.checkpoint())}/{name}"
+            stored = self._checksums(checkpoint) if self.has_checksums else {}
+        with self.blaming(relative) as path:
+            checksum = checksums.of_file(path)
+            if self.has_checksums and checksum != stored["checksums"][name]:
+                raise ValueError(checksums.MISMATCH)
+        return relative, checksum
 
     def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:
+        """`blaming`, for a file that is verified first."""
+        return self.blaming(self.verify(name)[0])
+
+    def blaming(self, name: str) -> contextlib.AbstractContextManager[Path]:
         """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
-        path = self.path(name)
+        path = folders.current(self.folder, name)
         return reading(path, f"{path} is damaged, or not from this run")
 
     def load_weights(self, model: nn.Module) -> None:
@@ -184,26 +154,6 @@ class Run:
         with self.reading(WEIGHTS) as path:
             model.load_state_dict(tg.load(path))
         model.eval()
-
-    @contextlib.contextmanager
-    def metrics(self) -> Iterator[TextIO]:
-        """The file to add rows to. It must be closed before a `save`, which may move it."""
-        if not self.is_writer:
-            yield io.StringIO()
-            return
-        draft = self.folder / folders.INCOMPLETE / METRICS
-        path = draft if draft.exists() else self.path(METRICS)
-        with path.open("a", encoding="utf-8", newline="", buffering=1) as file:
-            yield file
-            os.fsync(file.fileno())
-
-    def save(self, step: int, weights: dict[str, Any], training: dict[str, Any]) -> None:
-        """Write a checkpoint. The one before it goes only once the new one is complete."""
-        if not self.is_writer:
-            return
-        for name, content in ((WEIGHTS, weights), (TRAINING, training)):
-            tg.save(content, folders.draft(self.folder, f"checkpoint-{step}/{name}"))
-        folders.commit(self.folder)
 
 
 def without_folders(source: PathName) -> str:
@@ -213,7 +163,7 @@ def without_folders(source: PathName) -> str:
     return ELSEWHERE + Path(os.path.abspath(path)).name if is_local else os.fspath(source)
 
 
-def _upgrade(description: dict[str, Any]) -> None:
+def _upgrade_version_1(description: dict[str, Any]) -> None:
     """Version 1 kept the columns among the settings, and no other flags for reading."""
     settings = description["settings"]
     own = {name: settings.pop(name) for name in list(settings) if name.endswith("_column")}
@@ -221,4 +171,4 @@ def _upgrade(description: dict[str, Any]) -> None:
         own["skip_rows"] = 0  # it took a header for a pair, and has to go on with the same pairs
     if settings.get("from_"):
         settings["from_"] = without_folders(settings["from_"])
-    description |= {"format_version": FORMAT_VERSION, "input": own}
+    description |= {"format_version": 2, "input": own}

@@ -24,6 +24,7 @@ LIMITS = {
     ("batch_tokens", "layers", "width"): 100_000_000,
     ("batch_tokens", "layers", "feedforward"): 400_000_000,
 }
+_SIZES = "layers", "decoder_layers", "width", "embedding", "heads", "feedforward", "vocabulary"
 
 
 def setting(default: Any, help: str, at_least: float = 1, below: float = math.inf) -> Any:
@@ -62,6 +63,10 @@ class Settings:
         heads, width = vars(self).get("heads"), vars(self).get("width")
         if heads and width and width % heads:
             raise ValueError(f"--width {width} does not divide into {heads} equal heads (--heads)")
+
+    def architecture(self) -> dict[str, Any]:
+        """The settings that trained weights depend on."""
+        return {name: value for name, value in vars(self).items() if name in ("model", *_SIZES)}
 
     def changed(self, **changes: Any) -> Self:
         """A copy with these changes. If the model changes, what does not apply to it goes."""

@@ -1,5 +1,6 @@
 """Subwords: frequent words get one token, and rare ones are spelled from pieces."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -31,6 +32,18 @@ class Subwords:
         )
         tokenizer.train_from_iterator(sentences, trainer)
         return cls(tokenizer)
+
+    def with_characters_of(self, sentences: Iterable[str]) -> Self:
+        """A copy that also has a token for each new character. The old tokens keep their ids."""
+        definition = json.loads(self.to_json())
+        vocabulary, characters = definition["model"]["vocab"], set()
+        for text in sentences:
+            normal = self.tokenizer.normalizer.normalize_str(text)
+            for word, _ in self.tokenizer.pre_tokenizer.pre_tokenize_str(normal):
+                characters.update(word)
+        for character in sorted(characters):
+            vocabulary.setdefault(character, len(vocabulary))
+        return self.from_json(json.dumps(definition))
 
     def __len__(self) -> int:
         return self.tokenizer.get_vocab_size()

@@ -81,7 +81,7 @@ class Trainer:
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
         self.require_finite("loss", mean_loss)
         self.require_finite("gradient", norm)
-        rate = self.schedules[0].get_last_lr()[0]
+        rate = self.optimizers[0].param_groups[0]["lr"]
         for optimizer, schedule in zip(self.optimizers, self.schedules):
             optimizer.step()
             schedule.step()
@@ -118,10 +118,13 @@ class Trainer:
         return {"step": self.step, **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a `state_dict`."""
+        """Go on from a `state_dict`. If the recipe has more steps now, the rate follows it."""
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self.step = state["step"]
+        for optimizer, schedule in zip(self.optimizers, self.schedules):
+            for group, rate in zip(optimizer.param_groups, schedule.get_lr()):
+                group["lr"] = rate  # the stored rate is 0 at the end of a run
 
     def _parts(self) -> dict[str, Any]:
         optimizers = dict(zip(("optimizer", "muon"), self.optimizers))

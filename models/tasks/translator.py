@@ -16,12 +16,14 @@ from ..transformer import Transformer, TransformerConfig
 from . import seq2seq, workers
 from .checkpointing import train_in_run
 from .pairs import Pair, hold_out, read_pairs, sentence
+from .run_writer import RunWriter
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run
 from .scores import scores
 from .settings import Settings, choice, require_limits, setting
 from .subwords import Subwords
 from .text import PathName
 from .training import Recipe, Trainer, in_epochs
+from .transfer import copy_weights
 
 TASK = "translator"
 
@@ -69,11 +71,14 @@ class Translator:
     @classmethod
     def load(cls, folder: PathName) -> Self:
         """The translator that a run folder holds."""
-        run = Run.open(folder, TASK)
+        return cls._from_run(Run.open(folder, TASK))
+
+    @classmethod
+    def _from_run(cls, run: Run) -> Self:
         with run.reading(TOKENIZER) as path:
             both = json.loads(path.read_text("utf-8-sig"))
             subwords = [Subwords.from_json(json.dumps(both[side])) for side in ("source", "target")]
-        with run.reading(SETTINGS):
+        with run.blaming(SETTINGS):
             loaded = cls(run.settings(TranslatorSettings), *subwords)
             loaded.extra_tokens = int(run.description.get("extra_tokens", 0))
         run.load_weights(loaded.model)
@@ -128,6 +133,7 @@ def train_translator(
     file: PathName,
     out: PathName,
     *,
+    from_: PathName | None = None,
     source_column: str | int | None = None,
     target_column: str | int | None = None,
     dev: PathName | None = None,
@@ -141,10 +147,16 @@ def train_translator(
 ) -> tuple[Translator, float]:
     """Train on a file of pairs. Return the translator at its lowest dev loss, and that loss.
 
-    The keywords are the flags of `train-translator`. A resumed run has its own.
+    The keywords are the flags of `train-translator`, with `from_` for `--from`. A resumed run has
+    its own.
     """
-    with Run.for_training(out, TASK, resume, overwrite) as run:
-        settings = run.settings(TranslatorSettings, **given)
+    with RunWriter.for_training(out, TASK, resume, overwrite) as run:
+        origin = run.origin(from_)
+        settings = run.choose_settings(TranslatorSettings, origin, given)
+        inherits_columns = source_column is None and target_column is None
+        if origin and inherits_columns:
+            columns = {"source_column": None, "target_column": None}
+            run.input(**origin.input(**columns) | run.input(**columns))
         layout = run.input(
             source_column=None if source_column is None else str(source_column),
             target_column=None if target_column is None else str(target_column),
@@ -154,7 +166,14 @@ def train_translator(
         )
         pairs, dev = read_pairs(file, **layout), _dev_file(run, Path(file), dev)
         pairs, dev_pairs = (pairs, read_pairs(dev, **layout)) if dev else hold_out(pairs)
-        return _train(run, settings, pairs, dev_pairs, progress)
+        old = Translator._from_run(origin) if origin else None
+        if old and inherits_columns and _seem_swapped(old, pairs[:: len(pairs) // 200 + 1]):
+            raise ValueError(
+                f"{file} seems to have the languages of {from_} the other way round, as in "
+                f"{pairs[0].source} -> {pairs[0].target}: give --source-column and --target-column"
+            )
+        learner = _learner(run, old, settings, pairs)
+        return _train(run, learner, pairs, dev_pairs, progress)
 
 
 def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
@@ -171,19 +190,44 @@ def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
     return file.parent / name if name else None
 
 
-def _train(
-    run: Run, settings: TranslatorSettings, pairs: list[Pair], dev_pairs: list[Pair], progress: bool
-) -> tuple[Translator, float]:
+def _seem_swapped(translator: Translator, pairs: list[Pair]) -> bool:
+    """A sentence takes far fewer tokens in its own language's subwords than in the other's."""
+    swapped = [Pair(pair.target, pair.source, pair.line) for pair in pairs]
+    tokens_as_given, tokens_swapped = (
+        sum(len(source) + len(target) for source, target in translator._examples(each))
+        for each in (pairs, swapped)
+    )
+    return tokens_swapped < 0.8 * tokens_as_given
+
+
+def _learner(
+    run: RunWriter, old: Translator | None, settings: TranslatorSettings, pairs: list[Pair]
+) -> Translator:
+    """What training starts from: a checkpoint, the `old` translator, or random weights."""
     if run.resumed:
-        learner = Translator.load(run.folder)
-    else:
-        characters = sum(len(pair.source) + len(pair.target) for pair in pairs)
-        require_limits(settings, batch_tokens=min(settings.batch_tokens, characters))
-        source = Subwords.learn((pair.source for pair in pairs), settings.vocabulary)
-        target = Subwords.learn((pair.target for pair in pairs), settings.vocabulary)
-        learner = Translator(settings, source, target)
-    model, examples = learner.model, learner._examples(pairs)
-    learner.extra_tokens = max(0, *(len(target) - 3 * len(source) for source, target in examples))
+        learner = Translator._from_run(run)
+        learner.settings = settings  # the number of epochs may be new
+        return learner
+    characters = sum(len(pair.source) + len(pair.target) for pair in pairs)
+    require_limits(settings, batch_tokens=min(settings.batch_tokens, characters))
+    sources, targets = [pair.source for pair in pairs], [pair.target for pair in pairs]
+    if old is None:
+        size = settings.vocabulary
+        return Translator(settings, Subwords.learn(sources, size), Subwords.learn(targets, size))
+    learner = Translator(
+        settings, old.source.with_characters_of(sources), old.target.with_characters_of(targets)
+    )
+    copy_weights(old.model, learner.model)
+    learner.extra_tokens = old.extra_tokens
+    return learner
+
+
+def _train(
+    run: RunWriter, learner: Translator, pairs: list[Pair], dev_pairs: list[Pair], progress: bool
+) -> tuple[Translator, float]:
+    settings, model, examples = learner.settings, learner.model, learner._examples(pairs)
+    excess = (len(target) - 3 * len(source) for source, target in examples)
+    learner.extra_tokens = max(learner.extra_tokens, *excess)
     run.description["extra_tokens"] = learner.extra_tokens
     batch_at, epoch = in_epochs(
         lambda random: seq2seq.batches_by_length(examples, settings.batch_tokens, random),
@@ -221,7 +265,7 @@ def _train(
         for name, part in (("training", pairs), ("dev", dev_pairs))
     }
     tokenizer = f'{{"source": {learner.source.to_json()}, "target": {learner.target.to_json()}}}'
-    run.begin(dataclasses.asdict(settings), data, tokenizer)
+    run.prepare(dataclasses.asdict(settings), data, tokenizer)
     train_in_run(
         run,
         trainer,

@@ -57,7 +57,8 @@ def add_encoding(command: Parser, default: str | None = "utf-8") -> None:
 def add_training_flags(command: Parser, settings: type[Settings]) -> None:
     """The flags for the run folder, and one for each setting."""
     command.add_argument("--out", required=True, metavar="DIR", help="the run folder to make")
-    command.add_argument("--resume", action="store_true", help="go on from DIR's last checkpoint")
+    resume = "go on from DIR's last checkpoint; with more steps or epochs, train it for longer"
+    command.add_argument("--resume", action="store_true", help=resume)
     command.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
     command.add_argument(
         "--workers", type=int, metavar="N", help="share each batch among N processes (default: 1)"

@@ -84,6 +84,7 @@ def add_commands(commands: Any) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help="tab-separated, or a spreadsheet's .csv")
     add("--dev", metavar="FILE", help="pairs to validate on (default: a part of FILE)")
+    add("--from", dest="from_", metavar="DIR", help="start from the weights of this run folder")
     add_table_flags(command, ("1", "2"))
     add_training_flags(command, translator.TranslatorSettings)
 

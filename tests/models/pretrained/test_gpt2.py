@@ -107,7 +107,10 @@ def test_a_run_keeps_every_end_token(gpt2_folder, text_file, tmp_path):
     train_language_model(text_file, tmp_path / "run", from_=str(gpt2_folder), context=8, steps=1)
     assert LanguageModel.load(tmp_path / "run").tokenizer.ends == [END, 7]
     settings = tmp_path / "run" / "settings.json"
-    edit(settings, gpt2=json.loads(settings.read_text())["gpt2"] | {"end": END})  # as in version 1
+    description = json.loads(settings.read_text())
+    del description["checksum"]
+    description["gpt2"]["end"], description["format_version"] = END, 1
+    settings.write_text(json.dumps(description))
     assert LanguageModel.load(tmp_path / "run").tokenizer.ends == [END]
 
 

@@ -45,22 +45,6 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
-@pytest.fixture
-def before_step(monkeypatch):
-    """Arranges for an action to happen once, in the middle of a training."""
-
-    def arrange(step, action, take_step=Trainer.take_step):
-        def patched(trainer):
-            if trainer.step == step:
-                monkeypatch.setattr(Trainer, "take_step", take_step)
-                action()
-            return take_step(trainer)
-
-        monkeypatch.setattr(Trainer, "take_step", patched)
-
-    return arrange
-
-
 def fail():
     raise FloatingPointError("the loss became NaN")
 
@@ -231,6 +215,7 @@ def test_a_fine_tuned_run_keeps_no_path(
 
     description = json.loads((tmp_path / "settings.json").read_text())
     description["settings"]["from_"], description["format_version"] = str(gpt2_folder), 1
+    del description["checksum"]
     (tmp_path / "settings.json").write_text(json.dumps(description))
     train_language_model(text_file, tmp_path, from_=gpt2_folder, resume=True)
     assert gpt2_folder.parent.name not in (tmp_path / "settings.json").read_text()
@@ -299,8 +284,8 @@ def test_resuming_names_what_has_changed(command, refused, train_lm, text_file, 
     resume = [*train_lm, "--out", tmp_path / "run", "--resume"]
     command(*resume)
     before = contents(tmp_path / "run")
-    line = refused(*resume, "--steps", 30, "--seed", 1)
-    assert "--steps was 20, not 30" in line and "--seed was 0, not 1" in line
+    line = refused(*resume, "--steps", 30, "--warmup", 30, "--seed", 1)
+    assert "--warmup was 100, not 30" in line and "--seed was 0, not 1" in line
     resume[1] = shutil.copy(text_file, tmp_path / "moved.txt")
     assert command(*resume).status == 0
     resume[1].write_bytes(text_file.read_bytes().replace(b"fox", b"xof", 1))
@@ -337,7 +322,7 @@ def test_a_newer_format_is_refused(refused, tmp_path):
     assert f"format version {FORMAT_VERSION + 1}" in refused("generate", tmp_path)
 
 
-@pytest.mark.parametrize(("version", "loss"), [(1, 0.1343), (2, 0.1775)])
+@pytest.mark.parametrize(("version", "loss"), [(1, 0.1343), (2, 0.1775), (3, 0.1775)])
 def test_a_stored_language_model_opens_and_resumes(command, tmp_path, version, loss):
     run = shutil.copytree(FIXTURES / f"language-model-v{version}", tmp_path / "run")
     assert "".join(LanguageModel.load(run).generate("one t", 8, temperature=0)) == "wo three"
@@ -346,7 +331,7 @@ def test_a_stored_language_model_opens_and_resumes(command, tmp_path, version, l
     assert_upgraded(run, FIXTURES / f"language-model-v{version}")
 
 
-@pytest.mark.parametrize(("version", "loss"), [(1, 0.1107), (2, 0.1562)])
+@pytest.mark.parametrize(("version", "loss"), [(1, 0.1107), (2, 0.1562), (3, 0.1562)])
 def test_a_stored_translator_opens_and_resumes(command, tmp_path, version, loss):
     pytest.importorskip("tokenizers")
     run = shutil.copytree(FIXTURES / f"translator-v{version}", tmp_path / "run")
