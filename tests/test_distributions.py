@@ -155,3 +155,72 @@ def test_multinomial_stays_accurate_for_many_draws():
     assert coins.entropy().item() == pytest.approx(np.log(2 * np.pi * np.e * variance) / 2, 1e-4)
     peak = coins.log_prob(tg.tensor([5000, 5000])).item()
     assert peak == pytest.approx(-np.log(2 * np.pi * variance) / 2, 1e-4)
+
+
+BIG = 1.7e9 + 5  # float32 cannot hold it
+
+
+@pytest.mark.parametrize(
+    "log_prob",
+    [
+        lambda a: Normal(a, 1.0).log_prob(a),
+        lambda a: Normal(a[0], 1).log_prob(BIG),
+        lambda a: Normal(BIG, 1.0).log_prob(a),
+        lambda a: Normal([BIG], tg.ones(1)).log_prob(tg.tensor(a)),
+        lambda a: Normal(a, tg.ones(1)).log_prob([BIG]),
+        lambda a: MultivariateNormal(a, [[1.0]]).log_prob(a),
+    ],
+)
+def test_float64_does_not_pass_through_float32(log_prob):
+    assert log_prob(np.array([BIG])).item() == pytest.approx(-np.log(2 * np.pi) / 2, rel=1e-14)
+
+
+def test_arrays_keep_their_dtype_and_numbers_take_the_default():
+    p = np.array([1e-10, 1 - 1e-10])
+    assert Bernoulli(p).log_prob(tg.ones(2)).tolist() == pytest.approx(np.log(p), rel=1e-5)
+    assert Categorical(p).probs.tolist() == pytest.approx(p, rel=1e-14)
+    assert Normal(p, 1).sample().dtype == tg.float64
+    assert Normal(0, 1).sample().dtype == Bernoulli(0.5).sample().dtype == tg.float32
+    assert Normal(tg.zeros(2), np.sqrt(2.0)).sample().dtype == tg.float32
+    assert kl_divergence(Normal(BIG, 1), Normal(np.array(BIG), 1)).item() == 0
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda w: Normal(w, 1.0),
+        lambda w: Normal(tg.zeros(3, 1), w),
+        lambda w: Normal(w, np.ones((3, 1))),
+        lambda w: MultivariateNormal(w, tg.eye(1).expand(3, 1, 1)),
+        lambda w: Bernoulli(logits=w),
+    ],
+)
+def test_a_distribution_made_once_serves_every_training_step(make):
+    w, y = tg.nn.Parameter(tg.full([1], 0.5)), tg.ones(1)
+    once = make(w)
+    for _ in range(3):
+        (expected,) = tg.autograd.grad(make(w).log_prob(y).sum(), w)
+        w.grad = None
+        once.log_prob(y).sum().backward()
+        assert tg.equal(w.grad, expected)
+        w.data.add_(0.25)
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "expected"),
+    [
+        ({"logits": [0.0, 0]}, {"logits": [0.0, -120]}, 60 - np.log(2)),
+        ({"logits": [0.0, -120]}, {"logits": [0.0, 0]}, np.log(2)),
+        ({"logits": [0.0, -120]}, {"logits": [0.0, -np.inf]}, np.inf),
+        ({"logits": [0.0, -np.inf]}, {"logits": [0.0, -np.inf]}, 0),
+        ({"probs": [0.5, 0.5]}, {"probs": [1, 1e-20]}, 10 * np.log(10) - np.log(2)),
+        ({"probs": [0.5, 0.5]}, {"probs": [1.0, 0]}, np.inf),
+        ({"probs": [1.0, 0]}, {"probs": [0.5, 0.5]}, np.log(2)),
+    ],
+)
+def test_kl_is_infinite_only_if_q_rules_out_a_class_of_p(p, q, expected):
+    p, q = ({key: tg.tensor(x, requires_grad=True) for key, x in d.items()} for d in (p, q))
+    found = kl_divergence(Categorical(**p), Categorical(**q))
+    assert found.item() == pytest.approx(expected, rel=1e-6)
+    found.backward()
+    assert all(x.grad.isfinite().all() for x in (*p.values(), *q.values()))

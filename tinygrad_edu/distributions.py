@@ -1,5 +1,6 @@
 """Probability distributions, whose `log_prob` and `entropy` have gradients in their parameters."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -53,15 +54,35 @@ class Normal(Distribution):
     """The bell curve of mean `loc` and standard deviation `scale`."""
 
     def __init__(self, loc: Any, scale: Any) -> None:
-        floats = [x.dtype for x in (loc, scale) if isinstance(x, Tensor) and x.is_floating_point()]
-        self._dtype = dtype = floats[0] if floats else get_default_dtype()
-        loc, scale = (x if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in (loc, scale))
+        self._loc, self._scale = (_kept(x) for x in (loc, scale))
+        loc, scale = _as_floats(self._loc, self._scale)
         _require(
             (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is no NaN"
         )
         self.batch_shape = np.broadcast_shapes(loc.shape, scale.shape)
-        self.loc = self.mean = loc.expand(self.batch_shape)
-        self.scale = self.stddev = scale.expand(self.batch_shape)
+
+    # The parameters are expanded at each use. A backward pass frees that part of the graph, and
+    # the distribution must still work in the next training step.
+
+    @property
+    def loc(self) -> Tensor:
+        """The mean, in the batch's shape."""
+        return _expanded(_as_floats(self._loc, self._scale)[0], self.batch_shape)
+
+    @loc.setter
+    def loc(self, value: Tensor) -> None:
+        self._loc = value
+
+    @property
+    def scale(self) -> Tensor:
+        """The standard deviation, in the batch's shape."""
+        return _expanded(_as_floats(self._loc, self._scale)[1], self.batch_shape)
+
+    @scale.setter
+    def scale(self, value: Tensor) -> None:
+        self._scale = value
+
+    mean, stddev = loc, scale
 
     @property
     def variance(self) -> Tensor:
@@ -70,12 +91,13 @@ class Normal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """loc + scale · noise, where the noise does not depend on either."""
-        noise = randn(*sample_shape, *self.batch_shape, dtype=self._dtype)
-        return self.loc + self.scale * noise
+        loc, scale = self.loc, self.scale
+        return loc + scale * randn(*sample_shape, *self.batch_shape, dtype=loc.dtype)
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the density at `value`."""
-        return ((value - self.loc) / self.scale) ** 2 / -2 - self.scale.log() - _LOG_ROOT_TWO_PI
+        value, loc, scale = _as_floats(value, self._loc, self._scale)
+        return ((value - loc) / scale) ** 2 / -2 - scale.log() - _LOG_ROOT_TWO_PI
 
     def entropy(self) -> Tensor:
         """The mean of -log_prob."""
@@ -97,7 +119,7 @@ class MultivariateNormal(Distribution):
     ) -> None:
         given = [x for x in (covariance_matrix, precision_matrix, scale_tril) if x is not None]
         _require(len(given) == 1, "give one of covariance_matrix, precision_matrix and scale_tril")
-        loc, matrix = as_tensor(loc), as_tensor(given[0])
+        loc, matrix = _as_floats(_kept(loc), _kept(given[0]))
         if loc.ndim == 0 or matrix.shape[-2:] != loc.shape[-1:] * 2:
             raise ShapeError(
                 f"MultivariateNormal: expected a loc of (..., n) and a matrix of (..., n, n), "
@@ -113,9 +135,23 @@ class MultivariateNormal(Distribution):
             root = matrix
         self.batch_shape = np.broadcast_shapes(loc.shape[:-1], root.shape[:-2])
         self.event_shape = loc.shape[-1:]
-        self.loc = self.mean = loc.expand(*self.batch_shape, -1)
-        self._root = root  # not expanded, so that a batch of means shares one solve
-        self.scale_tril = root.expand(*self.batch_shape, -1, -1)
+        self._loc, self._root = loc, root  # not expanded, so that a batch of means shares one solve
+
+    @property
+    def loc(self) -> Tensor:
+        """The mean, in the batch's shape."""
+        return _expanded(self._loc, (*self.batch_shape, *self.event_shape))
+
+    @loc.setter
+    def loc(self, value: Tensor) -> None:
+        self._loc = value
+
+    mean = loc
+
+    @property
+    def scale_tril(self) -> Tensor:
+        """L, in the batch's shape."""
+        return _expanded(self._root, (*self.batch_shape, *self._root.shape[-2:]))
 
     @property
     def covariance_matrix(self) -> Tensor:
@@ -140,7 +176,7 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """loc + L noise, where the noise does not depend on either."""
-        noise = randn(*sample_shape, *self.loc.shape, 1, dtype=(self._root * 1.0).dtype)
+        noise = randn(*sample_shape, *self.loc.shape, 1, dtype=self._root.dtype)
         return self.loc + (self._root @ noise)[..., 0]
 
     def log_prob(self, value: Any) -> Tensor:
@@ -165,11 +201,13 @@ class Categorical(Distribution):
 
     def __init__(self, probs: Any = None, logits: Any = None) -> None:
         _require((probs is None) != (logits is None), "give either probs or logits")
+        (given,) = _as_floats(_kept(probs if logits is None else logits))
+        self._from_logits = logits is not None
         if logits is None:
-            self.probs = probs / probs.sum(-1, keepdim=True)
+            self.probs = given / given.sum(-1, keepdim=True)
             self.logits = _off_the_ends(self.probs).log()
         else:
-            self.probs, self.logits = logits.softmax(-1), logits.log_softmax(-1)
+            self.probs, self.logits = given.softmax(-1), given.log_softmax(-1)
         valid = (self.probs >= 0).all(-1) & (self.probs > 0).any(-1)
         _require(valid, "probabilities cannot be negative, NaN or all 0: is one a logit?")
         self.batch_shape = self.probs.shape[:-1]
@@ -191,6 +229,13 @@ class Categorical(Distribution):
     def entropy(self) -> Tensor:
         """The mean of -log_prob."""
         return -_expected(self.probs, self.logits)
+
+    def _log_probs(self) -> Tensor:
+        """Like `logits`, but exact for tiny probabilities, and -∞ only for an impossible class."""
+        if self._from_logits:
+            return self.logits
+        possible = self.probs > 0
+        return ops.where(possible, ops.where(possible, self.probs, 1).log(), -math.inf)
 
 
 class Multinomial(Distribution):
@@ -234,8 +279,7 @@ class Bernoulli(Distribution):
 
     def __init__(self, probs: Any = None, logits: Any = None) -> None:
         _require((probs is None) != (logits is None), "give either probs or logits")
-        given = probs if logits is None else logits
-        given = given if isinstance(given, Tensor) else tensor(given, dtype=get_default_dtype())
+        (given,) = _as_floats(_kept(probs if logits is None else logits))
         if logits is None:
             inside = _off_the_ends(given)
             self.probs, self.logits = given, inside.log() - (-inside).log1p()
@@ -262,13 +306,41 @@ class Bernoulli(Distribution):
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """The mean under p of p.log_prob - q.log_prob, for two normals or two Categoricals."""
     if isinstance(p, Normal) and isinstance(q, Normal):
-        ratio = p.scale / q.scale
-        return (ratio**2 + ((p.loc - q.loc) / q.scale) ** 2 - 1) / 2 - ratio.log()
+        p_loc, p_scale, q_loc, q_scale = _as_floats(p._loc, p._scale, q._loc, q._scale)
+        ratio = p_scale / q_scale
+        return (ratio**2 + ((p_loc - q_loc) / q_scale) ** 2 - 1) / 2 - ratio.log()
     if isinstance(p, MultivariateNormal) and isinstance(q, MultivariateNormal):
         return q._whitened_squares(p.scale_tril) / 2 - q.log_prob(p.loc) - p.entropy()
     if isinstance(p, Categorical) and isinstance(q, Categorical):
-        return _expected(p.probs, ops.where(q.probs == 0, math.inf, p.logits - q.logits))
+        # A probability can round to 0 while its logarithm is finite, so the logarithms decide.
+        log_p, log_q = p._log_probs(), q._log_probs()
+        in_p, in_q = log_p > -math.inf, log_q > -math.inf
+        total = (p.probs * keep(log_p - log_q, in_p & in_q)).sum(-1)
+        return ops.where((in_p & ~in_q).any(-1), math.inf, total)
     raise NotImplementedError(f"no kl_divergence of {type(p).__name__} from {type(q).__name__}")
+
+
+def _kept(parameter: Any) -> Any:
+    """A parameter to store. A tensor stays in its graph, and an array or a list is copied."""
+    return parameter if isinstance(parameter, Tensor) else copy.deepcopy(parameter)
+
+
+def _as_floats(*values: Any) -> list[Tensor]:
+    """The values as tensors of the widest float dtype among them.
+
+    Numbers and lists take the dtype of the others directly, so they never pass through float32.
+    """
+    typed = [x for x in values if hasattr(x, "dtype") and x.dtype.kind == "f"]
+    if any(isinstance(x, Tensor) for x in typed):  # beside a tensor, NumPy's scalars are numbers
+        typed = [x for x in typed if not isinstance(x, np.generic)]
+    dtype = np.result_type(*(x.dtype for x in typed)) if typed else get_default_dtype()
+    return [
+        as_tensor(x).to(dtype) if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in values
+    ]
+
+
+def _expanded(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else x.expand(shape)
 
 
 def _expected(probs: Tensor, values: Tensor) -> Tensor:
