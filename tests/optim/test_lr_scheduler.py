@@ -139,16 +139,16 @@ def test_follows_pytorch_for_20_steps_across_a_save(torch, tmp_path, name, optio
     assert ours.last_epoch == theirs.last_epoch
 
 
-def test_schedules_chain_and_resume_from_last_epoch_as_pytorchs(torch):
+def test_schedules_chain_and_resume_as_pytorchs_run_without_a_break(torch):
     found = []
-    for library in (tg, torch):
+    for library, starts in ((tg, [-1, 5]), (torch, [-1])):
         kinds, optimizer = library.optim.lr_scheduler, two_groups(library)
         seen = []
-        for last_epoch in (-1, 5):
+        for last_epoch in starts:
             cosine = kinds.CosineAnnealingLR(optimizer, 15, last_epoch=last_epoch)
             decay = kinds.ExponentialLR(optimizer, 0.9, last_epoch=last_epoch)
             steps = kinds.StepLR(optimizer, 2, last_epoch=last_epoch)
-            for _ in range(5):
+            for _ in range(12 // len(starts)):
                 for part in (optimizer, cosine, decay, steps):
                     part.step()
                 seen.append(steps.get_last_lr())
@@ -377,3 +377,66 @@ def test_mistakes_in_cycles_and_sequences_are_named():
         lr_scheduler.SequentialLR(first.optimizer, [first], [3])
     with pytest.raises(ValueError, match="of this optimizer"):
         lr_scheduler.SequentialLR(two_groups(), [first], [])
+
+
+def in_turn(optimizer, **options):
+    parts = [lr_scheduler.LinearLR(optimizer, 0.2, 1, 3), lr_scheduler.StepLR(optimizer, 2)]
+    return lr_scheduler.SequentialLR(optimizer, parts, [3], **options)
+
+
+@pytest.mark.parametrize("saved_after_step", [True, False])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda o, **options: lr_scheduler.StepLR(o, 3, 0.1, **options),
+        lambda o, **options: lr_scheduler.MultiStepLR(o, [0, 2, 2, 6], **options),
+        lambda o, **options: lr_scheduler.ExponentialLR(o, 0.5, **options),
+        lambda o, **options: lr_scheduler.CosineAnnealingLR(o, 4, 0.1, **options),
+        lambda o, **options: lr_scheduler.LinearLR(o, 0.2, 0.9, **options),
+        lambda o, **options: lr_scheduler.OneCycleLR(o, 3.0, 12, **options),
+        lambda o, **options: LambdaLR(o, warmup_cosine(2, 10), **options),
+        in_turn,
+    ],
+)
+def test_resuming_by_last_epoch_continues_the_run(make, saved_after_step):
+    whole = rates(make(two_groups()), 10)
+    for last_epoch in range(8):
+        schedule, resumed = make(two_groups()), two_groups()
+        rates(schedule, last_epoch + saved_after_step)
+        resumed.load_state_dict(schedule.optimizer.state_dict())
+        found = rates(make(resumed, last_epoch=last_epoch), 9 - last_epoch)
+        np.testing.assert_allclose(found, whole[last_epoch + 1 :])
+
+
+def test_resuming_by_last_epoch_keeps_a_rate_that_was_changed_by_hand():
+    optimizer = two_groups()
+    rates(lr_scheduler.StepLR(optimizer, 3), 6)
+    optimizer.param_groups[0]["lr"] = 0.5
+    assert lr_scheduler.StepLR(optimizer, 3, last_epoch=5).get_last_lr()[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "scores", "rate"),
+    [
+        ({}, [-2, -2, -2], 0.1),
+        ({"mode": "max"}, [-2, -2, -2], 0.1),
+        ({"threshold": 0.1}, [-2, -2.1, -2.15], 0.1),
+        ({"threshold": 0.1}, [-2, -2.1, -2.25], 1),
+        ({"threshold": 0.1, "threshold_mode": "abs"}, [-2, -2.05, -2.15], 1),
+        ({"threshold": 0.1, "threshold_mode": "abs", "mode": "max"}, [0.2, 0.25, 0.29], 0.1),
+        ({"eps": 0.95}, [1, 1, 1], 1),
+    ],
+)
+def test_a_plateau_is_found_for_scores_of_either_sign(options, scores, rate):
+    schedule = lr_scheduler.ReduceLROnPlateau(two_groups(), patience=1, **options)
+    for score in scores:
+        schedule.step(tg.tensor(float(score), requires_grad=True))
+    assert schedule.get_last_lr()[0] == pytest.approx(rate)
+
+
+def test_a_plateau_state_without_the_newer_settings_loads():
+    schedule = lr_scheduler.ReduceLROnPlateau(two_groups())
+    state = schedule.state_dict() | {"best": 3.0}
+    del state["threshold_mode"], state["eps"]
+    schedule.load_state_dict(state)
+    assert (schedule.best, schedule.threshold_mode) == (3, "rel")

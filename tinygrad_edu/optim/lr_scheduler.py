@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..engine.modes import no_grad
+from ..engine.tensor import Tensor
 from .optimizer import Optimizer
 
 __all__ = [
@@ -75,7 +75,8 @@ class LRScheduler:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take on a copy of a `state_dict()`, and its rates unless others were set meanwhile."""
-        if missing := sorted(self.state_dict().keys() - state_dict.keys() - {"_step_count"}):
+        optional = {"_step_count", "threshold_mode", "eps"}  # which older states lack
+        if missing := sorted(self.state_dict().keys() - state_dict.keys() - optional):
             raise ValueError(f"this is not the state of a {type(self).__name__}: no {missing}")
         rates = self._rates()
         saved = state_dict.get("_last_lr", rates)
@@ -142,20 +143,51 @@ class LambdaLR(LRScheduler):
                 vars(factor).update(copy.deepcopy(attributes))
 
 
-class ExponentialLR(LRScheduler):
+class _RelativeLR(LRScheduler):
+    """A schedule that changes the rates as they now are, so that several can share an optimizer."""
+
+    def _alone(self, base_lr: float, step: int) -> float:
+        """The rate at this step, if nothing else has changed it."""
+        raise NotImplementedError
+
+    def _next(self, lr: float, base_lr: float) -> float:
+        """The rate at step `self.last_epoch`, from the rate at the step before."""
+        raise NotImplementedError
+
+    def get_lr(self) -> list[float]:
+        """Each group's rate at step `self.last_epoch`, from its rate as it now is."""
+        is_resuming = self.last_epoch > 0 and not hasattr(self, "_last_lr")
+        rule = self._resumed if is_resuming else self._next
+        return [rule(lr, base_lr) for lr, base_lr in self._rates_and_bases()]
+
+    def _resumed(self, lr: float, base_lr: float) -> float:
+        """A loaded optimizer has this step's rate already, unless it was saved before `step`."""
+        is_behind = math.isclose(lr, self._alone(base_lr, self.last_epoch - 1))
+        return self._alone(base_lr, self.last_epoch) if is_behind else lr
+
+    def _rates_and_bases(self) -> list[tuple[float, float]]:
+        # A group that was added later has no first rate here.
+        rates = self._rates()
+        return list(zip(rates, self.base_lrs + rates[len(self.base_lrs) :]))
+
+
+class ExponentialLR(_RelativeLR):
     """Multiplies the rates by `gamma` at every step."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
 
-    def _decays(self) -> int:
-        """How many times `gamma` applies at this step."""
-        return int(hasattr(self, "_last_lr"))  # not while the schedule is being made
+    def _decays(self, step: int) -> int:
+        """How many times `gamma` has applied, up to and including this step."""
+        return step
 
-    def get_lr(self) -> list[float]:
-        """From the rates as they now are, so that several schedules can share an optimizer."""
-        return [lr * self.gamma ** self._decays() for lr in self._rates()]
+    def _alone(self, base_lr: float, step: int) -> float:
+        return base_lr * self.gamma ** self._decays(step)
+
+    def _next(self, lr: float, base_lr: float) -> float:
+        before = self._decays(self.last_epoch - 1) if self.last_epoch else 0
+        return lr * self.gamma ** (self._decays(self.last_epoch) - before)
 
 
 class StepLR(ExponentialLR):
@@ -169,8 +201,8 @@ class StepLR(ExponentialLR):
         self.step_size = step_size
         super().__init__(optimizer, gamma, last_epoch)
 
-    def _decays(self) -> int:
-        return int(self.last_epoch > 0 and self.last_epoch % self.step_size == 0)
+    def _decays(self, step: int) -> int:
+        return step // self.step_size
 
 
 class MultiStepLR(ExponentialLR):
@@ -186,11 +218,11 @@ class MultiStepLR(ExponentialLR):
         self.milestones = dict(Counter(milestones))  # how often each is listed
         super().__init__(optimizer, gamma, last_epoch)
 
-    def _decays(self) -> int:
-        return self.milestones.get(self.last_epoch, 0)
+    def _decays(self, step: int) -> int:
+        return sum(count for milestone, count in self.milestones.items() if 0 <= milestone <= step)
 
 
-class CosineAnnealingLR(LRScheduler):
+class CosineAnnealingLR(_RelativeLR):
     """Half a cosine down to `eta_min` in `T_max` steps, and then up again."""
 
     def __init__(
@@ -201,19 +233,22 @@ class CosineAnnealingLR(LRScheduler):
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
 
-    def get_lr(self) -> list[float]:
-        """From the rates as they now are, so that several schedules can share an optimizer."""
-        rates, floor = self._rates(), self.eta_min
-        if not hasattr(self, "_last_lr"):  # the schedule is being made
-            return rates
-        steps = self.last_epoch - 1, self.last_epoch
-        before, now = ((1 + math.cos(math.pi * step / self.T_max)) / 2 for step in steps)
+    def _factor(self, step: int) -> float:
+        return (1 + math.cos(math.pi * step / self.T_max)) / 2
+
+    def _alone(self, base_lr: float, step: int) -> float:
+        return self.eta_min + (base_lr - self.eta_min) * self._factor(step)
+
+    def _next(self, lr: float, base_lr: float) -> float:
+        if self.last_epoch == 0:
+            return lr
+        before, now = self._factor(self.last_epoch - 1), self._factor(self.last_epoch)
         if before == 0:
-            return [lr + (base - floor) * now for lr, base in zip(rates, self.base_lrs)]
-        return [floor + (lr - floor) * now / before for lr in rates]
+            return lr + (base_lr - self.eta_min) * now
+        return self.eta_min + (lr - self.eta_min) * now / before
 
 
-class LinearLR(LRScheduler):
+class LinearLR(_RelativeLR):
     """A factor that goes straight from `start_factor` to `end_factor` in `total_iters` steps."""
 
     def __init__(
@@ -229,15 +264,18 @@ class LinearLR(LRScheduler):
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def get_lr(self) -> list[float]:
-        """From the rates as they now are, so that several schedules can share an optimizer."""
-        if self.last_epoch == 0:
-            return [lr * self.start_factor for lr in self._rates()]
-        if self.last_epoch > self.total_iters or not hasattr(self, "_last_lr"):
-            return self._rates()
-        slope = (self.end_factor - self.start_factor) / self.total_iters
-        before = self.start_factor + slope * (self.last_epoch - 1)
-        return [lr * (before + slope) / before for lr in self._rates()]
+    def _factor(self, step: int) -> float:
+        progress = min(step, self.total_iters) / max(self.total_iters, 1)
+        return self.start_factor + (self.end_factor - self.start_factor) * progress
+
+    def _alone(self, base_lr: float, step: int) -> float:
+        return base_lr * self._factor(step)
+
+    def _next(self, lr: float, base_lr: float) -> float:
+        if self.last_epoch > self.total_iters:
+            return lr
+        before = self._factor(self.last_epoch - 1) if self.last_epoch else 1
+        return lr * self._factor(self.last_epoch) / before
 
 
 class OneCycleLR(LRScheduler):
@@ -338,7 +376,7 @@ class SequentialLR(LRScheduler):
         schedule = self._current()
         if self.last_epoch in (0, *self._milestones):
             # These work from the rates as they are, and in PyTorch so do those with a closed form.
-            is_relative = isinstance(schedule, ExponentialLR | CosineAnnealingLR | LinearLR)
+            is_relative = isinstance(schedule, _RelativeLR)
             if self.last_epoch == 0 or is_relative or hasattr(schedule, "_get_closed_form_lr"):
                 self._set_rates(schedule.base_lrs)
             schedule._restart()
@@ -374,8 +412,9 @@ def _for_each_group(optimizer: Optimizer, name: str, given: Any) -> list[Any]:
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rates by `factor` when a score has not improved for over `patience` steps.
 
-    To improve, it must beat the best so far by the share `threshold`, downwards or with
-    `mode="max"` upwards. `min_lr` is one floor for all groups, or a list of one each.
+    To improve, it must beat the best so far, downwards or with `mode="max"` upwards. The margin is
+    `threshold` times the size of the best, or with `threshold_mode="abs"` just `threshold`.
+    `min_lr` is one floor for all groups, or a list of one each. A cut of at most `eps` is not made.
     """
 
     def __init__(
@@ -385,14 +424,18 @@ class ReduceLROnPlateau(LRScheduler):
         factor: float = 0.1,
         patience: int = 10,
         threshold: float = 1e-4,
-        *,
+        threshold_mode: str = "rel",
         cooldown: int = 0,
         min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
     ) -> None:
+        if threshold_mode not in ("rel", "abs"):
+            raise ValueError(f"threshold_mode must be 'rel' or 'abs', but got {threshold_mode!r}")
         if mode not in ("min", "max") or not factor < 1:
             raise ValueError(f"expected 'min' or 'max' and a factor below 1, not {mode}, {factor}")
         self.mode, self.factor, self.patience, self.threshold = mode, factor, patience, threshold
         self.cooldown, self.min_lrs = cooldown, _for_each_group(optimizer, "min_lr", min_lr)
+        self.threshold_mode, self.eps = threshold_mode, eps
         self.best = math.inf if mode == "min" else -math.inf
         self.num_bad_epochs = self.cooldown_counter = 0
         # Not the base's __init__: with no "initial_lr", a later schedule starts from the cut rates.
@@ -401,8 +444,10 @@ class ReduceLROnPlateau(LRScheduler):
 
     def step(self, metrics: Any) -> None:  # type: ignore[override]
         """Take note of the latest score, such as the validation loss."""
-        score, sign = no_grad(float)(metrics), 1 if self.mode == "max" else -1
-        improved = sign * score > sign * self.best * (1 + sign * self.threshold)
+        score = float(metrics.item() if isinstance(metrics, Tensor) else metrics)
+        is_relative = self.threshold_mode == "rel" and math.isfinite(self.best)
+        margin = self.threshold * abs(self.best) if is_relative else self.threshold
+        improved = score > self.best + margin if self.mode == "max" else score < self.best - margin
         self.best = score if improved else self.best
         self.num_bad_epochs = 0 if improved or self.cooldown_counter else self.num_bad_epochs + 1
         self.cooldown_counter = max(self.cooldown_counter - 1, 0)
@@ -411,13 +456,13 @@ class ReduceLROnPlateau(LRScheduler):
             self.num_bad_epochs, self.cooldown_counter = 0, self.cooldown
 
     def get_lr(self) -> list[float]:
-        """As in PyTorch, a cut of 1e-8 or less is not made."""
+        """The rates as they now are, or cut if patience has run out."""
         rates = self._rates()
         # One floor for all holds for groups that were added later, too.
         floors = self.min_lrs[:1] * len(rates) if len(set(self.min_lrs)) == 1 else self.min_lrs
         factor = self.factor if self.num_bad_epochs > self.patience else 1
         lowered = [max(lr * factor, floor) for lr, floor in zip(rates, floors)]
-        return [low if lr - low > 1e-8 else lr for lr, low in zip(rates, lowered)]
+        return [low if lr - low > self.eps else lr for lr, low in zip(rates, lowered)]
 
 
 def warmup_cosine(warmup_steps: int, total_steps: int, final_factor: float = 0.0) -> Factor:
