@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import pytest
 
@@ -112,3 +113,56 @@ def test_a_transform_does_not_take_a_cached_weight_for_a_constant():
         assert all(map(tg.equal, gradient(weights).values(), expected.values()))
     layer.weight = tg.eye(2)
     assert tg.allclose(program(x), x + layer.bias)
+
+
+each_weight_norm = pytest.mark.parametrize(
+    "weight_norm", [nn.utils.weight_norm, nn.utils.parametrizations.weight_norm]
+)
+
+
+@each_weight_norm
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda w: nn.init.constant_(w, 0.5),
+        lambda w: nn.init.orthogonal_(w),
+        lambda w: w.data.normal_(),
+        lambda w: w.detach()[0].zero_(),
+        tg.no_grad()(lambda w: w.mul_(2)),
+        lambda w: setattr(w, "data", tg.ones(2, 3)),
+    ],
+)
+def test_a_write_into_a_computed_weight_is_refused(weight_norm, write):
+    with pytest.raises(RuntimeError, match="computed weight"):
+        write(weight_norm(nn.Linear(3, 2)).weight)
+
+
+@each_weight_norm
+def test_an_assignment_to_a_computed_weight_takes_effect(weight_norm):
+    layer, values = weight_norm(nn.Linear(3, 2)), tg.tensor([[1.0, 2, 3], [0, 0, 0]])
+    layer.weight = values
+    assert tg.allclose(layer.weight, values)
+
+
+@each_weight_norm
+def test_weight_norm_of_zeros_gives_zeros_that_can_be_trained(weight_norm):
+    layer = nn.Linear(3, 2, bias=False)
+    nn.init.zeros_(layer.weight)
+    assert not weight_norm(layer).weight.any()
+    layer(tg.ones(3)).sum().backward()
+    tg.optim.SGD(layer.parameters(), 0.1).step()
+    assert (layer.weight < 0).all()
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    assert not layer.weight.any()
+
+
+@each_weight_norm
+def test_a_layer_with_a_computed_weight_can_be_pickled(weight_norm):
+    layer = weight_norm(nn.Linear(3, 2))
+    twin = pickle.loads(pickle.dumps(layer))
+    assert isinstance(twin, nn.Linear) and list(twin.state_dict()) == list(layer.state_dict())
+    assert tg.equal(twin.weight, layer.weight)
+    twin(tg.ones(3)).sum().backward()
+    assert all(w.grad is not None for w in twin.parameters())
+    assert all(w.grad is None for w in layer.parameters())

@@ -71,7 +71,8 @@ def _write(target: Tensor, key: Key, values: Tensor, is_result: bool = False) ->
     if not bare(target).flags.writeable:
         raise GraphError(
             "this tensor cannot be written to: it comes from expand() or from a read-only array, "
-            "or a program got it from outside. clone() it first."
+            "or a program got it from outside. clone() it first. If it is a computed weight, as "
+            "under weight_norm, assign to it instead: layer.weight = values."
         )
     for observer in mode.observers:
         observer.read(values)

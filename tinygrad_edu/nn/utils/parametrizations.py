@@ -2,10 +2,18 @@
 
 from typing import Any
 
+from ...engine.modes import no_grad
 from ...engine.tensor import Tensor
 from ...ops.axes import axis
+from ...ops.masking import where
 from ..module import Module
-from .parametrize import leaf_like, register_parametrization, set_computed
+from .parametrize import (
+    ComputedWeight,
+    leaf_like,
+    register_parametrization,
+    set_computed,
+    unwritable,
+)
 
 __all__ = ["weight_norm"]
 
@@ -22,10 +30,28 @@ class _WeightNorm(Module):
         return v.norm(2, others, keepdim=True) if others else v.abs()
 
     def forward(self, g: Tensor, v: Tensor) -> Tensor:
-        return v * (g / self._lengths(v))
+        lengths = self._lengths(v)
+        return v * (g / where(lengths == 0, 1, lengths))  # a v of zeros gives zeros, and not NaN
 
     def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
-        return self._lengths(weight), weight
+        lengths = self._lengths(weight)
+        # Zeros have no direction. With g = 0 any v gives them, and ones let the layer learn.
+        return lengths, where(lengths == 0, 1, weight)
+
+
+class _OlderWeightNorm(ComputedWeight):
+    def __init__(self, name: str, formula: _WeightNorm) -> None:
+        super().__init__(name)
+        self.formula = formula
+
+    def compute(self, module: Any) -> Tensor:
+        g, v = getattr(module, f"{self.name}_g"), getattr(module, f"{self.name}_v")
+        return unwritable(self.formula(g, v))
+
+    @no_grad()
+    def __set__(self, module: Any, value: Tensor) -> None:
+        for suffix, part in zip("gv", self.formula.right_inverse(value)):
+            getattr(module, f"{self.name}_{suffix}").copy_(part)
 
 
 def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
@@ -41,7 +67,7 @@ def older_weight_norm(module: Any, name: str = "weight", dim: int | None = 0) ->
     for key, part in zip(names, formula.right_inverse(weight.detach())):
         module.register_parameter(key, leaf_like(weight, part))
     delattr(module, name)
-    set_computed(module, name, property(lambda m: formula(*(getattr(m, key) for key in names))))
+    set_computed(module, name, _OlderWeightNorm(name, formula))
     return module
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ...engine.modes import no_grad
 from ...engine.tensor import Tensor
-from ...ops.errors import ShapeError
+from ...ops.errors import GraphError, ShapeError
+from ...ops.levels import bare, read_only, with_array
 from ...ops.mode import mode
 from ..containers import ModuleDict, ModuleList
 from ..module import Module
@@ -66,13 +67,60 @@ def _keep(module: Module, name: str, tensor: Tensor) -> None:
     (module._parameters if isinstance(tensor, Parameter) else module._buffers)[name] = tensor
 
 
-def set_computed(module: Module, name: str, computed: property | None) -> None:
-    """Make an attribute a property, or with None a plain one. That takes a class of its own."""
-    plain, properties = getattr(module, "_computed", (type(module), {}))
-    properties = {key: value for key, value in (properties | {name: computed}).items() if value}
+class _Unwritable(Tensor):
+    def _replace(self, values: Tensor) -> None:
+        raise GraphError(
+            "this is a computed weight, so new data for it would be lost. Assign to the layer's "
+            "attribute instead: layer.weight = values."
+        )
+
+
+def unwritable(weight: Tensor) -> Tensor:
+    """A computed weight that refuses writes, since the next computation would undo them."""
+    weight = weight._current()
+    return with_array(weight, read_only(bare(weight)))._twin(_Unwritable)
+
+
+class ComputedWeight:
+    """An attribute that is computed when it is read, like a property that can be pickled."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def compute(self, module: Any) -> Tensor:
+        """The weight, from the module's parametrizations."""
+        chain, cache = module.parametrizations[self.name], _cache.get()
+        key = chain, mode.levels  # a transform must see the weight computed, not take it as given
+        if cache is not None and key not in cache:
+            cache[key] = unwritable(chain())
+        return unwritable(chain()) if cache is None else cache[key]
+
+    def __get__(self, module: Module | None, cls: type | None = None) -> Any:
+        return self if module is None else self.compute(module)
+
+    def __set__(self, module: Any, value: Tensor) -> None:
+        module.parametrizations[self.name].right_inverse(value)
+
+
+def set_computed(module: Module, name: str, computed: ComputedWeight | None) -> None:
+    """Make an attribute computed, or with None a plain one. That takes a class of its own."""
+    module = module._bare()
+    plain, weights = getattr(module, "_computed", (type(module), {}))
+    weights = {key: value for key, value in (weights | {name: computed}).items() if value}
     title = "Parametrized" * is_parametrized(module) + plain.__name__
-    members = properties | {"_computed": (plain, properties), "__module__": plain.__module__}
-    module.__class__ = type(title, (plain,), members) if properties else plain
+    module.__class__ = _class_with(title, plain, weights) if weights else plain
+
+
+def _class_with(title: str, plain: type, weights: dict[str, ComputedWeight]) -> type:
+    def reduce(module: Module) -> tuple[Any, ...]:  # pickle cannot find this class by its name
+        return _blank, (title, plain, weights), module.__getstate__()
+
+    members = {"_computed": (plain, weights), "__module__": plain.__module__, "__reduce__": reduce}
+    return type(title, (plain,), weights | members)
+
+
+def _blank(title: str, plain: type, weights: dict[str, ComputedWeight]) -> Module:
+    return object.__new__(_class_with(title, plain, weights))
 
 
 def register_parametrization(
@@ -101,21 +149,11 @@ def register_parametrization(
         module.parametrizations[tensor_name].append(parametrization)
         return module
 
-    def read(owner: Any) -> Tensor:
-        own, cache = owner.parametrizations[tensor_name], _cache.get()
-        key = own, mode.levels  # a transform must see the weight computed, not take it as given
-        if cache is not None and key not in cache:
-            cache[key] = own()
-        return own() if cache is None else cache[key]
-
-    def write(owner: Any, value: Tensor) -> None:
-        owner.parametrizations[tensor_name].right_inverse(value)
-
     del (module._parameters if isinstance(weight, Parameter) else module._buffers)[tensor_name]
     if not is_parametrized(module):
         module.parametrizations = ModuleDict()
     module.parametrizations[tensor_name] = chain
-    set_computed(module, tensor_name, property(read, write))
+    set_computed(module, tensor_name, ComputedWeight(tensor_name))
     return module
 
 
