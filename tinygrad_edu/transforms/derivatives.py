@@ -97,7 +97,7 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
 
             def rows(start: int) -> Tree:  # from that one on
                 basis = np.eye(min(at_once, size - start), size, start, out.dtype)
-                return vmap(row, randomness="different")(basis)
+                return vmap(row, randomness="same")(basis)
 
             def joined(x: Any, *parts: Any) -> Any:
                 whole = (

@@ -105,9 +105,9 @@ class Surroundings:
             return False
         return all(array.tobytes() == before for array, before in self.arrays)
 
-    def random_states(self) -> bytes:
+    def random_states(self) -> list[Any]:
         """Where the random streams stand that are not ours, in a form that is quick to compare."""
-        return pickle.dumps([_state(x) for x in (random, np.random, *self.streams)])
+        return [_state(x) for x in (random, np.random, *self.streams)]
 
 
 def _is_stream(x: Any) -> bool:
@@ -115,9 +115,11 @@ def _is_stream(x: Any) -> bool:
 
 
 def _state(stream: Any) -> Any:
-    if hasattr(stream, "bit_generator") and not isinstance(stream, ModuleType):
-        return stream.bit_generator.state
-    return stream.getstate() if hasattr(stream, "getstate") else stream.get_state(legacy=False)
+    if hasattr(stream, "getstate"):  # Python's
+        return stream.getstate()
+    is_generator = isinstance(stream, np.random.Generator)
+    state = stream.bit_generator.state if is_generator else stream.get_state(legacy=False)
+    return pickle.dumps(state)  # as bytes, because == cannot compare the arrays in it
 
 
 _PLAIN = int, float, bool, str, type(None)
