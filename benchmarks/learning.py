@@ -32,21 +32,38 @@ class Recurrent(nn.Module):
         return self.output(self.recurrent(self.embedding(tokens))[0])
 
 
+class Block(nn.Module):
+    """Its parts have the names of ours, so that it loads our state dict."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config, width, bias = config, config.width, config.bias
+        self.attention, self.feed_forward = nn.Module(), nn.Module()
+        self.attention.qkv = nn.Linear(width, 3 * width, bias)
+        self.attention.output = nn.Linear(width, width, bias)
+        self.feed_forward.up = nn.Linear(width, 4 * width, bias)
+        self.feed_forward.down = nn.Linear(4 * width, width, bias)
+        self.norm1, self.norm2 = nn.LayerNorm(width, bias=bias), nn.LayerNorm(width, bias=bias)
+
+    def forward(self, x: Any) -> Any:
+        qkv = self.attention.qkv(self.norm1(x)).unflatten(2, (3 * self.config.heads, -1))
+        heads = F.scaled_dot_product_attention(*qkv.transpose(1, 2).chunk(3, 1), is_causal=True)
+        x = x + self.attention.output(heads.transpose(1, 2).flatten(2))
+        hidden = F.gelu(self.feed_forward.up(self.norm2(x)), approximate=self.config.gelu)
+        return x + self.feed_forward.down(hidden)
+
+
 class GPT(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.embedding = nn.Embedding(config.vocabulary_size, config.width)
         self.positions = nn.Embedding(config.context, config.width)
-        sizes = config.width, config.heads, 4 * config.width
-        options = {"batch_first": True, "norm_first": True, "bias": config.bias}
-        block = nn.TransformerEncoderLayer(*sizes, 0.0, nn.GELU(config.gelu), **options)
-        norm = nn.LayerNorm(config.width, bias=config.bias)
-        self.blocks = nn.TransformerEncoder(block, config.layers, norm, enable_nested_tensor=False)
+        self.blocks = nn.Sequential(*(Block(config) for _ in range(config.layers)))
+        self.norm = nn.LayerNorm(config.width, bias=config.bias)
 
     def forward(self, tokens: Any) -> Any:
         x = self.embedding(tokens) + self.positions.weight[: tokens.shape[1]]
-        future = nn.Transformer.generate_square_subsequent_mask(tokens.shape[1])
-        return F.linear(self.blocks(x, future, is_causal=True), self.embedding.weight)
+        return F.linear(self.norm(self.blocks(x)), self.embedding.weight)
 
 
 def in_pytorch(start: LanguageModel, settings: Any, text: str) -> tuple[list[float], float]:

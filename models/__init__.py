@@ -1,5 +1,6 @@
 """Models, built from the public API alone. One file holds one architecture."""
 
+from . import old_keys  # noqa: F401 - it lets the models load weights under their earlier names
 from .decoding import ModelPredictor, beam_search, sample
 from .gpt import GPT, GPTConfig
 from .llama import Llama, LlamaConfig

@@ -7,6 +7,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
+from .transformer import Cache, FeedForward, Mask, SelfAttention, causal_mask
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,25 @@ class GPTConfig:
     gelu: str = "tanh"  # or "none", for the exact form
 
 
+class Block(nn.Module):
+    """A decoder layer without cross-attention. Each norm comes before its sublayer."""
+
+    def __init__(self, config: GPTConfig) -> None:
+        super().__init__()
+        width, bias = config.width, config.bias
+        activation = nn.Sequential(nn.GELU(config.gelu), nn.Dropout(config.dropout))
+        self.attention = SelfAttention(width, config.heads, config.dropout, bias)
+        self.feed_forward = FeedForward(width, 4 * width, activation, bias)
+        self.norm1, self.norm2 = nn.LayerNorm(width, bias=bias), nn.LayerNorm(width, bias=bias)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, mask: Mask, cache: Cache) -> Tensor:
+        x = x + self.dropout(self.attention(self.norm1(x), mask, cache))
+        return x + self.dropout(self.feed_forward(self.norm2(x)))
+
+
 class GPT(nn.Module):
-    """Learned positions, pre-norm blocks, and an output layer that shares the embedding."""
+    """Learned positions, a stack of blocks, and an output layer that shares the embedding."""
 
     def __init__(self, config: GPTConfig) -> None:
         super().__init__()
@@ -32,27 +50,19 @@ class GPT(nn.Module):
         self.embedding = nn.Embedding(config.vocabulary_size, config.width)
         self.positions = nn.Embedding(config.context, config.width)
         self.dropout = nn.Dropout(config.dropout)
-        # With no encoder to attend to, a decoder block is an encoder block under a causal mask.
-        block = nn.TransformerEncoderLayer(
-            config.width,
-            config.heads,
-            dim_feedforward=4 * config.width,
-            dropout=config.dropout,
-            activation=nn.GELU(config.gelu),
-            batch_first=True,
-            norm_first=True,
-            bias=config.bias,
-        )
-        norm = nn.LayerNorm(config.width, bias=config.bias)
-        self.blocks = nn.TransformerEncoder(block, config.layers, norm)
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width, bias=config.bias)
+        std = 0.55 / math.sqrt(config.width)  # this is GPT-2's 0.02 at its width of 768
         for name, parameter in self.named_parameters():
-            if parameter.ndim == 2:
-                # Every block adds twice to the same stream, so those weights start smaller.
-                adds = name.endswith(("out_proj.weight", "linear2.weight"))
-                std = 0.55 / math.sqrt(config.width)  # GPT-2's 0.02, at its width of 768
-                nn.init.normal_(parameter, std=std / math.sqrt(2 * config.layers) if adds else std)
+            if name.endswith(("output.weight", "down.weight")):
+                # The outputs of 2 · layers sublayers are all added to x, so each starts smaller.
+                nn.init.normal_(parameter, std=std / math.sqrt(2 * config.layers))
+            elif parameter.ndim == 2:
+                nn.init.normal_(parameter, std=std)
+            elif name.endswith("bias"):
+                nn.init.zeros_(parameter)
 
-    def features(self, tokens: Tensor, cache: nn.KVCache | None = None) -> Tensor:
+    def features(self, tokens: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to (batch, time, width). With a cache, give only the new tokens."""
         start = 0 if cache is None else cache.length
         stop = start + tokens.shape[1]
@@ -61,20 +71,23 @@ class GPT(nn.Module):
                 f"{stop} tokens do not fit this GPT's context of {self.config.context}"
             )
         x = self.dropout(self.embedding(tokens) + self.positions.weight[start:stop])
-        return self.blocks(x, is_causal=True, cache=cache)
+        mask = causal_mask(start, stop)
+        for block in self.blocks:
+            x = block(x, mask, cache)
+        return self.norm(x)
 
     def scores(self, features: Tensor) -> Tensor:
-        """A token scores high if its embedding points the same way as the features."""
+        """The logits: the dot product of the features with each token's embedding."""
         return F.linear(features, self.embedding.weight)
 
-    def forward(self, tokens: Tensor, cache: nn.KVCache | None = None) -> Tensor:
-        """Tokens (batch, time) to scores for the token after each (batch, time, vocabulary)."""
+    def forward(self, tokens: Tensor, cache: Cache = None) -> Tensor:
+        """Tokens (batch, time) to logits for the token after each (batch, time, vocabulary)."""
         return self.scores(self.features(tokens, cache))
 
     def predictor(self) -> Predictor:
-        """A fresh start for `sample` or `beam_search`. It sees the last `context` tokens."""
+        """What `sample` and `beam_search` need to generate. It sees the last `context` tokens."""
 
-        def last_scores(tokens: Tensor, cache: nn.KVCache) -> Tensor:
+        def last_logits(tokens: Tensor, cache: nn.KVCache) -> Tensor:
             return self.scores(self.features(tokens, cache)[:, -1:])
 
-        return ModelPredictor(last_scores, context=self.config.context)
+        return ModelPredictor(last_logits, context=self.config.context)

@@ -1,4 +1,4 @@
-"""Llama (Touvron et al., 2023): a GPT with RMSNorm, rotary positions, grouped queries, SwiGLU."""
+"""Llama (Touvron et al., 2023): a GPT with RMSNorm, RoPE, grouped queries and SwiGLU."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-
-Mask = Tensor | None
+from .transformer import Cache, Mask, MultiHeadAttention, causal_mask, concat_heads
 
 
 @dataclass(frozen=True)
@@ -29,61 +28,68 @@ class LlamaConfig:
     dropout: float = 0.0  # of attention's weights
 
 
-def rotations(start: int, stop: int, width: int, base: float) -> Tensor:
-    """A rotation matrix for each position: (time, width, width).
+def rope_matrices(start: int, stop: int, width: int, base: float) -> Tensor:
+    """The rotary embedding (RoPE) of the positions start, ..., stop - 1: (time, width, width).
 
-    Features i and i + width / 2 are a point in a plane, which turns by position · speed i. If a
-    query and a key both turn, their product depends only on how far apart they stand.
+    Features i and i + width / 2 are a point in a plane. Each matrix rotates that point by the angle
+    position · frequency_i. The dot product of a rotated query and a rotated key then depends on
+    the distance between their positions, and not on the positions themselves.
     """
-    speeds = 1 / base ** (tg.arange(0, width, 2) / width)
-    angles = tg.arange(start, stop)[:, None, None] * speeds
+    frequencies = 1 / base ** (tg.arange(0, width, 2) / width)
+    angles = tg.arange(start, stop)[:, None, None] * frequencies
     cos, sin = tg.eye(width // 2) * angles.cos(), tg.eye(width // 2) * angles.sin()
     return tg.cat([tg.cat([cos, sin], 2), tg.cat([-sin, cos], 2)], 1)
 
 
-class Attention(nn.Module):
-    """Causal self-attention, with rotary positions and grouped queries."""
+class GroupedQueryAttention(MultiHeadAttention):
+    """Self-attention with RoPE, in which a group of query heads shares its keys and values."""
 
     def __init__(self, config: LlamaConfig) -> None:
-        super().__init__()
-        self.head_width, self.dropout = config.width // config.heads, config.dropout
-        self.head_counts = config.heads, config.key_heads, config.key_heads
-        # Queries, keys and values in one product, which is faster than three.
-        self.qkv = nn.Linear(config.width, sum(self.head_counts) * self.head_width, bias=False)
-        self.output = nn.Linear(config.width, config.width, bias=False)
+        super().__init__(config.width, config.heads, config.dropout, bias=False)
+        self.groups, self.head_width = config.key_heads, config.width // config.heads
+        all_heads = self.heads + 2 * self.groups  # fewer keys and values need a smaller matrix
+        self.qkv = nn.Linear(config.width, all_heads * self.head_width, bias=False)
 
-    def forward(self, x: Tensor, turns: Tensor, mask: Mask, cache: nn.KVCache | None) -> Tensor:
+    def forward(self, x: Tensor, rope: Tensor, mask: Mask, cache: Cache) -> Tensor:
         batch, time, _ = x.shape
-        q, k, v = self.qkv(x).reshape(batch, time, -1, self.head_width).split(self.head_counts, 2)
-        q, k = q @ turns, k @ turns  # (batch, time, heads, head width)
-        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        qkv = self.qkv(x).reshape(batch, time, -1, self.head_width)
+        q, k, v = qkv.split([self.heads, self.groups, self.groups], dim=2)
+        q, k = q @ rope, k @ rope  # (batch, time, heads, head width)
+        q, k, v = self.in_groups(q), self.in_groups(k), self.in_groups(v)
         if cache is not None:
             k, v = cache.append(self, k, v)
-        dropout = self.dropout if self.training else 0.0
-        found = F.scaled_dot_product_attention(q, k, v, mask, dropout, enable_gqa=True)
-        return self.output(found.transpose(1, 2).reshape(x.shape))
+        # k and v have one head in each group, which broadcasts to the group's query heads.
+        return self.output(concat_heads(self.attend(q, k, v, mask).flatten(1, 2)))
+
+    def in_groups(self, x: Tensor) -> Tensor:
+        """(batch, time, heads, head width) to (batch, groups, heads / groups, time, head width)."""
+        batch, time, _, head_width = x.shape
+        return x.transpose(1, 2).reshape(batch, self.groups, -1, time, head_width)
 
 
 class Block(nn.Module):
-    """Attention, and then SwiGLU: a feed-forward network in which one projection gates another."""
+    """Attention, and then a gated feed-forward network. Each norm comes before its sublayer."""
 
     def __init__(self, config: LlamaConfig) -> None:
         super().__init__()
         self.norm1 = nn.RMSNorm(config.width, config.norm_epsilon)
-        self.attention = Attention(config)
+        self.attention = GroupedQueryAttention(config)
         self.norm2 = nn.RMSNorm(config.width, config.norm_epsilon)
         self.gate = nn.Linear(config.width, config.feedforward, bias=False)
         self.up = nn.Linear(config.width, config.feedforward, bias=False)
         self.down = nn.Linear(config.feedforward, config.width, bias=False)
 
-    def forward(self, x: Tensor, turns: Tensor, mask: Mask, cache: nn.KVCache | None) -> Tensor:
-        x = x + self.attention(self.norm1(x), turns, mask, cache)
-        normed = self.norm2(x)
-        return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
+    def feed_forward(self, x: Tensor) -> Tensor:
+        """SwiGLU: the gate decides how much of each hidden feature passes."""
+        return self.down(F.silu(self.gate(x)) * self.up(x))
+
+    def forward(self, x: Tensor, rope: Tensor, mask: Mask, cache: Cache) -> Tensor:
+        x = x + self.attention(self.norm1(x), rope, mask, cache)
+        return x + self.feed_forward(self.norm2(x))
 
 
 class Llama(nn.Module):
-    """It has no table of positions: they enter in each block, as turns of the queries and keys."""
+    """It has no embedding for positions. They enter in each block, through RoPE."""
 
     def __init__(self, config: LlamaConfig) -> None:
         super().__init__()
@@ -101,35 +107,34 @@ class Llama(nn.Module):
             if parameter.ndim == 2:
                 nn.init.normal_(parameter, std=0.55 / math.sqrt(config.width))  # as in our GPT
 
-    def features(self, tokens: Tensor, cache: nn.KVCache | None = None) -> Tensor:
+    def features(self, tokens: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to (batch, time, width). With a cache, give only the new tokens."""
-        config, time = self.config, tokens.shape[1]
+        head_width = self.config.width // self.config.heads
         start = 0 if cache is None else cache.length
-        stop = start + time
+        stop = start + tokens.shape[1]
         x = self.embedding(tokens)
-        turns = rotations(start, stop, config.width // config.heads, config.rotary_base).type_as(x)
-        # The function's is_causal knows of no cache: it would show a new token only the first key.
-        mask = tg.full((time, stop), -math.inf).triu(start + 1) if time > 1 else None
+        rope = rope_matrices(start, stop, head_width, self.config.rotary_base).type_as(x)
+        mask = causal_mask(start, stop)
         for block in self.blocks:
-            x = block(x, turns, mask, cache)
+            x = block(x, rope, mask, cache)
         return self.norm(x)
 
     def scores(self, features: Tensor) -> Tensor:
-        """Features (..., width) to a score for each token (..., vocabulary)."""
+        """Features (..., width) to a logit for each token (..., vocabulary)."""
         if self.output is None:
             return F.linear(features, self.embedding.weight)
         return self.output(features)
 
-    def forward(self, tokens: Tensor, cache: nn.KVCache | None = None) -> Tensor:
-        """Tokens (batch, time) to scores for the token after each (batch, time, vocabulary)."""
+    def forward(self, tokens: Tensor, cache: Cache = None) -> Tensor:
+        """Tokens (batch, time) to logits for the token after each (batch, time, vocabulary)."""
         return self.scores(self.features(tokens, cache))
 
     def predictor(self) -> Predictor:
-        """A start for `sample` or `beam_search`. It sees the last `context` tokens."""
+        """What `sample` and `beam_search` need to generate. It sees the last `context` tokens."""
 
-        def last_scores(tokens: Tensor, cache: nn.KVCache) -> Tensor:
+        def last_logits(tokens: Tensor, cache: nn.KVCache) -> Tensor:
             for piece in tokens.split(256, 1):  # a long prompt at once would need gigabytes
                 features = self.features(piece, cache)
             return self.scores(features[:, -1:])
 
-        return ModelPredictor(last_scores, context=self.config.context)
+        return ModelPredictor(last_logits, context=self.config.context)

@@ -1,12 +1,12 @@
 """Whisper (Radford et al., 2022): a Transformer whose encoder reads a spectrogram."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
+from .transformer import Cache, DecoderLayer, EncoderLayer, LayerConfig, Stack, causal_mask
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,20 @@ class Whisper(nn.Module):
         super().__init__()
         self.config = config
         width, encoder, decoder = config.width, config.encoder, config.decoder
-        style: dict[str, Any] = {"activation": "gelu", "norm_first": True, "batch_first": True}
+
+        def layer(stack: StackConfig) -> LayerConfig:
+            sizes = width, stack.heads, stack.feedforward
+            return LayerConfig(*sizes, dropout=0.0, norm_first=True, activation=F.gelu)
 
         self.conv1 = nn.Conv1d(config.mel_bands, width, kernel_size=3, padding=1)
         self.conv2 = nn.Conv1d(width, width, kernel_size=3, stride=2, padding=1)
         self.sound_positions = nn.Embedding(encoder.context, width)
         self.sound_positions.weight.requires_grad = False  # the published ones are fixed sinusoids
-        self.encoder = nn.TransformerEncoder(
-            nn.TransformerEncoderLayer(width, encoder.heads, encoder.feedforward, 0.0, **style),
-            encoder.layers,
-            nn.LayerNorm(width),
-        )
+        self.encoder = Stack(EncoderLayer, layer(encoder), encoder.layers)
 
         self.embedding = nn.Embedding(config.vocabulary_size, width)
         self.positions = nn.Embedding(decoder.context, width)
-        self.decoder = nn.TransformerDecoder(
-            nn.TransformerDecoderLayer(width, decoder.heads, decoder.feedforward, 0.0, **style),
-            decoder.layers,
-            nn.LayerNorm(width),
-        )
+        self.decoder = Stack(DecoderLayer, layer(decoder), decoder.layers)
 
     def encode(self, mel: Tensor) -> Tensor:
         """A log-mel spectrogram (batch, bands, frames) to the memory (batch, frames / 2, width)."""
@@ -64,27 +59,27 @@ class Whisper(nn.Module):
         x = F.gelu(self.conv2(F.gelu(self.conv1(mel))))
         return self.encoder(x.transpose(1, 2).contiguous() + self.sound_positions.weight)
 
-    def decode(self, tokens: Tensor, memory: Tensor, cache: nn.KVCache | None = None) -> Tensor:
+    def decode(self, tokens: Tensor, memory: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to features (batch, time, width). With a cache, only new tokens."""
         start = 0 if cache is None else cache.length
         stop, context = start + tokens.shape[1], self.config.decoder.context
         if stop > context:
             raise ValueError(f"{stop} tokens do not fit this Whisper's context of {context}")
         x = self.embedding(tokens) + self.positions.weight[start:stop]
-        return self.decoder(x, memory, tgt_is_causal=True, cache=cache)
+        return self.decoder(x, causal_mask(start, stop), memory, None, cache)  # sound needs no mask
 
     def scores(self, features: Tensor) -> Tensor:
-        """A token scores high if its embedding points the same way as the features."""
+        """The logits: the dot product of the features with each token's embedding."""
         return F.linear(features, self.embedding.weight)
 
     def forward(self, mel: Tensor, tokens: Tensor) -> Tensor:
-        """Scores for the token after each of the given ones: (batch, time, vocabulary)."""
+        """Logits for the token after each of the given ones: (batch, time, vocabulary)."""
         return self.scores(self.decode(tokens, self.encode(mel)))
 
     def predictor(self, memory: Tensor) -> Predictor:
-        """A start for `sample` or `beam_search`, on what `encode` returned."""
+        """What `sample` and `beam_search` need to generate, given what `encode` returned."""
 
-        def last_scores(tokens: Tensor, memory: Tensor, cache: nn.KVCache) -> Tensor:
+        def last_logits(tokens: Tensor, memory: Tensor, cache: nn.KVCache) -> Tensor:
             return self.scores(self.decode(tokens, memory, cache)[:, -1:])
 
-        return ModelPredictor(last_scores, memory)
+        return ModelPredictor(last_logits, memory)

@@ -48,6 +48,7 @@ from .transforms.program import program
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import distributed, distributions, func, linalg, nn, optim, utils
+    from .nn.functional import scaled_dot_product_attention
     from .serialization import load, save
 
 __version__ = "0.1.0"
@@ -68,6 +69,7 @@ __all__ = [
     "fused", "iinfo", "inf", "int", "is_floating_point", "linalg", "load", "long", "manual_seed",
     "nan", "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
 ]  # fmt: skip
+__all__ += ["scaled_dot_product_attention"]
 __all__ += ops.__all__
 __all__ += _creation.__all__
 __all__ += _modes.__all__
@@ -87,6 +89,8 @@ def __getattr__(name: str) -> _Any:
         return getattr(Tensor, name)
     if name in ("load", "save"):
         return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
+    if name == "scaled_dot_product_attention":
+        return getattr(_importlib.import_module(f"{__name__}.nn.functional"), name)
     if name in __all__ or name in ("labs", "models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -23,13 +23,13 @@ _RENAMES = {
     r"^wte": "embedding",
     r"^lm_head": "output",
     r"^wpe": "positions",
-    r"^ln_f": "blocks.norm",
-    r"^h\.": "blocks.layers.",
+    r"^ln_f": "norm",
+    r"^h\.": "blocks.",
     r"ln_": "norm",
-    r"attn\.c_attn\.": "self_attn.in_proj_",
-    r"attn\.c_proj": "self_attn.out_proj",
-    r"mlp\.c_fc": "linear1",
-    r"mlp\.c_proj": "linear2",
+    r"attn\.c_attn": "attention.qkv",
+    r"attn\.c_proj": "attention.output",
+    r"mlp\.c_fc": "feed_forward.up",
+    r"mlp\.c_proj": "feed_forward.down",
 }
 _CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")  # older files hold these constants
 
@@ -55,7 +55,7 @@ def _our_config(config: dict[str, Any], dropout: float) -> GPTConfig:
 
 
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A state dict for `GPT`. GPT-2 keeps a linear layer's matrix as (in, out), and we don't."""
+    """A state dict for `GPT`. GPT-2 stores a linear layer's matrix transposed, as (in, out)."""
     return {
         name: weight.T if name.startswith("blocks.") and weight.ndim == 2 else weight
         for name, weight in renamed(published, _RENAMES).items()

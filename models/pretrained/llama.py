@@ -80,7 +80,7 @@ def our_weights(published: dict[str, Tensor]) -> dict[str, Tensor]:
     for layer in [name.removesuffix(".q_proj.weight") for name in weights if ".q_proj.w" in name]:
         parts = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
         weights[f"{layer}.qkv.weight"] = tg.cat(parts)
-    # Older files also hold the rotary speeds, which we compute.
+    # Older files also hold RoPE's frequencies, which we compute.
     return {name: weight for name, weight in weights.items() if not name.endswith(".inv_freq")}
 
 

@@ -1,4 +1,4 @@
-"""From published weights, under their names, to the parameters of our layers."""
+"""Loading published weights into our models, whose parameters have other names."""
 
 import os
 import re
@@ -16,7 +16,7 @@ Weights = dict[str, Tensor]
 
 
 class Architecture(NamedTuple):
-    """One of our models, and the way to it from a published `config.json` and published weights."""
+    """One of our models, and the functions that convert a published config and weights for it."""
 
     model: Callable[[Any], nn.Module]
     config: type
@@ -48,8 +48,8 @@ def _load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights],
             for name in names:
                 if not re.fullmatch(r"[^/\\]+\.safetensors", name):
                     raise ValueError(f"it lists {name!r}, which is no safetensors file beside it")
-    # So that the model is never held twice, each parameter lets go of its blank memory, and then
-    # takes over that of its weight.
+    # To avoid two copies of the model in memory, each parameter first frees its own array, and
+    # later takes the loaded array without copying it.
     for parameter in model.parameters():
         parameter.data = tg.zeros(()).expand(parameter.shape)
     with files.reading(listing):
@@ -62,7 +62,7 @@ def _load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights],
         for name, parameter in model.named_parameters():
             if name in weights and weights[name].shape == parameter.shape:
                 parameter.data = weights[name] = weights[name].float().contiguous()
-        model.load_state_dict(weights)  # which names all that does not fit
+        model.load_state_dict(weights)  # this raises an error that lists what does not fit
 
 
 def renamed(weights: Mapping[str, Tensor], renames: Mapping[str, str]) -> Weights:

@@ -24,12 +24,15 @@ _RENAMES = {
     r"^decoder\.embed_tokens": "embedding",
     r"^proj_out": "output",
     r"\.layer_norm": ".norm",
-    r"self_attn_layer_norm": "norm1",
-    r"encoder_attn_layer_norm": "norm2",
-    r"^(encoder.*)final_layer_norm": r"\1norm2",
-    r"^(decoder.*)final_layer_norm": r"\1norm3",
-    r"encoder_attn": "multihead_attn",
-    r"\.fc": ".linear",
+    r"self_attn_layer_norm": "residual1.norm",
+    r"encoder_attn_layer_norm": "residual2.norm",
+    r"^(encoder.*)final_layer_norm": r"\1residual2.norm",
+    r"^(decoder.*)final_layer_norm": r"\1residual3.norm",
+    r"self_attn": "self_attention",
+    r"encoder_attn": "cross_attention",
+    r"\.out_proj": ".output",
+    r"fc1": "feed_forward.up",
+    r"fc2": "feed_forward.down",
 }
 
 
@@ -61,7 +64,7 @@ def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     for layer in [name.removesuffix(".q_proj.bias") for name in weights if ".q_proj.bias" in name]:
         matrices = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
         q_bias, v_bias = (weights.pop(f"{layer}.{part}_proj.bias") for part in "qv")
-        weights[f"{layer}.in_proj_weight"] = tg.cat(matrices)
+        weights[f"{layer}.qkv.weight"] = tg.cat(matrices)
         # Keys have no bias: it would add the same to all of a query's scores, and change nothing.
-        weights[f"{layer}.in_proj_bias"] = tg.cat([q_bias, tg.zeros_like(q_bias), v_bias])
+        weights[f"{layer}.qkv.bias"] = tg.cat([q_bias, tg.zeros_like(q_bias), v_bias])
     return weights

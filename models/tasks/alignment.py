@@ -35,7 +35,7 @@ def align(
     # The search mixes many beams. One more pass, fed the winner, gives the winner's maps alone.
     with nn.record_attention() as calls:
         model(padded([[*source, END]]), padded([[START, *target]]))
-    own = {module for name, module in model.named_modules() if name.endswith("self_attn")}
+    own = {module for name, module in model.named_modules() if name.endswith("self_attention")}
     across = [weights[0] for module, weights in calls if module not in own]
     return Alignment(
         translator.target.decode(target),

@@ -139,11 +139,13 @@ def test_a_padded_translator_runs_silently_until_a_weight_is_spoiled(kind, mode)
     with mode(), tg.detect_anomaly():
         teacher_forced_loss(model, batch, 0.1).backward()
     assert all(np.isfinite(weight.grad.numpy()).all() for weight in model.parameters())
-    attention = next(m for m in model.modules() if isinstance(m, nn.MultiheadAttention))
-    attention.out_proj.bias.data[0] = nan
+    name = (
+        "encoder.layers.0.self_attention.output" if kind == "transformer" else "attention.out_proj"
+    )
+    model.get_submodule(name).bias.data[0] = nan
     with mode():
         message = complaint(lambda: teacher_forced_loss(model, batch))
-    assert ".out_proj (Linear), call 1" in message and "out_proj.bias): " in message
+    assert f"{name} (Linear), call 1" in message and f"{name}.bias): " in message
 
 
 class Deep(nn.Module):

@@ -144,11 +144,11 @@ def test_bad_inputs(change, error, message):
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
-def test_long_sequences_go_a_head_at_a_time_to_the_same_result(monkeypatch, is_causal):
+def test_long_sequences_compute_their_scores_again_for_the_same_gradient(monkeypatch, is_causal):
     layer, x = nn.MultiheadAttention(6, 3), tg.randn(5, 2, 6, requires_grad=True)
     found = []
     for limit in (100, 0):
-        monkeypatch.setattr("tinygrad_edu.nn.attention.MANY_SCORES", limit)
+        monkeypatch.setattr("tinygrad_edu.ops.fused.attention.MANY_SCORES", limit)
         out, _ = layer(x, x, x, need_weights=False, is_causal=is_causal)
         found.append(tg.cat([out, *tg.autograd.grad((out**2).sum(), x)]).numpy())
     assert found[1] == pytest.approx(found[0], abs=1e-5)

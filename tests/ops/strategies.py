@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
+from tinygrad_edu import models  # noqa: F401 - it declares the formula of FastAttention
 from tinygrad_edu.ops import indexing, joining, linalg, shape, windows
 from tinygrad_edu.ops.fused import (
     attention,
@@ -114,22 +115,24 @@ def attending(cls, d):
         for last in [(queries, width), (keys, width), (keys, d.size(1))]
     )
     scores = (q @ k.swapaxes(-1, -2)).shape
-    mask = d.floats((*d.narrowed(scores[:-1]), keys)) + d.pick(0, 0, 100, -800)  # exp's limits
-    mask = d.pick(mask, np.where(d.mask(mask.shape), mask, -np.inf), None)
-    p = d.pick(0.25, 0)
-    op = cls(d.pick(0.7, 1.0), d.pick(None, 0, 1, -1), p)
-    return op, [q, k, v, mask, d.mask(scores) if p else None]
+    bias = d.floats(d.narrowed(scores)) + d.pick(0, 0, 100, -800)  # exp's limits
+    bias = d.pick(bias, np.where(d.mask(bias.shape), bias, -np.inf), None)
+    future = ~np.tri(queries, keys, d.pick(0, 1, -1), dtype=bool)
+    mask = d.pick(future, d.mask(d.narrowed(scores)), None)
+    return cls(), [q, k, v, mask, bias, d.pick(d.floats(scores), None)]
 
 
 def attending_in_tiles(d):
-    """Long, causal and with no mask. A large scale makes some tiles look for their peaks."""
+    """Long, and with no bias. Large queries make some tiles look for their peaks."""
     queries = 2 * attention.TILE + d.pick(1, 0, attention.TILE + 5)
     keys = queries + d.pick(0, 7, -attention.TILE)
-    batch, p = d.shape(0, 2, least=1), d.pick(0, 0.25)
+    batch = d.shape(0, 2, least=1)
     q, k, v = (d.floats((*d.narrowed(batch), length, 2)) for length in (queries, keys, keys))
-    kept = d.mask((q @ k.mT).shape) if p else None
-    op = attention.Attention(d.pick(0.7, 20.0), d.pick(max(keys - queries, 0), 0, -1), p)
-    return op, [q, k, v, None, kept]
+    offset = d.pick(max(keys - queries, 0), 0, -1, -attention.TILE)
+    future = ~np.tri(queries, keys, offset, dtype=bool)
+    mask = d.pick(future, future[::-1], None)
+    dropout = d.pick(None, d.mask((q @ k.mT).shape) * 1.25)
+    return attention.FastAttention(), [q * d.pick(1, 28), k, v, mask, None, dropout]
 
 
 def sequence(op, d, gates, states=1):
@@ -184,7 +187,7 @@ STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     layer_norm.LayerNorm: normalisation,
     batch_norm.BatchNorm: batch_normalisation,
     cross_entropy.CrossEntropy: classification,
-    attention.Attention: attending,
+    attention.FastAttention: attending,
     recurrent.RNN: lambda cls, d: sequence(cls(d.pick("tanh", "relu")), d, gates=1),
     recurrent.LSTM: lambda cls, d: sequence(cls(), d, gates=4, states=2),
     recurrent.GRU: lambda cls, d: sequence(cls(), d, gates=3),

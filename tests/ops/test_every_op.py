@@ -75,8 +75,8 @@ def large_examples(cls):
         layer_norm.LayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],
         BatchNorm: lambda: [(cls(1e-5), [floats(5, 9001, scale=3) + 1, *floats(2, 5, 1)])],
         cross_entropy.CrossEntropy: lambda: [(cls(s), [x, *targets]) for s in (0.0, 0.1)],
-        attention.Attention: lambda: [
-            (cls(0.2, 0, 0.1), [*floats(3, 9, 70, 16), floats(70), floats(9, 70, 70) > -1])
+        attention.FastAttention: lambda: [
+            (cls(), [*floats(3, 9, 70, 16), ~np.tri(70, dtype=bool), floats(70), floats(9, 70, 70)])
         ],
         recurrent.RNN: lambda: [(cls("tanh"), sequence(1))],
         recurrent.LSTM: lambda: [(cls(), sequence(4, 2))],
@@ -91,8 +91,11 @@ def test_a_fused_op_equals_its_reference_on_large_float32_inputs(cls):
         assert not check_op(op, inputs, order=1, shrink=False).widens
 
 
-def test_attention_in_tiles():
-    assert not check_op(attention.Attention, attending_in_tiles, order=1, examples=15).widens
+@pytest.mark.parametrize("many_scores", [attention.MANY_SCORES, 0])
+def test_attention_in_tiles(monkeypatch, many_scores):
+    monkeypatch.setattr(attention, "MANY_SCORES", many_scores)
+    monkeypatch.setattr(attention, "LARGE_TILE", 50)
+    assert not check_op(attention.FastAttention, attending_in_tiles, order=1, examples=15).widens
 
 
 def test_cross_entropy_of_rows_that_are_each_longer_than_a_block():

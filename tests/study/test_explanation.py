@@ -63,9 +63,9 @@ def test_a_rule_is_written_with_the_tensors_names_where_that_is_clear(compute, r
 def test_a_rule_speaks_only_of_what_the_call_has():
     q, attend = tg.randn(3, 2, requires_grad=True), nn.functional.scaled_dot_product_attention
     plain = explain(attend(q, q, q).sum())
-    assert "mask" not in plain and "causal_offset" not in plain and "softmax(S)" in plain
+    assert "mask" not in plain and "bias" not in plain and "softmax(S)" in plain
     masked = explain(attend(q, q, q, tg.zeros(3, 3), is_causal=True).sum())
-    assert says(masked, "+ mask", "With a causal_offset of n") and "`" not in masked
+    assert says(masked, "√d + ", "With a mask, S is -∞") and "`" not in masked
 
 
 def test_shares_add_up_where_a_value_is_used_again():

@@ -14,7 +14,7 @@ import numpy as np
 from ..ops.mode import mode
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_FOLDERS = "ops", "engine", "transforms", "nn", "autograd"
+_FOLDERS = "ops", "engine", "transforms", "nn", "autograd", "porting"
 _CHECKS = os.path.join(_PACKAGE, "testing", "")
 _LIBRARY = (
     *(os.path.join(_PACKAGE, folder, "") for folder in _FOLDERS),

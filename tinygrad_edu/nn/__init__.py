@@ -1,8 +1,10 @@
 """Layers, built from the ops. Read `module.py` first, then `layers.py`."""
 
 import sys
+from functools import partial
+from typing import TYPE_CHECKING
 
-from ..ops.attention_maps import record_attention
+from ..ops.fused.attention import FastAttention
 from . import functional, init, parallel, transformed, utils  # noqa: F401
 from .activations import (
     ELU,
@@ -22,7 +24,7 @@ from .activations import (
     Softplus,
     Tanh,
 )
-from .attention import MultiheadAttention
+from .attention_maps import record_attention, report_attention
 from .cache import KVCache
 from .cells import GRUCell, LSTMCell, RNNCell
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
@@ -73,13 +75,19 @@ from .pooling import (
 )
 from .recurrent import GRU, LSTM, RNN
 from .resizing import Flatten, Identity, Unflatten, Upsample
-from .transformer import (
-    Transformer,
-    TransformerDecoder,
-    TransformerDecoderLayer,
-    TransformerEncoder,
-    TransformerEncoderLayer,
-)
+from .stock import import_stock
+
+if TYPE_CHECKING:
+    from ..porting.attention import MultiheadAttention
+    from ..porting.transformer import (
+        Transformer,
+        TransformerDecoder,
+        TransformerDecoderLayer,
+        TransformerEncoder,
+        TransformerEncoderLayer,
+    )
+else:
+    __getattr__ = partial(import_stock, __name__)
 
 modules = sys.modules[f"{__name__}.modules"]  # PyTorch's other path here, from porting/imports.py
 
@@ -88,6 +96,7 @@ __all__ = [
     "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d", "AvgPool2d", "BCELoss",
     "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "Conv1d", "Conv2d", "ConvTranspose1d",
     "ConvTranspose2d", "CosineSimilarity", "CrossEntropyLoss", "Dropout", "Dropout2d", "Embedding",
+    "FastAttention",
     "Flatten", "GRUCell", "GroupNorm", "Hardtanh", "HuberLoss", "Identity", "InstanceNorm2d",
     "KLDivLoss", "KVCache", "L1Loss", "LSTMCell", "LayerNorm", "LazyBatchNorm1d", "LazyBatchNorm2d",
     "LazyConv1d", "LazyConv2d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyInstanceNorm2d",
@@ -97,5 +106,5 @@ __all__ = [
     "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Transformer",
     "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
     "TransformerEncoderLayer", "Unflatten", "UninitializedParameter", "Upsample", "functional",
-    "init", "parallel", "record_attention", "utils",
+    "init", "parallel", "record_attention", "report_attention", "utils",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """The keys and values that attention keeps between the steps of decoding."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -98,6 +98,14 @@ class KVCache:
         """Store keys and values that do not grow, for `get`. They do not count as `length`."""
         # Every step reads them, which is faster if they are in one piece.
         self._entries[owner] = Entry(keys.contiguous(), values.contiguous(), queries_seen, False)
+
+    def compute_once(
+        self, owner: Hashable, compute: Callable[[], tuple[Tensor, Tensor]]
+    ) -> tuple[Tensor, Tensor]:
+        """The keys and values that `compute` returns. Only the owner's first step calls it."""
+        if owner not in self._entries:
+            self.keep(owner, *compute())
+        return self._entries[owner].keys, self._entries[owner].values
 
     def select(self, rows: Any) -> None:
         """Keep the batch rows that these integers name, in their order, repeats included."""

@@ -1,5 +1,8 @@
 """Layers and losses as plain functions: `from tinygrad_edu.nn import functional as F`."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 from ..ops import (
     cross_entropy,
     gelu,
@@ -10,7 +13,6 @@ from ..ops import (
     nll_loss,
     one_hot,
     pad,
-    scaled_dot_product_attention,
     sigmoid,
     softmax,
     softplus,
@@ -41,6 +43,12 @@ from .pooling import (
     max_pool2d,
 )
 from .resizing import interpolate
+from .stock import import_stock
+
+if TYPE_CHECKING:
+    from ..porting.dot_product_attention import scaled_dot_product_attention
+else:
+    __getattr__ = partial(import_stock, __name__)
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",

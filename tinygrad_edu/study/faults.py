@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.anomaly import anomalies
 from ..engine.graph import Node
-from ..ops.fused.attention import Attention
+from ..ops.fused.attention import FastAttention
 from ..ops.fused.cross_entropy import CrossEntropy
 from ..ops.probabilities import LogSoftmax, Softmax
 from ..ops.results import as_tuple
@@ -145,10 +145,12 @@ def _masked_rows(trace: Trace) -> Iterator[Remark]:
         inputs = trace.arrays[op][1]
         if isinstance(op.op, Softmax | LogSoftmax) and isinstance(inputs[0], np.ndarray):
             hidden = (inputs[0] < MASKED).all(op.op.dims)
-        elif isinstance(op.op, Attention) and isinstance(mask := inputs[3], np.ndarray):
-            queries, keys, offset = inputs[0].shape[-2], mask.shape[-1], op.op.causal_offset
-            future = ~np.tri(queries, keys, keys if offset is None else offset, dtype=bool)
-            hidden = ((mask < MASKED) | future).all(-1)
+        elif isinstance(op.op, FastAttention):
+            mask, bias = inputs[3:5]
+            if not isinstance(mask, np.ndarray) and not isinstance(bias, np.ndarray):
+                continue
+            masked = (False if mask is None else mask) | (False if bias is None else bias < MASKED)
+            hidden = (masked | np.zeros((inputs[0].shape[-2], 1), bool)).all(-1)
         else:
             continue
         if hidden.any():

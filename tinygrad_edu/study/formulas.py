@@ -57,6 +57,7 @@ def _as_called(text: str, step: Step, op: Op) -> str:
     for name, x in zip(_input_names(op), step.node.inputs):
         if x is None:
             text = re.sub(rf" \+ {_SYMBOLS.get(name, name)}\b", "", text)
+            text = re.sub(rf" With an? `{name}`[^.]*\.", "", text)
     for name in (name for name, setting in vars(op).items() if setting is None):
         text = re.sub(rf" With an? `{name}`[^.]*\.", "", text)
     return text.replace("`", "")

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..engine.creation import arange
 from ..engine.tensor import Tensor
+from ..nn.activations import GELU, ReLU, relu
 from ..ops.fused.gelu import gelu
-from .activations import GELU, ReLU, relu
 
 
 def is_classic(layer: Any) -> bool:

@@ -1,31 +1,29 @@
-"""PyTorch's attention layer. The formula is `Attention.weights`, in `ops/fused/attention.py`."""
+"""PyTorch's attention layer, with its flags. The formula is in `models/transformer.py`."""
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine.tensor import Tensor
-from ..ops import reshape, stack, unbind, where
-from ..ops.attention_maps import record, recordings
+from ..models.transformer import attention, attention_weights
+from ..nn import functional as F
+from ..nn import init
+from ..nn.attention_maps import report_attention
+from ..nn.cache import Entry, KVCache
+from ..nn.layers import Linear
+from ..nn.module import Module
+from ..nn.parameter import blank
+from ..ops import reshape, where
 from ..ops.axes import Shape
 from ..ops.copies import cast
 from ..ops.dtypes import DType
 from ..ops.errors import ShapeError
-from ..ops.fused.attention import attend
 from ..ops.indexing import Index
 from ..ops.noise import check_probability
 from ..ops.shape import Permute, Reshape
-from . import functional as F
-from . import init
-from .cache import Entry, KVCache
-from .layers import Linear
-from .module import Module
-from .parameter import blank
-
-MANY_SCORES = 1 << 20  # in one head, as in Whisper's encoder
+from .dot_product_attention import dropout_factors, future_mask
 
 
 class MultiheadAttention(Module):
@@ -112,23 +110,20 @@ class MultiheadAttention(Module):
         q, k, v = self._queries_keys_values(query, key, value, past)
         seen, queries = past.queries_seen if past else 0, q.shape[2]
         keys = k.shape[2] + (seen if key is query else 0)
-        mask = _merged_mask(attn_mask, key_padding_mask, q, keys, batched=query.ndim == 3)
+        bias = _merged_mask(attn_mask, key_padding_mask, q, keys, batched=query.ndim == 3)
         if cache is not None and key is query:
             k, v = cache.append(self, k, v)
         elif cache is not None:
             cache.keep(self, k, v, seen + queries)
-        dropout_p = self.dropout if self.training else 0.0
-        offset = seen if is_causal and seen < keys - 1 else None  # or no key is ahead
-        wanted = need_weights or bool(recordings.open)
-        attention = partial(attend, dropout_p=dropout_p, causal_offset=offset, need_weights=wanted)
-        weights: Any = None
-        if queries * keys > MANY_SCORES and mask is None and not wanted:
-            # A head at a time, whose scores reuse the last one's memory: fresh pages are slow.
-            heads = [attention(*qkv)[0] for qkv in zip(*(unbind(x, 1) for x in (q, k, v)))]
-            out = stack(heads, 1)
+        future = future_mask(queries, keys, seen) if is_causal else None
+        dropout = dropout_factors((*q.shape[:-1], keys), self.dropout if self.training else 0.0, q)
+        report_attention(lambda: attention_weights(q, k, future, bias))
+        if need_weights:  # without the fused op, so that gradients flow through the weights too
+            weights = attention_weights(q, k, future, bias)
+            weights = weights if dropout is None else weights * dropout
+            out = weights @ v
         else:
-            out, weights = attention(q, k, v, mask)
-        record(self, weights)
+            out = attention(q, k, v, future, bias, dropout)
 
         if queries > 1:  # or no element would move
             out = Permute((2, 0, 1, 3) if self._is_time_first(query) else (0, 2, 1, 3))(out)
@@ -169,7 +164,7 @@ class MultiheadAttention(Module):
         """Cut n projections that lie side by side into n of (batch, heads, time, head width)."""
         *outer, width = x.shape if x.ndim == 3 else (1, *x.shape)
         count = width // self.embed_dim
-        # Bare ops are cheaper than reshape() and its kin, which also prepare a view for writes.
+        # Calling the ops directly is faster than reshape(), which also prepares for writes.
         if outer[0 if self._is_time_first(x) else 1] == 1:  # one token, so no axes need swapping
             parts = Reshape((math.prod(outer), count, self.num_heads, 1, self.head_dim))(x)
         else:

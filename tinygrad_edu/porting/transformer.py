@@ -1,4 +1,4 @@
-"""The Transformer of "Attention Is All You Need": its layers, stacks of them, and the whole."""
+"""PyTorch's Transformer classes, with their flags. To learn, read `models/transformer.py`."""
 
 import copy
 import math
@@ -10,15 +10,15 @@ from numpy.typing import DTypeLike
 
 from ..engine.creation import full
 from ..engine.tensor import Tensor, as_tensor
-from . import functional as F
-from . import init
+from ..nn import functional as F
+from ..nn import init
+from ..nn.cache import KVCache
+from ..nn.containers import ModuleList
+from ..nn.dropout import Dropout
+from ..nn.layers import Linear
+from ..nn.module import Module
+from ..nn.norms import LayerNorm
 from .attention import MultiheadAttention
-from .cache import KVCache
-from .containers import ModuleList
-from .dropout import Dropout
-from .layers import Linear
-from .module import Module
-from .norms import LayerNorm
 from .skipped_padding import is_classic, with_skipped
 
 Block = Callable[[Tensor], Tensor]
