@@ -6,17 +6,19 @@ from pathlib import Path
 
 import pytest
 
+MPIEXEC = Path(sysconfig.get_path("scripts"), "mpiexec")
+
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts Python with these arguments, and with `mpiexec=N` that many times."""
+    """Starts Python with these arguments: N times with `mpiexec=N`, or under another `launcher`."""
     pytest.importorskip("mpi4py")
     started = []
 
-    def run(*arguments, mpiexec=None, **variables):
-        launcher = [Path(sysconfig.get_path("scripts"), "mpiexec"), "-n", mpiexec]
+    def run(*arguments, mpiexec=None, launcher=(), python=sys.executable, **variables):
+        launcher = [MPIEXEC, "-n", mpiexec] if mpiexec else launcher
         process = subprocess.Popen(
-            [*map(str, [*launcher * bool(mpiexec), sys.executable, *arguments])],
+            [*map(str, [*launcher, python, *arguments])],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -34,7 +36,12 @@ def start(tmp_path):
             process.kill()
 
 
+@pytest.fixture
+def lm(text_file):
+    return ["train-lm", text_file, "--width", 8, "--context", 8, "--batch-size", 5]
+
+
 def ended(process):
-    """Its status, output and errors. A hang fails the test."""
+    """Wait for the process, and return its status, output and errors. A hang fails the test."""
     out, err = process.communicate(timeout=90)
     return process.returncode, out, err

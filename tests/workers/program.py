@@ -30,6 +30,10 @@ def check_exchanges():
     assert table.tolist() == [[3 * 2**60 + 3, 2**60 + rank]] * 2
     dist.all_reduce(flags := tg.tensor([rank == 1, False]))
     assert flags.tolist() == [True, False]
+    for dtype in (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint64):
+        large = np.full(200, np.iinfo(dtype).max - 1, dtype)
+        dist.all_reduce(x := tg.tensor(large))
+        assert x.tolist() == (large + large + large).tolist()
     dist.broadcast((x := tg.arange(6).view(2, 3) * rank).T, src=2)
     assert x.tolist() == [[0, 2, 4], [6, 8, 10]]
     assert gathered(tg.tensor([rank, 7])) == [[0, 7], [1, 7], [2, 7]]

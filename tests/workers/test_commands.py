@@ -17,17 +17,12 @@ COMMAND = ["-m", "tinygrad_edu"]
 STEPS = 250
 
 
-@pytest.fixture
-def lm(text_file):
-    return ["train-lm", text_file, "--width", 8, "--context", 8, "--batch-size", 5]
-
-
 def metrics(run):
     return np.genfromtxt(run / "metrics.csv", delimiter=",", skip_header=1)
 
 
 def moments(state):
-    """At a rate of 0, the optimizers' moments are running means of the gradients alone."""
+    """At a learning rate of 0, the optimizers' moments are running means of the gradients alone."""
     if isinstance(state, dict):
         return [x for part in state.values() for x in moments(part)]
     return [state.numpy()] if isinstance(state, tg.Tensor) else []
@@ -46,7 +41,7 @@ def assert_same_gradients(one, many):
 @pytest.mark.parametrize(
     "flags",
     [["--batch-size", 2], pytest.param(["--model", "transformer"], marks=slow)],
-    ids=["a worker with no share", "uneven shares"],
+    ids=["a worker with no example", "uneven parts"],
 )
 def test_three_workers_give_a_language_model_the_gradient_of_one(
     start, command, lm, tmp_path, flags
@@ -54,7 +49,7 @@ def test_three_workers_give_a_language_model_the_gradient_of_one(
     lm += ["--steps", 5, "--rate", 0, *flags]
     workers = start(*COMMAND, *lm, "--out", "many", "--workers", 3)
     alone = command(*lm, "--out", tmp_path / "one")
-    assert ended(workers) == alone  # so only one of them speaks
+    assert ended(workers) == alone  # So only one worker prints.
     assert_same_gradients(tmp_path / "one", tmp_path / "many")
 
 

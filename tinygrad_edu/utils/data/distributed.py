@@ -1,4 +1,4 @@
-"""Dealing a dataset out to workers."""
+"""Dividing a dataset among workers."""
 
 import math
 from collections.abc import Iterator, Sized
@@ -12,10 +12,10 @@ __all__ = ["DistributedSampler"]
 
 
 class DistributedSampler(Sampler[int]):
-    """One worker's share of the indices. Call `set_epoch` before each pass, for a new order.
+    """Yields one worker's part of the indices. Call `set_epoch` before each epoch to reshuffle.
 
-    So that all take equally many steps, the first few indices come twice, or with `drop_last` the
-    last few not at all.
+    All workers must take the same number of steps. If the dataset does not divide evenly, the first
+    few indices are repeated. With `drop_last`, the last few indices are left out instead.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class DistributedSampler(Sampler[int]):
         self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
-        """The epoch and the seed decide the order, so all workers agree on it without talking."""
+        """Set the epoch. The order depends only on it and on the seed, so all workers agree."""
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[int]:
