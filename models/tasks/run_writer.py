@@ -56,6 +56,7 @@ class RunWriter(Run):
             raise ValueError(f"{go_on} and {replace} contradict each other: give one of them")
         if not run.is_writer:
             run.description, run.resumed = workers.from_first(None)
+            run._require_same_checkpoint()
             yield run
             return
         with folders.locked(run.folder):
@@ -74,10 +75,19 @@ class RunWriter(Run):
                 if resume:
                     run.description, run.resumed = old.description, bool(run._own_checkpoint)
             workers.from_first([run.description, run.resumed])
+            run._require_same_checkpoint()
             try:
                 yield run
             finally:
                 folders.drop_drafts(run.folder)
+
+    def _require_same_checkpoint(self) -> None:
+        """Every worker reads the checkpoint, and another machine may have an outdated copy."""
+        if self.resumed and workers.count() > 1:
+            checkpoint = self.description["checkpoint"]
+            with contextlib.suppress(FileNotFoundError):  # The comparison reports a missing copy.
+                checkpoint = self.checkpoint()
+            workers.require_same_file(folders.current(self.folder, f"{checkpoint}/{TRAINING}"))
 
     def origin(self, source: PathName | None) -> Run | None:
         """The run in `source`, if training is now to start from its weights."""

@@ -63,8 +63,6 @@ def from_first(value: Any) -> Any:
 
 def require_same_file(path: Path) -> None:
     """Raise on every worker unless all of them find the same bytes at `path`."""
-    if count() == 1:
-        return
     checksum = None
     if path.is_file():
         with path.open("rb") as file:

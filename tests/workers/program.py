@@ -161,13 +161,21 @@ def check_two_wrappers_may_be_called_in_any_order():
     assert (first.module.weight.grad.item(), second.module.weight.grad.item()) == (3, 30)
 
 
-def check_a_copy_is_synchronized_and_a_trace_is_refused():
+def check_a_copy_is_synchronized():
     model, x = linear_and_input()
     model = copy.deepcopy(model)
     model(x).sum().backward()
     assert model.module.weight.grad.item() == 3
-    with pytest.raises(RuntimeError, match="would not average"):
-        tg.program(model)(x)
+
+
+def check_checkpoint_works_inside_and_outside_the_wrapper():
+    inside, outside = nn.Linear(1, 1), nn.Linear(1, 1)
+    for linear, model in [
+        (inside, DistributedDataParallel(tg.checkpoint(inside))),
+        (outside, tg.checkpoint(DistributedDataParallel(outside))),
+    ]:
+        model(tg.tensor([float(rank)])).sum().backward()
+        assert linear.weight.grad.item() == 1
 
 
 def check_two_calls_of_a_batch_norm_before_one_backward_pass():

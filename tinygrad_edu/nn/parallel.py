@@ -10,7 +10,6 @@ from .. import distributed
 from ..engine.graph import Node, backward_order
 from ..engine.hooks import backward_watchers
 from ..engine.tensor import Tensor
-from ..ops.errors import GraphError
 from ..ops.levels import clock
 from ..ops.mode import mode
 from ..ops.trees import map_plain
@@ -52,11 +51,6 @@ class DistributedDataParallel(Module):
         backward_watchers[self] = None  # Several wrappers average in the order of their creation.
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if mode.program:
-            raise GraphError(
-                "program: a replay of DistributedDataParallel would not average the gradients. "
-                "Trace the inner module instead: DistributedDataParallel(program(module))"
-            )
         if self.broadcast_buffers and self._buffers_may_differ:
             for buffer in self.module.buffers():  # An example is the running mean of a batch norm.
                 distributed.broadcast(buffer, 0)
