@@ -22,7 +22,7 @@ test: .venv/has-dev
 test-lowest: BIN := build/lowest/bin
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
-	sed -n 's/^ *\([a-z_-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/lowest/versions.txt
+	sed -n 's/^ *\([A-Za-z0-9_-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/lowest/versions.txt
 	$(BIN)/pip install --quiet --constraint build/lowest/versions.txt --editable ".[dev]"
 	$(PYTEST) -q
 
