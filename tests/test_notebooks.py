@@ -70,7 +70,7 @@ def test_a_learner_slips_and_mends_it(run, tmp_path):
     before, notebook = mine.read_bytes(), notebooks.lab(1)
     right = f"%%step 1.1\n# %%\n{labs.solution_of('1.1')}"
     slip = right.replace("grad * b.data, grad * a.data", "grad * a.data, grad * b.data")
-    tries = [slip, right, "%%step 1.1\ndef add(", "%%step 9.9\npass", "add(Value(1), Value(2))"]
+    tries = [slip, right, "%%step 1.1\ndef add)", "%%step 9.9\npass", "add(Value(1), Value(2))"]
     *steps, check, _ = code(notebook)
     outputs = run(cells(*steps, check, *tries, check), allow_errors=True)
     *_, untouched, wrong, mended, unreadable, unknown, used, marks = outputs

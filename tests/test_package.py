@@ -61,7 +61,8 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True
     )
     assert result.stderr == ""
-    assert set(result.stdout.split()) - {"numpy"} == {"tinygrad_edu"}
+    # _missing_stdlib_info is a part of Python 3.15 that sys.stdlib_module_names leaves out.
+    assert set(result.stdout.split()) - {"numpy", "_missing_stdlib_info"} == {"tinygrad_edu"}
 
 
 def test_submodules_load_when_they_are_first_used():

@@ -37,6 +37,8 @@ def reverse_slope(f):
 SLOPES = [grad, jacobian, forward_slope, reverse_slope]
 
 
+# SciPy 1.18 itself calls this function, which NumPy 2.6 deprecates.
+@pytest.mark.filterwarnings("ignore:numpy.isfortran is deprecated:DeprecationWarning:scipy")
 def test_rosenbrock_has_scipys_derivatives_and_scipy_solves_it():
     optimize = pytest.importorskip("scipy.optimize")
     assert_allclose(grad(rosenbrock)(X), optimize.rosen_der(X))
