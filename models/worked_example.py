@@ -12,7 +12,7 @@ LETTERS = "ab"
 
 
 class Step(NamedTuple):
-    """What one letter leads to: the state h, the scores a, their softmax o, and the loss."""
+    """The results of one letter: the state h, the logits a, their softmax o, and the loss."""
 
     h: Tensor
     a: Tensor

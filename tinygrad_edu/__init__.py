@@ -18,6 +18,7 @@ from .engine.anomaly import detect_anomaly
 from .engine.conversion import is_floating_point, numel
 from .engine.creation import *
 from .engine.creation import shared_tensor as as_tensor
+from .engine.methods import method as _method
 from .engine.modes import *
 from .engine.profiler import profile
 from .engine.sampling import *
@@ -49,6 +50,7 @@ from .transforms.program import program
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import distributed, distributions, func, linalg, nn, optim, utils
     from .nn.functional import scaled_dot_product_attention
+    from .porting.layer_functions import *
     from .serialization import load, save
 
 __version__ = "0.1.0"
@@ -70,6 +72,11 @@ __all__ = [
     "nan", "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
 ]  # fmt: skip
 __all__ += ["scaled_dot_product_attention"]
+_LAYER_FUNCTIONS = [
+    "binary_cross_entropy_with_logits", "cross_entropy", "dropout", "embedding", "gelu",
+    "layer_norm", "linear", "mse_loss", "nll_loss",
+]  # fmt: skip
+__all__ += _LAYER_FUNCTIONS
 __all__ += ops.__all__
 __all__ += _creation.__all__
 __all__ += _modes.__all__
@@ -79,6 +86,14 @@ __all__ += _devices.__all__
 __all__ += _imports.__all__
 __all__ += _types.__all__
 __all__ += _derivatives.__all__
+
+
+def _gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
+    return _importlib.import_module(f"{__name__}.nn.functional").gelu(input, approximate)
+
+
+_method(_gelu, "gelu")  # the formula is in `nn`, which is imported on first use
 
 
 def __getattr__(name: str) -> _Any:
@@ -91,6 +106,9 @@ def __getattr__(name: str) -> _Any:
         return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
     if name == "scaled_dot_product_attention":
         return getattr(_importlib.import_module(f"{__name__}.nn.functional"), name)
+    if name in _LAYER_FUNCTIONS:
+        functions = _importlib.import_module(f"{__name__}.porting.layer_functions")
+        return globals().setdefault(name, _with_out(getattr(functions, name)))
     if name in __all__ or name in ("labs", "models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,7 +3,7 @@ import inspect
 import pytest
 
 from tinygrad_edu.cli.explain import explain
-from tinygrad_edu.ops.registry import FUNCTIONS
+from tinygrad_edu.cli.expression import FUNCTIONS
 
 UNARY = (
     "abs cos erf exp gelu log log1p neg relu rsqrt sigmoid sign silu sin softplus sqrt tanh max "

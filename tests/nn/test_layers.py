@@ -71,7 +71,7 @@ def test_positional_arguments_have_pytorchs_order_and_defaults(torch, method):
 
     hidden_by_pytorch = {"RNN", "LSTM", "GRU"} if method == "__init__" else set()
     others = {"KVCache", "Parameter", "Softmax", "LogSoftmax", *hidden_by_pytorch}
-    others.add("UninitializedParameter")
+    others |= {"UninitializedParameter", *(name for name in nn.__all__ if name.startswith("Fast"))}
     for name in (name for name in nn.__all__ if name[0].isupper() and name not in others):
         ours, theirs = positional(getattr(nn, name)), positional(getattr(torch.nn, name))
         theirs = [(n, nn.functional.relu if n == "activation" else d) for n, d in theirs]

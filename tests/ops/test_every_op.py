@@ -9,8 +9,9 @@ import tinygrad_edu as tg
 from tinygrad_edu.ops.copies import Cast
 from tinygrad_edu.ops.families import Discrete
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
-from tinygrad_edu.ops.fused.batch_norm import BatchNorm
-from tinygrad_edu.ops.fused.convolution import Convolution
+from tinygrad_edu.ops.fused.batch_norm import FastBatchNorm
+from tinygrad_edu.ops.fused.convolution import FastConvolution
+from tinygrad_edu.ops.fused.dropout import FastDropout
 from tinygrad_edu.ops.fused.kernels import BLOCK
 from tinygrad_edu.ops.reductions import Cumsum
 from tinygrad_edu.ops.windows import Sliding
@@ -60,7 +61,7 @@ def large_examples(cls):
     x, vector = floats(rows, width, scale=3), floats(width)
     targets = random.integers(width, size=rows), random.random(rows) < 0.9
     return {
-        Convolution: lambda: [
+        FastConvolution: lambda: [
             (
                 cls((Sliding(40, 21, 3, 2, 1, 2), Sliding(30, 28, 2, 1, 2, 0)), 2),
                 [floats(4, 40, 30, 9), floats(6, 2, 3, 2), floats(6)],
@@ -70,17 +71,18 @@ def large_examples(cls):
                 [floats(6, 40, 30, 9), floats(4, 3, 3, 2), None],
             ),
         ],
-        linear.Linear: lambda: [(cls(), [x, floats(width, width), vector])],
-        gelu.Gelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],
-        layer_norm.LayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],
-        BatchNorm: lambda: [(cls(1e-5), [floats(5, 9001, scale=3) + 1, *floats(2, 5, 1)])],
-        cross_entropy.CrossEntropy: lambda: [(cls(s), [x, *targets]) for s in (0.0, 0.1)],
+        linear.FastLinear: lambda: [(cls(), [x, floats(width, width), vector])],
+        FastDropout: lambda: [(cls(0.3), [x, x > -1])],
+        gelu.FastGelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],
+        layer_norm.FastLayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],
+        FastBatchNorm: lambda: [(cls(1e-5), [floats(5, 9001, scale=3) + 1, *floats(2, 5, 1)])],
+        cross_entropy.FastCrossEntropy: lambda: [(cls(s), [x, *targets]) for s in (0.0, 0.1)],
         attention.FastAttention: lambda: [
             (cls(), [*floats(3, 9, 70, 16), ~np.tri(70, dtype=bool), floats(70), floats(9, 70, 70)])
         ],
-        recurrent.RNN: lambda: [(cls("tanh"), sequence(1))],
-        recurrent.LSTM: lambda: [(cls(), sequence(4, 2))],
-        recurrent.GRU: lambda: [(cls(), sequence(3))],
+        recurrent.FastRNN: lambda: [(cls("tanh"), sequence(1))],
+        recurrent.FastLSTM: lambda: [(cls(), sequence(4, 2))],
+        recurrent.FastGRU: lambda: [(cls(), sequence(3))],
     }[cls]()
 
 
@@ -101,4 +103,4 @@ def test_attention_in_tiles(monkeypatch, many_scores):
 def test_cross_entropy_of_rows_that_are_each_longer_than_a_block():
     scores = np.random.default_rng(0).normal(size=(3, BLOCK + 1))
     inputs = [scores, np.array([BLOCK, 0, 5]), np.array([True, False, True])]
-    assert check_op(cross_entropy.CrossEntropy(0.1), inputs, order=1, shrink=False).measured
+    assert check_op(cross_entropy.FastCrossEntropy(0.1), inputs, order=1, shrink=False).measured

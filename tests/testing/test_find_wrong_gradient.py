@@ -6,7 +6,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops.fused.layer_norm import LayerNorm
+from tinygrad_edu.ops.fused.layer_norm import FastLayerNorm
 from tinygrad_edu.testing import Inconclusive, find_wrong_gradient
 
 
@@ -52,8 +52,8 @@ def test_each_guilty_op_is_named_once_with_its_line(monkeypatch):
             h = Square()(h).tanh()
         return h
 
-    right = LayerNorm.backward
-    monkeypatch.setattr(LayerNorm, "backward", lambda op, g, *a, **k: right(op, -g, *a, **k))
+    right = FastLayerNorm.backward
+    monkeypatch.setattr(FastLayerNorm, "backward", lambda op, g, *a, **k: right(op, -g, *a, **k))
     loss, _ = language_model()
     norm, square = find_wrong_gradient(lambda: loss(middle))
     assert norm.startswith(f"layer_norm at {__file__}:") and "sign is flipped" in norm

@@ -13,12 +13,17 @@ import numpy as np
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
+from ..ops import registry
 from ..ops.op import Operand
-from ..ops.registry import FUNCTIONS
+from ..porting import layer_functions
 
 LONGEST = 300  # characters in an expression, which also bounds how deeply it nests
 MOST_ELEMENTS = 1000  # in any result, since broadcasting could multiply sizes without end
 
+FUNCTIONS = registry.FUNCTIONS | {
+    name: getattr(layer_functions, name) for name in layer_functions.__all__
+}
+FUNCTIONS["scaled_dot_product_attention"] = tg.scaled_dot_product_attention
 _OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -122,7 +127,7 @@ def _function(name: str, count: int) -> Callable[..., Tensor]:
     parameters = inspect.signature(FUNCTIONS[name]).parameters.values()
     needed = {p.name: p.annotation for p in parameters if p.default is p.empty}
     axis = {"dim": -1} if needed.pop("dim", None) or name.endswith("softmax") else {}
-    if any(kind not in (Operand, "Operand") for kind in needed.values()):
+    if any(kind not in (Operand, "Operand", Tensor) for kind in needed.values()):
         raise ValueError(f"{name} needs more than tensors, and an expression has nothing else")
     if count != len(needed):
         raise ValueError(f"expected {name}({', '.join(needed)}) here, with no other arguments")

@@ -264,7 +264,7 @@ class Methods(Followed):
         """input >= other."""
     def ge_(self, other: Operand) -> Tensor:
         """`ge`, with the result written to this tensor."""
-    def gelu(self, approximate: str='none') -> Operand:
+    def gelu(self, approximate: str='none') -> Tensor:
         """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
     def gt(self, other: Operand) -> Operand:
         """input > other."""

@@ -1,10 +1,11 @@
-"""Layers, built from the ops. Read `module.py` first, then `layers.py`."""
+"""Layers, built from the ops. Read `layers.py` first. This file only gathers the public names."""
 
 import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..ops.fused.attention import FastAttention
+from ..ops.fused.recurrent import FastGRU, FastLSTM, FastRNN
 from . import functional, init, parallel, transformed, utils  # noqa: F401
 from .activations import (
     ELU,
@@ -26,11 +27,10 @@ from .activations import (
 )
 from .attention_maps import record_attention, report_attention
 from .cache import KVCache
-from .cells import GRUCell, LSTMCell, RNNCell
+from .channel_dropout import Dropout2d
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
 from .convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
-from .dropout import Dropout, Dropout2d
-from .layers import Embedding, Linear
+from .layers import Dropout, Embedding, LayerNorm, Linear
 from .lazy import (
     LazyBatchNorm1d,
     LazyBatchNorm2d,
@@ -41,17 +41,6 @@ from .lazy import (
     LazyInstanceNorm2d,
     LazyLinear,
 )
-from .losses import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    HuberLoss,
-    KLDivLoss,
-    L1Loss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-)
 from .module import Module
 from .norms import (
     BatchNorm1d,
@@ -59,7 +48,6 @@ from .norms import (
     CosineSimilarity,
     GroupNorm,
     InstanceNorm2d,
-    LayerNorm,
     RMSNorm,
 )
 from .parameter import Parameter, UninitializedParameter
@@ -73,12 +61,24 @@ from .pooling import (
     MaxPool1d,
     MaxPool2d,
 )
-from .recurrent import GRU, LSTM, RNN
 from .resizing import Flatten, Identity, Unflatten, Upsample
 from .stock import import_stock
 
 if TYPE_CHECKING:
     from ..porting.attention import MultiheadAttention
+    from ..porting.cells import GRUCell, LSTMCell, RNNCell
+    from ..porting.losses import (
+        BCELoss,
+        BCEWithLogitsLoss,
+        CrossEntropyLoss,
+        HuberLoss,
+        KLDivLoss,
+        L1Loss,
+        MSELoss,
+        NLLLoss,
+        SmoothL1Loss,
+    )
+    from ..porting.recurrent import GRU, LSTM, RNN
     from ..porting.transformer import (
         Transformer,
         TransformerDecoder,
@@ -96,15 +96,15 @@ __all__ = [
     "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d", "AvgPool2d", "BCELoss",
     "BCEWithLogitsLoss", "BatchNorm1d", "BatchNorm2d", "Conv1d", "Conv2d", "ConvTranspose1d",
     "ConvTranspose2d", "CosineSimilarity", "CrossEntropyLoss", "Dropout", "Dropout2d", "Embedding",
-    "FastAttention",
-    "Flatten", "GRUCell", "GroupNorm", "Hardtanh", "HuberLoss", "Identity", "InstanceNorm2d",
-    "KLDivLoss", "KVCache", "L1Loss", "LSTMCell", "LayerNorm", "LazyBatchNorm1d", "LazyBatchNorm2d",
-    "LazyConv1d", "LazyConv2d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyInstanceNorm2d",
-    "LazyLinear", "LeakyReLU", "Linear", "LogSigmoid", "LogSoftmax", "MSELoss", "MaxPool1d",
-    "MaxPool2d", "Mish", "Module", "ModuleDict", "ModuleList", "MultiheadAttention", "NLLLoss",
-    "PReLU", "Parameter", "ParameterDict", "ParameterList", "RMSNorm", "RNNCell", "ReLU", "ReLU6",
-    "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Transformer",
-    "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
-    "TransformerEncoderLayer", "Unflatten", "UninitializedParameter", "Upsample", "functional",
-    "init", "parallel", "record_attention", "report_attention", "utils",
+    "FastAttention", "FastGRU", "FastLSTM", "FastRNN", "Flatten", "GRUCell", "GroupNorm",
+    "Hardtanh", "HuberLoss", "Identity", "InstanceNorm2d", "KLDivLoss", "KVCache", "L1Loss",
+    "LSTMCell", "LayerNorm", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv1d", "LazyConv2d",
+    "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyInstanceNorm2d", "LazyLinear", "LeakyReLU",
+    "Linear", "LogSigmoid", "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d", "Mish", "Module",
+    "ModuleDict", "ModuleList", "MultiheadAttention", "NLLLoss", "PReLU", "Parameter",
+    "ParameterDict", "ParameterList", "RMSNorm", "RNNCell", "ReLU", "ReLU6", "Sequential", "SiLU",
+    "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Transformer", "TransformerDecoder",
+    "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer", "Unflatten",
+    "UninitializedParameter", "Upsample", "functional", "init", "parallel", "record_attention",
+    "report_attention", "utils",
 ]  # fmt: skip

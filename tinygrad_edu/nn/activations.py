@@ -1,5 +1,7 @@
 """The activations, as functions with an `inplace` option and as modules."""
 
+import math
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -8,33 +10,37 @@ from ..engine.creation import full
 from ..engine.tensor import Tensor
 from ..engine.writes import maybe_in_place
 from ..ops.errors import ShapeError
+from ..ops.fused.declare import fused
+from ..ops.fused.gelu import FastGelu
 from ..ops.masking import keep
-from ..ops.op import Operand
 from ..ops.scalars import plain_number
+from . import checks
 from .module import Module
 from .parameter import Parameter
 from .wrapper import Wrapper
 
 
-def relu(input: Operand, inplace: bool = False) -> Operand:
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(x, 0), with gradient 0 at 0."""
     return maybe_in_place(input, ops.relu(input), inplace)
 
 
-def silu(input: Operand, inplace: bool = False) -> Operand:
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x · sigmoid(x)."""
     return maybe_in_place(input, ops.silu(input), inplace)
 
 
-def leaky_relu(input: Operand, negative_slope: Operand = 0.01, inplace: bool = False) -> Operand:
-    """x above 0, and negative_slope · x elsewhere, the kink included."""
+def leaky_relu(
+    input: Tensor, negative_slope: float | Tensor = 0.01, inplace: bool = False
+) -> Tensor:
+    """x above 0, and negative_slope · x elsewhere. At 0 the gradient is negative_slope."""
     positive = input > 0
     out = keep(input, positive) + keep(input, ~positive) * negative_slope
     return maybe_in_place(input, out, inplace)
 
 
-def prelu(input: Operand, weight: Operand) -> Operand:
-    """`leaky_relu` with a slope to learn: one in all, or one for each channel along dim 1."""
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a learned slope: one for all channels, or one for each along dim 1."""
     if weight.shape not in ((), (1,), input.shape[1:2]):
         raise ShapeError(
             f"prelu: slopes of shape {weight.shape} for an input of shape {input.shape}: "
@@ -44,39 +50,39 @@ def prelu(input: Operand, weight: Operand) -> Operand:
     return leaky_relu(input, weight.reshape(along_channels))
 
 
-def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Operand:
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x above 0, and alpha · (eˣ - 1) elsewhere."""
     positive = input > 0
     out = keep(input, positive) + np.expm1(keep(input, ~positive)) * alpha
     return maybe_in_place(input, out, inplace)
 
 
-def selu(input: Operand, inplace: bool = False) -> Operand:
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """An `elu`, scaled so that inputs of mean 0 and variance 1 give outputs of the same."""
     return maybe_in_place(input, elu(input, 1.6732632423543772) * 1.0507009873554805, inplace)
 
 
-def mish(input: Operand, inplace: bool = False) -> Operand:
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x · tanh(softplus(x))."""
     return maybe_in_place(input, input * ops.tanh(ops.softplus(input)), inplace)
 
 
-def logsigmoid(input: Operand) -> Operand:
+def logsigmoid(input: Tensor) -> Tensor:
     """ln sigmoid(x), accurate even where the sigmoid is too small for a float."""
     return -ops.softplus(-input, threshold=np.inf)
 
 
 def hardtanh(
-    input: Operand, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
-) -> Operand:
-    """x limited to [min_val, max_val]. Unlike `clamp`, it has gradient 0 right on a bound."""
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """x limited to [min_val, max_val]. Unlike `clamp`, it has gradient 0 exactly at a bound."""
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is above max_val {max_val}")
     capped = ops.where(input >= max_val, max_val, input)
     return maybe_in_place(input, ops.where(input <= min_val, min_val, capped), inplace)
 
 
-def relu6(input: Operand, inplace: bool = False) -> Operand:
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """x limited to [0, 6]."""
     return hardtanh(input, 0, 6, inplace)
 
@@ -103,6 +109,28 @@ class PReLU(Module):
         return f"num_parameters={self.num_parameters}"
 
 
+@fused(FastGelu)
+def gelu(x: Tensor, *, approximate: str) -> Tensor:
+    """x Φ(x), where Φ is the cumulative distribution function of the standard normal."""
+    if approximate == "tanh":
+        return x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).tanh()) / 2
+    return x * (1 + (x / math.sqrt(2)).erf()) / 2
+
+
+class GELU(Module):
+    """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
+
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = approximate
+
+    def forward(self, input: Tensor) -> Tensor:
+        return gelu(input, approximate=checks.gelu_form(self.approximate))
+
+    def extra_repr(self) -> str:
+        return self._show("approximate")
+
+
 class ReLU(Wrapper, of=relu):
     """max(x, 0)."""
 
@@ -119,16 +147,12 @@ class SiLU(Wrapper, of=silu):
     """x · sigmoid(x)."""
 
 
-class GELU(Wrapper, of=ops.gelu):
-    """x Φ(x). `approximate="tanh"` is the form that GPT-2 uses."""
-
-
 class Softplus(Wrapper, of=ops.softplus):
     """ln(1 + exp(βx)) / β."""
 
 
 class Softmax(Wrapper, of=ops.softmax):
-    """Scores into probabilities that sum to 1 along `dim`."""
+    """Turns logits into probabilities that sum to 1 along `dim`."""
 
 
 class LogSoftmax(Wrapper, of=ops.log_softmax):

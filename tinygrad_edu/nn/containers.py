@@ -1,4 +1,4 @@
-"""Lists and dicts whose contents count as parts of the module that owns them."""
+"""Lists and dicts that register their items as submodules or parameters."""
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
@@ -32,7 +32,7 @@ class _Container(Module):
         self._list_names()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _names=list(state["_names"]))  # a copy's list is its own
+        vars(self).update(state, _names=list(state["_names"]))  # a copy needs its own list
 
     def _list_names(self) -> None:
         self._names = [name for name, _ in self._own(self._kind)]
@@ -41,7 +41,7 @@ class _Container(Module):
         return len(self._names)
 
 
-class _Row(_Container):
+class _List(_Container):
     def __iter__(self) -> Iterator[Any]:
         return iter([vars(self)[name] for name in self._names])
 
@@ -73,7 +73,7 @@ class _Row(_Container):
         return self
 
 
-class Sequential(_Row):
+class Sequential(_List):
     """Calls each module on the result of the one before. Give it modules, or one dict of them."""
 
     def __init__(self, *modules: Any) -> None:
@@ -93,8 +93,8 @@ class Sequential(_Row):
         return input
 
 
-class ModuleList(_Row):
-    """A list whose modules count as parts of its owner, which those in a plain list do not."""
+class ModuleList(_List):
+    """A list of submodules. The modules in a plain Python list would not be found as such."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -107,7 +107,7 @@ class ModuleList(_Row):
         return getattr(self, self._name_at(index))
 
     def _child_reprs(self) -> list[str]:
-        """Neighbours that look alike are shown once, as "(0-5): 6 x Layer(...)"."""
+        """Consecutive modules with the same repr are shown once, as "(0-5): 6 x Layer(...)"."""
         lines, start = [], 0
         for text, alike in groupby(map(repr, self)):
             count = len(list(alike))
@@ -121,7 +121,7 @@ def _as_parameter(value: Any) -> Parameter:
     return value if isinstance(value, Parameter) else Parameter(value)
 
 
-class ParameterList(_Row):
+class ParameterList(_List):
     """A list of parameters. A plain tensor becomes one."""
 
     _kind = Parameter
@@ -141,7 +141,7 @@ class ParameterList(_Row):
 
 
 class _Dict(_Container, MutableMapping[str, Any]):
-    __eq__, __hash__ = object.__eq__, object.__hash__  # a module is equal to itself alone
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a module is equal only to itself
 
     def __getitem__(self, key: str) -> Any:
         if not isinstance(value := vars(self).get(key), self._kind):
@@ -169,7 +169,7 @@ class ModuleDict(_Dict):
 
 
 class ParameterDict(_Dict):
-    """A dict of parameters. As in PyTorch, those of a plain dict go in sorted by name."""
+    """A dict of parameters. As in PyTorch, the items of a plain dict are added in sorted order."""
 
     _kind = Parameter
 

@@ -1,4 +1,4 @@
-"""Convolution with PyTorch's arguments. The arithmetic is in `ops/fused/convolution.py`."""
+"""Convolution and transposed convolution, as functions and as layers."""
 
 import math
 from typing import Any
@@ -8,70 +8,70 @@ from numpy.typing import DTypeLike
 from .. import ops
 from ..engine.tensor import Tensor
 from ..ops.errors import ShapeError
-from ..ops.fused.convolution import Convolution, biased, grouped
-from ..ops.op import Operand
-from ..ops.windows import Fold, Sliding
+from ..ops.fused.convolution import FastConvolution, grouped
+from ..ops.fused.declare import fused
+from ..ops.windows import Axes, Fold, Sliding, Unfold
 from . import init
 from .module import Module
 from .parameter import blank
 from .spatial import Sizes, batch_first, batch_last, check_named_padding, in_1d_and_2d, sizes, slide
 
 
-def _check(
-    input: Operand, weight: Operand, bias: Operand, groups: int, count: int, transposed: bool
-) -> None:
-    if weight.ndim != count + 2 or groups < 1 or len(weight) % groups:
-        raise ShapeError(
-            f"a convolution's weight needs {count + 2} axes, and a dim 0 that makes {groups} "
-            f"groups, but has shape {weight.shape}"
-        )
-    rows, columns = len(weight), weight.shape[1] * groups
-    inputs, outputs = (rows, columns) if transposed else (columns, rows)
-    if input.shape[-count - 1] != inputs:
-        raise ShapeError(
-            f"a convolution from {inputs} channels got an input of shape {input.shape}, "
-            f"which has {input.shape[-count - 1]}"
-        )
-    if bias is not None and bias.shape != (outputs,):
-        raise ShapeError(f"a convolution to {outputs} channels got a bias of shape {bias.shape}")
+@fused(FastConvolution)
+def convolution(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *, axes: Axes, groups: int
+) -> Tensor:
+    """Copy out every window of the image, and multiply all of them by the weight.
+
+    x and the result are (channels, *space, batch). `axes` says where the windows lie.
+    """
+    windows = Unfold(axes)(x)  # (in, kernel elements, *output space, batch)
+    # For each group: (out, in · kernel elements) @ (in · kernel elements, windows · batch).
+    y = grouped(weight, groups) @ grouped(windows, groups, row_axes=2)
+    return _add_bias(y.reshape(len(weight), *windows.shape[2:]), bias)
+
+
+def _add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
+    return x if bias is None else x + bias.reshape(len(x), *[1] * (x.ndim - 1))
 
 
 def convolve(
     count: int,
-    input: Operand,
-    weight: Operand,
-    bias: Operand = None,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
     stride: Sizes = 1,
     padding: Sizes | str = 0,
     dilation: Sizes = 1,
     groups: int = 1,
-) -> Operand:
+) -> Tensor:
     """Slide weight (out, in / groups, *kernel) over input (batch, in, *space), and add bias (out,).
 
-    `padding` adds zeros on both sides, and "same" as many as keep the size. `dilation` spaces the
-    kernel's taps apart. Each group of output channels sees only its group of input channels.
+    `padding` adds zeros on both sides, and "same" adds enough to keep the size. `dilation` is the
+    distance between the kernel's elements. Each group of output channels sees only its own group
+    of input channels.
     """
     x = batch_last(input, count)
     _check(input, weight, bias, groups, count, transposed=False)
     axes = slide(x.shape[1:-1], weight.shape[2:], stride, padding, dilation)
-    return batch_first(Convolution(axes, groups)(x, weight, bias), input)
+    return batch_first(convolution(x, weight, bias, axes=axes, groups=groups), input)
 
 
 def convolve_transposed(
     count: int,
-    input: Operand,
-    weight: Operand,
-    bias: Operand = None,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
     stride: Sizes = 1,
     padding: Sizes = 0,
     output_padding: Sizes = 0,
     groups: int = 1,
     dilation: Sizes = 1,
-) -> Operand:
-    """A convolution's gradient, used to enlarge: each pixel of the input paints one window.
+) -> Tensor:
+    """The transpose of a convolution, which enlarges: each input pixel adds to one window.
 
     The weight is (in, out / groups, *kernel). `padding` is cut off both sides of the result, and
-    `output_padding` is given back at the far side.
+    `output_padding` is added back at the end of each axis.
     """
     x, axes = batch_last(input, count), []
     _check(input, weight, bias, groups, count, transposed=True)
@@ -89,10 +89,29 @@ def convolve_transposed(
         if min(windows, length) < 1:
             raise ShapeError(f"padding {padding} leaves nothing of an input of shape {input.shape}")
         axes.append(Sliding(length, windows, taps, step, gap, pad))
-    # For each group: (out · taps, in) @ (in, windows · batch).
-    painted = ops.transpose(grouped(weight, groups), 1, 2) @ grouped(x, groups)
-    painted = painted.reshape(weight.shape[1] * groups, math.prod(weight.shape[2:]), *x.shape[1:])
-    return batch_first(biased(Fold(tuple(axes))(painted), bias), input)
+    # For each group: (out · kernel elements, in) @ (in, windows · batch).
+    columns = ops.transpose(grouped(weight, groups), 1, 2) @ grouped(x, groups)
+    columns = columns.reshape(weight.shape[1] * groups, math.prod(weight.shape[2:]), *x.shape[1:])
+    return batch_first(_add_bias(Fold(tuple(axes))(columns), bias), input)
+
+
+def _check(
+    input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, count: int, transposed: bool
+) -> None:
+    if weight.ndim != count + 2 or groups < 1 or len(weight) % groups:
+        raise ShapeError(
+            f"a convolution's weight needs {count + 2} axes, and a dim 0 that makes {groups} "
+            f"groups, but has shape {weight.shape}"
+        )
+    rows, columns = len(weight), weight.shape[1] * groups
+    inputs, outputs = (rows, columns) if transposed else (columns, rows)
+    if input.shape[-count - 1] != inputs:
+        raise ShapeError(
+            f"a convolution from {inputs} channels got an input of shape {input.shape}, "
+            f"which has {input.shape[-count - 1]}"
+        )
+    if bias is not None and bias.shape != (outputs,):
+        raise ShapeError(f"a convolution to {outputs} channels got a bias of shape {bias.shape}")
 
 
 conv1d, conv2d = in_1d_and_2d("conv", convolve)
@@ -100,7 +119,7 @@ conv_transpose1d, conv_transpose2d = in_1d_and_2d("conv_transpose", convolve_tra
 
 
 class _Conv(Module):
-    _count: int  # axes of space
+    _count: int  # the number of spatial axes
     _transposed = False
 
     def __init__(

@@ -1,14 +1,14 @@
-"""Drawing a class in a way that gradients can pass through."""
+"""The Gumbel-softmax trick: a random draw of a class that is differentiable."""
 
 from .. import ops
 from ..engine.creation import zeros
+from ..engine.tensor import Tensor
 from ..ops.dtypes import float64
-from ..ops.op import Operand
 
 
 def gumbel_softmax(
-    logits: Operand, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
-) -> Operand:
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
     """softmax((logits + noise) / tau), whose largest element is a draw from softmax(logits).
 
     With `hard` it is one-hot, but keeps that gradient. As in PyTorch, `eps` has no effect.

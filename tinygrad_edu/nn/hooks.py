@@ -41,7 +41,7 @@ def forward_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any
             at_inputs(unreached)
         return grads
 
-    # If no input needs a gradient, the pass never gets to them, and the hooks run at once.
+    # If no input needs a gradient, the backward pass stops at the outputs, so the hooks run there.
     unreached = None if any(map(_is_recorded, args)) else (None,) * len(args)
     args = _watched(args, at_inputs) if backward else args
     output = module.forward(*args, **kwargs)
@@ -56,7 +56,7 @@ def forward_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any
 
 
 class _Watch(LinearMap):
-    """Passes its inputs on as they are, and their gradients through `see`."""
+    """The identity function. Its backward passes the gradients through the function `see`."""
 
     promotes, _fills_unused = "none", False
 

@@ -57,7 +57,7 @@ class _Lazy(Module):
         if not self.has_uninitialized_params():
             self.cls_to_become.reset_parameters(self)
 
-    # The weights outlive the call, so no transform that is running may follow their making.
+    # The weights outlive the call, so a running transform must not trace their creation.
     @switch("levels", ())
     @switch("observers", ())
     def initialize_parameters(self, input: Tensor) -> None:

@@ -11,7 +11,7 @@ from ..ops.dtypes import DType
 
 
 class Parameter(Tensor):
-    """A leaf on the memory of `data`. As an attribute of a module, it is in `parameters()`."""
+    """A leaf that shares the memory of `data`. Assigned to a module, it is in `parameters()`."""
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         data = zeros(0) if data is None else data
@@ -27,7 +27,7 @@ class Parameter(Tensor):
 
 
 class Uninitialized(Tensor):
-    """A tensor that has a dtype, but no shape yet. Whatever needs its array raises."""
+    """A tensor that has a dtype, but no shape yet. Any use of its values raises an error."""
 
     cls_to_become: ClassVar[type[Tensor]]
 
@@ -73,7 +73,7 @@ class Uninitialized(Tensor):
         self._value = values._array
 
     def detach(self) -> Self:
-        """This tensor itself, which is how it stands in a state dict."""
+        """Return this tensor itself, so that a state dict shows that it has no values yet."""
         return self
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:

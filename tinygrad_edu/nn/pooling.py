@@ -1,21 +1,28 @@
-"""Pooling: the largest or the mean of each window, channel by channel."""
+"""Pooling: the maximum or the mean of each window, channel by channel."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import ops
+from ..engine.tensor import Tensor
 from ..ops.errors import ShapeError
 from ..ops.masking import keep
-from ..ops.op import Operand
 from ..ops.windows import Axes, MaxTap, Unfold
 from .spatial import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
 from .wrapper import Wrapper
 
+OutputSize = int | None | Sequence[int | None]  # None leaves that axis as it is
 
-def _slide(x: Operand, kernel: Sizes, stride: Any, *more: Any) -> Axes:
-    axes = slide(x.shape[1:-1], kernel, kernel if stride is None else stride, *more)
+
+def _slide(
+    x: Tensor, kernel: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil: bool
+) -> Axes:
+    axes = slide(
+        x.shape[1:-1], kernel, kernel if stride is None else stride, padding, dilation, ceil
+    )
     if any(axis.padding > axis.taps // 2 for axis in axes):
         raise ValueError(f"pooling: the padding must be at most half the kernel size {kernel}")
     return axes
@@ -23,7 +30,7 @@ def _slide(x: Operand, kernel: Sizes, stride: Any, *more: Any) -> Axes:
 
 def _max_pool(
     count: int,
-    input: Operand,
+    input: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     padding: Sizes = 0,
@@ -31,11 +38,11 @@ def _max_pool(
     *,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Operand:
-    """Each window's largest. Of a tie, the first gets the gradient.
+) -> Any:  # a Tensor, or with `return_indices` a pair of them
+    """The maximum of each window. In a tie, the first element gets the gradient.
 
     `stride` defaults to the kernel's size. `ceil_mode` keeps a last window that is not full.
-    `return_indices` adds where each stood in its flattened channel.
+    `return_indices` also returns each maximum's position in its flattened channel.
     """
     x = batch_last(input, count)
     axes = _slide(x, kernel_size, stride, padding, dilation, ceil_mode)
@@ -53,14 +60,14 @@ def _max_pool(
 
 def _avg_pool(
     count: int,
-    input: Operand,
+    input: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     padding: Sizes = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-) -> Operand:
-    """Each window's mean, in which the padding's zeros count unless told otherwise.
+) -> Tensor:
+    """The mean of each window. With `count_include_pad`, the zeros of the padding count.
 
     `stride` defaults to the kernel's size. `ceil_mode` keeps a last window that is not full.
     """
@@ -72,36 +79,38 @@ def _avg_pool(
     return batch_first(ops.sum(Unfold(axes)(x), 1) / Unfold(counted)(ones).sum(1), input)
 
 
-def _adaptive_pool(count: int, input: Operand, output_size: Any, average: bool) -> Operand:
+def _adaptive_pool(count: int, input: Tensor, output_size: OutputSize, average: bool) -> Tensor:
     x = batch_last(input, count)
     wanted = each_axis("output_size", output_size, count)
-    for dim in range(count, 0, -1):  # an axis at a time; from the last, so the first of a tie wins
+    # Pool one axis at a time. Starting with the last axis lets the first element of a tie win.
+    for dim in range(count, 0, -1):
         rows = ops.movedim(x, dim, 0)
-        old, new = len(rows), len(rows) if wanted[dim - 1] is None else wanted[dim - 1]
+        old, size = len(rows), wanted[dim - 1]
+        new = old if size is None else size
         if min(old, new) < 1:
             raise ShapeError(f"cannot pool an input of shape {input.shape} to size {output_size}")
         starts, stops = np.arange(new) * old // new, -(np.arange(1, new + 1) * -old // new)
-        places = starts[:, None] + np.arange(max(stops - starts))  # (new, longest stretch)
+        places = starts[:, None] + np.arange(max(stops - starts))  # (new, longest bin)
         if old % new == 0:  # the usual case needs no copy
-            stretches = rows.reshape(new, old // new, *rows.shape[1:])
-        else:  # a short stretch repeats its last element
-            stretches = rows[np.minimum(places, stops[:, None] - 1)]
+            bins = rows.reshape(new, old // new, *rows.shape[1:])
+        else:  # a short bin repeats its last element
+            bins = rows[np.minimum(places, stops[:, None] - 1)]
         real = (places < stops[:, None]).reshape(places.shape + (1,) * (rows.ndim - 1))
         if average:
-            rows = ops.sum(stretches if real.all() else keep(stretches, real), 1) / real.sum(1)
+            rows = ops.sum(bins if real.all() else keep(bins, real), 1) / real.sum(1)
         else:
-            rows = MaxTap()(stretches)
+            rows = MaxTap()(bins)
         x = ops.movedim(rows, 0, dim)
     return batch_first(x, input)
 
 
-def _adaptive_avg_pool(count: int, input: Operand, output_size: Any) -> Operand:
-    """The mean of each of `output_size` even stretches. A size of None leaves that axis alone."""
+def _adaptive_avg_pool(count: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    """The mean of each of `output_size` equal bins. A size of None leaves that axis alone."""
     return _adaptive_pool(count, input, output_size, average=True)
 
 
-def _adaptive_max_pool(count: int, input: Operand, output_size: Any) -> Operand:
-    """The largest of each of `output_size` even stretches. None leaves that axis alone."""
+def _adaptive_max_pool(count: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    """The maximum of each of `output_size` equal bins. None leaves that axis alone."""
     return _adaptive_pool(count, input, output_size, average=False)
 
 

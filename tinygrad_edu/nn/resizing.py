@@ -2,29 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from .. import ops
+from ..engine.tensor import Tensor
 from ..ops.copies import unlinked
+from ..ops.dtypes import Array
 from ..ops.errors import ShapeError
-from ..ops.op import Operand
 from ..ops.scalars import plain_number
 from ..ops.shape import unflatten
 from .module import Module
 from .spatial import each_axis
 from .wrapper import Wrapper
 
+Input = TypeVar("Input")
+
 
 def interpolate(
-    input: Operand,
-    size: Any = None,
-    scale_factor: Any = None,
+    input: Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
-) -> Operand:
+) -> Tensor:
     """Resize (batch, channels, ...) to `size`, or by `scale_factor`.
 
     `mode` is "nearest", or "linear" for one axis and "bilinear" for two. The outer edges of the
@@ -42,36 +45,37 @@ def interpolate(
     if mode == "nearest" and align_corners is not None:
         raise ValueError("interpolate: align_corners is for 'linear' and 'bilinear' only")
     sizes, factors = each_axis("size", size, count), each_axis("scale_factor", scale_factor, count)
-    for dim, new, factor in zip(range(2, input.ndim), sizes, factors):
+    for dim, length, factor in zip(range(2, input.ndim), sizes, factors):
         old, factor = input.shape[dim], plain_number(factor, "interpolate: scale_factor")
-        new = math.floor(old * factor) if size is None else int(new)
+        new = math.floor(old * (factor or 0)) if length is None else int(length)
         if min(old, new) < 1:
             raise ShapeError(f"interpolate: cannot resize an axis of {old} elements to {new}")
-        as_given = size is None and new != old and not recompute_scale_factor
-        step = 1 / factor if as_given else old / new
+        step = 1 / factor if factor and new != old and not recompute_scale_factor else old / new
         rows = ops.movedim(input, dim, 0)
-        if mode == "nearest":  # in float32, which decides a near tie as PyTorch does
+        if mode == "nearest":  # float32 rounds a near tie in the same way as PyTorch
             places = np.arange(new, dtype=np.float32) * np.float32(step)
             rows = rows[np.minimum(places.astype(int), old - 1)]
         else:
             places = np.clip((np.arange(new) + 0.5) * step - 0.5, 0, old - 1)
-            rows = _between(rows, np.linspace(0, old - 1, new) if align_corners else places)
+            rows = _interpolate_rows(
+                rows, np.linspace(0, old - 1, new) if align_corners else places
+            )
         input = unlinked(ops.movedim(rows, 0, dim))
     return input
 
 
-def _between(rows: Operand, places: Operand) -> Operand:
-    """The rows at fractional places, each a blend of its two neighbours."""
-    share = (places % 1).reshape(-1, *[1] * (rows.ndim - 1)).astype(rows.dtype)
+def _interpolate_rows(rows: Tensor, places: Array) -> Tensor:
+    """The rows at fractional positions. Each is a weighted mean of its two neighbours."""
+    fraction = (places % 1).reshape(-1, *[1] * (rows.ndim - 1)).astype(rows.dtype)
     below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
-    return rows[below] * (1 - share) + rows[above] * share
+    return rows[below] * (1 - fraction) + rows[above] * fraction
 
 
-def _flatten(input: Operand, start_dim: int = 1, end_dim: int = -1) -> Operand:
+def _flatten(input: Tensor, start_dim: int = 1, end_dim: int = -1) -> Tensor:
     return ops.flatten(input, start_dim, end_dim)
 
 
-def _unflatten(input: Operand, dim: int, unflattened_size: Sequence[int]) -> Operand:
+def _unflatten(input: Tensor, dim: int, unflattened_size: Sequence[int]) -> Tensor:
     return unflatten(input, dim, unflattened_size)
 
 
@@ -84,12 +88,12 @@ class Unflatten(Wrapper, of=_unflatten):
 
 
 class Identity(Module):
-    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+    """Returns its input. It takes any arguments, so that it can replace any layer."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: Input) -> Input:
         return input
 
 

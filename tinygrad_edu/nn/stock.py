@@ -1,20 +1,27 @@
-"""PyTorch's stock layers, which `nn` hands out although they are built on top of `models/`.
+"""PyTorch's stock layers and losses, which `nn` hands out although they are defined in `porting/`.
 
-The models import `nn`. So these names are imported on first use, and not together with `nn`.
+They are built on top of `nn` and `models/`. So they are imported on first use, and not with `nn`.
 """
 
 import importlib
 import sys
 
-_HOMES = {
-    "MultiheadAttention": "attention",
-    "Transformer": "transformer",
-    "TransformerDecoder": "transformer",
-    "TransformerDecoderLayer": "transformer",
-    "TransformerEncoder": "transformer",
-    "TransformerEncoderLayer": "transformer",
-    "scaled_dot_product_attention": "dot_product_attention",
+_FILES = {
+    "attention": "MultiheadAttention",
+    "cells": "GRUCell LSTMCell RNNCell",
+    "dot_product_attention": "scaled_dot_product_attention",
+    "losses": """
+        BCELoss BCEWithLogitsLoss CrossEntropyLoss HuberLoss KLDivLoss L1Loss MSELoss NLLLoss
+        SmoothL1Loss binary_cross_entropy binary_cross_entropy_with_logits cross_entropy kl_div
+        l1_loss mse_loss nll_loss smooth_l1_loss
+    """,
+    "recurrent": "GRU LSTM RNN",
+    "transformer": """
+        Transformer TransformerDecoder TransformerDecoderLayer TransformerEncoder
+        TransformerEncoderLayer
+    """,
 }
+_HOMES = {name: file for file, names in _FILES.items() for name in names.split()}
 
 
 def import_stock(module_name: str, name: str) -> object:

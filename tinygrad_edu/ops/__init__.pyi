@@ -11,7 +11,7 @@ from .op import Operand
 from .random import Generator
 from .selection import Selected
 
-__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'binary_cross_entropy_with_logits', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross_entropy', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'dropout', 'einsum', 'embedding', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gelu', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'layer_norm', 'le', 'lerp', 'lgamma', 'linear', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mse_loss', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nll_loss', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
+__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
 
 def abs(input: Operand) -> Operand:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
@@ -51,8 +51,6 @@ def atan2(input: Operand, other: Operand) -> Operand:
     """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
 def atanh(input: Operand) -> Operand:
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
-def binary_cross_entropy_with_logits(input: Operand, target: Operand, weight: Operand=None, pos_weight: Operand=None, reduction: int=0) -> Operand:
-    """-t ln σ(x) - (1 - t) ln(1 - σ(x)), by way of -ln σ(x) = softplus(-x)."""
 def bincount(input: Operand, weights: Operand=None, minlength: int=0) -> Operand:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
 def bmm(input: Operand, mat2: Operand) -> Operand:
@@ -87,8 +85,6 @@ def cosh(input: Operand) -> Operand:
     """y = cosh x, so dy/dx = sinh x."""
 def count_nonzero(input: Operand, dim: Dims=None) -> Operand:
     """How many elements over `dim` are not 0."""
-def cross_entropy(input: Operand, target: Operand, weight: Operand=None, size_average: bool | None=None, ignore_index: int=-100, reduce: bool | None=None, reduction: str='mean', label_smoothing: float=0.0) -> Operand:
-    """-ln softmax(input)[target], for scores of shape (classes,) or (batch, classes, ...)."""
 def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
 def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Operand:
@@ -109,12 +105,8 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None=None) -> Op
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def dot(input: Operand, tensor: Operand) -> Operand:
     """The inner product of two vectors."""
-def dropout(input: Operand, p: float, train: bool) -> Operand:
-    """If `train`, zero each element with probability p and scale the rest by 1 / (1 - p)."""
 def einsum(equation: str, *operands: Operand) -> Operand:
     """Multiply, and sum over the labels that the result lacks: "bij,bjk->bik" is a batched @."""
-def embedding(weight: Operand, indices: Operand, padding_idx: int=-1) -> Operand:
-    """The rows of `weight` (ids, width) that `indices` names. Row `padding_idx` gets no gradient."""
 def eq(input: Operand, other: Operand) -> Operand:
     """input == other."""
 def equal(input: Operand, other: Operand) -> bool:
@@ -143,8 +135,6 @@ def gather(input: Operand, dim: int, index: Operand) -> Operand:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
 def ge(input: Operand, other: Operand) -> Operand:
     """input >= other."""
-def gelu(input: Operand, approximate: str='none') -> Operand:
-    """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
 def gt(input: Operand, other: Operand) -> Operand:
     """input > other."""
 def histogram(input: Operand, bins: Operand=100, *, range: Sequence[float] | None=None, weight: Operand=None, density: bool=False) -> Any:
@@ -173,16 +163,12 @@ def isnan(input: Operand) -> Operand:
     """Where `input` is NaN."""
 def kron(input: Operand, other: Operand) -> Operand:
     """The Kronecker product: a block for each element of `input`, which is it times `other`."""
-def layer_norm(input: Operand, normalized_shape: int | Sequence[int], weight: Operand=None, bias: Operand=None, eps: float=1e-05) -> Operand:
-    """Give the last axes, of `normalized_shape`, mean 0 and variance 1; then scale and shift."""
 def le(input: Operand, other: Operand) -> Operand:
     """input <= other."""
 def lerp(input: Operand, end: Operand, weight: Operand) -> Operand:
     """input + weight · (end - input)."""
 def lgamma(input: Operand) -> Operand:
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
-def linear(input: Operand, weight: Operand, bias: Operand=None) -> Operand:
-    """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
 def log(input: Operand) -> Operand:
     """y = ln x, so dy/dx = 1 / x."""
 def log10(input: Operand) -> Operand:
@@ -235,8 +221,6 @@ def mm(input: Operand, mat2: Operand) -> Operand:
     """A matrix times a matrix."""
 def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
     """Move one axis or several to new places, and keep the others in their order."""
-def mse_loss(input: Operand, target: Operand, size_average: bool | None=None, reduce: bool | None=None, reduction: str='mean') -> Operand:
-    """(input - target)²."""
 def mul(input: Operand, other: Operand) -> Operand:
     """z = x y, so dz/dx = y and dz/dy = x."""
 def multinomial(input: Operand, num_samples: int, replacement: bool=False, *, generator: Generator | None=None) -> Operand:
@@ -251,8 +235,6 @@ def ne(input: Operand, other: Operand) -> Operand:
     """input != other."""
 def neg(input: Operand) -> Operand:
     """y = -x, so dy/dx = -1."""
-def nll_loss(input: Operand, target: Operand, weight: Operand=None, size_average: bool | None=None, ignore_index: int=-100, reduce: bool | None=None, reduction: str='mean') -> Operand:
-    """-input[target], for log-probabilities. The arguments are those of `cross_entropy`."""
 def nonzero(input: Operand, *, as_tuple: bool=False) -> Any:
     """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
 def norm(input: Operand, p: float | str | None='fro', dim: Dims=None, keepdim: bool=False) -> Operand:

@@ -12,7 +12,6 @@ from .errors import ShapeError
 from .families import Elementwise
 from .indexing import getitem, put, scattered
 from .keys import Key
-from .masking import where
 from .op import Operand
 from .registry import public
 from .results import IndexedGrad
@@ -63,20 +62,6 @@ def gather(input: Operand, dim: int, index: Operand) -> Operand:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
     input = input if input.ndim else input.reshape(1)
     return indexing.index(input, _key_along("gather", input, dim, index))
-
-
-@public(method=False)
-def embedding(weight: Operand, indices: Operand, padding_idx: int = -1) -> Operand:
-    """The rows of `weight` (ids, width) that `indices` names. Row `padding_idx` gets no gradient.
-
-    `F.embedding` takes the first two arguments the other way round.
-    """
-    if weight.ndim != 2:
-        raise ShapeError(f"embedding: weight must be (ids, width), but got {weight.shape}")
-    rows = indexing.index(weight, (CheckedIds("embedding: id", len(weight))(indices), ...))
-    if padding_idx < 0 or not getattr(rows, "requires_grad", False):
-        return rows
-    return where(indices[..., None] == padding_idx, rows.detach(), rows)
 
 
 @public(method=False)

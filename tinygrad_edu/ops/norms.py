@@ -40,6 +40,12 @@ class Norm(Reduction):
         return cls(draw.dims(x), draw.flag(), draw.pick(1, 3), draw.pick(0, 0.5)), [x]
 
 
+def root_mean_square(x: Operand, dims: tuple[int, ...], eps: float) -> Operand:
+    """√(mean(x²) + eps) over `dims`, which stay with size 1. It is right even if x² overflows."""
+    dims = axes(dims, x.ndim)
+    return Norm(dims, True, count_of(x, dims), eps)(x)
+
+
 class Magnitude(Reduction):
     """y is a power of two near the largest |xᵢ|. It is flat between its steps: dy/dx = 0."""
 

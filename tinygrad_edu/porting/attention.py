@@ -20,8 +20,8 @@ from ..ops.axes import Shape
 from ..ops.copies import cast
 from ..ops.dtypes import DType
 from ..ops.errors import ShapeError
+from ..ops.fused.dropout import check_probability
 from ..ops.indexing import Index
-from ..ops.noise import check_probability
 from ..ops.shape import Permute, Reshape
 from .dot_product_attention import dropout_factors, future_mask
 
@@ -157,6 +157,7 @@ class MultiheadAttention(Module):
         rows = slice(which * self.embed_dim, (which + 1) * self.embed_dim)
         separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         weight = separate[which] if self.in_proj_weight is None else self.in_proj_weight[rows]
+        assert weight is not None  # there is either the stacked weight or the three separate ones
         bias = None if self.in_proj_bias is None else self.in_proj_bias[rows]
         return self._heads(F.linear(x, weight, bias))[0]
 

@@ -10,7 +10,7 @@ from ..nn.attention_maps import report_attention
 from ..ops import logical_not, pad, repeat_interleave
 from ..ops.axes import Shape
 from ..ops.errors import ShapeError
-from ..ops.noise import Dropout, dropout_mask
+from ..ops.fused.dropout import FastDropout, dropout_mask
 from ..ops.op import Operand
 from ..ops.shape import Reshape
 
@@ -72,7 +72,7 @@ def dropout_factors(shape: Shape, p: float, like: Tensor) -> Tensor | None:
     if not p:
         return None
     dtype = like.dtype if like.dtype.kind == "f" else np.float32
-    return Dropout(p)(np.ones((), dtype), dropout_mask(shape, p))
+    return FastDropout(p)(np.ones((), dtype), dropout_mask(shape, p))
 
 
 def _weights_shape(q: Shape, k: Shape, v: Shape, mask: Tensor | None) -> Shape:

@@ -6,7 +6,7 @@ from typing import Any
 from ..engine.creation import arange
 from ..engine.tensor import Tensor
 from ..nn.activations import GELU, ReLU, relu
-from ..ops.fused.gelu import gelu
+from ..nn.functional import gelu
 
 
 def is_classic(layer: Any) -> bool:

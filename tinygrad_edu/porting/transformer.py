@@ -14,10 +14,8 @@ from ..nn import functional as F
 from ..nn import init
 from ..nn.cache import KVCache
 from ..nn.containers import ModuleList
-from ..nn.dropout import Dropout
-from ..nn.layers import Linear
+from ..nn.layers import Dropout, LayerNorm, Linear
 from ..nn.module import Module
-from ..nn.norms import LayerNorm
 from .attention import MultiheadAttention
 from .skipped_padding import is_classic, with_skipped
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.anomaly import anomalies
 from ..engine.graph import Node
 from ..ops.fused.attention import FastAttention
-from ..ops.fused.cross_entropy import CrossEntropy
+from ..ops.fused.cross_entropy import FastCrossEntropy
 from ..ops.probabilities import LogSoftmax, Softmax
 from ..ops.results import as_tuple
 from ..ops.sharing import owner
@@ -282,7 +282,7 @@ def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
 
 def _bad_scores(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     for op, losses, _ in trace.results:
-        if isinstance(op.op, CrossEntropy) and (counted := np.count_nonzero(op.inputs[2])) >= 8:
+        if isinstance(op.op, FastCrossEntropy) and (counted := np.count_nonzero(op.inputs[2])) >= 8:
             source, guess = op.sources[0], math.log(op.inputs[0].shape[1])
             while source.name in ("reshape", "permute"):
                 source = source.sources[0]

@@ -18,14 +18,14 @@ from ..engine.outputs import output_nodes
 from ..engine.sums import Pieces
 from ..engine.tensor import Tensor, differentiate, node_of
 from ..ops.errors import GraphError
-from ..ops.fused.recurrent import GRU, LSTM, RNN
+from ..ops.fused.recurrent import FastGRU, FastLSTM, FastRNN
 from ..ops.observer import Observer
 from ..ops.results import as_gradients, as_tuple
 from .folding import LIMIT, MOST_INPUTS, shrink
 from .names import Names, printable
 from .steps import Step, Use, Value
 
-OVER_TIME = RNN, LSTM, GRU  # ops that run a whole sequence, whose first axis is time
+OVER_TIME = FastRNN, FastLSTM, FastGRU  # they run a whole sequence, whose first axis is time
 
 
 class Steps:

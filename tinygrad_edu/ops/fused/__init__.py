@@ -1,6 +1,6 @@
-"""Fused ops: the fast path.
+"""Fused ops: fast versions of the formulas in `nn/` and `models/`.
 
-Read each op's `reference` first: it is the textbook formula in primitive ops. `forward` and
-`backward` compute the same with fewer passes over memory. They work in place on their own
-temporaries, but `backward` never changes what `forward` saved, because it may run twice.
+Read the formula first. It is the function that carries `@fused(FastX)`. The op `FastX` computes
+the same values and gradients with fewer passes over memory. It works in place on its own temporary
+arrays. `backward` never changes what `forward` saved, because `backward` may run twice.
 """

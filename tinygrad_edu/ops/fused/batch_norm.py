@@ -1,34 +1,25 @@
-"""Batch normalisation, while training."""
+"""Batch normalisation in training. The formula is `normalize_channels` in `nn/norms.py`."""
 
 from typing import Any
 
-import numpy as np
-
 from ..dtypes import Array
-from ..op import Op, Operand
+from ..op import Op
 from ..results import Saved
 from .kernels import row_dots, row_sums
-from .layer_norm import LayerNorm, standardised
+from .layer_norm import standardised
 
 
-class BatchNorm(Op):
-    """`LayerNorm` with one w and b for each row of x (channels, values), not for each column.
+class FastBatchNorm(Op):
+    """y = x̂ w + b, where x̂ = (x - mean) / σ in each row of x, and each row has one w and one b.
 
-    So w leaves the means, and x's gradient is (grad - mean(grad) - x̂ mean(grad x̂)) w / σ, whose
-    two sums are b's and w's gradients. It also returns each row's mean and variance.
+    x's gradient is (grad - mean(grad) - x̂ mean(grad x̂)) w / σ. The two sums in it are also the
+    gradients of b and w. A row is a channel, and the op returns each row's mean and variance too.
     """
 
     promotes = "to_float"
 
     def __init__(self, eps: float) -> None:
         self.eps = eps
-
-    def reference(self, x: Operand, weight: Operand, bias: Operand) -> tuple[Operand, ...]:
-        out = LayerNorm(1, self.eps).reference(x, None, None)
-        out = out if weight is None else out * weight
-        mean = np.mean(x, 1, keepdims=True)
-        variance = np.mean((x - mean) ** 2, 1, keepdims=True)
-        return out if bias is None else out + bias, mean, variance
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Saved:
         normal, mean, inverse_std = standardised(x, self.eps)

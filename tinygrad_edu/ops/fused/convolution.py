@@ -1,4 +1,4 @@
-"""Convolution: copy out every window of the image, and multiply them all by the weight."""
+"""Convolution as a matrix product (im2col). The formula is in `nn/convolution.py`."""
 
 import math
 from collections.abc import Iterator
@@ -9,29 +9,24 @@ import numpy as np
 from ..axes import along
 from ..dtypes import Array
 from ..op import Op, Operand
-from ..windows import Axes, Unfold, add_onto, canvas, windows_of
+from ..windows import Axes, add_onto, canvas, windows_of
 from .kernels import row_sums
 
-_STRIP = 2048  # windows: enough for a fast product, and few enough to stay in the cache
+# The windows in one strip: enough for a fast matrix product, and few enough to fit in the cache.
+_STRIP = 2048
 
 
-class Convolution(Op):
+class FastConvolution(Op):
     """y = W · unfold(x) + b, so x's gradient is fold(Wᵀ grad), and W's is grad · unfold(x)ᵀ.
 
-    x and y are (channels, *space, batch). The windows take many times an image's memory, so the
-    fast form copies out a strip of them at a time, and does so again in backward.
+    x and y are (channels, *space, batch). All windows together need many times the image's memory.
+    So the op copies only one strip of windows at a time, and copies them again in `backward`.
     """
 
     promotes = "to_float"
 
     def __init__(self, axes: Axes, groups: int) -> None:
         self.axes, self.groups = axes, groups
-
-    def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
-        windows = Unfold(self.axes)(x)
-        # For each group: (out, in · taps) @ (in · taps, windows · batch).
-        out = grouped(weight, self.groups) @ grouped(windows, self.groups, row_axes=2)
-        return biased(out.reshape(len(weight), *windows.shape[2:]), bias)
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
         out = np.empty((len(weight), *(a.windows for a in self.axes), x.shape[-1]), x.dtype)
@@ -45,7 +40,7 @@ class Convolution(Op):
         grad = np.ascontiguousarray(grad)
 
         def x_grad() -> Array:
-            # Copying windows out beats adding them up, unless grad has more channels to copy.
+            # A convolution of grad is faster than a fold, unless grad has more channels than x.
             if len(grad) <= len(x) and all(
                 a.stride == 1 and a.padding <= a.reach for a in self.axes
             ):
@@ -75,10 +70,10 @@ class Convolution(Op):
         )
         mirrored = weight.reshape(self.groups, outputs, inputs, taps)[..., ::-1].swapaxes(1, 2)
         kernel = mirrored.reshape(self.groups * inputs, outputs * taps)
-        return Convolution(axes, self.groups).forward(grad, np.ascontiguousarray(kernel), None)
+        return FastConvolution(axes, self.groups).forward(grad, np.ascontiguousarray(kernel), None)
 
     def _strips(self, windows: Array, out: Array) -> Iterator[tuple[Array, Array]]:
-        """Views of a few rows of the windows, and of the same rows of the output as matrices."""
+        """Yield views of a few rows of the windows, with the same rows of the output."""
         rows = max(1, _STRIP // max(1, math.prod(out.shape[2:])))
         for start in range(0, out.shape[1], rows):
             strip = slice(start, start + rows)
@@ -89,11 +84,6 @@ class Convolution(Op):
 
 
 def grouped(x: Operand, groups: int, row_axes: int = 1) -> Operand:
-    """A matrix for each group of channels, whose rows are x's first axes."""
+    """Reshape x to one matrix for each group. The first `row_axes` axes become the rows."""
     rows, columns = math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:])
     return x.reshape(groups, rows // groups, columns)
-
-
-def biased(x: Operand, bias: Operand) -> Operand:
-    """x plus a number for each channel along axis 0, if there is a bias."""
-    return x if bias is None else x + bias.reshape(len(x), *[1] * (x.ndim - 1))

@@ -1,4 +1,4 @@
-"""Softmax and negative log-likelihood in one op, whose gradient is strikingly simple."""
+"""Softmax and negative log-likelihood in one op. The formula is in `nn/losses.py`."""
 
 from typing import Any
 
@@ -6,19 +6,18 @@ import numpy as np
 
 from ..dtypes import Array
 from ..errors import INFINITE_LOSS
-from ..indexing import index
 from ..masking import keep
-from ..op import Op, Operand
-from ..probabilities import log_softmax, normaliser, peak
+from ..op import Op
+from ..probabilities import normaliser, peak
 from ..results import Saved
 from .kernels import blocks
 
 
-class CrossEntropy(Op):
+class FastCrossEntropy(Op):
     """A row's loss is -Σ tᵢ ln softmax(x)ᵢ, so x's gradient is softmax(x) - t.
 
     t is 1 - smoothing at the row's class, plus smoothing / classes everywhere. The inputs are
-    scores (rows, classes), the class ids (rows,), and which rows count (rows,).
+    logits (rows, classes), the class ids (rows,), and which rows count (rows,).
     """
 
     promotes, passes_infinities = "to_float", False
@@ -28,25 +27,18 @@ class CrossEntropy(Op):
     def __init__(self, smoothing: float) -> None:
         self.smoothing = smoothing
 
-    def reference(self, x: Operand, ids: Operand, counted: Operand) -> Operand:
-        costs = -log_softmax(keep(x, counted[:, None]), 1)
-        losses = index(costs, (np.arange(len(ids)), ids))
-        if self.smoothing:
-            losses = (1 - self.smoothing) * losses + self.smoothing * np.mean(costs, 1)
-        return keep(losses, counted)
-
     def forward(self, x: Array, ids: Array, counted: Array) -> Saved:
         losses, exps = np.empty(len(x), x.dtype), np.empty(x.shape, x.dtype)
         totals = np.empty((len(x), 1), x.dtype)
-        for scores, classes, loss, shifted, total in blocks(x, ids, losses, exps, totals):
-            np.subtract(scores, peak(scores, 1), out=shifted)
-            wanted = shifted[np.arange(len(classes)), classes]
+        for logits, classes, loss, shifted, total in blocks(x, ids, losses, exps, totals):
+            np.subtract(logits, peak(logits, 1), out=shifted)
+            target = shifted[np.arange(len(classes)), classes]
             if self.smoothing:
-                wanted = (1 - self.smoothing) * wanted + self.smoothing * shifted.mean(1)
+                target = (1 - self.smoothing) * target + self.smoothing * shifted.mean(1)
             total[:] = normaliser(np.exp(shifted, out=shifted), (1,))
-            loss[:] = np.log(total[:, 0]) - wanted
+            loss[:] = np.log(total[:, 0]) - target
         ignored = ~counted
-        losses[ignored], exps[ignored], totals[ignored] = 0, 0, 1  # whatever their scores were
+        losses[ignored], exps[ignored], totals[ignored] = 0, 0, 1  # whatever their logits were
         return Saved(losses, exps=exps, totals=totals)
 
     def backward(

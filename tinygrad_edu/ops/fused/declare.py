@@ -11,6 +11,7 @@ from ..levels import Followed, as_kind, bare
 from ..op import Op
 from ..promotion import promote
 from ..results import map_outputs
+from ..scalars import plain_number
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -41,6 +42,9 @@ def fused(fast: type[Op]) -> Callable[[Callable[Arguments, Result]], Callable[Ar
                 arguments = signature.bind(*inputs, **settings)  # slow, so only when needed
                 arguments.apply_defaults()
                 inputs, settings = arguments.args, arguments.kwargs
+            for name, value in settings.items():
+                if isinstance(value, Followed):  # a setting gets no gradient
+                    settings[name] = plain_number(settings[name], f"{formula.__name__}: {name}")
             return fast(**settings)(*inputs)
 
         return call

@@ -24,7 +24,7 @@ def as_rows(x: Array, width_axes: int = 1) -> Array:
 
 
 def blocks(*arrays: Array) -> list[Sequence[Array]]:
-    """Cut arrays of one length along their first axis, so that many passes stay in the cache."""
+    """Cut arrays of equal length into blocks of rows, each small enough to stay in the cache."""
     length, size = len(arrays[0]), arrays[0].size
     if size <= BLOCK:
         return [arrays]
@@ -40,46 +40,47 @@ def _ones(length: int, dtype: DType) -> Array:
 def row_sums(x: Array) -> Array:
     """x.sum(-1, keepdims=True), as a product with ones: BLAS does that three times faster."""
     if x.shape[-1] > LONG and _is_long(x):
-        return _in_stretches(row_sums, x)
+        return _in_chunks(row_sums, x)
     return (x @ _ones(x.shape[-1], x.dtype))[..., None]
 
 
 def _is_long(x: Array) -> bool:
-    """Along a row that lies in one piece, BLAS keeps many sums side by side."""
+    """Whether a row is too long to sum accurately. BLAS sums a contiguous row more accurately."""
     is_dense = isinstance(x, np.ndarray) and x.strides[-1] == x.itemsize
     return x.shape[-1] > LONG * (16 if is_dense else 1)
 
 
-def _in_stretches(row_totals: Callable[..., Array], *arrays: Array) -> Array:
+def _in_chunks(row_totals: Callable[..., Array], *arrays: Array) -> Array:
+    """Sum each row in short chunks, and add the partial sums in float64."""
     starts = range(0, arrays[0].shape[-1], LONG)
     parts = [row_totals(*(x[..., start : start + LONG] for x in arrays)) for start in starts]
     return np.stack(parts).astype(float64).sum(0).astype(arrays[0].dtype)
 
 
 def column_sums(rows: Array) -> Array:
-    """rows.sum(0), likewise."""
+    """rows.sum(0), also as a product with ones."""
     return row_sums(rows.T)[:, 0]
 
 
 def row_dots(a: Array, b: Array) -> Array:
     """row_sums(a * b). It needs no array of the products."""
     if a.shape[-1] > LONG and (_is_long(a) or _is_long(b)):
-        return _in_stretches(row_dots, a, b)
+        return _in_chunks(row_dots, a, b)
     return np.vecdot(a, b)[..., None]
 
 
 def column_dots(a: Array, b: Array) -> Array:
-    """column_sums(a * b), likewise."""
+    """column_sums(a * b). It needs no array of the products, unless the columns are long."""
     return np.einsum("ij,ij->j", a, b) if len(a) <= LONG else column_sums(a * b)
 
 
 def sigmoid_of_negated(x: Array) -> None:
-    """Overwrite x with sigmoid(-x). The caller can usually fold the minus in for free."""
+    """Overwrite x with sigmoid(-x). Most callers can negate x at no extra cost."""
     np.exp(x, out=x)
     x += 1
     np.divide(1, x, out=x)
 
 
 def along_leading_axes(op: Op, size: int, batched: Flags, *inputs: Operand) -> Any:
-    """How a layer with shared weights batches, if its first input may have any leading axes."""
+    """The `vmap` rule of an op whose first input may have any leading axes, for shared weights."""
     return NotImplemented if any(batched[1:]) else dispatch(op, inputs)

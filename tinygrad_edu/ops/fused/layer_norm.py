@@ -1,24 +1,18 @@
-"""Layer normalisation."""
+"""Layer normalisation. The formula is `layer_norm` in `nn/layers.py`."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..accurate import magnitude, root_of_squares
-from ..axes import integers
 from ..dtypes import Array
-from ..errors import ShapeError
-from ..norms import Norm
-from ..op import Op, Operand
-from ..registry import public
+from ..op import Op
 from ..results import Saved
-from ..scalars import plain_number
 from .kernels import along_leading_axes, as_rows, column_dots, column_sums, row_dots, row_sums
 
 
-class LayerNorm(Op):
+class FastLayerNorm(Op):
     """y = x̂ w + b, where x̂ = (x - mean) / σ and σ = √(variance + ε) over the last axes.
 
     With g = grad · w, x's gradient is (g - mean(g) - x̂ mean(g x̂)) / σ.
@@ -28,13 +22,6 @@ class LayerNorm(Op):
 
     def __init__(self, axis_count: int, eps: float) -> None:
         self.axis_count, self.eps = axis_count, eps
-
-    def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
-        dims = tuple(range(x.ndim - self.axis_count, x.ndim))
-        centred = x - np.mean(x, dims, keepdims=True)
-        out = centred / Norm(dims, True, math.prod(x.shape[dims[0] :]), self.eps)(centred)
-        out = out if weight is None else out * weight
-        return out if bias is None else out + bias
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Saved:
         normal, _, inverse_std = standardised(as_rows(x, self.axis_count), self.eps)
@@ -70,34 +57,17 @@ class LayerNorm(Op):
 
 
 def standardised(rows: Array, eps: float) -> tuple[Array, Array, Array]:
-    """Each row's x̂, its mean, and its 1 / σ."""
+    """Return x̂, the mean and 1 / σ of each row."""
     width = rows.shape[1]
     mean = row_sums(rows) / width
     normal = rows - mean
     squares = row_dots(normal, normal)
     inverse_std = 1 / np.sqrt(squares / width + eps)
-    if eps < 1e-20 or not np.vdot(squares, squares) < math.inf:  # perhaps out of range
+    if eps < 1e-20 or not np.vdot(squares, squares) < math.inf:
+        # The squares may have overflowed or underflowed, so compute again on scaled values.
         unit = magnitude(rows, (1,))
         mean = row_sums(rows / unit) / width * unit
         normal = rows - mean
         inverse_std = 1 / root_of_squares(normal, (1,), width, eps)
     normal *= inverse_std
     return normal, mean, inverse_std
-
-
-@public(method=False)
-def layer_norm(
-    input: Operand,
-    normalized_shape: int | Sequence[int],
-    weight: Operand = None,
-    bias: Operand = None,
-    eps: float = 1e-5,
-) -> Operand:
-    """Give the last axes, of `normalized_shape`, mean 0 and variance 1; then scale and shift."""
-    shape = integers([normalized_shape])
-    if not shape or input.shape[-len(shape) :] != shape:
-        raise ShapeError(f"layer_norm: the input's shape {input.shape} must end with {shape}")
-    for name, given in (("weight", weight), ("bias", bias)):
-        if given is not None and given.shape != shape:
-            raise ShapeError(f"layer_norm: expected a {name} of shape {shape}, not {given.shape}")
-    return LayerNorm(len(shape), plain_number(eps, "layer_norm: eps"))(input, weight, bias)

@@ -1,26 +1,21 @@
-"""The affine map that most of a model's time goes to."""
+"""The linear layer, where most of a model's time goes. The formula is in `nn/layers.py`."""
 
 from typing import Any
 
 from ..dtypes import Array
-from ..errors import ShapeError
-from ..op import Op, Operand
-from ..registry import public
+from ..op import Op
 from .kernels import along_leading_axes, as_rows, column_sums
 
 
-class Linear(Op):
+class FastLinear(Op):
     """y = x Wᵀ + b, so x's gradient is grad W, W's is gradᵀ x, and b's is Σ grad."""
 
     promotes, passes_infinities = "to_float", False
     _has_opaque_rule = False
 
-    def reference(self, x: Operand, weight: Operand, bias: Operand) -> Operand:
-        return x @ weight.T if bias is None else x @ weight.T + bias
-
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        rows = as_rows(x)  # one tall product is faster than one for each batch row
-        # For a few rows, as in a beam, BLAS is up to twice as fast with the weight on the left.
+        rows = as_rows(x)  # one tall matrix product is faster than a batch of short ones
+        # For a few rows, as in beam search, BLAS is up to twice as fast with the weight first.
         out = (weight @ rows.T).T.copy() if 1 < len(rows) <= 32 else rows @ weight.T
         if bias is not None:
             out += bias
@@ -42,17 +37,3 @@ class Linear(Op):
         return from_weights if x_t is None else from_weights + self(x_t, weight, None)
 
     batch = along_leading_axes
-
-
-@public(method=False)
-def linear(input: Operand, weight: Operand, bias: Operand = None) -> Operand:
-    """input (..., in) @ weight (out, in)ᵀ + bias (out,)."""
-    shape = tuple(weight.shape)
-    if len(shape) != 2 or tuple(input.shape)[-1:] != shape[1:]:
-        raise ShapeError(
-            f"linear: an input of shape {input.shape} and a weight of shape {weight.shape}: "
-            "expected (..., in_features) and (out_features, in_features)"
-        )
-    if bias is not None and bias.shape != shape[:1]:
-        raise ShapeError(f"linear: expected a bias of shape {weight.shape[:1]}, not {bias.shape}")
-    return Linear()(input, weight, bias)

@@ -1,9 +1,10 @@
-"""RNN, LSTM and GRU over a whole sequence, with backpropagation through time written out.
+"""RNN, LSTM and GRU over a whole sequence, with backpropagation through time written by hand.
 
-Each op takes x (time, batch, features), the weights and biases (w_ih, w_hh, b_ih, b_hh) and the
-initial state (batch, hidden), and returns the state at every step (time, batch, hidden).
+The formulas are in `models/recurrent.py`. Each op takes x (time, batch, features), then w_ih, w_hh,
+b_ih and b_hh, then the first state (batch, hidden). It returns the state after every step,
+(time, batch, hidden).
 
-Inside, arrays are (time, features, batch). Each gate is then one contiguous block, and BLAS
+Inside the ops, arrays are (time, features, batch). Each gate is then one contiguous block, and BLAS
 multiplies W @ h about twice as fast as h @ Wᵀ when the batch is small.
 """
 
@@ -12,56 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from ..activations import Relu, Sigmoid, Tanh
 from ..dtypes import Array
-from ..joining import stack
-from ..op import Op, Operand
+from ..op import Op
 from ..results import Saved
-from ..slicing import chunk, unbind
 from .kernels import as_rows, row_sums, sigmoid_of_negated
-from .linear import linear
-
-relu, sigmoid, tanh = Relu(), Sigmoid(), Tanh()
 
 
-def rnn_step(from_input: Operand, from_state: Operand, nonlinearity: str) -> Operand:
-    """The next h, given W_ih x + b_ih and W_hh h + b_hh."""
-    return (tanh if nonlinearity == "tanh" else relu)(from_input + from_state)
-
-
-def lstm_step(from_input: Operand, from_state: Operand, c: Operand) -> tuple[Operand, Operand]:
-    """The next h and c. Gates decide what the cell takes in, forgets and shows."""
-    i, f, g, o = chunk(from_input + from_state, 4, -1)
-    c = sigmoid(f) * c + sigmoid(i) * tanh(g)
-    return sigmoid(o) * tanh(c), c
-
-
-def gru_step(from_input: Operand, from_state: Operand, h: Operand) -> Operand:
-    """The next h. The update gate z blends the old state with a new candidate n."""
-    (input_r, input_z, input_n), (h_r, h_z, h_n) = (
-        chunk(from_input, 3, -1),
-        chunk(from_state, 3, -1),
-    )
-    r, z = sigmoid(input_r + h_r), sigmoid(input_z + h_z)
-    n = tanh(input_n + r * h_n)
-    return (1 - z) * n + z * h
-
-
-class RNN(Op):
+class FastRNN(Op):
     """hₜ = f(aₜ) with aₜ = W_ih xₜ + W_hh hₜ₋₁ + b, so hₜ₋₁ gets W_hhᵀ (f'(aₜ) · hₜ's gradient)."""
 
     promotes = "to_float"
 
     def __init__(self, nonlinearity: str) -> None:
         self.nonlinearity = nonlinearity
-
-    def reference(self, *inputs: Operand) -> Operand:
-        x, w_ih, w_hh, b_ih, b_hh, h = inputs
-        hs = []
-        for from_input in unbind(linear(x, w_ih, b_ih)):
-            h = rnn_step(from_input, linear(h, w_hh, b_hh), self.nonlinearity)
-            hs.append(h)
-        return stack(hs)
 
     def forward(self, *inputs: Any) -> Saved:
         x, w_ih, w_hh, b_ih, b_hh, h0 = inputs
@@ -72,34 +36,25 @@ class RNN(Op):
                 np.tanh(a, out=hs[t + 1])
             else:
                 np.maximum(a, 0, out=hs[t + 1])
-        return Saved(_outer(hs[1:], x), hs=hs)
+        return Saved(_features_last(hs[1:], x), hs=hs)
 
     def backward(self, grad: Array, out: Array, *inputs: Any, hs: Array) -> Any:
-        sums_grad, back = _inner(grad), inputs[2].T.copy()
+        sums_grad, w_hh_t = _batch_last(grad), inputs[2].T.copy()
         h_grad = np.zeros_like(hs[0])
         for a_grad, h in zip(sums_grad[::-1], hs[::-1]):
             a_grad += h_grad
             a_grad *= 1 - h * h if self.nonlinearity == "tanh" else h > 0
-            h_grad = back @ a_grad
+            h_grad = w_hh_t @ a_grad
         return *_parameter_grads(sums_grad, sums_grad, hs, *inputs[:2]), h_grad.T
 
 
-class LSTM(Op):
-    """cₜ = f cₜ₋₁ + i g and hₜ = o tanh cₜ, so cₜ₋₁ gets f times cₜ's gradient: no matrix between.
+class FastLSTM(Op):
+    """cₜ = f cₜ₋₁ + i g and hₜ = o tanh cₜ, so cₜ₋₁ gets f times cₜ's gradient.
 
-    It takes h₀ and c₀, and returns every h and every c.
+    No matrix multiplies that gradient. The op takes h₀ and c₀, and returns every h and every c.
     """
 
     promotes = "to_float"
-
-    def reference(self, *inputs: Operand) -> tuple[Operand, Operand]:
-        x, w_ih, w_hh, b_ih, b_hh, h, c = inputs
-        hs, cs = [], []
-        for from_input in unbind(linear(x, w_ih, b_ih)):
-            h, c = lstm_step(from_input, linear(h, w_hh, b_hh), c)
-            hs.append(h)
-            cs.append(c)
-        return stack(hs), stack(cs)
 
     def forward(self, *inputs: Any) -> Saved:
         x, w_ih, w_hh, b_ih, b_hh, h0, c0 = inputs
@@ -114,21 +69,21 @@ class LSTM(Op):
             np.tanh(g, out=g)
             np.add(f * cs[t], i * g, out=cs[t + 1])
             np.multiply(o, np.tanh(cs[t + 1], out=tanh_cs[t]), out=hs[t + 1])
-        outputs = _outer(hs[1:], x), cs[1:].swapaxes(1, 2)
+        outputs = _features_last(hs[1:], x), cs[1:].swapaxes(1, 2)
         return Saved(outputs, gates=gates, hs=hs, cs=cs, tanh_cs=tanh_cs)
 
     def backward(self, grads: Any, out: Any, *inputs: Any, **saved: Array) -> Any:
         gates, hs, cs, tanh_cs = (saved[name] for name in ("gates", "hs", "cs", "tanh_cs"))
-        gates_grad, back = np.empty_like(gates), inputs[2].T.copy()
+        gates_grad, w_hh_t = np.empty_like(gates), inputs[2].T.copy()
         h_grad, c_grad = np.zeros_like(hs[0]), np.zeros_like(cs[0])
-        hs_grad, cs_grad = _inner(grads[0]), _inner(grads[1]) if grads[1].any() else None
+        hs_grad, cs_grad = _batch_last(grads[0]), _batch_last(grads[1]) if grads[1].any() else None
         for t in reversed(range(len(gates))):
             i, f, g, o = _split(gates[t], 4)
             h_grad += hs_grad[t]
             if cs_grad is not None:  # most models use only the hs
                 c_grad += cs_grad[t]
             c_grad += h_grad * (o - hs[t + 1] * tanh_cs[t])  # o (1 - tanh² c)
-            # First each gate's own slope, then the gradient that reaches that gate.
+            # Take the derivative of each gate's activation, then multiply by the gate's gradient.
             np.subtract(1, gates[t], out=gates_grad[t])
             gates_grad[t] *= gates[t]
             i_grad, f_grad, g_grad, o_grad = _split(gates_grad[t], 4)
@@ -138,22 +93,14 @@ class LSTM(Op):
             g_grad *= c_grad * i
             o_grad *= h_grad * tanh_cs[t]
             c_grad *= f
-            h_grad = back @ gates_grad[t]
+            h_grad = w_hh_t @ gates_grad[t]
         return *_parameter_grads(gates_grad, gates_grad, hs, *inputs[:2]), h_grad.T, c_grad.T
 
 
-class GRU(Op):
-    """hₜ = (1 - z) n + z hₜ₋₁, so hₜ₋₁ gets z times hₜ's gradient, plus the gates' share."""
+class FastGRU(Op):
+    """hₜ = (1 - z) n + z hₜ₋₁, so hₜ₋₁ gets z times hₜ's gradient, and more via the gates."""
 
     promotes = "to_float"
-
-    def reference(self, *inputs: Operand) -> Operand:
-        x, w_ih, w_hh, b_ih, b_hh, h = inputs
-        hs = []
-        for from_input in unbind(linear(x, w_ih, b_ih)):
-            h = gru_step(from_input, linear(h, w_hh, b_hh), h)
-            hs.append(h)
-        return stack(hs)
 
     def forward(self, *inputs: Any) -> Saved:
         x, w_ih, w_hh, b_ih, b_hh, h0 = inputs
@@ -161,47 +108,51 @@ class GRU(Op):
         resets = np.empty_like(hs[1:])  # r (W_hn h + b_hn), the state's part of the candidate
         state_bias = 0 if b_hh is None else _columns(b_hh, x.shape[1])
         for t in range(len(gates)):
-            from_state = w_hh @ hs[t]
-            from_state += state_bias
-            a, b = _split(gates[t], 3), _split(from_state, 3)
+            from_h = w_hh @ hs[t]
+            from_h += state_bias
+            a, b = _split(gates[t], 3), _split(from_h, 3)
             a[:2] += b[:2]
             _sigmoid(a[:2])
             r, z, n = a
             n += np.multiply(r, b[2], out=resets[t])
             np.tanh(n, out=n)
             np.add(n, z * (hs[t] - n), out=hs[t + 1])
-        return Saved(_outer(hs[1:], x), gates=gates, hs=hs, resets=resets)
+        return Saved(_features_last(hs[1:], x), gates=gates, hs=hs, resets=resets)
 
     def backward(self, grad: Array, out: Array, *inputs: Any, **saved: Array) -> Any:
         gates, hs, resets = (saved[name] for name in ("gates", "hs", "resets"))
-        input_side, state_side, hs_grad = np.empty_like(gates), np.empty_like(gates), _inner(grad)
-        h_grad, back = np.zeros_like(hs[0]), inputs[2].T.copy()
+        from_x_grad, from_h_grad, hs_grad = (
+            np.empty_like(gates),
+            np.empty_like(gates),
+            _batch_last(grad),
+        )
+        h_grad, w_hh_t = np.zeros_like(hs[0]), inputs[2].T.copy()
         for t in reversed(range(len(gates))):
             r, z, n = _split(gates[t], 3)
-            r_grad, z_grad, n_grad = _split(input_side[t], 3)
+            r_grad, z_grad, n_grad = _split(from_x_grad[t], 3)
             h_grad += hs_grad[t]
             to_candidate = h_grad * (1 - z)
             np.multiply(to_candidate, 1 - n * n, out=n_grad)
             np.multiply(to_candidate * z, hs[t] - n, out=z_grad)
             np.multiply(n_grad * resets[t], 1 - r, out=r_grad)
-            state_side[t] = input_side[t]
-            _split(state_side[t], 3)[2] *= r
+            from_h_grad[t] = from_x_grad[t]
+            _split(from_h_grad[t], 3)[2] *= r
             h_grad *= z
-            h_grad += back @ state_side[t]
-        return *_parameter_grads(input_side, state_side, hs, *inputs[:2]), h_grad.T
+            h_grad += w_hh_t @ from_h_grad[t]
+        return *_parameter_grads(from_x_grad, from_h_grad, hs, *inputs[:2]), h_grad.T
 
 
 def _sigmoid(x: Array) -> None:
     sigmoid_of_negated(np.negative(x, out=x))
 
 
-def _inner(steps: Array) -> Array:
-    """A copy in the inner layout. Gathering each step first makes the transposing twice as fast."""
+def _batch_last(steps: Array) -> Array:
+    """Copy to (time, features, batch). Transposing a contiguous array is twice as fast."""
     return np.ascontiguousarray(steps).swapaxes(1, 2).copy()
 
 
-def _outer(hs: Array, x: Array) -> Array:
-    """A copy that lies in memory as x does, so that a batch-first model needs no second one."""
+def _features_last(hs: Array, x: Array) -> Array:
+    """Copy back to (time, batch, features). x's memory order saves a batch-first model a copy."""
     out = np.empty_like(x, shape=(*x.shape[:2], hs.shape[1]))
     for t, h in enumerate(hs):
         out[t] = h.T
@@ -226,26 +177,26 @@ def _project(x: Array, w_ih: Array, *biases: Array | None) -> Array:
 
 
 def _history(initial: Array, steps: int) -> Array:
-    """Room for a state before and after each step, the first filled in."""
+    """An array for the first state, which is filled in, and for the state after each step."""
     states = np.empty((steps + 1, *initial.T.shape), initial.dtype)
     states[0] = initial.T
     return states
 
 
 def _parameter_grads(
-    input_side: Array, state_side: Array, hs: Array, x: Array, w_ih: Array
+    from_x_grad: Array, from_h_grad: Array, hs: Array, x: Array, w_ih: Array
 ) -> tuple[Callable[[], Array], ...]:
     """The gradients of x, the weights and the biases: one product each for all the steps."""
 
-    def side_by_side(steps: Array) -> Array:  # (features, time · batch)
+    def as_columns(steps: Array) -> Array:  # (features, time · batch)
         return as_rows(steps.swapaxes(0, 1), 2)
 
-    inputs_grad = side_by_side(input_side)
-    states_grad = inputs_grad if state_side is input_side else side_by_side(state_side)
+    inputs_grad = as_columns(from_x_grad)
+    states_grad = inputs_grad if from_h_grad is from_x_grad else as_columns(from_h_grad)
     return (
         lambda: (inputs_grad.T @ w_ih).reshape(x.shape),
         lambda: inputs_grad @ as_rows(x),
-        lambda: states_grad @ side_by_side(hs[:-1]).T,
+        lambda: states_grad @ as_columns(hs[:-1]).T,
         lambda: row_sums(inputs_grad)[:, 0],
         lambda: row_sums(states_grad)[:, 0],
     )

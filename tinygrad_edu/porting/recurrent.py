@@ -1,26 +1,26 @@
-"""RNN, LSTM and GRU over whole sequences: one fused op for each layer and direction."""
+"""PyTorch's `nn.RNN`, `nn.LSTM` and `nn.GRU`, which run whole sequences.
+
+The loops over time are in `models/recurrent.py`. These classes add PyTorch's layouts and options.
+"""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from ..engine.tensor import Tensor, as_tensor
+from ..models.recurrent import Bias, get_weights, gru, lstm, rnn
+from ..nn import functional as F
+from ..nn.utils.rnn import NoPadding, PackedSequence, Padding, pad_packed_sequence
 from ..ops import cat, stack
 from ..ops.errors import ShapeError
-from ..ops.fused import recurrent as fused
-from ..ops.noise import check_probability
-from ..ops.op import Op
-from ..ops.results import as_tuple
-from . import functional as F
-from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
-from .utils.rnn import NoPadding, PackedSequence, Padding, pad_packed_sequence
+from ..ops.fused.dropout import check_probability
+from .cells import Recurrent, check_nonlinearity
+
+Weights = tuple[Tensor, Tensor, Bias, Bias]
 
 
 class _Layers(Recurrent):
-    _op: Callable[..., Op]  # makes the fused op, which gives every step's h, and an LSTM's c too
-
     def __init__(
         self,
         input_size: int,
@@ -103,6 +103,10 @@ class _Layers(Recurrent):
             x = x.transpose(0, 1)
         return x, tuple(states) if len(states) > 1 else states[0]
 
+    def _loop(self, x: Tensor, weights: Weights, first: list[Tensor]) -> tuple[Tensor, ...]:
+        """Run one layer in one direction. Return h at every step, and for an LSTM also c."""
+        raise NotImplementedError
+
     def _through_layers(
         self, x: Tensor, states: list[Tensor], padding: NoPadding
     ) -> tuple[Tensor, list[Tensor]]:
@@ -113,10 +117,10 @@ class _Layers(Recurrent):
                 x = F.dropout(x, self.dropout, self.training)
             outputs = []
             for reverse in self._directions:
-                weights = [getattr(self, f"{name}_l{layer}{reverse}") for name in WEIGHT_NAMES]
+                weights = get_weights(self, f"_l{layer}{reverse}")
                 initial = [state[len(finals)] for state in states]
                 inputs = padding.reversed(x) if reverse else x
-                steps = as_tuple(self._op()(inputs, *weights, *initial))
+                steps = self._loop(inputs, weights, initial)
                 outputs.append(padding.reversed(steps[0]) if reverse else steps[0])
                 finals.append([padding.last(state) for state in steps])
             x = cat(outputs, -1) if self.bidirectional else outputs[0]
@@ -144,19 +148,23 @@ class RNN(_Layers):
         super().__init__(*shared, device=device, dtype=dtype)
         self.nonlinearity = check_nonlinearity(nonlinearity)
 
-    def _op(self) -> Op:
-        return fused.RNN(self.nonlinearity)
+    def _loop(self, x: Tensor, weights: Weights, first: list[Tensor]) -> tuple[Tensor, ...]:
+        return (rnn(x, *weights, first[0], nonlinearity=self.nonlinearity),)
 
 
 class LSTM(_Layers):
     """Long short-term memory: `LSTMCell` at every step. Its state is a pair (h, c)."""
 
     _gates, _state_names = 4, ("h", "c")
-    _op = fused.LSTM
+
+    def _loop(self, x: Tensor, weights: Weights, first: list[Tensor]) -> tuple[Tensor, ...]:
+        return lstm(x, *weights, first[0], first[1])
 
 
 class GRU(_Layers):
     """The gated recurrent unit: `GRUCell` at every step."""
 
     _gates = 3
-    _op = fused.GRU
+
+    def _loop(self, x: Tensor, weights: Weights, first: list[Tensor]) -> tuple[Tensor, ...]:
+        return (gru(x, *weights, first[0]),)

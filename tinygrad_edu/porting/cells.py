@@ -1,25 +1,24 @@
-"""One step of a recurrent network. `recurrent.py` runs whole sequences.
+"""PyTorch's `nn.RNNCell`, `nn.LSTMCell` and `nn.GRUCell`, which run one step of a network.
 
-The gates' formulas are `rnn_step`, `lstm_step` and `gru_step` in `ops/fused/recurrent.py`, written
-in primitives. The whole-sequence ops loop over the same three as their `reference`.
+The formulas are in `models/recurrent.py`. These classes add PyTorch's arguments and checks.
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
 from ..engine.creation import zeros
 from ..engine.tensor import Tensor
+from ..models.recurrent import WEIGHT_NAMES, gru_cell, lstm_cell, rnn_cell
+from ..nn import functional as F
+from ..nn import init
+from ..nn.module import Module
+from ..nn.parameter import Parameter, blank
 from ..ops.axes import Shape
 from ..ops.errors import ShapeError
-from ..ops.fused.recurrent import gru_step, lstm_step, rnn_step
-from . import functional as F
-from . import init
-from .module import Module
-from .parameter import Parameter, blank
 
-WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+GivenState = Tensor | Sequence[Tensor] | None  # h, or (h, c) for an LSTM. None means zeros.
 
 
 class Recurrent(Module):
@@ -34,12 +33,16 @@ class Recurrent(Module):
             raise ValueError(f"hidden_size must be at least 1, but got {hidden_size}")
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
 
-    def _add_weights(self, suffix: str, input_size: int, **options: Any) -> None:
+    def _add_weights(
+        self, suffix: str, input_size: int, device: str | None, dtype: DTypeLike | None
+    ) -> None:
         rows = self._gates * self.hidden_size
         shapes = (rows, input_size), (rows, self.hidden_size), (rows,), (rows,)
         for name, shape in zip(WEIGHT_NAMES, shapes):
             wanted = self.bias or name.startswith("weight")
-            setattr(self, name + suffix, blank(*shape, **options) if wanted else None)
+            setattr(
+                self, name + suffix, blank(*shape, device=device, dtype=dtype) if wanted else None
+            )
 
     def reset_parameters(self) -> None:
         """Draw every parameter uniformly within ±1 / √hidden_size."""
@@ -55,12 +58,12 @@ class Recurrent(Module):
                 f"but got shape {input.shape}"
             )
 
-    def _states(self, hx: Any, shape: Shape) -> list[Tensor]:
+    def _states(self, hx: GivenState, shape: Shape) -> list[Tensor]:
         """The given state as [h] or [h, c], each of `shape`; zeros if none is given."""
         names = self._state_names
         if hx is None:
             return [zeros(shape, dtype=self._own(Parameter)[0][1].dtype) for _ in names]
-        states = list(hx) if isinstance(hx, tuple | list) else [hx]
+        states = list(hx) if isinstance(hx, Sequence) else [hx]
         shapes = [state.shape for state in states]
         if shapes != [shape] * len(names):
             raise ShapeError(
@@ -77,7 +80,7 @@ class Recurrent(Module):
 
 
 def check_nonlinearity(name: str) -> str:
-    """Return the name of a plain RNN's activation, or raise if it is none."""
+    """Return the name of a simple RNN's activation. Raise unless it is "tanh" or "relu"."""
     if name not in ("tanh", "relu"):
         raise ValueError(f"nonlinearity must be 'tanh' or 'relu', but got {name!r}")
     return name
@@ -102,12 +105,12 @@ class _Cell(Recurrent):
         self._add_weights("", input_size, device=device, dtype=dtype)
         self.reset_parameters()
 
-    def _project(self, input: Tensor, hx: Any) -> tuple[Tensor, Tensor, list[Tensor]]:
+    def _project(self, input: Tensor, hx: GivenState) -> tuple[Tensor, Tensor, list[Tensor]]:
         """W_ih x + b_ih, W_hh h + b_hh, and the state."""
         self._check_input(input, 1)
         states = self._states(hx, (*input.shape[:-1], self.hidden_size))
-        from_input = F.linear(input, self.weight_ih, self.bias_ih)
-        return from_input, F.linear(states[0], self.weight_hh, self.bias_hh), states
+        from_x = F.linear(input, self.weight_ih, self.bias_ih)
+        return from_x, F.linear(states[0], self.weight_hh, self.bias_hh), states
 
 
 class RNNCell(_Cell):
@@ -126,8 +129,8 @@ class RNNCell(_Cell):
         self.nonlinearity = check_nonlinearity(nonlinearity)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        from_input, from_state, _ = self._project(input, hx)
-        return rnn_step(from_input, from_state, self.nonlinearity)
+        from_x, from_h, _ = self._project(input, hx)
+        return rnn_cell(from_x, from_h, self.nonlinearity)
 
 
 class LSTMCell(_Cell):
@@ -138,8 +141,8 @@ class LSTMCell(_Cell):
     def forward(
         self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        from_input, from_state, (_, c) = self._project(input, hx)
-        return lstm_step(from_input, from_state, c)
+        from_x, from_h, (_, c) = self._project(input, hx)
+        return lstm_cell(from_x, from_h, c)
 
 
 class GRUCell(_Cell):
@@ -148,5 +151,5 @@ class GRUCell(_Cell):
     _gates = 3
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        from_input, from_state, (h,) = self._project(input, hx)
-        return gru_step(from_input, from_state, h)
+        from_x, from_h, (h,) = self._project(input, hx)
+        return gru_cell(from_x, from_h, h)

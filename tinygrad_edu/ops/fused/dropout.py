@@ -1,22 +1,22 @@
-"""Dropout."""
+"""Dropout, and its random mask. The formula is `dropout` in `nn/layers.py`."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .axes import Shape
-from .dtypes import Array
-from .families import Elementwise, Example, LinearMap
-from .op import Operand
-from .random import Draw
-from .registry import public
-from .scalars import plain_number
+from ..axes import Shape
+from ..dtypes import Array
+from ..families import Elementwise, Example, LinearMap
+from ..op import Operand
+from ..random import Draw
+from ..scalars import plain_number
 
 
-class Dropout(Elementwise, LinearMap):
-    """y = x · kept / (1 - p), which leaves the mean as it was. So is the gradient."""
+class FastDropout(Elementwise, LinearMap):
+    """y = x · kept / (1 - p), so x's gradient is grad · kept / (1 - p)."""
 
+    _has_opaque_rule = False
     unpromoted = (1,)
 
     def __init__(self, p: float) -> None:
@@ -37,7 +37,7 @@ class Dropout(Elementwise, LinearMap):
 
 
 def check_probability(p: float) -> float:
-    """Return a dropout probability, or raise if it is none."""
+    """Return the dropout probability p. Raise unless it is between 0 and 1."""
     p = plain_number(p, "a dropout probability")
     if not 0 <= p <= 1:
         raise ValueError(f"a dropout probability must be between 0 and 1, but got {p}")
@@ -49,20 +49,11 @@ def dropout_mask(shape: Shape, p: float) -> Operand:
     threshold = round(check_probability(p) * 65536)
 
     def sample(stream: "np.random.Generator", size: Shape) -> Array:
-        # One 64-bit draw makes four 16-bit numbers: six times faster than a float for each.
+        # One 64-bit draw makes four 16-bit numbers. That is six times faster than drawing floats.
         count = math.prod(size)
         draws = stream.bit_generator.random_raw(-(-count // 4)).view(np.uint16)
         kept = np.asarray(draws[:count].reshape(size) >= threshold)
-        kept.flags.writeable = False  # so the graph needs no copy
+        kept.flags.writeable = False  # so that the graph need not copy it
         return kept
 
     return Draw(sample, shape, None)()
-
-
-@public(method=False)
-def dropout(input: Operand, p: float, train: bool) -> Operand:
-    """If `train`, zero each element with probability p and scale the rest by 1 / (1 - p)."""
-    p = check_probability(p)
-    if p == 0 or not train:
-        return input
-    return Dropout(p)(input, dropout_mask(input.shape, p))
