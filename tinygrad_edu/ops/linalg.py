@@ -74,7 +74,7 @@ class Dot(Op):
 @public(numpy=np.matmul)
 def matmul(input: Operand, other: Operand) -> Operand:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
-    _check_matmul(np.shape(input), np.shape(other))
+    _check_matmul(getattr(input, "shape", ()), getattr(other, "shape", ()))  # a number has none
     if other.ndim == 1 and input.ndim <= 2:  # one step to study, where the next case makes three
         return (Matvec() if input.ndim == 2 else Dot())(input, other)
     if other.ndim == 1:
