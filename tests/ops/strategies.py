@@ -4,11 +4,9 @@ Most ops get theirs from their family. Here are those whose settings and shapes 
 """
 
 import numpy as np
-from hypothesis import HealthCheck, given, seed, settings
-from hypothesis import strategies as st
 
 from tinygrad_edu import models  # noqa: F401 - it declares the formula of FastAttention
-from tinygrad_edu.ops import indexing, joining, linalg, shape, windows
+from tinygrad_edu.ops import decompositions, indexing, joining, linalg, shape, windows
 from tinygrad_edu.ops.fused import (
     attention,
     batch_norm,
@@ -21,25 +19,14 @@ from tinygrad_edu.ops.fused import (
 )
 from tinygrad_edu.ops.keys import split_key
 from tinygrad_edu.ops.registry import differentiable
-from tinygrad_edu.testing import Draw
+from tinygrad_edu.testing.seeded import Recipe, SeededDraw
 
 EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
 
 
 def examples_of(cls, count):
-    """A list of `(op, inputs)` from an op's strategy, with another seed than `check_op`'s."""
-    found = []
-
-    @seed(1)
-    @settings(
-        max_examples=count, database=None, deadline=None, suppress_health_check=list(HealthCheck)
-    )
-    @given(st.data())
-    def collect(data):
-        found.append(STRATEGIES[cls](cls, Draw(data.draw)))
-
-    collect()
-    return found
+    """A list of `(op, inputs)` from an op's strategy, with other seeds than `check_op`'s."""
+    return [STRATEGIES[cls](cls, SeededDraw(Recipe(1000 + i))) for i in range(count)]
 
 
 def reshape(cls, d):
@@ -84,6 +71,14 @@ def put(cls, d):
     key = d.key(x.shape)
     settings, arrays = split_key(key)
     return cls(settings), [x, d.floats(d.narrowed(x[key].shape)), *arrays]
+
+
+def eigenproblem(cls, d):
+    """The matrices stay small. In a large one, a tiny step can change the order of the results."""
+    size = d.integer(1, 3)
+    return cls(), [
+        d.floats((*d.shape(0, 1), size, size)) / 4 + np.diag(3.0 * np.arange(1, size + 1))
+    ]
 
 
 def affine(cls, d):
@@ -136,10 +131,12 @@ def attending_in_tiles(d):
 
 
 def sequence(op, d, gates, states=1):
-    time, batch, features, hidden = d.size(1), d.pick(2, 1, 0), d.integer(1, 2), d.pick(2, 1)
-    shapes = [(time, batch, features), (gates * hidden, features), (gates * hidden, hidden)]
+    time, batch, features, hidden = d.size(1), d.size(), d.size(1), d.size(1)
+    # Large weights would make a long sequence chaotic.
+    weights = [d.floats((gates * hidden, width)) / width for width in (features, hidden)]
+    x = d.floats((time, batch, features))
     biases = [d.pick(d.floats((gates * hidden,)), None) for _ in range(2)]
-    return op, [*map(d.floats, shapes), *biases, *map(d.floats, [(batch, hidden)] * states)]
+    return op, [x, *weights, *biases, *map(d.floats, [(batch, hidden)] * states)]
 
 
 def sliding(d):
@@ -178,6 +175,7 @@ STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     indexing.Put: put,
     linalg.Dot: lambda cls, d: (cls(), [x := d.floats(d.shape(1, 1)), d.floats(x.shape)]),
     linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
+    decompositions.Eig: eigenproblem,
     windows.Unfold: unfold,
     windows.Fold: fold,
     windows.MaxTap: lambda cls, d: (cls(), [d.floats((d.size(), d.size(1), *d.shape(0, 1)))]),

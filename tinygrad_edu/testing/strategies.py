@@ -16,12 +16,13 @@ Choice = TypeVar("Choice")
 class Draw:
     """A strategy is a function that takes a `Draw` and returns a list of inputs.
 
-    Hypothesis chooses shapes and settings, and shrinks them. For the values it chooses only a
-    seed, since its own floats would often be equal or 0: kinks, where there is no slope to measure.
+    Shapes and settings are made from drawn integers, which shrink towards 0 when an example fails.
+    The floats come from one drawn seed. Hypothesis's own floats would often be equal or 0, and
+    many functions have no derivative there. In your own `@given`, use `Draw(data.draw)`.
     """
 
     def __init__(self, draw: Callable[[Any], Any]) -> None:
-        self._draw, self._strategies = draw, import_extra("hypothesis.strategies", "testing")
+        self._draw = draw
         self._random = np.random.default_rng(self.integer(0, 255))
 
     def __call__(self, strategy: Any) -> Any:
@@ -34,14 +35,14 @@ class Draw:
 
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, inclusive."""
-        return self(self._strategies.integers(low, high))
+        return self(import_extra("hypothesis.strategies", "testing").integers(low, high))
 
     def flag(self) -> bool:
         """False or True."""
-        return self(self._strategies.booleans())
+        return self.pick(False, True)
 
     def size(self, least: int = 0) -> int:
-        """The size of an axis: up to 3, and 0 now and then."""
+        """The size of an axis: up to 3, and sometimes 0. `check_op` also makes it long."""
         return max(self.pick(2, 3, 1, 2, 3, 1, 2, 3, 0), least)
 
     def shape(self, min_rank: int = 0, max_rank: int = 3, least: int = 0) -> Shape:
@@ -66,7 +67,8 @@ class Draw:
 
     def order(self, count: int) -> tuple[int, ...]:
         """The numbers below `count`, in any order."""
-        return tuple(self(self._strategies.permutations(range(count))))
+        left = list(range(count))
+        return tuple(left.pop(self.integer(0, len(left) - 1)) for _ in range(count))
 
     def between(self, low: float, high: float, shape: Sequence[int] | None = None) -> Array:
         """Floats from a range, in either memory order. Without a shape, it draws one."""
@@ -115,7 +117,7 @@ class Draw:
         for size in shape[: self.pick(len(shape), 1)]:
             kind = self.pick("array", "slice", "integer", "mask") if size else "slice"
             if kind == "slice":
-                key += [self(self._strategies.slices(size)), *[None] * self.flag()]
+                key += [self._slice(size), *[None] * self.flag()]
             elif kind == "integer":
                 key.append(self.integer(-size, size - 1))
             elif kind == "array":
@@ -125,6 +127,10 @@ class Draw:
             else:
                 key.append(slice(None))
         return (*key, ...)
+
+    def _slice(self, size: int) -> slice:
+        start, stop = (self.pick(None, self.integer(-size, size)) for _ in range(2))
+        return slice(start, stop, self.pick(None, 2, -1, 1, -2))
 
 
 # Around 1, below it, above it, large and tiny: most domains hold at least one of these.
