@@ -36,7 +36,9 @@ def test_check_op(cls):
     assert (report.order, report.widens) == (2, on_purpose.get(cls, set()))
     assert set(report.unchecked) == {"the values of forward"}  # which PyTorch checks
     assert {"forward mode", "vmap", "program", "nestings"} <= report.checked
-    assert all("no slope" in reason for reason in report.unusable)  # an empty axis, never a NaN
+    assert all(
+        "no derivative" in reason for reason in report.unusable
+    )  # an empty axis, never a NaN
 
 
 def test_a_discrete_op_has_no_gradient():

@@ -95,8 +95,8 @@ def remember(self, x):
 CALLS = iter(range(10**9))
 WRONG = {
     "the sign is flipped": cube(lambda g, x: -3 * g * x * x),
-    "a constant factor: ours is 0.3333 times": cube(lambda g, x: g * x * x),
-    "a constant factor: ours is 1.001 times": cube(lambda g, x: 3.003 * g * x * x),
+    "a constant factor: the gradient is 0.3333 times": cube(lambda g, x: g * x * x),
+    "a constant factor: the gradient is 1.001 times": cube(lambda g, x: 3.003 * g * x * x),
     "the upstream gradient is forgotten": cube(lambda g, x: 3 * x * x),
     "no gradient arrives": cube(lambda g, x: 0 * g),
     "leaves a function's domain": cube(lambda g, x: 3 * g * np.sqrt(x) ** 4),
@@ -165,7 +165,7 @@ def test_a_failure_shows_a_small_round_input_and_both_values():
     with pytest.raises(AssertionError) as failure:
         check_op(cube(lambda g, x: g * x * x))
     values = (
-        r"input 0, element \(\d,\) = \S+: ours is (\S+), but the numerical one is (\S+), for el"
+        r"element \(\d,\) = \S+: backward gives (\S+), but a finite difference gives (\S+), for"
     )
     ours, numerical = map(float, re.search(values, str(failure.value)).groups())
     assert 3 * ours == pytest.approx(numerical, rel=1e-4)
@@ -214,9 +214,9 @@ def test_a_rule_that_widens_float32_passes_with_a_remark():
         (unary(lambda x: np.sqrt(x - 100), lambda x: 7), None, "NaN"),
         (op(lambda _, x: x.reshape(5, 7), None), None, "forward raised ValueError"),
         (unary(lambda x: x + np.random.rand(), lambda x: 1), None, "two results"),
-        (unary(lambda x: x + 1e30, lambda x: 7), None, "no slope"),
-        (tg.argmax, None, "no slope"),
-        (tg.exp, lambda draw: [draw.floats((0, draw.size()))], "no slope"),
+        (unary(lambda x: x + 1e30, lambda x: 7), None, "no derivative"),
+        (tg.argmax, None, "no derivative"),
+        (tg.exp, lambda draw: [draw.floats((0, draw.size()))], "no derivative"),
         (tg.relu, [np.zeros(3)], "only kinks"),
     ],
 )

@@ -113,9 +113,8 @@ def test_a_failure_names_the_input_the_element_and_both_values():
     wrong = cube(WRONG["for negative values only"])
     with pytest.raises(AssertionError) as failure:
         gradcheck(lambda n, x, y: (x * n, wrong(y)), [2, X, X])
-    pattern = (
-        r"input 2, element \(0, 1\) = -1.5: ours is (\S+), but the numerical one is (\S+), for"
-    )
+    pattern = r"input 2, element \(0, 1\) = -1.5: "
+    pattern += r"backward gives (\S+), but a finite difference gives (\S+), for"
     ours, numerical = map(float, re.search(pattern, str(failure.value), re.M).groups())
     assert ours == pytest.approx(-numerical)
 

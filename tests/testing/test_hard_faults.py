@@ -53,7 +53,7 @@ def test_nan_at_a_kink():
 
 def test_ties_that_each_get_everything():
     wrong = op(lambda _, x: x.max(), lambda _, grad, out, x: grad * (x == out))
-    assert "2 times the slope" in failure(wrong)
+    assert "2 times the derivative" in failure(wrong)
     both = op(
         lambda _, x, y: np.maximum(x, y), lambda _, g, out, x, y: (g * (x == out), g * (y == out))
     )
@@ -187,14 +187,19 @@ def test_an_order_that_was_asked_for_and_cannot_be_checked_fails():
 
 def test_messages_give_plain_derivatives():
     wrong = op(lambda _, x: x**3, lambda _, grad, out, x: grad * x**2)
-    assert "ours is 4, but the numerical one is 12." in failure(wrong, [2.0], check=gradcheck)
+    assert "backward gives 4, but a finite difference gives 12." in failure(
+        wrong, [2.0], check=gradcheck
+    )
     cut = op(
         lambda _, x: x**3,
         lambda _, g, out, x: 3 * g * x * (x.detach() if isinstance(x, tg.Tensor) else x),
     )
     (entry,) = find_wrong_gradient(cut, [2.0])
     for message in entry, failure(cut, [2.0], check=gradcheck):
-        assert "order 2" in message and "ours is 6, but the numerical one is 12," in message
+        assert (
+            "order 2" in message
+            and "backward gives 6, but a finite difference gives 12," in message
+        )
 
 
 def overwriting(_, grad, out, x, ids):

@@ -1,8 +1,8 @@
 """Gradient checks, for our ops and for yours."""
 
 from .close import assert_close
+from .failing_ops import find_wrong_gradient
 from .gradients import gradcheck
-from .guilty import find_wrong_gradient
 from .report import Report
 from .search import check_op
 from .strategies import Draw

@@ -5,20 +5,20 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..ops.dtypes import float32, float64
 from ..ops.errors import GraphError
 from ..ops.op import Op
-from .causes import cause_of_error
 from .close import array_of
 from .gradients import FirstOrderOnly, compare_to_order
-from .kinks import check_kink, kinked
-from .modes import MODES
-from .properties import check_conduct, check_float32, check_reference, check_values
+from .kinks import check_kink, move_to_kinks
+from .likely_causes import cause_of_error
+from .properties import check_float32, check_reference, check_side_effects_and_dtypes, check_values
 from .report import Report
+from .transform_checks import MODES
 from .trial import Inconclusive, Point, Tolerance, Trial, is_float
 
 ENOUGH = 5  # A report needs this many usable examples.
@@ -40,18 +40,18 @@ class Checker:
 
     def __init__(self, name: str, order: int | None, tolerance: Tolerance, guessing: bool) -> None:
         self.report, self.tolerance = Report(name, order or 2), tolerance
-        self.insists = order is not None
-        self.guessing = guessing  # whether the inputs are our guess, which the op may well refuse
+        self.order_is_required = order is not None
+        self.guessing = guessing  # Whether we chose the inputs. Then the op may refuse them.
         self.first_order_only: FirstOrderOnly | None = None
         self.failure: tuple[Example, Exception] | None = None
-        self.point: Point = {}  # the floats that are being tried, which a check may have moved
-        self.stages: int | None = None  # to shrink a failure, those after its own need not run
+        self.point: Point = {}  # The floats being checked. A check may have moved them.
+        self.stages: int | None = None  # While shrinking, we stop after the stage that failed.
         self.long_examples = 0  # How many examples with a long axis were usable and passed.
         self.largest_output = 0  # The most elements in an output of those examples.
         self.why_not_long = "as inputs= gave none: draw the sizes with draw.size() or draw.shape()"
 
     def passes(self, example: Example) -> bool:
-        """Whether the example shows no fault. If it shows one, that is kept as `failure`."""
+        """Check one example. If it fails, keep it in `failure` and return False."""
         self.point, passed = {}, 0
         stages = self._long_stages(example) if example.long_size else self._stages(example)
         try:
@@ -76,10 +76,10 @@ class Checker:
         return True
 
     def _stages(self, example: Example) -> Iterator[None]:
-        """The checks, with a pause after each stage."""
+        """Run the checks for a small example, and yield after each stage."""
         report, trial = self.report, self._trial(example)
         nodes = trial.nodes()
-        report.widens |= check_conduct(trial, nodes)
+        report.widens |= check_side_effects_and_dtypes(trial, nodes)
         check_float32(trial)
         report.checked |= {"float32", "weights"} if trial.weights else {"float32"}
         self._check_values(trial, example)
@@ -88,16 +88,17 @@ class Checker:
             return
         yield
         if any(node.op.reference for node in nodes):
-            compare_to_order(trial, 1)  # first, since only a measurement says which side is wrong
+            # Finite differences come first, since only they can say which side is wrong.
+            compare_to_order(trial, 1)
             check_reference(trial, float64, self.tolerance.relative * 1e-4)
             check_reference(trial, float32, max(self.tolerance.relative, 1e-3))
         measured = self._check_derivatives(trial)
         yield
-        if measured and (self.failure or report.measured % 4 == 0):  # they cost the most
+        if measured and (self.failure or report.measured % 4 == 0):  # These are the slowest.
             self._check_modes(trial)
         self._check_nearby(trial)
         if not measured:
-            raise Inconclusive("there was no slope to measure: no floats, or only kinks")
+            raise Inconclusive("there was no derivative to check: no floats, or only kinks")
 
     def _long_stages(self, example: Example) -> Iterator[None]:
         """The checks for a long example. They leave out float32, whose errors grow with length."""
@@ -117,7 +118,7 @@ class Checker:
         if measured:
             self._check_mode("forward mode", trial)
         if not measured:
-            raise Inconclusive("there was no derivative to measure")
+            raise Inconclusive("there was no derivative to check")
 
     def _check_values(self, trial: Trial, example: Example) -> None:
         if example.expected:
@@ -144,10 +145,10 @@ class Checker:
         try:
             return compare_to_order(trial, self.report.order)
         except FirstOrderOnly as reason:
-            if self.insists:
+            if self.order_is_required:
                 raise
             self.first_order_only, self.report.order = reason, 1
-            self.report.unchecked["order 2"] = "as the rule cannot be recorded"
+            self.report.unchecked["order 2"] = "as backward cannot be recorded"
             return compare_to_order(trial, 1)
 
     def _check_modes(self, trial: Trial) -> None:
@@ -163,8 +164,8 @@ class Checker:
             self.report.unchecked.setdefault(mode, f"which it refuses: {error}")
 
     def _check_nearby(self, trial: Trial) -> None:
-        """Look where drawn floats do not go: at kinks and, if we chose them, at large values."""
-        for moved in kinked(trial):
+        """Check at kinks and, if we chose the inputs, at large values. The draws miss both."""
+        for moved in move_to_kinks(trial):
             self.point = moved.point
             if check_kink(moved):
                 self.report.checked.add("kinks")
@@ -174,11 +175,12 @@ class Checker:
                 for name, x in trial.point.items()
                 if name not in trial.weights and x.any()
             }
-            with contextlib.suppress(ArithmeticError, LookupError, ValueError):  # off its domain
+            # The large values may be outside the op's domain.
+            with contextlib.suppress(ArithmeticError, LookupError, ValueError):
                 check_float32(replace(trial, point=self.point))
 
     def describe_failure(self, shrink: bool) -> AssertionError:
-        """The error for the last failing example, its floats rounded as far as it still fails."""
+        """Describe the last failing example. Round its floats, if it then still fails."""
         assert self.failure is not None
         example, error = self.failure
         for digits in (1, 2, 4) if shrink else ():
@@ -186,7 +188,7 @@ class Checker:
                 np.asarray(array_of(x).round(digits)) if is_float(x) else x for x in example.inputs
             ]
             still_fails = not self.passes(example._replace(inputs=rounded))
-            if still_fails and _gist(self.failure[1]) == _gist(error):
+            if still_fails and _kind_and_cause(self.failure[1]) == _kind_and_cause(error):
                 example, error = self.failure
                 break
         f, inputs = example.op, example.inputs
@@ -228,12 +230,12 @@ class Checker:
         return report
 
 
-def _gist(error: Exception) -> tuple[type, str]:
-    """Rounding must not turn one fault into another, nor blur its cause."""
+def _kind_and_cause(error: Exception) -> tuple[type, str]:
+    """The kind and the likely cause of an error, which rounding the inputs must not change."""
     return type(error), str(error).partition("Likely cause")[2]
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if not isinstance(value, np.ndarray):
         return repr(value)
     text = np.array2string(value, precision=8, separator=", ", threshold=50)

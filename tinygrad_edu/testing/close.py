@@ -8,15 +8,15 @@ import numpy as np
 from ..engine.tensor import Tensor
 from ..ops.dtypes import Array, float32, float64
 
-_TOLERANCES = {float32: (1.3e-6, 1e-5), float64: (1e-7, 1e-7)}  # other dtypes must be equal
+_TOLERANCES = {float32: (1.3e-6, 1e-5), float64: (1e-7, 1e-7)}  # Other dtypes must be equal.
 
 
-def array_of(value: Any) -> Array:
+def array_of(value: object) -> Array:
     """The array in a Tensor, or anything else as an array."""
     return value.numpy() if isinstance(value, Tensor) else np.asarray(value)
 
 
-def element(place: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+def element(place: int | np.intp, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The index of a place in the flattened array."""
     return tuple(map(int, np.unravel_index(place, shape)))
 
@@ -26,19 +26,23 @@ def largest(x: Array, least: float = 1) -> float:
     return float(abs(x[np.isfinite(x)]).max(initial=least))
 
 
-def require_close(ours: Array, right: Array, bound: Any, what: str, cause: str = "") -> None:
-    """Raise unless `ours` is within `bound` of `right`, wherever that is not NaN."""
+def require_close(
+    actual: Array, right: Array, bound: float | Array, what: str, cause: str = ""
+) -> None:
+    """Raise unless `actual` is within `bound` of `right`, wherever that is not NaN."""
     cause = cause and f"\nLikely cause: {cause}."
-    if ours.shape != right.shape:
-        raise AssertionError(f"{what}: the shapes are {ours.shape} and {right.shape}.{cause}")
-    for place in np.flatnonzero(~np.isclose(ours, right, 0, bound) & ~np.isnan(right)):
-        at = element(place, ours.shape)
-        raise AssertionError(f"{what} at element {at}: {ours[at]:.8g} for {right[at]:.8g}.{cause}")
+    if actual.shape != right.shape:
+        raise AssertionError(f"{what}: the shapes are {actual.shape} and {right.shape}.{cause}")
+    for place in np.flatnonzero(~np.isclose(actual, right, 0, bound) & ~np.isnan(right)):
+        at = element(place, actual.shape)
+        raise AssertionError(
+            f"{what} at element {at}: {actual[at]:.8g} for {right[at]:.8g}.{cause}"
+        )
 
 
 def assert_close(
-    actual: Any,
-    expected: Any,
+    actual: object,
+    expected: object,
     *,
     rtol: float | None = None,
     atol: float | None = None,
@@ -49,7 +53,7 @@ def assert_close(
     """Raise an AssertionError unless |actual - expected| ≤ atol + rtol · |expected| everywhere.
 
     Both are Tensors, arrays or numbers, or lists, tuples and dicts of them. Shapes must be equal,
-    and so must dtypes, but for a Python number's. Without tolerances, the dtype sets them.
+    and so must dtypes, except that of a Python number. Without tolerances, the dtype sets them.
     """
     if (rtol is None) != (atol is None):
         raise ValueError("assert_close: give both rtol and atol, or neither")
@@ -70,7 +74,7 @@ def assert_close(
             return f"actual{path} is {x.dtype} {x.shape}, but expected is {y.dtype} {y.shape}"
         usual = max(_TOLERANCES.get(side.dtype, (0.0, 0.0)) for side in (x, y))
         relative, absolute = usual if rtol is None or atol is None else (rtol, atol)
-        is_exact = not (relative or absolute or equal_nan)  # floats would blur huge integers
+        is_exact = not (relative or absolute or equal_nan)  # Floats would round huge integers.
         apart = x != y if is_exact else ~np.isclose(x, y, relative, absolute, equal_nan)
         if not apart.any():
             return ""
@@ -85,7 +89,7 @@ def assert_close(
         raise AssertionError(msg(message) if callable(msg) else msg or message)
 
 
-def _keys(tree: Any) -> Any:
+def _keys(tree: object) -> set[object] | range | None:
     if isinstance(tree, Mapping):
         return set(tree)
     return range(len(tree)) if isinstance(tree, list | tuple) else None

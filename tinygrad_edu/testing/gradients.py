@@ -1,7 +1,6 @@
-"""`gradcheck`: hold the gradients of a function to finite differences."""
+"""`gradcheck`: check the gradients of a function against finite differences."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,20 +8,20 @@ from ..engine.higher_order import NoSecondDerivative
 from ..engine.modes import enable_grad
 from ..ops.errors import GraphError
 from ..transforms.passes import grad
-from .causes import disagreement, likely_cause
 from .close import element, largest, require_close
-from .differences import examine
-from .modes import check_forward_mode
+from .finite_differences import compare_elements
+from .likely_causes import disagreement, likely_cause
+from .transform_checks import check_forward_mode
 from .trial import DEFAULT, Inconclusive, Tolerance, Trial, as_function, as_inputs, leaves
 
 
 class FirstOrderOnly(AssertionError):
-    """The gradient is right, but its rule cannot be recorded to give a second derivative."""
+    """The gradient is right, but `backward` cannot be recorded for a second derivative."""
 
 
 def gradcheck(
-    f: Callable[..., Any],
-    inputs: Any,
+    f: Callable[..., object],
+    inputs: object,
     *,
     order: int = 2,
     rtol: float = DEFAULT.relative,
@@ -35,9 +34,9 @@ def gradcheck(
             parameters are checked too, and so are the weights that a function closes over.
         inputs: one input, or a list or tuple of them. Each float Tensor, array or number is
             checked, on a float64 copy. Integers, booleans and the rest reach `f` as they are.
-        order: 2 checks first and second derivatives; 1 is for a rule that has no second.
-        rtol: how far a derivative may be from the measured one, as a share of that.
-        atol: how far it may be besides.
+        order: 2 checks first and second derivatives; use 1 if there is no second derivative.
+        rtol: how far a derivative may be from the finite difference, relative to its size.
+        atol: the absolute error that is allowed in addition.
     """
     if order < 1:
         raise ValueError(f"gradcheck: order must be 1 or more, but got {order}")
@@ -48,20 +47,20 @@ def gradcheck(
 @enable_grad
 @np.errstate(all="ignore")
 def check_at(
-    f: Callable[..., Any],
-    inputs: list[Any],
+    f: Callable[..., object],
+    inputs: Sequence[object],
     order: int,
     tolerance: Tolerance,
     among: list[bool] | None = None,
     one_by_one: bool = True,
     forward_mode: bool = False,
 ) -> None:
-    """`gradcheck`, with the choices that PyTorch's form of it needs."""
+    """Run `gradcheck`, with the further options that `autograd.gradcheck` needs."""
     try:
         trial = Trial.of(as_function(f), inputs, tolerance, among)
         _require_something_to_check(trial)
         if not compare_to_order(trial, order, one_by_one) and not one_by_one:
-            raise Inconclusive("an input has no slope to measure: it is empty, or all at kinks")
+            raise Inconclusive("an input has no derivative to check: it is empty, or all at kinks")
         if forward_mode:
             check_forward_mode(trial)
     except AssertionError as failure:
@@ -87,10 +86,10 @@ def _require_something_to_check(trial: Trial) -> None:
 
 
 def compare_to_order(trial: Trial, order: int, one_by_one: bool = False) -> bool:
-    """Raise if a derivative is wrong. Return whether each order had slopes to compare with.
+    """Raise if a derivative is wrong. Return whether each order could be checked.
 
-    `one_by_one` measures every element alone, and insists on a verdict for each. Otherwise
-    elements are measured together, and those at a kink are passed over.
+    With `one_by_one`, each element is checked alone, and one that cannot be checked is an error.
+    Otherwise elements are checked together, and those at a kink are skipped.
     """
     again = trial.values(trial.point)
     if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(trial.outputs, again)):
@@ -115,15 +114,15 @@ def _compare(trial: Trial, one_by_one: bool) -> bool:
     what = "the gradient" if trial.order == 1 else f"the derivative of order {trial.order}"
     gradients, confirmed = trial.gradients(), set()
     for name, x in trial.point.items():
-        for finding in examine(trial, name, gradients[name], one_by_one):
-            if finding.verdict == "right":
+        for comparison in compare_elements(trial, name, gradients[name], one_by_one):
+            if comparison.verdict == "right":
                 confirmed.add(name)
                 continue
-            at = element(finding.places[0], x.shape)
+            at = element(comparison.places[0], x.shape)
             where = f"{name}, element {at} = {x[at]:.8g}"
-            if finding.verdict == "wrong":
-                cause = likely_cause(trial, name, gradients, finding)
-                numbers = disagreement(trial, name, gradients[name], finding)
+            if comparison.verdict == "wrong":
+                cause = likely_cause(trial, name, gradients, comparison)
+                numbers = disagreement(trial, name, gradients[name], comparison)
                 raise AssertionError(
                     f"{what} is wrong for {where}: {numbers}."
                     + (cause and f"\nLikely cause: {cause}.")
@@ -131,22 +130,22 @@ def _compare(trial: Trial, one_by_one: bool) -> bool:
             if one_by_one and name not in trial.weights:
                 raise Inconclusive(
                     f"{what} cannot be measured at {where}: there f has a kink, is not finite, "
-                    "or is so large that rounding hides its slope. Move the input."
+                    "or is so large that rounding hides its derivative. Move the input."
                 )
     has_output = any(u.any() for u in trial.upstream)
     return has_output and confirmed == {n for n, x in trial.point.items() if x.size} != set()
 
 
 def _compare_recorded(trial: Trial) -> None:
-    """Higher orders differentiate the recorded pass, so it must equal the one just checked."""
+    """Higher orders differentiate the recorded pass, so it must equal the plain one."""
     try:
         recorded = trial.gradients(record=True)
     except NoSecondDerivative:
         raise
-    except GraphError as error:  # the rule ran, and the engine refused what it returned
+    except GraphError as error:  # The engine refused what `backward` returned.
         raise AssertionError(f"with create_graph=True, {error}") from None
     for name, checked in trial.gradients().items():
         what = f"with create_graph=True the gradient of {name} is wrong"
-        cause = "the rule does one thing for an array and another for a Tensor"
+        cause = "backward does one thing for an array and another for a Tensor"
         bound = trial.tolerance.of(largest(checked)) / 10
         require_close(recorded[name], checked, bound, what, cause)

@@ -1,7 +1,6 @@
 """What must hold for an op on any inputs, besides the values of its derivatives."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..ops.copies import Cast
 from ..ops.dtypes import Array, DType, float32, float64
 from ..ops.results import IndexedGrad, Saved, as_gradients, as_tuple
 from .close import array_of, largest, require_close
-from .differences import ROUNDING
+from .finite_differences import ROUNDING
 from .trial import (
     Inconclusive,
     Point,
@@ -25,17 +24,20 @@ from .trial import (
 )
 
 
-def check_conduct(trial: Trial, nodes: list[Node]) -> set[str]:
-    """Check these nodes of a pass, and a pass in float32. Return the stages that widen float32."""
-    first = list(map(_check_rule, nodes))
+def check_side_effects_and_dtypes(trial: Trial, nodes: list[Node]) -> set[str]:
+    """Check that `backward` has no side effects, and that float32 inputs give float32 outputs.
+
+    Return which of "forward" and "backward" compute in float64 although the inputs are float32.
+    """
+    first = list(map(_check_backward, nodes))
     outputs = trial.function(*leaves(_cast(trial.point, float32)))
-    if first != [_contents(_call_rule(node, _upstream(node))) for node in nodes]:
+    if first != [_contents(_call_backward(node, _upstream(node))) for node in nodes]:
         raise AssertionError(
             "backward gave another gradient when it ran a second time, after another forward: "
             "let it read only its arguments."
         )
     narrow = nodes_behind(outputs)
-    casts = any(isinstance(node.op, Cast) for node in narrow)  # which may widen on purpose
+    casts = any(isinstance(node.op, Cast) for node in narrow)  # A cast may widen on purpose.
     for position, (y, wide) in enumerate(zip(outputs, trial.outputs)):
         if y.shape != wide.shape or (y.dtype != float32 and not casts):
             raise AssertionError(
@@ -46,42 +48,43 @@ def check_conduct(trial: Trial, nodes: list[Node]) -> set[str]:
 
 
 def check_float32(trial: Trial) -> None:
-    """If every true value fits in float32, then none comes out as NaN or ∞ there."""
+    """Check that no result is NaN or ∞ in float32, if all true values fit in float32."""
     narrow = _cast(trial.point, float32)
     results = dict(trial.results(narrow))
-    if all(np.isfinite(ours).all() for ours in results.values()):
+    if all(np.isfinite(actual).all() for actual in results.values()):
         return
     true = dict(trial.results(_cast(narrow, float64)))
     if all((abs(x) < 1e30).all() for x in (*true.values(), *trial.point.values())):
-        for name, ours in results.items():
-            for at in map(tuple, np.argwhere(~np.isfinite(ours)).tolist()):
+        for name, actual in results.items():
+            for at in map(tuple, np.argwhere(~np.isfinite(actual)).tolist()):
                 raise AssertionError(
-                    f"in float32, {name} is {ours[at]} at element {at}, but in float64 it is "
+                    f"in float32, {name} is {actual[at]} at element {at}, but in float64 it is "
                     f"{true[name][at]:.6g}.\nLikely cause: a step on the way overflows or "
                     "vanishes, as exp does beyond ±88: rearrange the formula."
                 )
 
 
-def check_values(trial: Trial, expected: Any) -> None:
-    """The outputs are those that the user's own formula gave."""
+def check_values(trial: Trial, expected: object) -> None:
+    """Check the outputs against those of the user's own formula."""
     wanted = [y.numpy() for y in float_outputs(expected)]
     if len(wanted) != len(trial.outputs):
         counts = f"{len(trial.outputs)} arrays of floats, but expected gives {len(wanted)}"
         raise AssertionError(f"forward gives {counts}.")
     if any(y.size and np.isnan(y).all() for y in wanted):
         raise Inconclusive("expected gave only NaN")
-    for ours, right in zip(trial.outputs, wanted):
+    for actual, right in zip(trial.outputs, wanted):
         bound = trial.tolerance.of(np.nan_to_num(right)) + ROUNDING * largest(right, 0)
-        require_close(ours, right, bound, "forward is wrong")
+        require_close(actual, right, bound, "forward is wrong")
 
 
 def check_reference(trial: Trial, dtype: DType, tolerance: float) -> None:
-    """Fused ops, in `dtype`, give the outputs and gradients that their references do in float64."""
+    """Check the results of fused ops in `dtype` against those of their references in float64."""
     point = _cast(trial.point, dtype)
     fused = dict(trial.results(point))
     with unfused():
         for name, right in trial.results(_cast(point, float64)):
-            right = np.where(np.isfinite(right.astype(dtype)), right, np.nan)  # else it is no guide
+            # A value that does not fit in `dtype` cannot be compared.
+            right = np.where(np.isfinite(right.astype(dtype)), right, np.nan)
             what = f"in {dtype}, {name} differs from the reference"
             require_close(fused[name], right, tolerance * largest(right), what)
 
@@ -90,13 +93,13 @@ def _cast(point: Point, dtype: DType) -> Point:
     return {name: x.astype(dtype) for name, x in point.items()}
 
 
-def _check_rule(node: Node) -> list[bytes]:
-    """The rule changes nothing that it is given. Return the contents of its gradients."""
+def _check_backward(node: Node) -> list[bytes]:
+    """Check that `backward` changes none of its arguments. Return the bytes of its gradients."""
     given = {"grad": _upstream(node), "out": node.output}
     given |= {f"input {i}": x for i, x in enumerate(node.inputs)}
     given |= {f"the saved value {name!r}": value for name, value in (node.saved or {}).items()}
     before = {name: _contents(value) for name, value in given.items()}
-    returned = _contents(_call_rule(node, given["grad"]))
+    returned = _contents(_call_backward(node, given["grad"]))
     for name, value in given.items():
         if _contents(value) != before[name]:
             raise AssertionError(
@@ -106,11 +109,11 @@ def _check_rule(node: Node) -> list[bytes]:
     return returned
 
 
-def _contents(tree: Any) -> list[bytes]:
+def _contents(tree: object) -> list[bytes]:
     return [x.tobytes() for x in trees.leaves(tree) if isinstance(x, np.ndarray)]
 
 
-def _upstream(node: Node) -> Any:
+def _upstream(node: Node) -> Array | tuple[Array, ...]:
     def weights(y: Array) -> Array:
         drawn = far_from_zero(np.random.default_rng(0), y.shape)
         return np.where(np.isfinite(y) & is_float(y), drawn, 0).astype(y.dtype)
@@ -119,7 +122,7 @@ def _upstream(node: Node) -> Any:
 
 
 @no_grad
-def _call_rule(node: Node, grad: Any) -> list[Array]:
+def _call_backward(node: Node, grad: Array | tuple[Array, ...]) -> list[Array]:
     """What `backward` returns, before the engine casts it and undoes broadcasting."""
     returned = as_gradients(node.op.backward(grad, node.output, *node.inputs, **node.saved or {}))
     wanted = [g() if callable(g) else g for g, source in zip(returned, node.sources) if source]
@@ -131,6 +134,6 @@ def _widening_stages(node: Node) -> Iterator[str]:
     if all(x is None or x.dtype != float64 for x in node.inputs):
         raw = node.op.forward(*node.inputs)
         made = [*as_tuple(raw.output if type(raw) is Saved else raw), *(node.saved or {}).values()]
-        for stage, arrays in ("forward", made), ("backward", _call_rule(node, _upstream(node))):
+        for stage, arrays in ("forward", made), ("backward", _call_backward(node, _upstream(node))):
             if any(getattr(array, "dtype", float32) == float64 for array in arrays):
                 yield stage

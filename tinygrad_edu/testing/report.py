@@ -1,4 +1,4 @@
-"""The verdict of `check_op` on an op that passed: what was checked, and what was not."""
+"""The report of `check_op` on an op that passed: what was checked, and what was not."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,9 +13,9 @@ class Report:
 
     Attributes:
         order: the highest order of derivative that is right. It is 0 for a surrogate.
-        measured: on how many examples every input's slopes were measured.
-        unusable: why the other examples proved less, and how often.
-        checked: what else held, such as "kinks" and "vmap".
+        measured: on how many small examples the gradient of every input could be checked.
+        unusable: why the other small examples could not be used, and how often.
+        checked: which other checks passed, such as "kinks" and "vmap".
         unchecked: what could not be checked, and why.
         widens: where float32 becomes float64 inside the op, which costs speed: "forward" or
             "backward".

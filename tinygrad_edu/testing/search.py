@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -22,10 +21,10 @@ from .trial import DEFAULT, Tolerance, as_function, as_inputs, is_float
 
 
 def check_op(
-    op: Any,
-    inputs: Any = None,
+    op: Callable[..., object],
+    inputs: object = None,
     *,
-    expected: Callable[..., Any] | None = None,
+    expected: Callable[..., object] | None = None,
     order: int | None = None,
     rtol: float = DEFAULT.relative,
     atol: float = DEFAULT.absolute,
@@ -39,12 +38,12 @@ def check_op(
         inputs: None draws floats of many shapes, signs and sizes, one for each parameter. Else a
             function from a `Draw` to a list of inputs, or to `(op, inputs)` or `(op, inputs,
             expected)` if the op's settings are drawn too. A Hypothesis strategy, or a list of
-            strategies and values, serves too.
+            strategies and values, works too.
         expected: a function of arrays that gives what `forward` should.
-        order: the highest derivative, which must be right. None checks two, and lets a rule that
-            has only a first pass with a warning.
-        rtol: how far a value or a derivative may be from the true one, as a share of that.
-        atol: how far it may be besides.
+        order: the highest derivative, which must be right. None checks two, but an op that has
+            only a first derivative passes with a warning.
+        rtol: how far a value or a derivative may be from the true one, relative to its size.
+        atol: the absolute error that is allowed in addition.
         examples: how many small examples to draw. Some of them are then drawn again with each
             axis long in turn. They are the same in every run.
         shrink: whether to look for the simplest failing example.
@@ -59,7 +58,7 @@ def check_op(
     checker = Checker(name, order, Tolerance(rtol, atol), guessing)
 
     def draw_example(draw: Draw) -> Example:
-        return _example(op, inputs, expected, draw, hypothesis.strategies.SearchStrategy)
+        return _example(op, inputs, expected, draw)
 
     def explore() -> None:
         with enable_grad(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -120,8 +119,12 @@ def _search(
         shrink_recipe(failing, run)
 
 
-def _example(op: Any, inputs: Any, expected: Any, draw: Draw, strategy: type) -> Example:
-    if isinstance(inputs, strategy):
+def _example(
+    op: Callable[..., object], inputs: object, expected: Callable[..., object] | None, draw: Draw
+) -> Example:
+    from hypothesis.strategies import SearchStrategy  # It is an extra, so we import it late.
+
+    if isinstance(inputs, SearchStrategy):
         drawn = draw(inputs)
     elif callable(inputs):
         drawn = inputs(draw)
@@ -130,8 +133,8 @@ def _example(op: Any, inputs: Any, expected: Any, draw: Draw, strategy: type) ->
     elif inputs is None:
         drawn = any_floats(as_function(op), draw)
     else:
-        drawn = [draw(x) if isinstance(x, strategy) else x for x in as_inputs(inputs)]
+        drawn = [draw(x) if isinstance(x, SearchStrategy) else x for x in as_inputs(inputs)]
     if isinstance(drawn, tuple) and len(drawn) in (2, 3) and callable(drawn[0]):
-        op, drawn, expected = (*drawn, expected)[:3]
+        op, drawn, expected = drawn[0], drawn[1], drawn[2] if len(drawn) == 3 else expected
     given = [array_of(x) if is_float(x) or isinstance(x, Tensor) else x for x in as_inputs(drawn)]
     return Example(as_function(op), given, expected)

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from types import EllipsisType
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
@@ -10,7 +11,17 @@ from ..extras import import_extra
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
 
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
 Choice = TypeVar("Choice")
+KeyItem = int | slice | Array | EllipsisType | None
+
+
+class DrawFunction(Protocol):
+    """Draws a value from a Hypothesis strategy, as `data.draw` does."""
+
+    def __call__(self, strategy: "SearchStrategy[Choice]", /) -> Choice: ...
 
 
 class Draw:
@@ -21,11 +32,11 @@ class Draw:
     many functions have no derivative there. In your own `@given`, use `Draw(data.draw)`.
     """
 
-    def __init__(self, draw: Callable[[Any], Any]) -> None:
+    def __init__(self, draw: DrawFunction) -> None:
         self._draw = draw
         self._random = np.random.default_rng(self.integer(0, 255))
 
-    def __call__(self, strategy: Any) -> Any:
+    def __call__(self, strategy: "SearchStrategy[Choice]") -> Choice:
         """A value from any Hypothesis strategy."""
         return self._draw(strategy)
 
@@ -103,16 +114,16 @@ class Draw:
         ]
 
     def mask(self, shape: int | Sequence[int]) -> Array:
-        """Booleans, rather more of them True."""
+        """Booleans, of which about 60% are True."""
         return np.asarray(self._random.random(shape) < 0.6)
 
     def ids(self, shape: int | Sequence[int], size: int, low: int = 0) -> Array:
         """Indices from `low` to `size` - 1, which may repeat."""
         return np.asarray(self._random.integers(low, size, shape))
 
-    def key(self, shape: Shape) -> tuple[Any, ...]:
-        """A NumPy index of any kind into an array of this shape. It may name a place twice."""
-        key: list[Any] = []
+    def key(self, shape: Shape) -> tuple[KeyItem, ...]:
+        """A NumPy index of any kind into an array of this shape. It may pick an element twice."""
+        key: list[KeyItem] = []
         picks = self.shape(1, 2)
         for size in shape[: self.pick(len(shape), 1)]:
             kind = self.pick("array", "slice", "integer", "mask") if size else "slice"
@@ -133,15 +144,15 @@ class Draw:
         return slice(start, stop, self.pick(None, 2, -1, 1, -2))
 
 
-# Around 1, below it, above it, large and tiny: most domains hold at least one of these.
+# These ranges are around 1, below 1, above 1, large and tiny. Most domains contain one of them.
 MAGNITUDES = [(0.1, 2.0), (0.05, 0.95), (1.05, 4.0), (4.0, 30.0), (0.003, 0.05)]
 
 
-def any_floats(op: Callable[..., Any], draw: Draw) -> list[Array]:
+def any_floats(op: Callable[..., object], draw: Draw) -> list[Array]:
     """The strategy for an op of which only the signature is known."""
 
     def kind() -> tuple[tuple[float, float], int]:
-        return draw.pick(*MAGNITUDES), draw.pick(0, 1, 0, 1, -1)  # a sign of 0 means both
+        return draw.pick(*MAGNITUDES), draw.pick(0, 1, 0, 1, -1)  # A sign of 0 means both.
 
     shape, usual, inputs = draw.shape(least=1), kind(), []
     for _ in range(draw.pick(*_arities(op))):
@@ -151,9 +162,9 @@ def any_floats(op: Callable[..., Any], draw: Draw) -> list[Array]:
     return inputs
 
 
-def _arities(op: Callable[..., Any]) -> list[int]:
-    """How many inputs the op may take. A parameter with a default is left to it."""
-    owner = getattr(op, "__self__", None)  # of `apply`, if it is an autograd.Function's
+def _arities(op: Callable[..., object]) -> list[int]:
+    """How many inputs the op may take. A parameter that has a default gets no input."""
+    owner = getattr(op, "__self__", None)  # The class, if `op` is an autograd.Function's `apply`.
     forward = getattr(owner if isinstance(owner, type) else op, "forward", op)
     parameters = [p for p in inspect.signature(forward).parameters.values() if p.name != "ctx"]
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

@@ -1,8 +1,8 @@
-"""A function at one point in float64, with a random upstream gradient: what the checks examine."""
+"""`Trial`: a function at one point in float64, with a random upstream gradient."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,19 +13,20 @@ from ..ops.dtypes import Array, float64
 from ..ops.op import Op
 from ..transforms.passes import grad
 from .close import array_of
-from .weights import standing_in, weights_of
+from .weights import substitute, weights_of
 
-Function = Callable[..., list[Tensor]]  # from float64 tensors to float64 tensors
-Point = dict[str, Array]  # a function's inputs, under the names that messages give them
+Function = Callable[..., list[Tensor]]  # It takes and returns float64 tensors.
+Size = TypeVar("Size", float, Array)
+Point = dict[str, Array]  # A function's inputs, under the names that messages use for them.
 
 
 class Tolerance(NamedTuple):
-    """How far a right gradient may be from a measured one."""
+    """How far a correct gradient may be from a finite difference."""
 
     relative: float = 1e-5
     absolute: float = 1e-11
 
-    def of(self, size: Any) -> Any:
+    def of(self, size: Size) -> Size:
         """The distance allowed from a number of this size."""
         return self.relative * abs(size) + self.absolute
 
@@ -39,31 +40,34 @@ class Inconclusive(AssertionError):
 
 @dataclass
 class Trial:
-    """The gradient of the gradient is the second derivative, so one class serves every order."""
+    """A function, the point at which we check it, and the upstream gradient of each output.
+
+    The second derivative is the gradient of the backward pass, so this class serves every order.
+    """
 
     function: Function
     point: Point
     tolerance: Tolerance = DEFAULT
-    weights: Collection[str] = ()  # the names in `point` of what the function closes over
-    below: "Trial | None" = None  # the trial whose backward pass this is
+    weights: Collection[str] = ()  # The names in `point` of the weights that the function uses.
+    previous: "Trial | None" = None  # The trial of which this is the backward pass.
 
     def __post_init__(self) -> None:
-        self.order: int = self.below.order + 1 if self.below else 1
+        self.order: int = self.previous.order + 1 if self.previous else 1
         self.outputs = self.values(self.point)
         random = np.random.default_rng([self.order, 0])
-        self.upstream = [  # 0 for an output that is masked with -∞
+        self.upstream = [  # An output that is masked with -∞ gets 0.
             np.where(np.isfinite(y), far_from_zero(random, y.shape), 0) for y in self.outputs
         ]
 
     @classmethod
     def of(
         cls,
-        f: Callable[..., Any],
-        inputs: Sequence[Any],
+        f: Callable[..., object],
+        inputs: Sequence[object],
         tolerance: Tolerance = DEFAULT,
-        among: Sequence[Any] | None = None,
+        among: Sequence[object] | None = None,
     ) -> Self:
-        """`f` as a function of its float inputs and its weights, or only of those in `among`."""
+        """Make `f` a function of its float inputs and weights, or of the inputs in `among`."""
         arrays = {i: array_of(x) for i, x in enumerate(inputs) if is_float(x)}
         places = [i for i in arrays if among is None or among[i]]
         point = {f"input {i}": arrays[i].astype(float64) for i in places}
@@ -71,7 +75,7 @@ class Trial:
 
         def call(tensors: Sequence[Tensor]) -> list[Tensor]:
             given = dict(zip(places, tensors))
-            with standing_in([x.clone() for x in buffers], buffers):  # which a call may change
+            with substitute([x.clone() for x in buffers], buffers):  # A call may change them.
                 return float_outputs(f(*(given.get(i, x) for i, x in enumerate(inputs))))
 
         weights = {}
@@ -80,7 +84,7 @@ class Trial:
         point |= {name: weight.numpy().astype(float64) for name, weight in weights.items()}
 
         def function(*tensors: Tensor) -> list[Tensor]:
-            with standing_in(tensors[len(places) :], weights.values()):
+            with substitute(tensors[len(places) :], weights.values()):
                 outputs = [y.clone() for y in call(tensors)] if weights else call(tensors)
             if tensors and tensors[0].dtype == float64 and any(y.dtype != float64 for y in outputs):
                 raise Inconclusive(
@@ -92,7 +96,7 @@ class Trial:
         return cls(function, point, tolerance, weights)
 
     def next_order(self) -> "Trial":
-        """The backward pass as a function in its own right: of the inputs, then the upstream."""
+        """Return the trial of the backward pass, a function of the inputs and the upstream."""
         count = len(self.point)
 
         def backward(*given: Tensor) -> list[Tensor]:
@@ -100,7 +104,7 @@ class Trial:
             return _backward(self.function(*inputs), inputs, upstream, record=True)
 
         upstream = {f"order {self.order}'s upstream {i}": u for i, u in enumerate(self.upstream)}
-        return replace(self, function=backward, point=self.point | upstream, below=self)
+        return replace(self, function=backward, point=self.point | upstream, previous=self)
 
     def nodes(self) -> list[Node]:
         """The ops that one call records."""
@@ -111,17 +115,17 @@ class Trial:
         return [output.numpy() for output in self.function(*leaves(point))]
 
     def terms(self, point: Point) -> Array:
-        """The terms of Σ upstream · outputs, the sum whose slopes the gradients are."""
+        """The terms of Σ upstream · outputs. The backward pass gives the gradient of this sum."""
         try:
             pairs = zip(self.upstream, self.values(point))
             return np.concatenate([[], *(u[u != 0] * y[u != 0] for u, y in pairs)])
-        except Exception:  # off the function's domain, or to another shape
+        except Exception:  # The point is outside the domain, or an output changed its shape.
             return np.array(np.nan)
 
     def gradients(
         self, point: Point | None = None, upstream: Sequence[Array] = (), record: bool = False
     ) -> Point:
-        """What the backward pass gives each input: here, unless another place is named."""
+        """The gradient of each input from the backward pass, at `self.point` by default."""
         inputs = leaves(point or self.point)
         found = _backward(self.function(*inputs), inputs, upstream or self.upstream, record)
         return {name: gradient.numpy() for name, gradient in zip(self.point, found)}
@@ -135,7 +139,10 @@ class Trial:
 
 
 def _backward(
-    outputs: list[Tensor], inputs: Sequence[Tensor], upstream: Sequence[Any], record: bool
+    outputs: list[Tensor],
+    inputs: Sequence[Tensor],
+    upstream: Sequence[Array | Tensor],
+    record: bool,
 ) -> list[Tensor]:
     seeds = [u for y, u in zip(outputs, upstream) if y.requires_grad]
     if not seeds or not inputs:
@@ -145,11 +152,11 @@ def _backward(
 
 
 def far_from_zero(random: "np.random.Generator", shape: tuple[int, ...]) -> Array:
-    """Random weights that avoid 0 and ±1, which would hide faults."""
+    """Random weights that avoid 0 and ±1, which would hide mistakes."""
     return np.asarray(random.uniform(1.5, 3, shape) * np.sign(random.random(shape) - 0.5))
 
 
-def is_float(value: Any) -> bool:
+def is_float(value: object) -> bool:
     """Whether this is a float, or a Tensor, an array or a nested list of floats."""
     if isinstance(value, list):
         numbers = all(type(item) in (int, float) for item in value)
@@ -158,7 +165,7 @@ def is_float(value: Any) -> bool:
     return isinstance(value, float) or getattr(getattr(value, "dtype", None), "kind", "") == "f"
 
 
-def as_inputs(inputs: Any) -> list[Any]:
+def as_inputs(inputs: object) -> list[object]:
     """One input, or a list or tuple of them, as a list."""
     return list(inputs) if isinstance(inputs, list | tuple) else [inputs]
 
@@ -168,8 +175,8 @@ def leaves(point: Point) -> list[Tensor]:
     return [as_tensor(x.copy("K")).requires_grad_() for x in point.values()]
 
 
-def float_outputs(result: Any) -> list[Tensor]:
-    """The floats in what a function returned. A bare array counts: it has left the graph."""
+def float_outputs(result: object) -> list[Tensor]:
+    """The floats in what a function returned. This includes arrays, which have left the graph."""
     return [as_tensor(y) for y in trees.leaves(result) if is_float(y)]
 
 
@@ -179,8 +186,8 @@ def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
     return [node for node in reversed(backward_order(roots)) if node.op]
 
 
-def as_function(f: Any) -> Callable[..., Any]:
-    """What is to be called: an op for its class, and `apply` for an `autograd.Function`."""
-    if hasattr(f, "setup_context"):
+def as_function(f: Callable[..., object]) -> Callable[..., object]:
+    """Return what to call: an instance of an op's class, or `apply` of an `autograd.Function`."""
+    if hasattr(f, "setup_context") and hasattr(f, "apply"):
         return f.apply
     return f() if isinstance(f, type) else f

@@ -2,17 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from ..engine.graph import backward_order
 from ..engine.tensor import Tensor
 from ..ops.levels import clock
 
+# These attributes hold a tensor's values and its place in the graph.
 _STATE = "_value", "_node", "_level", "_tangent", "_variable", "_view"
 
 
-def weights_of(f: Any, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:
-    """A module's parameters, and every other leaf from outside that the call reaches, by name."""
+def weights_of(f: object, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:
+    """Find a module's parameters, and all older leaves that the call uses. Give each a name."""
     named = f.named_parameters() if hasattr(f, "named_parameters") else ()
     names = {weight: f"the parameter {name}" for name, weight in named if weight.requires_grad}
     start = next(clock)
@@ -24,8 +24,8 @@ def weights_of(f: Any, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:
 
 
 @contextlib.contextmanager
-def standing_in(tensors: Iterable[Tensor], weights: Iterable[Tensor]) -> Iterator[None]:
-    """In this block each weight has a tensor's values and its place in the graph."""
+def substitute(tensors: Iterable[Tensor], weights: Iterable[Tensor]) -> Iterator[None]:
+    """Inside this block, each weight behaves as the matching tensor, also in the graph."""
     with contextlib.ExitStack() as undo:
         for tensor, weight in zip(tensors, weights, strict=True):
             for name in _STATE:

@@ -1,8 +1,7 @@
-"""`find_wrong_gradient`: when a whole model's gradient is wrong, find the op to blame."""
+"""`find_wrong_gradient`: when a whole model's gradient is wrong, find the failing op."""
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -30,19 +29,19 @@ from .trial import (
 
 @np.errstate(all="ignore")
 def find_wrong_gradient(
-    f: Callable[..., Any],
-    inputs: Any = (),
+    f: Callable[..., object],
+    inputs: object = (),
     *,
     order: int | None = None,
     rtol: float = DEFAULT.relative,
     atol: float = DEFAULT.absolute,
 ) -> list[str]:
-    """Run `f(*inputs)` once, then check each op's rule alone, on the values that it really got.
+    """Run `f(*inputs)` once, then check each op's `backward` alone, on the values that it got.
 
     `f` may be a model, or a function that uses one: parameters need not be among the inputs, and
-    no `.grad` is touched. The list has an entry for each guilty op, which names it, the line
-    where it first went wrong, and how. An op that could never be measured gets a warning.
-    `order`, `rtol` and `atol` are as in `check_op`. A surrogate is passed over.
+    no `.grad` is touched. The list has an entry for each failing op, which names it, the line
+    where it first went wrong, and how. An op that could never be checked gets a warning.
+    `order`, `rtol` and `atol` are as in `check_op`. A surrogate gradient is skipped.
     """
     if order is not None and order < 1:
         raise ValueError(f"find_wrong_gradient: order must be 1 or more, but got {order}")
@@ -52,31 +51,31 @@ def find_wrong_gradient(
         raise Inconclusive(
             "find_wrong_gradient: f recorded no op: return a Tensor that requires a gradient"
         )
-    guilty: dict[str, str] = {}
+    failing: dict[str, str] = {}
     unmeasured: dict[str, str] = {}
-    measured = {"cast"}  # to or from float32, which is too coarse to measure
+    measured = {"cast"}  # A cast involves float32, which is too coarse for finite differences.
     for node in nodes:
         if node.output is None:
-            recall(node)  # after a checkpoint; or else it raises, as f has called backward()
+            recall(node)  # A checkpoint freed the values. This raises if f called backward().
         kind, where = node.name, f"{node.name} at {node.line}"
-        if kind in guilty or node.op.surrogate:
+        if kind in failing or node.op.surrogate:
             continue
         try:
             _check_node(node, order, Tolerance(rtol, atol))
             measured.add(kind)
         except Inconclusive as reason:
             unmeasured.setdefault(kind, f"{where} could not be checked: {reason}")
-        except AssertionError as fault:
-            guilty[kind] = f"{where}: {fault}"
+        except AssertionError as failure:
+            failing[kind] = f"{where}: {failure}"
         except Exception as error:
-            guilty[kind] = f"{where}: it raised {error!r}"
+            failing[kind] = f"{where}: it raised {error!r}"
     for kind, message in unmeasured.items():
-        if kind not in measured and kind not in guilty:
+        if kind not in measured and kind not in failing:
             warnings.warn(message, stacklevel=3)
-    return list(guilty.values())
+    return list(failing.values())
 
 
-def _leaf(x: Any) -> Any:
+def _leaf(x: object) -> object:
     if not is_float(x):
         return as_tensor(new_array(x)) if isinstance(x, np.ndarray) else x
     values = new_array(x.numpy() if isinstance(x, Tensor) else x)
@@ -88,7 +87,7 @@ def _check_node(node: Node, order: int | None, tolerance: Tolerance) -> None:
     given = as_they_were(node)[1]
     inputs = [array_of(x).astype(float64) if is_float(x) else x for x in given]
     trial = Trial.of(node.op, inputs, tolerance, among=node.sources)
-    is_users = type(node.op) not in REGISTRY  # the tests hold ours to the second order
+    is_users = type(node.op) not in REGISTRY  # Our tests check built-in ops to order 2.
     try:
         measured = compare_to_order(trial, order or 1 + is_users)
     except FirstOrderOnly:

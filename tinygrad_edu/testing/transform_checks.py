@@ -1,11 +1,10 @@
-"""Forward mode, `vmap`, `program` and their nestings, held to the backward pass and to a loop."""
+"""Checks forward mode, `vmap`, `program` and their nestings against backward and against a loop."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from ..engine.tensor import as_tensor
+from ..engine.tensor import Tensor, as_tensor
 from ..ops.dtypes import Array
 from ..transforms.derivatives import jvp, vjp
 from ..transforms.mapping import vmap
@@ -13,16 +12,16 @@ from ..transforms.program import program
 from .close import array_of, largest, require_close
 from .trial import Trial, far_from_zero
 
-Function = Callable[..., Sequence[Any]]
-CAUSE = "its family or its tangent is wrong, or its rule reads something that is no input"
+Function = Callable[..., Sequence[Tensor]]
+CAUSE = "its base class or its tangent is wrong, or backward reads something that is not an input"
 
 
-def pulled(f: Function, upstream: Sequence[Array]) -> Function:
+def vjp_function(f: Function, upstream: Sequence[Array]) -> Function:
     """The function x ↦ Jᵀu."""
     return lambda *x: list(vjp(f, *map(as_tensor, x))[1](list(upstream)))
 
 
-def pushed(f: Function, tangents: Sequence[Array]) -> Function:
+def jvp_function(f: Function, tangents: Sequence[Array]) -> Function:
     """The function x ↦ J v."""
     return lambda *x: jvp(f, tuple(map(as_tensor, x)), tangents)[1]
 
@@ -33,9 +32,9 @@ def _tangents(trial: Trial) -> list[Array]:
 
 
 def check_forward_mode(trial: Trial) -> None:
-    """⟨u, J v⟩ = ⟨Jᵀu, v⟩."""
+    """Check that ⟨u, J v⟩ from forward mode equals ⟨Jᵀu, v⟩ from the backward pass."""
     v = _tangents(trial)
-    found = pushed(trial.function, v)(*trial.point.values())
+    found = jvp_function(trial.function, v)(*trial.point.values())
     forward = [(u * array_of(t))[u != 0] for u, t in zip(trial.upstream, found)]
     reverse = [(g * t).ravel() for g, t in zip(trial.gradients().values(), v)]
     left, right = np.concatenate(forward), np.concatenate(reverse)
@@ -48,7 +47,7 @@ def check_forward_mode(trial: Trial) -> None:
 
 
 def check_vmap(trial: Trial) -> None:
-    """A batch gives what its examples do, also where only one input has several."""
+    """Check `vmap` against a loop, with all inputs batched and with each one alone."""
     for mapped in dict.fromkeys([tuple(trial.point), *zip(trial.point)]):
         dims = tuple(0 if name in mapped else None for name in trial.point)
         batch, examples = _batch(trial, dims)
@@ -57,50 +56,56 @@ def check_vmap(trial: Trial) -> None:
 
 
 def check_program(trial: Trial) -> None:
-    """A replay on other values gives what the eager call does, and so does the gradient's."""
+    """Check a replay on other values against the eager call, for f and for its gradient."""
     _, (first, second) = _batch(trial, (0,) * len(trial.point))
-    for f in trial.function, pulled(trial.function, trial.upstream):
+    for f in trial.function, vjp_function(trial.function, trial.upstream):
         replayed = program(f)
-        replayed(*first), replayed(*first)  # both trace
+        replayed(*first), replayed(*first)  # These calls make the trace.
         expected = list(map(array_of, f(*second)))
         _compare(trial, "program", replayed(*second), expected, "the eager call")
 
 
 def check_nestings(trial: Trial) -> None:
-    """`vmap` commutes with both modes, and they with each other."""
+    """Check that the order in which `vmap`, `jvp` and `vjp` are nested does not matter."""
     f, u, v = trial.function, trial.upstream, _tangents(trial)
     batch, examples = _batch(trial, (0,) * len(v))
-    for name, mode, vector in ("vjp", pulled, u), ("jvp", pushed, v):
+    for name, mode, vector in ("vjp", vjp_function, u), ("jvp", jvp_function, v):
         expected = _looped(mode(f, vector), examples)
         _compare(trial, f"vmap of {name}", vmap(mode(f, vector))(*batch), expected)
         twice = [np.stack([part, part]) for part in vector]
         _compare(trial, f"{name} of vmap", mode(vmap(f), twice)(*batch), expected)
     x = trial.point.values()
-    expected = [array_of(part) for part in pulled(pulled(f, u), v)(*x)]  # H v
-    _compare(trial, "jvp of vjp", pushed(pulled(f, u), v)(*x), expected, "vjp of vjp")
-    _compare(trial, "vjp of jvp", pulled(pushed(f, v), u)(*x), expected, "vjp of vjp")
+    expected = [
+        array_of(part) for part in vjp_function(vjp_function(f, u), v)(*x)
+    ]  # The Hessian times v.
+    _compare(trial, "jvp of vjp", jvp_function(vjp_function(f, u), v)(*x), expected, "vjp of vjp")
+    _compare(trial, "vjp of jvp", vjp_function(jvp_function(f, v), u)(*x), expected, "vjp of vjp")
 
 
-def _batch(trial: Trial, dims: Sequence[int | None]) -> tuple[list[Any], list[Any]]:
-    """Two examples. The second lies near the first, so that it is in the domain too."""
+def _batch(trial: Trial, dims: Sequence[int | None]) -> tuple[list[Tensor], list[list[Tensor]]]:
+    """Return a batch and its two examples. The second is near the first, to be in the domain."""
     first = list(trial.point.values())
     second = [x if dim is None else x * (1 - 1e-3) for x, dim in zip(first, dims)]
     batch = [a if dim is None else np.stack([a, b]) for a, b, dim in zip(first, second, dims)]
     return list(map(as_tensor, batch)), [list(map(as_tensor, x)) for x in (first, second)]
 
 
-def _looped(f: Function, examples: Any) -> list[Array]:
+def _looped(f: Function, examples: list[list[Tensor]]) -> list[Array]:
     return [np.stack(list(map(array_of, parts))) for parts in zip(*(f(*x) for x in examples))]
 
 
 def _compare(
-    trial: Trial, what: str, found: Sequence[Any], expected: Sequence[Array], other: str = "a loop"
+    trial: Trial,
+    what: str,
+    found: Sequence[Tensor],
+    expected: Sequence[Array],
+    other: str = "a loop",
 ) -> None:
     if not all(np.isfinite(right).all() for right in expected):
-        return  # beside a NaN or ∞, one right way may give 0 · ∞ where another does not
+        return  # Next to a NaN or ∞, one correct method may compute 0 · ∞ and another may not.
     bound = trial.tolerance.of(max(map(largest, expected)))
-    for ours, right in zip(map(array_of, found), expected, strict=True):
-        require_close(ours, right, bound, f"{what} disagrees with {other}", CAUSE)
+    for actual, right in zip(map(array_of, found), expected, strict=True):
+        require_close(actual, right, bound, f"{what} disagrees with {other}", CAUSE)
 
 
 MODES = {
