@@ -121,7 +121,7 @@ def attending_in_tiles(d):
     """Long, and with no bias. Large queries make some tiles look for their peaks."""
     queries = 2 * attention.TILE + d.pick(1, 0, attention.TILE + 5)
     keys = queries + d.pick(0, 7, -attention.TILE)
-    batch = d.shape(0, 2, least=1)
+    batch = d.pick((2,), (), (2, 3), (3, 1))
     q, k, v = (d.floats((*d.narrowed(batch), length, 2)) for length in (queries, keys, keys))
     offset = d.pick(max(keys - queries, 0), 0, -1, -attention.TILE)
     future = ~np.tri(queries, keys, offset, dtype=bool)
@@ -142,7 +142,7 @@ def sequence(op, d, gates, states=1):
 def sliding(d):
     """Any windows at all: they may overlap, skip pixels, or lie wholly in the padding."""
     return tuple(
-        windows.Sliding(d.integer(2, 4), *(d.pick(2, 1) for _ in range(4)), d.integer(0, 2))
+        windows.Sliding(d.size(1) + 1, *(d.pick(2, 1) for _ in range(4)), d.integer(0, 2))
         for _ in range(d.pick(2, 1))
     )
 

@@ -58,7 +58,7 @@ def test_each_guilty_op_is_named_once_with_its_line(monkeypatch):
     norm, square = find_wrong_gradient(lambda: loss(middle))
     assert norm.startswith(f"layer_norm at {__file__}:") and "sign is flipped" in norm
     assert square.startswith(f"Square at {__file__}:{middle.__code__.co_firstlineno + 2}: ")
-    assert "backward gives 0.5 times" in square
+    assert "the gradient is 0.5 times" in square
 
 
 def test_it_checks_the_real_values():

@@ -17,6 +17,7 @@ LENGTHS = 19, 67, 131  # These are primes just past 16, 64 and 128, so the last 
 SMALL_EXAMPLES = 16  # How many of the largest small examples are drawn again.
 SPARE_ATTEMPTS = 4  # How often an axis may give an unusable example before we give up on it.
 MAX_ELEMENTS = 5_000_000  # Larger outputs would take too much time and memory.
+MAX_COST = 50_000_000  # The limit for `_cost`.
 
 Axis = tuple[int, int]  # The position of an input, and an axis of it, counted from the end.
 DrawExample = Callable[[SeededDraw], Example | None]
@@ -45,11 +46,18 @@ def check_long_axes(
                     continue
                 draw = SeededDraw(recipe._replace(long_sizes=sizes, length=length))
                 before = checker.long_examples
-                if (example := draw_example(draw)) and not checker.passes(example):
+                example = draw_example(draw)
+                if example and _cost(example) <= MAX_COST and not checker.passes(example):
                     return draw
                 tried.update(targets)
                 passed.update(targets if checker.long_examples > before else [])
     return None
+
+
+def _cost(example: Example) -> int:
+    """Estimate the work as that of attention along the longest axis of the largest input."""
+    arrays = [x for x in example.inputs if isinstance(x, np.ndarray)]
+    return max((x.size * max(x.shape, default=1) for x in arrays), default=0)
 
 
 def _axes_of_sizes(draw_example: DrawExample, small: SeededDraw) -> list[list[Axis]]:
