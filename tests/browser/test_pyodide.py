@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-TESTS = "engine ops transforms nn optim testing test_cases.py test_func.py test_numbers.py"
+TESTS = "engine ops transforms nn optim testing test_autodiff_pitfalls.py"
+TESTS += " test_func.py test_numbers.py"
 
 
 @pytest.mark.browser

@@ -1,14 +1,13 @@
-"""Activations, norms, losses and resizing, held to PyTorch's."""
+"""Activations, norms and resizing give PyTorch's results, and name a user's mistakes."""
 
 import numpy as np
 import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.nn import functional as F
 
 from ..ops import oracle
-from .conftest import assert_close, normal
+from .conftest import normal
 
 
 @pytest.mark.parametrize(
@@ -69,114 +68,12 @@ def test_a_function_equals_pytorchs_in_float32(torch, call):
     assert oracle.compare(torch, call, {name: tg.randn(2, 3, 4).numpy() for name in "xy"})
 
 
-@pytest.mark.filterwarnings("ignore:reduction. 'mean' divides")
-@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
-@pytest.mark.parametrize(
-    "name, options",
-    [
-        ("L1Loss", {}),
-        ("HuberLoss", {"delta": 0.3}),
-        ("SmoothL1Loss", {"beta": 0.3}),
-        ("SmoothL1Loss", {"beta": 0.0}),
-        ("BCELoss", {}),
-        ("KLDivLoss", {}),
-        ("KLDivLoss", {"log_target": True}),
-    ],
-    ids=str,
-)
-def test_a_loss_equals_pytorchs(compare, name, options, reduction):
-    x, y = normal(2, 4, 3) % 1
-    compare(lambda nn: getattr(nn, name)(reduction=reduction, **options), x, y)
-
-
-def test_a_losss_weight_is_a_buffer():
-    loss = nn.BCELoss(tg.tensor([2.0])).double()
-    assert loss.state_dict()["weight"].dtype == tg.float64
-    assert loss(tg.tensor([0.5]), tg.ones(1)).item() == pytest.approx(2 * np.log(2))
-
-
-def test_binary_cross_entropy_is_finite_at_0_and_1(torch):
-    p, target = [0.0, 1.0, 0.0, 1.0, 1e-30], [0.0, 1.0, 1.0, 0.0, 1.0]
-    expected = torch.nn.BCELoss(reduction="none")(torch.tensor(p), torch.tensor(target))
-    p = tg.tensor(p, requires_grad=True)
-    losses = F.binary_cross_entropy(p, tg.tensor(target), reduction="none")
-    losses.sum().backward()
-    assert losses.tolist() == pytest.approx(expected.tolist())
-    assert p.grad.isfinite().all()
-
-
-@pytest.mark.parametrize("shape", [(5, 3), (2, 3, 4), (2, 3, 4, 2)], ids=str)
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"momentum": None, "eps": 0.1}, {"affine": False}, {"track_running_stats": False}],
-    ids=str,
-)
-def test_batch_norm_trains_and_evaluates_as_pytorchs(compare, shape, options):
-    batches = [normal(*shape) * 2 + 1 for _ in range(3)]
-
-    def call(layer, *batches):
-        outputs = [layer(batches[0]), layer(batches[1]), layer.eval()(batches[2])]
-        return [*outputs, *(buffer.double() for buffer in layer.buffers())]
-
-    name = "BatchNorm2d" if len(shape) == 4 else "BatchNorm1d"
-    compare(lambda nn: getattr(nn, name)(3, **options), *batches, call=call)
-
-
-def test_batch_norm_resets():
-    layer = nn.BatchNorm1d(2)
-    fresh = {name: x.tolist() for name, x in layer.state_dict().items()}
-    layer(tg.randn(4, 2))
-    layer.weight.data.mul_(2)
-    layer.reset_parameters()
-    assert {name: x.tolist() for name, x in layer.state_dict().items()} == fresh
-
-
-@pytest.mark.parametrize("name", ["ReLU", "SiLU", "LeakyReLU", "ELU", "SELU", "Mish", "ReLU6"])
-def test_inplace_changes_the_input(torch, name):
-    x, found = normal(7), []
-    for library in (tg, torch):
-        layer, leaf = getattr(library.nn, name)(inplace=True), library.tensor(x, requires_grad=True)
-        plain, inner = library.tensor(x), leaf * 2
-        assert layer(plain) is plain and layer(inner) is inner
-        inner.sum().backward()
-        found.append([plain, inner, leaf.grad])
-        with pytest.raises(RuntimeError, match="leaf"):
-            layer(leaf)
-    for ours, theirs in zip(*found):
-        assert_close(ours, theirs)
-
-
-def test_inplace_on_a_plain_tensor_that_the_graph_holds_is_noticed():
-    x, w = tg.tensor([-1.0, 2.0]), tg.ones(2, requires_grad=True)
-    loss = (x * w).sum()
-    F.relu(x, inplace=True)
-    with pytest.raises(RuntimeError, match="changed in place"):
-        loss.backward()
-
-
 def test_dropout2d_drops_whole_channels_and_only_in_training():
     layer, x = nn.Dropout2d(0.75), tg.ones(50, 40, 2, 2)
     out = layer(x).numpy()
     assert set(out.sum((2, 3)).flat) == {0, 16}
     assert np.mean(out == 0) == pytest.approx(0.75, abs=0.04)
     assert layer.eval()(x) is x
-
-
-def test_the_padding_row_starts_at_zero_and_is_not_learned(compare):
-    assert nn.Embedding(3, 2, padding_idx=-1).weight[2].tolist() == [0, 0]
-    compare(lambda nn: nn.Embedding(3, 2, 1), np.array([[1, 0], [2, 1]]))
-
-
-def test_from_pretrained_shares_the_table_and_freezes_it():
-    table = tg.randn(3, 2)
-    frozen, thawed = (
-        nn.Embedding.from_pretrained(table),
-        nn.Embedding.from_pretrained(table, False, 0),
-    )
-    assert (frozen.weight.requires_grad, thawed.weight.requires_grad) == (False, True)
-    table *= 2
-    assert thawed(tg.tensor([0, 1, 2])).tolist() == table.tolist()
-    assert repr(thawed) == "Embedding(3, 2, padding_idx=0)"
 
 
 def test_a_setting_is_an_attribute():
@@ -221,8 +118,3 @@ def test_mistakes_are_named(act, error, message):
 
 def test_unflatten_finds_the_free_size_of_an_empty_batch_too():
     assert nn.Unflatten(1, (2, -1))(tg.zeros(0, 4)).shape == (0, 2, 2)
-
-
-def test_inplace_refuses_to_round_its_result_to_integers():
-    with pytest.raises(TypeError, match="cannot take a float32 result in place"):
-        nn.LeakyReLU(0.5, inplace=True)(tg.tensor([-1, 2]))

@@ -95,7 +95,9 @@ def test_changed_after_forward(write):
     w, d = T([1.0, 1.0]), tg.tensor([[1.0, 2.0], [3.0, 4.0]])
     y = (d.T * w).sum()
     write(d)
-    with pytest.raises(RuntimeError, match=r"mul at .*test_cases.py:\d+ .*changed in place"):
+    with pytest.raises(
+        RuntimeError, match=r"mul at .*test_autodiff_pitfalls.py:\d+ .*changed in place"
+    ):
         y.backward()
     assert w.grad is None
 

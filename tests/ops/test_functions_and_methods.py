@@ -1,4 +1,4 @@
-"""The further functions and methods give PyTorch's values, dtypes and gradients."""
+"""The tensor functions and methods give PyTorch's values, dtypes and gradients."""
 
 import re
 from inspect import signature
