@@ -141,10 +141,12 @@ def sequence(op, d, gates, states=1):
 
 def sliding(d):
     """Any windows at all: they may overlap, skip pixels, or lie wholly in the padding."""
-    return tuple(
-        windows.Sliding(d.size(1) + 1, *(d.pick(2, 1) for _ in range(4)), d.integer(0, 2))
-        for _ in range(d.pick(2, 1))
-    )
+
+    def axis(length):
+        count = d.pick(length // 2 + 1, 1)
+        return windows.Sliding(length, count, *(d.pick(2, 1) for _ in range(3)), d.integer(0, 2))
+
+    return tuple(axis(d.size(1) + 1) for _ in range(d.pick(2, 1)))
 
 
 def unfold(cls, d):

@@ -89,7 +89,8 @@ def likely_cause(trial: Trial, name: str, gradients: Point, wrong: Comparison) -
 
 def cause_of_error(error: Exception) -> str:
     """Name the likely cause of an error that `backward` raised, or return "" if none fits."""
-    if not any("call_rule" in frame.name for frame in traceback.extract_tb(error.__traceback__)):
+    callers = {frame.name for frame in traceback.extract_tb(error.__traceback__)}
+    if not callers & {"call_rule", "_call_backward"}:  # The error came from outside `backward`.
         return "an axis is missing, or a transpose" if "gradient of shape" in str(error) else ""
     if "matmul" in str(error) or "not aligned" in str(error):
         return "a transpose is missing, or the factors are in the wrong order"
