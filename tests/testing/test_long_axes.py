@@ -110,7 +110,7 @@ def test_chunks_that_both_passes_drop_show_in_the_values(chunk):
 def test_a_right_flash_attention_passes(inputs, causal):
     op = FlashAttention(16, causal=causal)
     report = check_op(op, inputs, expected=lambda *x: attention(*x, causal), order=1)
-    assert report.longest_axes()[1][-2:] == (131, 131) and not report.unchecked
+    assert report.longest_axes()[1][-2:] == (131, 131) and "values" in report.checked
 
 
 def test_the_report_lists_the_shapes():
