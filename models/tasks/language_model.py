@@ -292,7 +292,7 @@ def _names_a_run(run: RunWriter, source: PathName) -> bool:
     """Whether `--from` names a run folder. After a checkpoint, that folder need not exist."""
     if run.resumed:
         return "started_from" in run.description
-    return not is_published(source) and Path(source, SETTINGS).exists()
+    return not is_published(source)
 
 
 def train_language_model(

@@ -46,6 +46,8 @@ class Run:
         run = cls(folder, {})
         if not folders.current(run.folder, SETTINGS).is_file():
             why = f"there is no {SETTINGS} in it" if run.folder.exists() else "it does not exist"
+            if folders.step_of(run.folder.name) and (run.folder.parent / SETTINGS).exists():
+                why = f"it is a checkpoint of the run {run.folder.parent}, so give that folder"
             raise FileNotFoundError(f"{folder} is not a run folder: {why}")
         with run.blaming(SETTINGS) as path:
             stored = json.loads(path.read_text("utf-8-sig"))

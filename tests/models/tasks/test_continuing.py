@@ -18,7 +18,7 @@ from tinygrad_edu.models.tasks import (
 
 from .test_checkpoints import resume, stored
 from .test_own_model import new_trainer, same_weights
-from .test_runs import contents, fail
+from .test_runs import contents, copy_at_each_change, fail
 
 LM = ["--width", 8, "--layers", 1, "--context", 8, "--rate", 0.01]
 
@@ -61,6 +61,23 @@ def test_stored_runs_can_be_made_longer_and_started_from(command, tmp_path, vers
     train_language_model(run / "data.txt", new, from_=run, encoding=encoding, steps=1, rate=0)
     assert same_weights(LanguageModel.load(new).model, LanguageModel.load(run).model)
     assert command(*resume(run, "--steps", 90)).status == 0 and len(rates(run)) == 90
+
+
+def test_a_crash_while_an_older_run_is_made_longer_loses_nothing(tmp_path, monkeypatch):
+    run, copies = stored(tmp_path, "language-model-v2"), []
+    with monkeypatch.context() as patch:
+        copy_at_each_change(patch, run, copies)
+        train_language_model(run / "data.txt", run, resume=True, steps=55)
+    assert len(copies) > 20
+    for copy in copies:
+        train_language_model(copy / "data.txt", copy, resume=True, steps=55)
+        assert contents(copy) == contents(run)
+
+
+def test_a_checkpoint_in_place_of_its_run_is_explained(refused, text_file, tmp_path):
+    run = stored(tmp_path)
+    train = ["train-lm", text_file, "--out", tmp_path / "new", "--from", run / "checkpoint-54"]
+    assert f"a checkpoint of the run {run}, so give that folder" in refused(*train)
 
 
 def test_a_longer_translator_keeps_its_best_weights(tmp_path, monkeypatch):
