@@ -69,7 +69,8 @@ class Forward(Differentiating):
 def _tangents(node: Node, tangents: list[Any]) -> Any:
     """The tangent of each output, given each input's, or None for a constant's."""
     op, found = node.op, NotImplemented
-    if op.built_in and op.reference and isinstance(op, Elementwise):  # fused: its rule is fast
+    if op.built_in and op.reference and isinstance(op, Elementwise) and len(tangents) == 1:
+        # The Jacobian of a fused elementwise op is diagonal, so its fast backward gives the JVP.
         found = followed_shares(node, tangents[0], [True])[0]
     elif op.built_in and op.tangent and (node.saved is None or op.reference):  # the usual case
         given = [as_kind(x, Followed._array_kind) for x in (*tangents, node.output, *node.inputs)]
