@@ -113,6 +113,17 @@ def test_a_right_flash_attention_passes(inputs, causal):
     assert report.longest_axes()[1][-2:] == (131, 131) and "values" in report.checked
 
 
+def test_a_recurrence_that_becomes_chaotic_is_no_false_alarm():
+    def logistic_map(x):
+        state = x[0]
+        for _ in range(len(x)):
+            state = 3.9 * state * (1 - state)
+        return state
+
+    report = check_op(logistic_map, lambda d: [d.between(0.1, 0.9, (d.size(1),))], examples=5)
+    assert report.measured == 5 and report.longest_axes() == {0: (131,)}
+
+
 def test_the_report_lists_the_shapes():
     report = check_op(tg.matmul, lambda draw: [draw.floats((draw.size(), 4)), draw.floats((4,))])
     assert {first for first, _ in report.shapes} == {(n, 4) for n in (1, 2, 3, 19, 67, 131)}

@@ -84,7 +84,9 @@ def compare_at(trial: Trial, name: str, gradient: Array, places: Array) -> Compa
             parts = [(b - a).sum() * 4 / run for a, b in pairwise([low, *inner, high])]
             roughness = abs(np.diff(parts, 2)).max()
             is_doubtful |= not np.isfinite(roughness) or excess <= 4 * roughness
-            derivatives.append(derivative * np.sign(step[0]))
+            # In a chaotic f, such as a long recurrence, even this step may be far too large.
+            if roughness <= 0.01 * abs(derivative) + 16 * noise + trial.tolerance.absolute:
+                derivatives.append(derivative * np.sign(step[0]))
     if is_doubtful or not derivatives:
         return Comparison("unknown", places)
     return Comparison("wrong", places, derivatives[0])
