@@ -1,4 +1,4 @@
-"""Models, built from the public API alone. One file holds one architecture."""
+"""Models, built from the public API alone. Read `recurrent.py` and `transformer.py` first."""
 
 from . import old_keys  # noqa: F401 - it lets the models load weights under their earlier names
 from .decoding import ModelPredictor, beam_search, sample

@@ -1,11 +1,11 @@
-"""Writing a sequence a token at a time. Sampling and beam search are two ways to choose."""
+"""Generating a sequence one token at a time, by sampling or by beam search."""
 
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,21 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 
 Rows = NDArray[np.int64]
-Model = Callable[..., Tensor]  # from tokens (rows, time) to scores (rows, time, vocabulary)
+Model = Callable[..., Tensor]  # from tokens (rows, time) to logits (rows, time, vocabulary)
 
 
 class Predictor(Protocol):
-    """A model part-way through some sequences, one a row. It remembers what it was fed."""
+    """A model that is generating one sequence in each row. It remembers the earlier tokens."""
 
     def feed(self, tokens: Tensor) -> Tensor:
-        """Take new tokens (rows, time), and return scores for the next one (rows, vocabulary)."""
+        """Take new tokens (rows, time), and return logits for the next one (rows, vocabulary)."""
 
     def select(self, rows: Rows) -> None:
-        """Go on with these rows only. A row may be named twice."""
+        """Keep only these rows, in this order. A row may be listed twice."""
 
 
 class ModelPredictor:
-    """The `Predictor` that calls `model(tokens, *given)`, and takes the last position's scores.
+    """The `Predictor` that calls `model(tokens, *given)`, and takes the last position's logits.
 
     A model with an argument `cache` gets a `KVCache`, and only the new tokens. Each of `given`,
     such as an encoder's output, has a row for each sequence. It sees the last `context` tokens.
@@ -43,36 +43,36 @@ class ModelPredictor:
         self.window = tg.zeros(0, dtype=tg.int64)  # (rows, time): the tokens that the model sees
 
     def feed(self, tokens: Tensor) -> Tensor:
-        """Take new tokens (rows, time), and return scores for the next one (rows, vocabulary)."""
+        """Take new tokens (rows, time), and return logits for the next one (rows, vocabulary)."""
         self.window = tg.cat([self.window, tokens], 1)
         if self.context is not None and self.window.shape[1] > self.context:
-            # Every token moves to a new position, so nothing in the cache holds any longer.
+            # Every token moves to a new position, so the cached keys and values are out of date.
             tokens = self.window = self.window[:, -self.context :]
             self.cache = nn.KVCache()
         if self.is_cached:
-            scores = self.model(tokens, *self.given, cache=self.cache)
+            logits = self.model(tokens, *self.given, cache=self.cache)
         else:
-            scores = self.model(self.window, *self.given)
+            logits = self.model(self.window, *self.given)
         if self.is_cached and self.cache.length != self.window.shape[1]:
             raise ValueError(
                 f"the cache holds {self.cache.length} positions after {self.window.shape[1]} "
-                "tokens: each attention layer must append to it once a step, under its own name"
+                "tokens: each attention layer must call cache.append(self, k, v) once a step"
             )
         fitting = [(len(tokens), time) for time in (1, tokens.shape[1], self.window.shape[1])]
-        if not isinstance(scores, Tensor) or tuple(scores.shape)[:-1] not in fitting:
-            found = scores.shape if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-            raise ValueError(f"the model must return scores (rows, time, vocabulary), not {found}")
-        return scores[:, -1]
+        if not isinstance(logits, Tensor) or tuple(logits.shape)[:-1] not in fitting:
+            found = logits.shape if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+            raise ValueError(f"the model must return logits (rows, time, vocabulary), not {found}")
+        return logits[:, -1]
 
     def select(self, rows: Rows) -> None:
-        """Go on with these rows only. A row may be named twice."""
+        """Keep only these rows, in this order. A row may be listed twice."""
         self.window, self.given = self.window[rows], tuple(x[rows] for x in self.given)
         self.cache.select(rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """A continuation of one prompt. It points at the one before it, so beams share their past."""
+    """A continuation of one prompt. It links to the one before it, so beams share their prefix."""
 
     prompt: int  # which prompt it continues
     previous: "Hypothesis | None" = field(default=None, repr=False)
@@ -92,22 +92,26 @@ class Hypothesis:
 
 
 # Given the live hypotheses and their next tokens' log-probabilities, pick (row, token) pairs.
-Choice = Callable[[list[Hypothesis], NDArray[Any]], Iterable[tuple[int, int]]]
+Choice = Callable[[list[Hypothesis], NDArray[np.floating]], Iterable[tuple[int, int]]]
 
 
 @tg.no_grad()
 def _decode(
-    predictor: Any, prompts: Tensor, choose: Choice, limits: Sequence[int], end: int | None
+    given: Predictor | Model,
+    prompts: Tensor,
+    choose: Choice,
+    limits: Sequence[int],
+    end: int | None,
 ) -> Iterator[Hypothesis]:
-    """The one decoding loop. It yields each hypothesis as it is made."""
-    predictor = predictor if hasattr(predictor, "feed") else ModelPredictor(predictor)
+    """The loop of both sampling and beam search. It yields each hypothesis as it is made."""
+    predictor = cast(Predictor, given) if hasattr(given, "feed") else ModelPredictor(given)
     if prompts.ndim != 2:
         raise ValueError(f"the prompts must be (rows, time), but have shape {prompts.shape}")
     live, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
     while live:
         log_probabilities = tg.log_softmax(predictor.feed(tokens), -1).numpy()
         if np.isnan(log_probabilities).any():
-            raise FloatingPointError("the model's scores are NaN: its weights are damaged")
+            raise FloatingPointError("the model's logits are NaN: its weights are damaged")
         rows, survivors = [], []
         for row, token in choose(live, log_probabilities):
             old = live[row]
@@ -137,7 +141,7 @@ def sample(
 
     Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
     and of those among the fewest whose probabilities add up to `top_p`.
-    A model in place of the predictor stands for `ModelPredictor(model)`, here and in `beam_search`.
+    Here and in `beam_search`, a model in place of the predictor means `ModelPredictor(model)`.
     To go past the context of one of our models, pass its `predictor()`.
     """
     made = draw(predictor, prompt, count, temperature, top_k, top_p, end)
@@ -153,7 +157,7 @@ def draw(
     top_p: float = 1.0,
     end: int | None = None,
 ) -> Iterator[Hypothesis]:
-    """`sample`, for a caller who also wants to know how likely the text so far is."""
+    """Like `sample`, but yield hypotheses, which also give the log-probability of the text."""
     for name, value, expected, fits in (
         ("the prompt's length", len(prompt), "1 or more", len(prompt) > 0),
         ("the number of tokens", count, "0 or more", count >= 0),
@@ -164,15 +168,18 @@ def draw(
         if not fits:
             raise ValueError(f"{name} must be {expected}, but got {value}")
 
-    def choose(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
-        (scores,) = log_probabilities
+    def choose(
+        live: list[Hypothesis], log_probabilities: NDArray[np.floating]
+    ) -> list[tuple[int, int]]:
+        (row,) = log_probabilities
         if temperature == 0:
-            return [(0, int(scores.argmax()))]
-        best_first = np.argsort(-scores, stable=True)[:top_k]
-        behind = tg.tensor(scores[best_first] - scores.max(), dtype=tg.float64)
-        chances = tg.softmax(behind / temperature, 0)
-        needed = chances.cumsum(0) - chances < top_p  # those before it do not yet reach top_p
-        return [(0, int(best_first[tg.multinomial(chances * needed, 1).item()]))]
+            return [(0, int(row.argmax()))]
+        best_first = np.argsort(-row, stable=True)[:top_k]
+        shifted = tg.tensor(row[best_first] - row.max(), dtype=tg.float64)
+        probabilities = tg.softmax(shifted / temperature, 0)
+        # A token is needed if the likelier tokens do not yet add up to top_p.
+        needed = probabilities.cumsum(0) - probabilities < top_p
+        return [(0, int(best_first[tg.multinomial(probabilities * needed, 1).item()]))]
 
     return _decode(predictor, tg.tensor([prompt]), choose, [count], end) if count else iter(())
 
@@ -189,7 +196,7 @@ def beam_search(
     """For each row of `prompts`, up to `width` likely continuations, the best first.
 
     Each step keeps a prompt's likeliest continuations. One that reaches `end`, or the `limit` of
-    tokens (one for all, or one a prompt), is set aside and takes its place in the beam with it.
+    tokens (one number, or one for each prompt), is finished, and the beam narrows by one.
     They are ranked by log-probability / length ** length_penalty. Width 1 is greedy decoding.
     """
     if width < 1:
@@ -198,7 +205,9 @@ def beam_search(
         raise ValueError(f"the length penalty must be from 0 to 10, but got {length_penalty}")
     finished: list[list[Hypothesis]] = [[] for _ in range(len(prompts))]
 
-    def best(live: list[Hypothesis], log_probabilities: NDArray[Any]) -> list[tuple[int, int]]:
+    def best(
+        live: list[Hypothesis], log_probabilities: NDArray[np.floating]
+    ) -> list[tuple[int, int]]:
         totals = log_probabilities + np.array([[beam.log_probability] for beam in live], np.float32)
         chosen = []
         for prompt, group in groupby(range(len(live)), lambda row: live[row].prompt):

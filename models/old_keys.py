@@ -1,14 +1,15 @@
 """The state-dict keys that our models had while they were built from PyTorch's stock layers.
 
-`load_state_dict` still accepts them. The parameters have kept their shapes and their order, so a
-saved optimizer state needs no change.
+The `load_state_dict` of a module or an optimizer accepts them too. Only the names differ: the
+parameters have the same shapes and the same order.
 """
+
+from tinygrad_edu.renames import RENAMES
 
 from .gpt import GPT
 from .transformer import Transformer
 from .whisper import Whisper
 
-# Each pattern is replaced in turn.
 _LAYER = {
     r"\.in_proj_(weight|bias)$": r".qkv.\1",
     r"\.out_proj\.": ".output.",
@@ -21,9 +22,10 @@ _ENCODER_AND_DECODER = _LAYER | {
     r"\.norm(\d)\.": r".residual\1.norm.",
 }
 
-GPT.accept_old_keys(
-    _LAYER
-    | {r"\.self_attn\.": ".attention.", r"^blocks\.norm": "norm", r"^blocks\.layers": "blocks"}
-)
-Transformer.accept_old_keys(_ENCODER_AND_DECODER | {r"^stacks\.": ""})
-Whisper.accept_old_keys(_ENCODER_AND_DECODER)
+RENAMES[GPT] = _LAYER | {
+    r"\.self_attn\.": ".attention.",
+    r"^blocks\.norm": "norm",
+    r"^blocks\.layers": "blocks",
+}
+RENAMES[Transformer] = _ENCODER_AND_DECODER | {r"^stacks\.": ""}
+RENAMES[Whisper] = _ENCODER_AND_DECODER

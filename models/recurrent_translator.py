@@ -11,10 +11,11 @@ from tinygrad_edu.nn import functional as F
 
 from .decoding import Predictor, Rows
 from .recurrent import RecurrentLayers, State, add_weights, get_weights, lstm
-from .tokens import PAD, TokenEmbedding
+from .tokens import PAD
 from .transformer import (
     Cache,
     Mask,
+    TokenEmbedding,
     attention,
     attention_weights,
     concat_heads,

@@ -14,7 +14,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .tokens import PAD, TokenEmbedding
+from .tokens import PAD
 
 Mask = Tensor | None  # True where a query must not look at a key
 Cache = nn.KVCache | None  # while generating, it keeps the keys and values of the earlier tokens
@@ -26,7 +26,7 @@ Function = Callable[[Tensor], Tensor]
 
 def attention_weights(q: Tensor, k: Tensor, mask: Mask, bias: Tensor | None = None) -> Tensor:
     """softmax(Q Kᵀ / √d_k), for queries (..., queries, d_k) and keys (..., keys, d_k)."""
-    scores = q @ k.mT / math.sqrt(q.shape[-1])  # (..., queries, keys)
+    scores = q @ k.transpose(-2, -1) / math.sqrt(q.shape[-1])  # (..., queries, keys)
     if bias is not None:  # not in the paper: some later models add numbers to the scores
         scores = scores + bias
     if mask is not None:
@@ -40,7 +40,7 @@ def attention(
 ) -> Tensor:
     """Equation 1: each query gets a weighted mean of the values (..., keys, d_v)."""
     weights = attention_weights(q, k, mask, bias)
-    if dropout is not None:  # one random factor for each weight
+    if dropout is not None:  # not in the paper: GPT multiplies each weight by a random factor
         weights = weights * dropout
     return weights @ v  # (..., queries, d_v)
 
@@ -61,7 +61,10 @@ def concat_heads(x: Tensor) -> Tensor:
 
 
 class MultiHeadAttention(nn.Module):
-    """Concat(head_1, ..., head_h) W^O, where head_i = attention(Q W_i^Q, K W_i^K, V W_i^V)."""
+    """Concat(head_1, ..., head_h) W^O, where head_i = attention(Q W_i^Q, K W_i^K, V W_i^V).
+
+    The two subclasses below have the `forward`. They differ in where Q, K and V come from.
+    """
 
     def __init__(self, width: int, heads: int, dropout: float = 0.0, bias: bool = True) -> None:
         super().__init__()
@@ -72,10 +75,10 @@ class MultiHeadAttention(nn.Module):
         self.output = nn.Linear(width, width, bias)  # W^O
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
-        """Run all heads at once. q, k and v are (batch, heads, time, width / heads)."""
-        nn.report_attention(lambda: attention_weights(q, k, mask))  # only for plots
+        """All heads at once. q, k, v and the result are (batch, heads, time, width / heads)."""
+        nn.report_attention(lambda: attention_weights(q, k, mask))  # only for plots of the weights
         dropout = None
-        if self.training and self.dropout:
+        if self.training and self.dropout:  # each factor is 0 or 1 / (1 - probability)
             dropout = F.dropout(q.new_ones(*q.shape[:-1], k.shape[-2]), self.dropout)
         return attention(q, k, v, mask, None, dropout)
 
@@ -87,9 +90,10 @@ class SelfAttention(MultiHeadAttention):
     """The queries, keys and values all come from x."""
 
     def forward(self, x: Tensor, mask: Mask = None, cache: Cache = None) -> Tensor:
-        q, k, v = split_heads(self.qkv(x), 3 * self.heads).chunk(3, dim=1)
+        qkv = split_heads(self.qkv(x), 3 * self.heads)  # (batch, 3 · heads, time, width / heads)
+        q, k, v = qkv.chunk(3, dim=1)
         if cache is not None:
-            k, v = cache.append(self, k, v)
+            k, v = cache.append(self, k, v)  # those of the earlier tokens, and then the new ones
         return self.output(concat_heads(self.attend(q, k, v, mask)))
 
 
@@ -100,8 +104,9 @@ class CrossAttention(MultiHeadAttention):
         def keys_and_values() -> tuple[Tensor, Tensor]:
             return self.project(memory, 1), self.project(memory, 2)
 
+        q = self.project(x, 0)
         k, v = keys_and_values() if cache is None else cache.compute_once(self, keys_and_values)
-        return self.output(concat_heads(self.attend(self.project(x, 0), k, v, mask)))
+        return self.output(concat_heads(self.attend(q, k, v, mask)))
 
     def project(self, x: Tensor, part: int) -> Tensor:
         """Apply one third of `qkv`: part 0 makes queries, 1 makes keys and 2 makes values."""
@@ -200,20 +205,36 @@ class DecoderLayer(nn.Module):
 
 
 class Stack(nn.Module):
-    """N layers of one kind, each with its own weights. The last norm is not in the paper."""
+    """The encoder or the decoder: N layers of one kind, and a norm that is not in the paper."""
 
-    def __init__(self, kind: type[EncoderLayer | DecoderLayer], config: LayerConfig, n: int):
+    def __init__(self, kind: Callable[..., nn.Module], config: LayerConfig, n: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(kind(config) for _ in range(n))
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, x: Tensor, *arguments: Tensor | Cache) -> Tensor:
         for layer in self.layers:
-            x = layer(x, *arguments)
+            x = layer(x, *arguments)  # each layer gets the same masks and memory
         return self.norm(x)
 
 
-# 3.4 Embeddings, and 3.5 Positional encoding
+# 3.4 Embeddings
+
+
+class TokenEmbedding(nn.Embedding):
+    """A learned vector for each token, times √width. The weights are the output layer's too."""
+
+    def __init__(self, vocabulary_size: int, width: int, word_dropout: float) -> None:
+        super().__init__(vocabulary_size, width)
+        nn.init.normal_(self.weight, std=width**-0.5)
+        self.dropout = nn.Dropout(word_dropout)
+
+    def forward(self, input: Tensor) -> Tensor:
+        scale = tg.full((*input.shape, 1), math.sqrt(self.embedding_dim))  # (batch, time, 1)
+        return super().forward(input) * self.dropout(scale)  # a scale of 0 drops a whole token
+
+
+# 3.5 Positional encoding
 
 
 def sinusoids(start: int, stop: int, width: int) -> Tensor:
@@ -241,7 +262,7 @@ class TransformerConfig:
     dropout: float = 0.1
     norm_first: bool = True  # see `AddAndNorm`
     decoder_layers: int | None = None  # by default as many as the encoder's `layers`
-    word_dropout: float = 0.0  # see `TokenEmbedding`
+    word_dropout: float = 0.0  # drops whole tokens, so that sentences are not learned by heart
     convolution: bool = False  # lets each source token see its two neighbours before the encoder
 
 
@@ -270,7 +291,7 @@ class Transformer(nn.Module):
         x = self.source_embedding(source)
         if self.convolution is not None:  # a Chinese token is a character, and most words have two
             x = x * (source != PAD)[..., None]
-            x = x + self.convolution(x.mT).relu().mT
+            x = x + self.convolution(x.transpose(1, 2)).relu().transpose(1, 2)
         x = self.dropout(x + sinusoids(0, source.shape[1], self.config.width))
         return self.encoder(x, padding_mask(source))
 
@@ -286,7 +307,7 @@ class Transformer(nn.Module):
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         """Logits (batch, target time, vocabulary). Their softmax is the paper's output.
 
-        `target` is the true translation behind a start token, which the paper calls shifted right.
+        `target` is a start token and then the true translation: the paper's "shifted right".
         """
         return self.decode(target, self.encode(source), source)
 

@@ -5,8 +5,8 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import models, nn
-from tinygrad_edu.models.tokens import PAD, TokenEmbedding
-from tinygrad_edu.models.transformer import sinusoids
+from tinygrad_edu.models.tokens import PAD
+from tinygrad_edu.models.transformer import TokenEmbedding, sinusoids
 
 VOCABULARY = 11
 LANGUAGE_MODELS = {

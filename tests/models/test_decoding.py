@@ -159,7 +159,7 @@ def test_a_users_model_decodes_with_a_cache_or_without(model):
     [
         (lambda tokens, cache: Summer()(tokens), "holds 0 positions after 2 tokens"),
         (lambda tokens, cache, m=Summer(): m(tokens, cache) + m(tokens, cache), "holds 4 pos"),  # noqa: B008
-        (lambda tokens: (Summer()(tokens), None), "must return scores .* not a tuple"),
+        (lambda tokens: (Summer()(tokens), None), "must return logits .* not a tuple"),
         (lambda tokens: Summer()(tokens)[:, -1], r"not \(1, 7\)"),
     ],
 )
@@ -175,7 +175,7 @@ def test_a_beam_search_needs_room_for_a_token():
 
 @pytest.mark.parametrize("axes", [(1, 0, 2), (0, 2, 1)])
 def test_scores_with_their_axes_in_another_order_are_refused(axes):
-    with pytest.raises(ValueError, match="must return scores"):
+    with pytest.raises(ValueError, match="must return logits"):
         list(sample(lambda tokens: tg.tensor(TABLE)[tokens].permute(axes), [0, 1], 1))
 
 

@@ -34,10 +34,11 @@ def step(model, inputs, optimizer):
     optimizer.step()
 
 
+@pytest.mark.parametrize("listing", ["parameters", "named_parameters"])
 @pytest.mark.parametrize("name", MODELS)
-def test_training_goes_on_as_it_would_have(name):
+def test_training_goes_on_as_it_would_have(name, listing):
     (model, inputs), saved = MODELS[name](), tg.load(FIXTURE)[name]
-    optimizer = tg.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+    optimizer = tg.optim.SGD(getattr(model, listing)(), 0.01, momentum=0.9)
     model.load_state_dict(saved["model"])
     optimizer.load_state_dict(saved["optimizer"])
     assert tg.allclose(model(*inputs), saved["logits"], atol=1e-5)

@@ -9,8 +9,8 @@ from tests.public_names import everything
 
 SOURCES = sorted((Path(__file__).parents[2] / "models").rglob("*.py"))
 PUBLIC = {name for name, _ in everything()}
-# These know nothing of tensors: they word an error, or replace a file whole.
-PLUMBING = ("tinygrad_edu.extras.", "tinygrad_edu.files.")
+# These know nothing of tensors: they word an error, replace a file whole, or rename keys.
+PLUMBING = ("tinygrad_edu.extras.", "tinygrad_edu.files.", "tinygrad_edu.renames.")
 
 
 def private_uses(source):

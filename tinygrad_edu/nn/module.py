@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 import weakref
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..engine.hooks import Handle
 from ..engine.tensor import Tensor
 from ..ops.dtypes import float32, float64, supported
 from ..ops.mode import mode
+from ..renames import with_current_keys
 from .hooks import Hook, forward_with_hooks
 from .parameter import Parameter, Uninitialized
 from .parts import Parts
@@ -41,7 +41,6 @@ class Module:
     _persistent: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
     _places: frozenset[str] = frozenset()  # of parts that are None for now, and keep their turn
     _hooks: tuple[Hook, ...] = ()
-    _old_keys: Mapping[str, str] = {}  # see `accept_old_keys`
 
     # PyTorch keeps the parts in these three dicts, which programs reach into.
     _parameters = property(lambda self: Parts(self, Parameter))
@@ -215,7 +214,7 @@ class Module:
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
         own = self.state_dict()
-        state_dict = self._with_current_keys(state_dict, own)
+        state_dict = with_current_keys(state_dict, own, dict(self._walk()))
         keys = IncompatibleKeys(
             [name for name in own if name not in state_dict],
             [name for name in state_dict if name not in own],
@@ -233,26 +232,6 @@ class Module:
                 lazy.materialize(value.shape)
             own[name].detach().copy_(value.detach() if isinstance(value, Tensor) else value)
         return keys
-
-    @classmethod
-    def accept_old_keys(cls, renames: Mapping[str, str]) -> None:
-        """Let `load_state_dict` accept weights that were saved before this class renamed its parts.
-
-        `renames` maps regular expressions to replacements, which are applied to a key in turn.
-        """
-        cls._old_keys = renames
-
-    def _with_current_keys(self, given: Mapping[str, T], own: Container[str]) -> dict[str, T]:
-        renamed = dict(given)
-        for path, module in self._walk():
-            prefix = _join(path, "")
-            for old in [name for name in renamed if name not in own] if module._old_keys else ():
-                new = old.removeprefix(prefix)
-                for pattern, replacement in module._old_keys.items():
-                    new = re.sub(pattern, replacement, new)
-                if old.startswith(prefix) and prefix + new in own and prefix + new not in renamed:
-                    renamed[prefix + new] = renamed.pop(old)
-        return renamed
 
     def apply(self, fn: Callable[[Any], Any]) -> Self:
         """Call `fn` on every module below this one, and then on this one."""

@@ -14,6 +14,7 @@ from ..engine.tensor import Tensor
 from ..ops.axes import Shape
 from ..ops.dtypes import Array
 from ..ops.levels import refuse_inside_transform
+from ..renames import with_current_keys
 
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
 State = dict[str, Any]  # what an optimizer remembers about one parameter
@@ -142,7 +143,7 @@ class Optimizer:
         names, saved_names = ours.get("param_names"), saved.get("param_names")
         if not names or not saved_names or names == saved_names:
             return saved["params"]
-        positions = dict(zip(saved_names, saved["params"]))
+        positions = with_current_keys(dict(zip(saved_names, saved["params"])), names)
         if unknown := [name for name in names if name not in positions]:
             raise ValueError(
                 f"the saved group has no parameter named {unknown[0]!r}: group and name them as "
