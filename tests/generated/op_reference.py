@@ -10,7 +10,7 @@ from tinygrad_edu.ops.registry import differentiable
 INTRODUCTION = """# Op reference
 
 These are all the ops that have a gradient rule of their own. Every other function is composed from
-them. A *fused* op also has a `reference`, the same formula in primitive ops. Each op passes
+them. A *fused* op is a fast version of a formula in `nn/` or `models/`. Each op passes
 [`check_op`](checks.md), and [Add an op](add-an-op.md) shows how to write another.
 
 `make generated` writes this page from the ops' docstrings.

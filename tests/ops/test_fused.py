@@ -74,3 +74,18 @@ def test_a_wrong_declaration_is_explained():
     times = tg.fused(Renaming)(lambda x, *, scale: x * scale)
     with tg.unfused(), pytest.raises(TypeError, match=r"write self\.scale = scale"):
         times(tg.ones(2), scale=2)
+
+
+@pytest.mark.parametrize("make", [tg.nn.LayerNorm, tg.nn.RMSNorm, tg.nn.BatchNorm1d])
+def test_a_norms_formula_is_accurate_where_the_squares_overflow(make):
+    x, layer = tg.randn(4, 4), make(4, eps=1e-12)
+    with tg.unfused():
+        huge = layer(x * 1e30)
+    np.testing.assert_allclose(huge.detach().numpy(), layer(x).detach().numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize("ids", [1, [1], [[1, 0]]])
+def test_an_embedding_never_shares_its_tables_memory(ids):
+    table = tg.ones(2, 3)
+    tg.nn.functional.embedding(tg.tensor(ids), table).zero_()
+    assert table.sum().item() == 6

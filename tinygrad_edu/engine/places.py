@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 import weakref
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,24 @@ _LIBRARY = (
     os.path.join(_PACKAGE, "study", "tangents.py"),
     os.path.join(os.path.dirname(np.__file__), ""),
 )
+_CELL_FORMULAS = os.path.join("models", "recurrent.py")
+_STOCK_CELLS = os.path.join(_PACKAGE, "porting", "cells.py")
 
 
 @functools.cache
 def is_library(file: str) -> bool:
     """Whether a file is ours or NumPy's, and so not where a user would look."""
     return file.startswith(_LIBRARY)
+
+
+def _past_stock_cell(frame: FrameType) -> FrameType:
+    """`nn.RNNCell` calls a formula in `models/`, but the user's line is the call of the cell."""
+    caller = frame.f_back
+    if caller is None or caller.f_code.co_filename != _STOCK_CELLS:
+        return frame
+    while is_library(caller.f_code.co_filename) and caller.f_back:
+        caller = caller.f_back
+    return caller
 
 
 def warn(message: str) -> None:
@@ -70,6 +82,8 @@ class Placed:
         frame = sys._getframe(5)  # past this, Node, apply, dispatch and __call__
         while is_library(frame.f_code.co_filename) and frame.f_back:
             frame = frame.f_back
+        if frame.f_code.co_filename.endswith(_CELL_FORMULAS):
+            frame = _past_stock_cell(frame)
         self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
 
     @property

@@ -24,8 +24,8 @@ def fused(fast: type[Op]) -> Callable[[Callable[Arguments, Result]], Callable[Ar
     op's settings, and the op keeps each of them in an attribute of the same name.
 
     A call runs `fast(**settings)(*inputs)`. The function itself runs inside `unfused()`, for
-    higher derivatives, and under a transform for which the op has no faster way. To call the
-    function directly, use `inspect.unwrap(function)`.
+    higher derivatives, and where a transform cannot use a built-in op. To call the function
+    directly, use `inspect.unwrap(function)`.
     """
     if not (isinstance(fast, type) and issubclass(fast, Op)):
         raise TypeError(f"fused: expected a subclass of Op, as in @fused(MyOp), but got {fast!r}")
@@ -33,17 +33,17 @@ def fused(fast: type[Op]) -> Callable[[Callable[Arguments, Result]], Callable[Ar
     def declare(formula: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         signature = inspect.signature(formula)
         names = [p.name for p in signature.parameters.values() if p.kind is p.KEYWORD_ONLY]
-        input_count, setting_names = len(signature.parameters) - len(names), set(names)
+        input_count, setting_count = len(signature.parameters) - len(names), len(names)
         _set_reference(fast, formula, names)
 
         @functools.wraps(formula)
         def call(*inputs: Any, **settings: Any) -> Any:
-            if len(inputs) != input_count or settings.keys() != setting_names:
+            if len(inputs) != input_count or len(settings) != setting_count:
                 arguments = signature.bind(*inputs, **settings)  # slow, so only when needed
                 arguments.apply_defaults()
                 inputs, settings = arguments.args, arguments.kwargs
-            for name, value in settings.items():
-                if isinstance(value, Followed):  # a setting gets no gradient
+            for name in settings:
+                if isinstance(settings[name], Followed):  # a setting can get no gradient
                     settings[name] = plain_number(settings[name], f"{formula.__name__}: {name}")
             return fast(**settings)(*inputs)
 
