@@ -132,6 +132,8 @@ def attending_in_tiles(d):
 
 def sequence(op, d, gates, states=1):
     time, batch, features, hidden = d.size(1), d.size(), d.size(1), d.size(1)
+    if d.pick(False, False, True):  # The state has the shape of the weights.
+        batch, features, hidden = gates, 1, 1
     # Large weights would make a long sequence chaotic.
     weights = [d.floats((gates * hidden, width)) / width for width in (features, hidden)]
     x = d.floats((time, batch, features))
