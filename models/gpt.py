@@ -30,8 +30,7 @@ class Block(nn.Module):
     def __init__(self, config: GPTConfig) -> None:
         super().__init__()
         width, bias = config.width, config.bias
-        gelu = nn.GELU(config.gelu)
-        activation = nn.Sequential(gelu, nn.Dropout(config.dropout)) if config.dropout else gelu
+        activation = nn.Sequential(nn.GELU(config.gelu), nn.Dropout(config.dropout))
         self.attention = SelfAttention(width, config.heads, config.dropout, bias)
         self.feed_forward = FeedForward(width, 4 * width, activation, bias)
         self.norm1, self.norm2 = nn.LayerNorm(width, bias=bias), nn.LayerNorm(width, bias=bias)

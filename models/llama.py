@@ -8,7 +8,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .transformer import Cache, Mask, MultiHeadAttention, causal_mask
+from .transformer import Cache, Mask, MultiHeadAttention, causal_mask, concat_heads
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,7 @@ class GroupedQueryAttention(MultiHeadAttention):
         if cache is not None:
             k, v = cache.append(self, k, v)
         # k and v have one head in each group, which broadcasts to the group's query heads.
-        heads = self.attend(q, k, v, mask).permute(0, 3, 1, 2, 4)  # (batch, time, groups, ...)
-        return self.output(heads.reshape(x.shape))  # this concatenates the heads
+        return self.output(concat_heads(self.attend(q, k, v, mask).flatten(1, 2)))
 
     def in_groups(self, x: Tensor) -> Tensor:
         """(batch, time, heads, head width) to (batch, groups, heads / groups, time, head width)."""

@@ -5,7 +5,7 @@ import functools
 import importlib
 import inspect
 
-from tinygrad_edu.ops.observer import Observer
+from tinygrad_edu.engine.interpreter import Observer
 from tinygrad_edu.porting.lacking import Absent
 
 ROOTS = ["", ".study", ".testing", ".models", ".models.pretrained", ".models.speech"]

@@ -70,6 +70,8 @@ def test_a_signature_may_grow_but_not_break(now, works):
 
 def test_every_promised_call_still_works(request):
     lines = [name + signature(thing) for name, thing in everything()] + list(flags())
+    # No call of a method names the tensor that it is called on.
+    lines = [re.sub(r"^(tinygrad_edu\.Tensor\.\w+)\(\w+", r"\1(self", line) for line in lines]
     now = {line.partition("(")[0]: line for line in lines}
     promised = {line.partition("(")[0]: line for line in SNAPSHOT.read_text("utf-8").splitlines()}
     assert sorted(promised.keys() - now.keys()) == [], "these have gone"

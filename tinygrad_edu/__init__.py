@@ -1,6 +1,6 @@
 """tinygrad-edu: reverse-mode autodiff on NumPy, written to be read.
 
-An op is a few lines of plain NumPy. Everything else is a short interpreter of ops.
+Read `core.py` first. This file only gathers the public names.
 """
 
 import importlib as _importlib
@@ -10,31 +10,31 @@ from typing import Any as _Any
 
 from numpy import dtype, iinfo
 
-from . import allocator, autograd, ops
-from .engine import creation as _creation
-from .engine import modes as _modes
-from .engine import sampling as _sampling
-from .engine.anomaly import detect_anomaly
-from .engine.conversion import is_floating_point, numel
-from .engine.creation import *
-from .engine.creation import shared_tensor as as_tensor
-from .engine.methods import method as _method
-from .engine.modes import *
-from .engine.profiler import profile
-from .engine.sampling import *
-from .engine.tensor import Size, Tensor
+from . import allocator, autograd, numpy_api, ops
+from . import lazy_names as _lazy_names
+from .engine import dtypes as _dtypes
+from .engine import mode as _mode
+from .engine import registry as _registry
+from .engine.arguments import device
+from .engine.dtypes import *
+from .engine.dtypes import bool_ as bool
+from .engine.families import Broadcasting, Elementwise, LinearMap
+from .engine.interpreter import Size
+from .engine.mode import *
+from .engine.op import Op, unfused
+from .engine.tensor import Tensor
+from .engine.traits import IndexedGrad, Saved
 from .engine.writes import with_out as _with_out
 from .ops import *
-from .ops import dtypes as _dtypes
-from .ops.device import device
-from .ops.dtypes import *
-from .ops.dtypes import bool_ as bool
-from .ops.families import Broadcasting, Elementwise, LinearMap
+from .ops import creation as _creation
+from .ops import random as _random
+from .ops.creation import *
+from .ops.creation import shared_tensor as as_tensor
 from .ops.fused.declare import fused
-from .ops.op import Op
+from .ops.random import *
 from .ops.random import Generator, manual_seed, seeded
-from .ops.results import IndexedGrad, Saved
 from .porting import devices as _devices
+from .porting import graph as _graph
 from .porting import imports as _imports
 from .porting import types as _types
 from .porting.devices import *
@@ -52,6 +52,8 @@ if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from .nn.functional import scaled_dot_product_attention
     from .porting.layer_functions import *
     from .serialization import load, save
+    from .study.anomaly import detect_anomaly
+    from .study.profiler import profile
 
 __version__ = "0.1.0"
 
@@ -60,9 +62,10 @@ allocator.keep_large_blocks()
 float, double, int, long = float32, float64, int32, int64
 _MAKERS = "arange eye full linspace logspace normal ones rand randint randn randperm zeros"
 _TYPED_BY_OUT = [*_MAKERS.split(), "cumprod", "cumsum", "mean", "prod", "sum"]
-for _name in (*ops.__all__, "bernoulli", *_MAKERS.split()):  # methods and `ops` have no `out=`
+for _name in (*ops.__all__, *_MAKERS.split()):  # methods and `ops` have no `out=`
     globals()[_name] = _with_out(globals()[_name], sets_dtype=_name in _TYPED_BY_OUT)
 empty, empty_like = zeros, zeros_like
+is_floating_point, numel = Tensor.is_floating_point, Tensor.numel
 
 __all__ = [
     "Broadcasting", "Elementwise", "Generator", "IndexedGrad", "LinearMap", "Op", "Saved", "Size",
@@ -71,7 +74,7 @@ __all__ = [
     "fused", "iinfo", "inf", "int", "is_floating_point", "linalg", "load", "long", "manual_seed",
     "nan", "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
 ]  # fmt: skip
-__all__ += ["scaled_dot_product_attention"]
+__all__ += ["scaled_dot_product_attention", "unfused"]
 _LAYER_FUNCTIONS = [
     "binary_cross_entropy_with_logits", "cross_entropy", "dropout", "embedding", "gelu",
     "layer_norm", "linear", "mse_loss", "nll_loss",
@@ -79,8 +82,8 @@ _LAYER_FUNCTIONS = [
 __all__ += _LAYER_FUNCTIONS
 __all__ += ops.__all__
 __all__ += _creation.__all__
-__all__ += _modes.__all__
-__all__ += _sampling.__all__
+__all__ += _mode.__all__
+__all__ += _random.__all__
 __all__ += _dtypes.__all__
 __all__ += _devices.__all__
 __all__ += _imports.__all__
@@ -88,27 +91,23 @@ __all__ += _types.__all__
 __all__ += _derivatives.__all__
 
 
+@_registry.public("gelu", function=False)  # the formula is in `nn`, which is imported on first use
 def _gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
     return _importlib.import_module(f"{__name__}.nn.functional").gelu(input, approximate)
-
-
-_method(_gelu, "gelu")  # the formula is in `nn`, which is imported on first use
 
 
 def __getattr__(name: str) -> _Any:
     """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
-    if name.endswith("_") and name[:-1] in ops.registry.IN_PLACE:  # relu_(x) is x.relu_()
+    if name.endswith("_") and name[:-1] in _registry.IN_PLACE:  # relu_(x) is x.relu_()
         return getattr(Tensor, name)
-    if name in ("load", "save"):
-        return getattr(_importlib.import_module(f"{__name__}.serialization"), name)
-    if name == "scaled_dot_product_attention":
-        return getattr(_importlib.import_module(f"{__name__}.nn.functional"), name)
     if name in _LAYER_FUNCTIONS:
         functions = _importlib.import_module(f"{__name__}.porting.layer_functions")
         return globals().setdefault(name, _with_out(getattr(functions, name)))
+    if name in _lazy_names.HOMES:
+        return _lazy_names.import_lazily(__name__, name)
     if name in __all__ or name in ("labs", "models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,11 +14,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .engine.creation import zeros_like
+from .engine.arrays import Array
 from .engine.history import note_write
 from .engine.tensor import Tensor
 from .extras import import_extra
-from .ops.dtypes import Array
+from .ops.creation import zeros_like
 
 __all__ = [
     "DistError", "ReduceOp", "all_gather", "all_reduce", "average_gradients", "barrier",

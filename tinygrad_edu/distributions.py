@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .engine.creation import arange, tensor
-from .engine.modes import no_grad
-from .engine.sampling import randn
+from .engine.arrays import Shape
+from .engine.dtypes import get_default_dtype
+from .engine.errors import ShapeError
+from .engine.mode import no_grad
 from .engine.tensor import Tensor, as_tensor
 from .nn import functional as F
-from .ops.axes import Shape
-from .ops.comparisons import Require
-from .ops.dtypes import get_default_dtype
-from .ops.errors import ShapeError
+from .ops.creation import arange, tensor
 from .ops.gathering import CheckedIds
-from .ops.masking import keep
-from .ops.random import Draw, uniform
+from .ops.masking import Require, keep
+from .ops.random import Draw, randn, uniform
 from .ops.solving import cholesky, inv, solve_triangular
 
 __all__ = [

@@ -8,13 +8,13 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from .engine.decorators import keeps_modules
 from .engine.tensor import Tensor, as_tensor
+from .engine.traits import as_tuple
+from .engine.trees import Tree, map_tree
 from .nn.module import Module, _join
 from .nn.parameter import Parameter
-from .ops.decorators import keeps_modules
-from .ops.joining import stack
-from .ops.results import as_tuple
-from .ops.trees import Tree, map_tree
+from .ops.shape import stack
 from .transforms import derivatives
 from .transforms.calls import Carried
 from .transforms.derivatives import Argnums
@@ -174,4 +174,4 @@ def _stand_ins(
 
 def _like(own: Tensor, value: Tensor) -> Tensor:
     """`value`, as a Parameter if `own` is one, so that `parameters()` still lists it."""
-    return value._current()._twin(Parameter) if isinstance(own, Parameter) else value
+    return value._current()._shallow_copy(Parameter) if isinstance(own, Parameter) else value

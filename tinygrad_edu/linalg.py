@@ -1,20 +1,19 @@
 """Linear algebra, under the names that it has in `torch.linalg`. Leading axes are a batch."""
 
 from . import ops
-from .ops import spectral
-from .ops.axes import Dims, axes, numpy_keywords
+from .engine.arguments import Dims, axes, numpy_keywords
+from .engine.op import Operand
+from .ops import matrix_functions
 from .ops.decompositions import eigh, eigvalsh, qr, svd, svdvals
-from .ops.determinants import det, slogdet
-from .ops.op import Operand
+from .ops.matrix_functions import det, pinv, slogdet
 from .ops.solving import LinAlgError, cholesky, inv, matrix_power, solve, solve_triangular
-from .ops.spectral import pinv
 
 __all__ = [
     "LinAlgError", "cholesky", "det", "eigh", "eigvalsh", "inv", "matrix_norm", "matrix_power",
     "norm", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals", "vector_norm",
 ]  # fmt: skip
 
-matrix_norm = numpy_keywords(spectral.matrix_norm)
+matrix_norm = numpy_keywords(matrix_functions.matrix_norm)
 
 
 @numpy_keywords

@@ -15,12 +15,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from .engine.arguments import check_device
+from .engine.arrays import Array
+from .engine.dtypes import float32, supported
+from .engine.graph import wrapped
 from .engine.tensor import Tensor
-from .engine.wrappers import raised
 from .files import replacing
 from .nn import Parameter
-from .ops.device import check_device
-from .ops.dtypes import Array, float32, supported
 
 METADATA_KEY = "tinygrad_edu"
 VERSION = 2
@@ -82,7 +83,7 @@ def load(
 def _as_tensor(array: Array) -> Tensor:
     """Not `from_numpy`, because ops would then copy the tensor in case the array changes."""
     supported(array.dtype)
-    return raised(array, Tensor)
+    return wrapped(array, Tensor)
 
 
 def _encode(

@@ -7,8 +7,8 @@ ids are four positions that depend on v's values.
 import numpy as np
 from scipy import special
 
-from tinygrad_edu.engine.numpy_functions.elementwise import SPECIAL
-from tinygrad_edu.ops.registry import UFUNCS
+from tinygrad_edu.engine.registry import UFUNCS
+from tinygrad_edu.numpy_api.elementwise import SPECIAL
 
 REDUCE = ["x", "x, 1", "x, axis=-1, keepdims=True", "x, keepdims=True", "x[0, 0, 0]"]
 REDUCE_MANY = [*REDUCE, "x, (0, 2)", "x, ()"]

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.numpy_functions import NUMPY_FUNCTIONS
-from tinygrad_edu.engine.numpy_functions.questions import INSPECTORS
-from tinygrad_edu.ops.registry import UFUNCS
-from tinygrad_edu.transforms.batch import Batch
+from tinygrad_edu.engine.registry import UFUNCS
+from tinygrad_edu.numpy_api.protocols import NUMPY_FUNCTIONS
+from tinygrad_edu.numpy_api.questions import INSPECTORS
+from tinygrad_edu.transforms.batch import BatchInterpreter
 
 from .helpers import T, assert_close
 from .numpy_calls import CALLS, QUESTIONS, results
@@ -78,7 +78,7 @@ def test_value_and_gradient(function, arguments):
 
 @each_call(CALLS | QUESTIONS)
 def test_on_arrays_under_vmap_it_is_numpy_and_no_loop(function, arguments, monkeypatch):
-    monkeypatch.delattr(Batch, "_loop")
+    monkeypatch.delattr(BatchInterpreter, "_loop")
     batch = np.random.default_rng(1).uniform(0.4, 1.5, (2, 2, 3, 4)).astype(np.float32)
     found = tg.vmap(lambda x: results(function, arguments, x))(batch)
     for ours, *rows in zip(found, *(results(function, arguments, x) for x in batch), strict=True):

@@ -4,8 +4,8 @@ import threading
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine import profiler
 from tinygrad_edu.nn import functional as F
+from tinygrad_edu.study import profiler
 
 
 class Double(tg.Op):

@@ -4,10 +4,10 @@ import inspect
 
 import numpy as np
 
-from tinygrad_edu.engine import arrays
-from tinygrad_edu.engine.numpy_functions import SUBJECTS
-from tinygrad_edu.engine.numpy_functions.elementwise import SPECIAL
-from tinygrad_edu.ops.registry import UFUNCS
+from tinygrad_edu.engine.registry import UFUNCS
+from tinygrad_edu.numpy_api import array_tensor as arrays
+from tinygrad_edu.numpy_api.elementwise import SPECIAL
+from tinygrad_edu.numpy_api.protocols import SUBJECTS
 
 from .op_reference import prose
 

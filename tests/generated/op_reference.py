@@ -5,7 +5,7 @@ import re
 import sys
 from itertools import groupby
 
-from tinygrad_edu.ops.registry import differentiable
+from tinygrad_edu.engine.registry import differentiable
 
 INTRODUCTION = """# Op reference
 

@@ -2,60 +2,54 @@
 
 import ast
 import inspect
+import re
 import textwrap
 
-from tinygrad_edu.engine.methods import Methods
-from tinygrad_edu.ops.registry import FUNCTIONS
+from tinygrad_edu import core
+from tinygrad_edu.engine.methods import OpMethods
+from tinygrad_edu.engine.registry import FUNCTIONS
 
 HEADER = """# Written by `make generated`.
 # ruff: noqa
+# mypy: disable-error-code="override"
+import builtins
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from {ops}.axes import Dims
-from {ops}.op import Operand
-from {ops}.random import Generator
-from {ops}.selection import Selected
+from ..engine.arguments import Dims
+from ..engine.interpreter import Tracer
+from ..engine.op import Operand
+from ..engine.tensor import Tensor
+from ..ops.random import Generator
+from ..ops.sorting import Selected
+
 """
-METHODS_HEADER = """from typing import TypeVar
-
-from ..ops.dtypes import Array
-from ..ops.keys import Key
-from ..ops.levels import Followed
-from .graph import Gradient, Node
-from .hooks import Handle
-from .tensor import Tensor
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-def method(function: Method, name: str = "") -> Method: ...
-
-class Methods(Followed):
-"""
-TYPES = "bool", "float", "int"  # last, since as methods they hide the types of their names
-INHERITED = "_current", "_link_to", "_refresh"
 
 
 def declaration(name, function, is_method=False):
     node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     if is_method:
         node.args.args[0] = ast.arg("self")
-    returns = "Tensor" if name[-1] == "_" != name[0] else ast.unparse(node.returns)
+    returns = ast.unparse(node.returns).replace("Operand", "Tensor")
+    signature = f"({ast.unparse(node.args)}) -> {'Self' if name[-1] == '_' != name[0] else returns}"
+    if is_method:  # the methods `bool`, `float` and `int` hide the types of those names
+        signature = re.sub(r"\b(bool|float|int)\b", r"builtins.\1", signature)
     summary = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
     body = f'\n    """{summary} """' if summary else " ..."
-    return f"def {name}({ast.unparse(node.args)}) -> {returns}:{body}\n".replace('. """', '."""')
+    return f"def {name}{signature}:{body}\n".replace('. """', '."""')
 
 
 def ops():
     declarations = (declaration(name, FUNCTIONS[name]) for name in sorted(FUNCTIONS))
-    return HEADER.format(ops="") + f"\n__all__ = {sorted(FUNCTIONS)}\n\n" + "".join(declarations)
+    return HEADER + f"__all__ = {sorted(FUNCTIONS)}\n\n" + "".join(declarations)
 
 
 def methods():
-    found = {n: f for n, f in vars(Methods).items() if callable(f) and n not in INHERITED}
-    names = sorted(found, key=lambda name: (name in TYPES, name))
-    body = "".join(declaration(name, found[name], is_method=True) for name in names)
-    return HEADER.format(ops="..ops") + METHODS_HEADER + textwrap.indent(body, "    ")
+    # The core's operators are listed too, because in the library they return its own Tensor.
+    operators = {n: f for n, f in vars(core.Tensor).items() if n[:2] == "__" and n != "__init__"}
+    found = {n: f for n, f in (operators | vars(OpMethods)).items() if inspect.isfunction(f)}
+    body = "".join(declaration(name, found[name], is_method=True) for name in sorted(found))
+    return HEADER + "class OpMethods(Tracer):\n" + textwrap.indent(body, "    ")

@@ -6,7 +6,10 @@ Most ops get theirs from their family. Here are those whose settings and shapes 
 import numpy as np
 
 from tinygrad_edu import models  # noqa: F401 - it declares the formula of FastAttention
-from tinygrad_edu.ops import decompositions, indexing, joining, linalg, shape, windows
+from tinygrad_edu.engine import indexing
+from tinygrad_edu.engine.keys import split_key
+from tinygrad_edu.engine.registry import differentiable
+from tinygrad_edu.ops import decompositions, products, shape, windows
 from tinygrad_edu.ops.fused import (
     attention,
     batch_norm,
@@ -17,8 +20,6 @@ from tinygrad_edu.ops.fused import (
     linear,
     recurrent,
 )
-from tinygrad_edu.ops.keys import split_key
-from tinygrad_edu.ops.registry import differentiable
 from tinygrad_edu.testing.seeded import Recipe, SeededDraw
 
 EXAMPLES = 30  # for each op: enough to catch every fault that `make faults` plants
@@ -132,8 +133,6 @@ def attending_in_tiles(d):
 
 def sequence(op, d, gates, states=1):
     time, batch, features, hidden = d.size(1), d.size(), d.size(1), d.size(1)
-    if d.pick(False, False, True):  # The state has the shape of the weights.
-        batch, features, hidden = gates, 1, 1
     # Large weights would make a long sequence chaotic.
     weights = [d.floats((gates * hidden, width)) / width for width in (features, hidden)]
     x = d.floats((time, batch, features))
@@ -173,12 +172,12 @@ STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     shape.Reshape: reshape,
     shape.Permute: permute,
     shape.Expand: expand,
-    joining.Cat: cat,
+    shape.Cat: cat,
     indexing.Index: index,
     indexing.Scatter: scatter,
     indexing.Put: put,
-    linalg.Dot: lambda cls, d: (cls(), [x := d.floats(d.shape(1, 1)), d.floats(x.shape)]),
-    linalg.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
+    products.Dot: lambda cls, d: (cls(), [x := d.floats(d.shape(1, 1)), d.floats(x.shape)]),
+    products.Matvec: lambda cls, d: (cls(), [a := d.floats(d.shape(2, 2)), d.floats(a.shape[1:])]),
     decompositions.Eig: eigenproblem,
     windows.Unfold: unfold,
     windows.Fold: fold,

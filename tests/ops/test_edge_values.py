@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.sums import ByOutput, whole
+from tinygrad_edu.engine.sparse import OutputGradients, to_dense
 from tinygrad_edu.nn import functional as F
 from tinygrad_edu.testing.trial import float_outputs, is_float
 
@@ -161,9 +161,9 @@ def test_every_op_reads_inputs_and_gradients_in_any_memory_layout(cls):
         arrays = [y.numpy() for y in outputs]
         upstream = [layout(np.asarray(np.cos(np.arange(y.size)).reshape(y.shape))) for y in arrays]
         # The rule itself, since the engine would hand it a contiguous copy of the first gradient.
-        grad = ByOutput(enumerate(upstream)) if len(outputs) > 1 else upstream[0]
-        grads = (node := outputs[0].grad_fn).shares(grad, node.sources)
-        grads = [whole(g) for g in grads if g is not None]
+        grad = OutputGradients(enumerate(upstream)) if len(outputs) > 1 else upstream[0]
+        grads = (node := outputs[0].grad_fn).vjp(grad, node.parents)
+        grads = [to_dense(g) for g in grads if g is not None]
         assert len(grads) == len(leaves)
         return arrays + grads
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import tinygrad_edu as tg
+from tinygrad_edu.engine.errors import ShapeError
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops.errors import ShapeError
 
 # By exception: an expression, then a part of its message. x is (2, 3) and v is (3,).
 ERRORS = {

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.ops.copies import Cast
-from tinygrad_edu.ops.families import Discrete
+from tinygrad_edu.engine.copies import Cast
+from tinygrad_edu.engine.families import Discrete
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
 from tinygrad_edu.ops.fused.batch_norm import FastBatchNorm
 from tinygrad_edu.ops.fused.convolution import FastConvolution

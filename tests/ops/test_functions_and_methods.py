@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.ops.registry import FUNCTIONS, IN_PLACE, METHODS
+from tinygrad_edu.engine.registry import FUNCTIONS, IN_PLACE, METHODS
 
 from . import test_against_pytorch
 from .oracle import compare
@@ -141,6 +141,9 @@ def test_every_function_and_method_is_compared():
     # Of these, test_random.py checks one's distribution, and test_in_place.py the others.
     elsewhere = {"multinomial", "add_", "sub_", "div_", "pow_", "clamp_", "masked_fill_"}
     elsewhere |= {"det", "slogdet", "inverse", "matrix_power", "tensordot"}  # in test_linalg.py
+    # These make or convert a tensor, or refuse to. They have no values or gradients to compare.
+    others = ("casting", "creation", "random", "lacking", "tinygrad_edu")
+    elsewhere |= {name for name, method in METHODS.items() if method.__module__.endswith(others)}
     assert names - set(re.findall(r"\.(\w+)", text)) - elsewhere == set()
     for name in set(FUNCTIONS) & set(METHODS) - {"where"}:  # whose arguments come in another order
         assert getattr(tg.Tensor, name) is getattr(tg, name).__wrapped__  # by `with_out`

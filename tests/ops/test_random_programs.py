@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.ops.errors import GraphError
+from tinygrad_edu.engine.errors import GraphError
 
 pytestmark = pytest.mark.oracle
 

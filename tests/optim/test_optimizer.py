@@ -6,7 +6,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import optim
-from tinygrad_edu.ops.errors import GraphError
+from tinygrad_edu.engine.errors import GraphError
 
 
 def weight(*shape, dtype=tg.float32):

@@ -8,8 +8,8 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
+from tinygrad_edu.engine.errors import GraphError
 from tinygrad_edu.models.worked_example import WorkedRNN
-from tinygrad_edu.ops.errors import GraphError
 from tinygrad_edu.study import draw, explain, stepper
 from tinygrad_edu.study.drawing import drawn
 from tinygrad_edu.study.explanation import explained

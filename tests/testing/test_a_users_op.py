@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn, optim
-from tinygrad_edu.ops.traits import REGISTRY
+from tinygrad_edu.engine.op import REGISTRY
 from tinygrad_edu.study import explain
 from tinygrad_edu.testing import check_op, find_wrong_gradient
 

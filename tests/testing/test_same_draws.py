@@ -51,4 +51,4 @@ def test_a_clone_and_an_installed_copy_draw_the_same(tmp_path):
 
 def test_the_draws_do_not_depend_on_the_version_of_hypothesis():
     shapes = [shape for (shape,) in check_op(tg.sin, examples=8).shapes]
-    assert shapes[:8] == [(2,), (2, 1, 3), (), (1,), (1, 1, 2), (1, 2), (19, 1, 3), (2, 19, 3)]
+    assert shapes[:8] == [(2,), (2, 1, 3), (), (3, 1, 2), (1, 1, 2), (1, 2), (19, 1, 3), (2, 19, 3)]

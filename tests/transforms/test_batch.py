@@ -8,10 +8,10 @@ import tinygrad_edu as tg
 from tests.engine.helpers import T, assert_close
 from tests.ops.strategies import STRATEGIES, examples_of
 from tinygrad_edu import grad, nn, vmap
+from tinygrad_edu.engine.indexing import Index, Put, Scatter
+from tinygrad_edu.engine.traits import as_tuple
 from tinygrad_edu.func import functional_call
 from tinygrad_edu.nn import functional as F
-from tinygrad_edu.ops.indexing import Index, Put, Scatter
-from tinygrad_edu.ops.results import as_tuple
 from tinygrad_edu.ops.solving import Lapack
 
 each = pytest.mark.parametrize

@@ -10,6 +10,7 @@ import tinygrad_edu as tg
 import tinygrad_edu.nn.functional as F
 from tinygrad_edu import nn
 from tinygrad_edu.cli import main
+from tinygrad_edu.engine.trees import leaves
 from tinygrad_edu.testing import assert_close
 
 X = tg.tensor([0.5, -1.0, 2.0])
@@ -122,7 +123,7 @@ def test_buffers_inside_and_results_that_own_their_memory():
     for _ in range(4):
         x = tg.randn(3)
         expected, found = f(x.clone()), p(x)
-        for y, right in zip(tg.ops.trees.leaves(found)[:-1], tg.ops.trees.leaves(expected)):
+        for y, right in zip(leaves(found)[:-1], leaves(expected)):
             assert_close(y, right)
             y.fill_(9)
         assert not (x == 9).any() and found["rest"][-1] == "text"

@@ -1,10 +1,19 @@
 """PyTorch's names for what the engine and the transforms do."""
 
-from ..engine.anomaly import detect_anomaly, set_detect_anomaly
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..lazy_names import import_lazily
 from ..transforms.passes import backward, grad
 from . import function, functional
 from .checks import gradcheck, gradgradcheck
-from .function import Function, Variable
+from .function import Function
+
+if TYPE_CHECKING:
+    from ..porting.graph import Variable
+    from ..study.anomaly import detect_anomaly, set_detect_anomaly
+else:
+    __getattr__ = partial(import_lazily, __name__)
 
 __all__ = [
     "Function", "Variable", "backward", "detect_anomaly", "function", "functional", "grad",

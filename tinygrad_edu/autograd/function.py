@@ -9,20 +9,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..engine.higher_order import Fixed
-from ..engine.modes import no_grad
+from ..engine.arrays import Array, memory_owner, read_only
+from ..engine.errors import GraphError
+from ..engine.graph import own_copy, unwrapped, wrapped
+from ..engine.higher_order import Constant
+from ..engine.interpreter import Observer, Tracer, raw_array, with_array
+from ..engine.mode import mode, no_grad, switch
+from ..engine.op import Op
 from ..engine.tensor import Tensor, as_tensor
-from ..engine.wrappers import lowered, owned, raised
-from ..ops.dtypes import Array
-from ..ops.errors import GraphError
-from ..ops.levels import Followed, bare, read_only, with_array
-from ..ops.mode import mode, switch
-from ..ops.observer import Observer
-from ..ops.op import Op
-from ..ops.results import Saved, as_tuple, map_outputs
-from ..ops.rounding import Staircase
-from ..ops.sharing import owner
-from ..ops.trees import leaves, map_plain
+from ..engine.traits import OpTraits, Saved, as_tuple, map_outputs
+from ..engine.trees import leaves, map_plain
+from ..engine.user_ops import checked_gradient, checked_tangent
+from ..ops.arithmetic import Staircase
 
 __all__ = ["once_differentiable"]
 
@@ -85,7 +83,7 @@ class Function:
         result = map_outputs(as_tensor, op(*inputs))
         outputs = [y.detach() if i in op.constant else y for i, y in enumerate(as_tuple(result))]
         for output, position in op.dirty.items():
-            outputs[output] = inputs[position]._take(outputs[output])
+            outputs[output] = inputs[position]._write_result(outputs[output])
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
 
 
@@ -110,35 +108,39 @@ class _Dependence(Observer):
     """Watches `forward`, to tell what varies smoothly with the inputs from masks and constants."""
 
     def __init__(self, inputs: Iterable[Tensor]) -> None:
-        self.blocks = weakref.WeakValueDictionary({id(b := owner(bare(x))): b for x in inputs})
+        self.blocks = weakref.WeakValueDictionary(
+            {id(b := memory_owner(raw_array(x))): b for x in inputs}
+        )
         self.lost_track = False  # some of it was turned into plain numbers, or written somewhere
 
     def varies(self, x: Any) -> bool:
-        return self.lost_track or (isinstance(x, Tensor) and id(owner(bare(x))) in self.blocks)
+        return self.lost_track or (
+            isinstance(x, Tensor) and id(memory_owner(raw_array(x))) in self.blocks
+        )
 
-    def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
+    def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
         result = op(*inputs)
         varies = any(map(self.varies, inputs)) and not isinstance(op, Staircase)
         for y in as_tuple(result) if varies else ():
             if y.is_floating_point():
-                self.blocks[id(owner(bare(y)))] = owner(bare(y))
+                self.blocks[id(memory_owner(raw_array(y)))] = memory_owner(raw_array(y))
         return result
 
-    def read(self, x: Followed) -> None:
+    def read(self, x: Tracer) -> None:
         self.lost_track = self.varies(x)
 
 
 class FunctionOp(Op):
     """One call of a Function. Its tensor arguments are inputs, and the others settings."""
 
-    promotes = "none"
+    promotes, _is_pure = "none", False
 
     def __init__(self, function: type[Function], args: Sequence[Any]) -> None:
         self.function = function
         self.places = [i for i, x in enumerate(args) if isinstance(x, Tensor)]
         self.settings = [None if isinstance(x, Tensor) else x for x in args]
         self.needed = tuple(isinstance(x, Tensor) and x.requires_grad for x in args)
-        self._has_opaque_rule = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
+        self._has_opaque_backward = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
 
     @property
     def surrogate(self) -> bool:
@@ -146,7 +148,7 @@ class FunctionOp(Op):
 
     @property
     def tangent(self) -> Any:
-        return self._jvp if self.function.jvp else None
+        return functools.partial(checked_tangent, self._jvp) if self.function.jvp else None
 
     @property
     def name(self) -> str:
@@ -155,12 +157,12 @@ class FunctionOp(Op):
     def forward(self, *arrays: Array) -> Saved:
         # What needs a gradient is copied, so that a write to it can be seen and recorded.
         needed = [self.needed[place] for place in self.places]
-        inputs = [raised(x.copy("K") if need else x, Tensor) for x, need in zip(arrays, needed)]
+        inputs = [wrapped(x.copy("K") if need else x, Tensor) for x, need in zip(arrays, needed)]
         given = dict(zip(self.places, inputs))
         args = tuple(given.get(i, setting) for i, setting in enumerate(self.settings))
         ctx, dependence = Context(self), _Dependence(compress(inputs, needed))
         self.marked: dict[str, tuple[Tensor, ...]] = {"dirty": (), "constant": ()}
-        with no_grad(), switch("levels", ()), switch("observers", (dependence,)):
+        with no_grad(), switch("interpreters", (dependence,)):
             if self.function.setup_context is None:
                 result = self.function.forward(ctx, *args)
             else:
@@ -187,7 +189,7 @@ class FunctionOp(Op):
                 return known[id(x)]
             varies = dependence.varies(x) and not any(x is one for one in leaves(self.settings))
             value = x._array.copy("K") if isinstance(x, Tensor) else x
-            return _Kept(value if varies else Fixed(value), isinstance(x, Tensor))
+            return _Kept(value if varies else Constant(value), isinstance(x, Tensor))
 
         def own(y: Tensor) -> Array:
             array, others = (
@@ -215,11 +217,11 @@ class FunctionOp(Op):
 
         @functools.cache
         def known(position: int) -> Tensor:
-            x = raised(values[position], Tensor)
-            x = with_array(x, read_only(bare(x)))
+            x = wrapped(values[position], Tensor)
+            x = with_array(x, read_only(raw_array(x)))
             if needed[position] and x.is_floating_point() and not x.requires_grad:
-                if mode.in_rule:
-                    x._feigns_grad = True
+                if mode.in_backward:
+                    x._claims_grad = True
                 else:
                     x.requires_grad = True
             return x
@@ -227,8 +229,8 @@ class FunctionOp(Op):
         def restored(x: Any) -> Any:
             if type(x) is _Known:
                 return known(x)
-            value = x.value.value if type(x.value) is Fixed else x.value
-            return raised(value, Tensor) if x.is_tensor else value
+            value = x.value.value if type(x.value) is Constant else x.value
+            return wrapped(value, Tensor) if x.is_tensor else value
 
         ctx = Context(self)
         vars(ctx).update(map_plain(restored, kept, stop=_Kept))
@@ -238,22 +240,20 @@ class FunctionOp(Op):
         ctx = self._context(out, inputs, kept)
         ctx.saved_tensors = getattr(ctx, "saved_for_jvp", ctx.saved_tensors)
         given = dict(
-            zip(self.places, (t if t is None else raised(t, Tensor) for t in as_tuple(tangents)))
+            zip(self.places, (t if t is None else wrapped(t, Tensor) for t in as_tuple(tangents)))
         )
         return self.function.jvp(ctx, *map(given.get, range(len(self.settings))))
 
     def backward(self, grad: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
         ctx = self._context(out, inputs, kept)
-        given = [g if g is None else raised(owned(g, g.dtype), Tensor) for g in as_tuple(grad)]
+        given = [g if g is None else wrapped(own_copy(g, g.dtype), Tensor) for g in as_tuple(grad)]
         grads, count = as_tuple(self.function.backward(ctx, *given)), len(self.settings)
         if len(grads) < count or any(g is not None for g in grads[count:]):
             raise GraphError(
                 f"{self.name}.backward returned {len(grads)} gradients for {count} arguments: "
                 "expected one each, with None for an argument that is no tensor"
             )
-        return [lowered(grads[place]) for place in self.places]
-
-
-def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """What older programs wrap their tensors in: a new leaf on the same memory."""
-    return data.detach().requires_grad_(requires_grad)
+        return [  # in PyTorch, None means that no gradient flows to that input
+            None if grad is None else functools.partial(checked_gradient, grad, i, inputs, out)
+            for i, grad in enumerate(unwrapped(grads[place]) for place in self.places)
+        ]

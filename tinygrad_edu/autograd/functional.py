@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.mode import switch
 from ..engine.tensor import as_tensor
-from ..ops.mode import switch
-from ..ops.results import as_tuple
-from ..ops.trees import leaves, map_tree
+from ..engine.traits import as_tuple
+from ..engine.trees import leaves, map_tree
 from ..transforms import derivatives
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]

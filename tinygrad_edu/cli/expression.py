@@ -13,8 +13,8 @@ import numpy as np
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
-from ..ops import registry
-from ..ops.op import Operand
+from ..engine import registry
+from ..engine.op import Operand
 from ..porting import layer_functions
 
 LONGEST = 300  # characters in an expression, which also bounds how deeply it nests

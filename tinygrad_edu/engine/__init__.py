@@ -1,13 +1,18 @@
-"""Reverse mode. `graph.py` holds the node and the backward pass, and `tensor.py` the Tensor.
+"""What the library's `Tensor` adds to the one in `core.py`. Read that file first.
 
-The other files handle the rarer cases. Those imported here add their methods to Tensor.
+Each feature has its own place:
+
+    dtypes                    dtypes.py, promotion.py
+    transforms and observers  interpreter.py, op.py, families.py
+    indexing                  keys.py, indexing.py
+    in-place writes, views    history.py, sharing.py, views.py, writes.py
+    hooks and `.grad`         gradients.py
+    higher derivatives        higher_order.py
+    checks on users' ops      user_ops.py
+
+`graph.py`, `backward.py` and `tensor.py` hold the subclasses of the core that join them together.
 """
 
-from . import conversion, copying, creation, freeing, hooks, numpy_bridge, sampling, views, writes
+from . import user_ops
 
-from . import arrays  # isort: skip  # last, since it adapts every method
-
-__all__ = [
-    "arrays", "conversion", "copying", "creation", "freeing", "hooks", "numpy_bridge", "sampling",
-    "views", "writes",
-]  # fmt: skip
+__all__ = ["user_ops"]

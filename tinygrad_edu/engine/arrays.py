@@ -1,160 +1,60 @@
-"""Tensors that stand for NumPy arrays, so that to follow a value never changes what code computes.
+"""Small helpers for plain NumPy arrays."""
 
-A rule gets them, and so does a transformed function whose argument came as an array or a float.
-"""
-
-import math
-from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from ..ops.copies import clone
-from ..ops.indexing import Index, index
-from ..ops.keys import numpy_key
-from ..ops.levels import Followed
-from ..ops.op import Operand
-from ..ops.results import as_tuple
-from .methods import Methods
-from .numpy_promotion import call_ufunc, is_python_number
-from .tensor import Tensor, as_tensor
+from ..core import Array as Array
+
+Shape = tuple[int, ...]
+Value = TypeVar("Value")
 
 
-class ArrayTensor(Tensor):
-    """Its indexing, its promotion and every attribute that `ndarray` has keep NumPy's meaning."""
-
-    _stands_for_array = True
-
-    def __getitem__(self, key: Any) -> Operand:
-        items = numpy_key(key)
-        if len(items) > len(as_tuple(key)) == self.ndim and all(type(i) is int for i in items[:-1]):
-            return Index(items[:-1])(self)  # a scalar, which is a copy
-        return index(self, items)
-
-    def __setitem__(self, key: Any, value: Operand) -> None:
-        self._assign([numpy_key(key)], value)
-
-    def __copy__(self, memo: Any = None) -> Operand:
-        return clone(self)
-
-    __deepcopy__ = __copy__
-
-    def reshape(self, *shape: Any, **options: Any) -> Operand:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
-
-    def transpose(self, *axes: Any) -> Operand:
-        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def flatten(self, order: Any = "C") -> Operand:  # type: ignore[override]
-        return clone(np.ravel(self, order))
-
-    def copy(self, order: Any = "C") -> Operand:
-        return np.copy(self, order)
-
-    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> Operand:
-        laid_out: Any = self if order == "K" else self.copy(order)
-        return np.astype(laid_out, dtype, copy=copy)
-
-    def compress(self, condition: Any, axis: int | None = None) -> Operand:
-        return np.compress(condition, self, axis)
-
-    def fill(self, value: Operand) -> None:
-        self[...] = value
-
-    def sort(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
-        self[...] = np.sort(self, *args, **kwargs)
-
-    def partition(self, *args: Any, **kwargs: Any) -> None:
-        self[...] = np.partition(self, *args, **kwargs)
-
-    size: Any = property(lambda self: math.prod(self.shape))
-    itemsize = property(lambda self: self.dtype.itemsize)
-    nbytes = property(lambda self: self.size * self.itemsize)
-    real, imag = property(np.real), property(np.imag)
+def memory_owner(array: Array) -> Array:
+    """The array whose memory this one uses. A view and its original have the same owner."""
+    base: object = array.base
+    while base is not None:
+        if isinstance(base, np.ndarray):  # the base of a sliding window is not an array
+            array = base
+        base = getattr(base, "base", None)
+    return array
 
 
-Followed._array_kind = ArrayTensor._kind = ArrayTensor
-Followed._as_tensor = staticmethod(as_tensor)
-
-_OPERATORS = {
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,
-    "floordiv": np.floor_divide, "mod": np.remainder, "matmul": np.matmul,
-    "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-}  # fmt: skip
-_ONE_SIDED = {
-    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
-    "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
-}  # fmt: skip
-_SAME_AS_THE_FUNCTION = """
-    all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal
-    dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
-    trace var
-""".split()  # noqa: SIM905
-_SHARED = "T", "mT", "device", "dtype", "item", "ndim", "shape", "tolist"
-_ABOUT_THIS_TENSOR = "detach", "numpy", "register_hook", "retain_grad"
+def read_only(x: Value) -> Value:
+    """A read-only view of an array, for code whose writes we would not see."""
+    if isinstance(x, np.ndarray):
+        view = x.view()
+        view.setflags(False)  # type: ignore[call-arg]  # twice as fast as write=False
+        return view
+    return x
 
 
-def _operator(ufunc: np.ufunc, order: int = 1) -> Callable[..., Operand]:
-    def operate(*operands: Operand) -> Operand:
-        if operands[-1] is None or type(operands[-1]) is str:
-            return NotImplemented
-        result = call_ufunc(ufunc, operands[::order])
-        if operands[0]._is_python_float and all(map(is_python_number, operands)):
-            result._is_python_float = result.dtype.kind == "f"
-        return result
-
-    return operate
+def placeholder(shape: Shape) -> Array:
+    """An array of that shape that takes no memory. NumPy can work out other shapes from it."""
+    return np.ndarray(shape, bool, bytes(1), strides=(0,) * len(shape))
 
 
-def _augmented(operate: Callable[..., Operand]) -> Callable[..., Operand]:
-    def write(x: ArrayTensor, other: Operand) -> Operand:
-        is_scalar = x.ndim == 0 and x._view is None  # a scalar is never changed, but replaced
-        return operate(x, other) if is_scalar else x._take(operate(x, other))
-
-    return write
-
-
-def _numpy_method(name: str) -> Callable[..., Operand]:
-    def call(x: ArrayTensor, *args: Any, **kwargs: Any) -> Operand:
-        if "dim" in kwargs or "keepdim" in kwargs:  # which only PyTorch's has
-            return getattr(x._ordinary(), name)(*args, **kwargs)
-        return getattr(np, name)(x, *args, **kwargs)
-
-    return call
-
-
-def _tensor_method(name: str) -> Callable[..., Operand]:
-    return lambda x, *args, **kwargs: getattr(x._ordinary(), name)(*args, **kwargs)
-
-
-def _unfollowed(name: str) -> property:
-    def get(x: ArrayTensor) -> Any:
-        if x._is_followed:
-            raise TypeError(
-                f"this value stands for a NumPy array, whose .{name} cannot be followed. "
-                "For PyTorch's meaning, pass a Tensor."
-            )
-        return getattr(np.asarray(x), name)
-
-    return property(get)
-
-
-for _name, _ufunc in _OPERATORS.items():
-    setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
-    setattr(ArrayTensor, f"__r{_name}__", _operator(_ufunc, order=-1))
-    setattr(ArrayTensor, f"__i{_name}__", _augmented(_operator(_ufunc)))
-for _name, _ufunc in _ONE_SIDED.items():
-    setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
-for _name in {*dir(np.ndarray), *vars(Methods)} - {
-    *vars(ArrayTensor),
-    *_SHARED,
-    *_ABOUT_THIS_TENSOR,
-}:
-    if _name in _SAME_AS_THE_FUNCTION:
-        setattr(ArrayTensor, _name, _numpy_method(_name))
-    elif not (_name.startswith("_") or _name.endswith("_")):
-        setattr(
-            ArrayTensor,
-            _name,
-            (_unfollowed if hasattr(np.ndarray, _name) else _tensor_method)(_name),
+def refuse_subclass(x: object) -> None:
+    """Raise for an array with its own arithmetic, such as a masked array or an `np.matrix`."""
+    cls = type(x)
+    if cls is np.ndarray or not issubclass(cls, np.ndarray):
+        return
+    if (
+        cls.__mul__ is not np.ndarray.__mul__
+        or cls.__array_ufunc__ is not np.ndarray.__array_ufunc__
+    ):
+        cure = "a.filled(value)" if hasattr(x, "filled") else "np.asarray(a)"
+        raise TypeError(
+            f"expected a plain array, but got a {cls.__name__}, whose own rules for arithmetic "
+            f"would be ignored: pass {cure}"
         )
+
+
+def refuse_masked(data: object) -> None:
+    """Raise if data that is to become a tensor has masked elements, also inside lists."""
+    if isinstance(data, list | tuple):
+        if not set(map(type, data)) <= {float, int, bool}:  # quick for a long list of numbers
+            for item in data:
+                refuse_masked(item)
+    elif isinstance(data, np.ndarray) and type(data) is not np.ndarray and np.ma.is_masked(data):
+        refuse_subclass(data)

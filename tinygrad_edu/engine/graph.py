@@ -1,172 +1,271 @@
-"""Reverse mode: make a node for each op that runs, then carry gradients back through the nodes."""
+"""The library's computation graph: the core's `Node`, and the interpreter that makes nodes."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Collection, Iterable, Sequence
-from operator import attrgetter
+import inspect
+import os
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy import generic, ndarray
 
-from ..ops.levels import Followed, Level, clock
-from ..ops.mode import mode
-from ..ops.op import Op, compute
-from .forgetting import recall
-from .history import History
-from .outputs import wrap_outputs
-from .places import Placed
-from .rules import careful_shares, conform, one_for_each_input
-from .sums import added, whole
+from .. import core
+from .arrays import Array, memory_owner, refuse_masked
+from .copies import cast, clone
+from .dtypes import DType
+from .errors import BadGradientError, GraphError, ReadOnlyError
+from .history import History, values_at
+from .interpreter import Interpreter, Tracer, raw_array
+from .locations import PACKAGE, users_frame
+from .mode import mode
+from .op import compute
+from .sparse import OutputGradients, SparseGradient, to_dense
+from .traits import IndexedGrad, OpTraits, map_outputs, output_and_saved
 
-Gradient = Any  # an array; or a Tensor, when the backward pass is itself being followed
-ChainStep = Callable[["Node", Gradient, Sequence[Any]], Sequence[Gradient]]
-_ARRAYS = ndarray, generic  # the latter is a NumPy scalar
+Gradient = Any  # an array or a sparse gradient; or a tensor, if the backward pass is itself traced
+Vjp = Callable[["Node", Gradient, Sequence[Any]], Sequence[Gradient]]  # like `Node.vjp`
+_ARRAYS = ndarray, generic  # `generic` is the class of NumPy's scalars
 
 
-class Node(Placed):
-    """One call of an op. A leaf has a node with no op.
+class Node(core.Node):
+    """The core's node, which also knows the user's line, and checks for in-place writes.
 
-    Nodes point only at older nodes, and at tensors only weakly. So the graph has no cycles, and
-    it goes away with the last tensor that was computed from it.
+    A node refers only to older nodes, and to tensors only weakly. So the graph has no reference
+    cycles, and it is freed with the last tensor that was computed from it.
     """
 
-    __slots__ = ("hooks", "inputs", "keeper", "level", "op", "output", "saved", "sources", "time")
+    op: Any
+    parents: Sequence[Any]
+    inputs: Sequence[Any]
+    output: Any  # a tuple if the op has several outputs; None once the node has been freed
+    tensor: Any
+    saved: Any = None  # the intermediates that `forward` returned with `Saved`
+    hooks: list[Callable[[Gradient], Gradient]] | None = None  # they see the output's gradient
+    output_nodes: list[weakref.ref[OutputNode]]  # only if the op has several outputs
 
     def __init__(
-        self, level: Level, op: Any, sources: Sequence[Any], inputs: Sequence[Any], output: Any
+        self,
+        interpreter: Interpreter,
+        op: OpTraits | None,
+        parents: Sequence[Node | None],
+        inputs: Sequence[Any],
+        output: Any,
     ) -> None:
-        self.level = level
-        self.op = op if op is None or op.built_in else copy.copy(op)  # its settings may change
-        self.sources = sources  # for each input the node that made it, or None for a constant
-        self.inputs = inputs
-        self.output = output
-        self.saved: Any = None  # the intermediates that forward handed back
-        self.time = next(clock)
-        self.hooks: Any = None  # functions that see the output's gradient
-        self.keeper: Any = None  # a weak reference to the tensor that keeps it as `.grad`
+        core.Node.__init__(self, op, parents, inputs, output)
+        self.interpreter = interpreter
         if op is not None:
-            self.note_place()  # the user's line, for messages and pictures
+            frame = users_frame(sys._getframe(4))  # start past `apply`, `dispatch` and `__call__`
+            # The line number is slow to work out and seldom needed, so we keep the instruction.
+            self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
 
-    def shares(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
-        """One step of the chain rule: from the output's gradient to a share for each input.
+    def vjp(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
+        if self.saved is None and isinstance(grad, _ARRAYS) and self.time > History.latest_write:
+            try:
+                return core.Node.vjp(self, grad, needed)  # type: ignore[arg-type]
+            except Exception as error:
+                raise self.with_location(error)  # noqa: B904
+        return self.call_backward(self.dense_gradient(grad), *self.values(), needed)
 
-        An input's share is None unless its item of `needed` is true.
-        """
-        nothing_written_since = self.time > History.latest_write
-        if isinstance(grad, _ARRAYS) and self.op.built_in and nothing_written_since:
-            return self.call_rule(grad, self.output, self.inputs, self.saved, needed)
-        return careful_shares(self, grad, needed)  # the same, with checks around it
-
-    def call_rule(
+    def call_backward(
         self, grad: Gradient, out: Any, inputs: Sequence[Any], saved: Any, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
-        """Call the op's `backward`, and give each share its input's shape and dtype."""
-        rule = self.op.backward
-        returned = rule(grad, out, *inputs, **saved) if saved else rule(grad, out, *inputs)
-        if len(inputs) == 1 and isinstance(returned, _ARRAYS):
-            returned = (returned,)
-        elif type(returned) is not tuple or len(returned) != len(inputs):
-            returned = one_for_each_input(self, returned, inputs)
-        shares: list[Gradient] = [None] * len(inputs)
-        for i, x in enumerate(inputs):
-            if needed[i]:
-                share = returned[i]() if callable(returned[i]) else returned[i]
-                fits = isinstance(share, _ARRAYS) and share.shape == x.shape
-                if not (fits and share.dtype is x.dtype):  # as after broadcasting
-                    share = conform(self, i, share, inputs, out)
-                shares[i] = share
-        return shares
+        """`vjp` on the given values, in place of those that the node holds."""
+        try:
+            returned = self.op.backward(grad, out, *inputs, **saved or {})
+            return self.input_gradients(returned, inputs, needed)
+        except Exception as error:
+            raise self.with_location(error)  # noqa: B904
+
+    def unbroadcast(self, grad: Gradient, x: Any) -> Gradient:
+        """Give the gradient its input's dtype as well as its shape. It may be sparse, or None."""
+        if grad is None or (
+            isinstance(grad, _ARRAYS) and grad.shape == x.shape and grad.dtype is x.dtype
+        ):
+            return grad
+        if type(grad) is IndexedGrad:
+            return SparseGradient(x.shape, [IndexedGrad(grad.at, in_dtype(grad.values, x.dtype))])
+        return super().unbroadcast(in_dtype(grad, x.dtype), x)
+
+    def dense_gradient(self, grad: Gradient) -> Gradient:
+        """The gradient as `backward` takes it. An output that nothing used gets zeros."""
+        if type(grad) is not OutputGradients:
+            return to_dense(grad)
+        fills = self.op._fills_unused
+        return tuple(
+            to_dense(grad[i]) if i in grad else np.zeros(y.shape, y.dtype) if fills else None
+            for i, y in enumerate(self.output)
+        )
+
+    def values(self, even_unread: bool = False) -> tuple[Any, Sequence[Any], Any]:
+        """The output, the inputs and the intermediates, as they were before any in-place write."""
+        values = self.output, self.inputs, self.saved
+        if History.latest_write < self.time:
+            return values
+        return values_at(self.time, values, even_unread or self.op._reads_floats, self.location)
+
+    def with_location(self, error: Exception) -> Exception:
+        """An error from the op's `backward`, with the op's name and the user's line."""
+        if type(error) is BadGradientError:
+            return GraphError(f"{self.location()}: {error}")
+        if "read-only" in str(error) and not isinstance(error, ReadOnlyError):
+            return ReadOnlyError(f"{self.location()}: backward")
+        error.add_note(f"(in the backward function of {self.name}, which ran at {self.line})")
+        return error
+
+    @property
+    def line(self) -> str:
+        """The user's "file:line" that ran the op."""
+        if self.code.co_filename.startswith(os.path.join(PACKAGE, "testing", "")):
+            op = self.op._original  # a check ran the op, so we point at its `backward`
+            code = inspect.unwrap(getattr(op, "function", op).backward).__code__
+            return f"{code.co_filename}:{code.co_firstlineno}"
+        number = next(n for _, end, n in self.code.co_lines() if self.instruction < end)
+        return f"{self.code.co_filename}:{number}"
+
+    @property
+    def name(self) -> str:
+        """The op's name."""
+        return self.op.name if self.op else "leaf"
+
+    @property
+    def origin(self) -> tuple[Node, int]:
+        """The node of the op that made this value, and which of that op's outputs it is."""
+        return self, 0
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+    def location(self) -> str:
+        """The op's name and the user's line, for messages."""
+        return f"{self.name} at {self.line}"
 
 
-class Reverse(Level):
-    """The level that records. It runs an op on the arrays, and keeps a node of the call."""
+class OutputNode(Node):
+    """Represents one of an op's several outputs. It passes its gradient on to the op's node."""
+
+    def __init__(self, call: Node, index: int) -> None:
+        super().__init__(call.interpreter, None, (call,), (), ())
+        self.index = index
+
+    def vjp(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
+        return [OutputGradients({self.index: to_dense(grad)})]
+
+    @property
+    def origin(self) -> tuple[Node, int]:
+        return self.parents[0], self.index
+
+
+def output_nodes(node: Node) -> Sequence[Node]:
+    """The node that represents each of an op's outputs."""
+    if type(node.output) is not tuple:
+        return [node]
+    return [ref() or OutputNode(node, index) for index, ref in enumerate(node.output_nodes)]
+
+
+class ReverseInterpreter(Interpreter):
+    """An interpreter that records a computation graph."""
 
     is_reverse = True
 
-    def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
-        arrays, sources = [], []
-        for x in inputs:
-            if isinstance(x, Followed):
-                arrays.append(x._value)
-                sources.append(x._node)
-            else:
-                arrays.append(x)
-                sources.append(None)
-        output = compute(op, arrays)
-        node = None
-        if any(sources) and mode.recording:
-            node = Node(self, op, tuple(sources), tuple(arrays), output)
+    def wrap_outputs(self, cls: type[Tracer], result: Any, node: Node | None) -> Any:
+        """Make a tensor of each output. `node` is that of the call, if the call is recorded."""
+        if node is None:
+            return map_outputs(lambda output: self.wrap(cls, output), result)
+        node.output, node.saved = output_and_saved(result)
+        nodes: Sequence[Node] = [node]
+        if type(node.output) is tuple:
+            nodes = outputs = [OutputNode(node, index) for index in range(len(node.output))]
+            node.output_nodes = [weakref.ref(output) for output in outputs]
+        remaining = iter(nodes)
+
+        def wrap(output: Array) -> Tracer:
+            own = next(remaining)
+            return self.wrap(cls, output, own if output.dtype.kind == "f" else None)
+
+        return map_outputs(wrap, result)
+
+
+class EagerInterpreter(ReverseInterpreter):
+    """Does what `core.Tensor._apply` does: it runs the op on the arrays, and records the call."""
+
+    is_eager = True
+
+    def apply(self, op: OpTraits, inputs: Sequence[Any], result_class: type[Tracer]) -> Any:
+        arrays, parents = core.arrays_and_nodes(inputs)
+        output, node = compute(op, arrays), None
+        if any(parents) and mode.recording:
+            node = Node(self, op, parents, arrays, output)
         if type(output) is not ndarray:
-            return wrap_outputs(self, kind, output, node)
-        return self.wrap(kind, output, node if output.dtype.kind == "f" else None)
+            return self.wrap_outputs(result_class, output, node)
+        return self.wrap(result_class, output, node if output.dtype.kind == "f" else None)
 
 
-EAGER = Reverse()  # the lowest level, which is always open
+EAGER = EagerInterpreter()  # the lowest interpreter, which is always open
 
 
-def backpropagate(
-    seeds: Iterable[tuple[Node, Gradient]],
-    wanted: Collection[Node] | None,
-    retain_graph: bool,
-    step: ChainStep | None = None,
-) -> dict[Node, Gradient]:
-    """Carry the `seeds` back through the graph, and return the gradients that were asked for.
-
-    A seed is an output's own gradient: 1 for a loss. Asked for are the `wanted` gradients or, if
-    that is None, all that some tensor keeps as its `.grad`. A `step` stands in for `Node.shares`.
-    """
-    grads: dict[Node, Gradient] = {}  # what has reached each node so far
-    for node, seed in seeds:
-        grads[node] = added(grads[node], seed) if node in grads else seed
-    order = backward_order(grads, wanted)
-    on_path, found = set(() if wanted is None else order), {}
-    for node in order:
-        grad = grads.pop(node, None)  # complete, since every user of the output has had its turn
-        if grad is None:
-            continue
-        if node.hooks:
-            for hook in node.hooks.copy():  # a hook may remove itself
-                grad = hook(whole(grad))
-        is_asked_for = node.keeper if wanted is None else node in wanted
-        if is_asked_for:
-            found[node] = grad = grad if type(grad) is ndarray else whole(grad)
-
-        # For each input, whether its share is needed. A constant's source is None, so false.
-        needed = node.sources if wanted is None else [x in on_path for x in node.sources]
-        if not any(needed):
-            continue
-        if node.output is None:
-            recall(node)  # after a checkpoint; or else it raises, as an earlier pass has freed it
-        shares = node.shares(grad, needed) if step is None else step(node, grad, needed)
-        for source, share in zip(node.sources, shares):
-            if share is not None:  # a value that was used twice gets the sum from both uses
-                grads[source] = added(grads[source], share) if source in grads else share
-        if not retain_graph and node.op is not None:
-            node.inputs, node.output, node.saved = (), None, None
-    return found
+def unwrapped(x: Any) -> Any:
+    """x's raw array if nothing traces x. Otherwise a shallow copy, which is safe to keep."""
+    if not isinstance(x, Tracer):
+        return x
+    x = x._captured()
+    is_plain = x._interpreter is EAGER and not (x._node and mode.recording)
+    return x._value if is_plain else x._shallow_copy()
 
 
-def backward_order(roots: Iterable[Node], wanted: Collection[Node] | None = None) -> list[Node]:
-    """The nodes between the roots and what is wanted, each before the nodes that fed it.
-
-    A node is always made after its sources, so "newest first" is such an order.
-    """
-    oldest = min((node.time for node in wanted or ()), default=0)  # nothing older can matter
-    stack = list(roots)
-    reached = dict.fromkeys(stack)
-    while stack:  # a loop, because recursion would overflow on a long chain
-        for source in stack.pop().sources:
-            if source is not None and source not in reached and source.time >= oldest:
-                reached[source] = None
-                stack.append(source)
-    order = sorted(reached, key=attrgetter("time"), reverse=True)
-    return order if wanted is None else _leading_to(wanted, order)
+def wrapped(x: Any, cls: type[Tracer]) -> Any:
+    """The opposite of `unwrapped`: an array or a tensor, as a tensor of the class `cls`."""
+    return x._shallow_copy(cls) if isinstance(x, Tracer) else EAGER.wrap(cls, np.asarray(x))
 
 
-def _leading_to(wanted: Collection[Node], order: list[Node]) -> list[Node]:
-    dependent = set(wanted)
-    for node in reversed(order):
-        if not dependent.isdisjoint(node.sources):
-            dependent.add(node)
-    return [node for node in order if node in dependent]
+def wrapped_as_array(x: Any) -> Any:
+    """An array or a tensor, as a tensor that behaves as a NumPy array."""
+    return wrapped(x, Tracer._numpy_class)
+
+
+def class_of(x: object) -> type[Tracer]:
+    """The class of the tracer that represents x inside a transform."""
+    return x._result_class if isinstance(x, Tracer) else Tracer._numpy_class
+
+
+def in_dtype(grad: Gradient, dtype: DType) -> Gradient:
+    """An array or a tensor in that dtype."""
+    refuse_masked(grad)
+    return cast(grad, dtype) if isinstance(grad, Tracer) else np.asarray(grad, dtype)
+
+
+def own_copy(grad: Gradient, dtype: DType) -> Gradient:
+    """A copy in that dtype. What `backward` returns may be shared with another input's gradient."""
+    refuse_masked(grad)
+    if isinstance(grad, Tracer):
+        return clone(cast(grad, dtype))
+    return np.array(grad, dtype, order="C")
+
+
+def unshared(x: Any, taken: set[int]) -> Any:
+    """x itself, or a copy if x is read-only or the id of its memory is among those `taken`."""
+    if id(memory_owner(raw_array(x))) in taken or not raw_array(x).flags.writeable:
+        x = own_copy(x, x.dtype)
+    taken.add(id(memory_owner(raw_array(x))))
+    return x
+
+
+# Freeing a node frees its parents, and so on. Python limits the depth of that recursion, but not
+# in a browser, where a chain of a few thousand nodes would overflow the stack. There we use a loop.
+_waiting_to_be_freed: deque[object] = deque()
+
+
+def _free_parents(node: Node) -> None:
+    is_first = not _waiting_to_be_freed
+    _waiting_to_be_freed.append(node.parents)
+    node.parents = ()
+    while is_first and _waiting_to_be_freed:
+        _waiting_to_be_freed[0] = None  # the nodes that this frees only join the queue
+        _waiting_to_be_freed.popleft()
+
+
+if sys.platform == "emscripten":
+    Node.__del__ = _free_parents

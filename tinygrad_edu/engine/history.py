@@ -11,22 +11,20 @@ import bisect
 import threading
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from ..ops.axes import Shape
-from ..ops.dtypes import Array, DType
-from ..ops.errors import GraphError
-from ..ops.keys import Key
-from ..ops.levels import bare, clock, with_array
-from ..ops.sharing import is_shared, owner, share
-from ..ops.trees import map_plain
-
-if TYPE_CHECKING:
-    from .graph import Node
+from ..core import clock
+from .arrays import Array, Shape, memory_owner
+from .dtypes import DType
+from .errors import GraphError
+from .interpreter import raw_array, with_array
+from .keys import Key
+from .sharing import is_shared, share
+from .trees import Tree, map_plain
 
 Layout = tuple[Shape, DType, int, Shape]  # an array's shape, dtype, address and strides
 
@@ -41,19 +39,21 @@ class History:
     def __init__(self) -> None:
         self.changed_at = self.lost_at = -1
         self.log: list[tuple[int, Layout, Key, Array]] = []  # when, where, and what stood there
-        self.past: tuple[Copy, int] | None = None  # the block after that many writes of the log
+        self.past: tuple[MemoryCopy, int] | None = (
+            None  # the block after that many writes of the log
+        )
         self.handed_out_at = -1  # when `numpy()` made the block shared
         self.checksum: int | None = None  # of the block at that time, until it has been compared
 
     @classmethod
     def of(cls, array: Array) -> History | None:
         """The history of the array's block, if it was ever written to."""
-        return cls._of.get(id(owner(array)))
+        return cls._of.get(id(memory_owner(array)))
 
     @classmethod
     def before_write(cls, array: Array) -> History:
         """The same, for a block that changes now."""
-        memory = owner(array)
+        memory = memory_owner(array)
         with cls._lock:
             if (history := cls._of.get(id(memory))) is None:
                 history = cls._of[id(memory)] = History()
@@ -78,7 +78,7 @@ class History:
         count = bisect.bisect(self.log, time, key=itemgetter(0))
         with self._lock:
             if self.past is None or self.past[1] < count:
-                self.past = Copy(owner(array)), len(self.log)
+                self.past = MemoryCopy(memory_owner(array)), len(self.log)
             block, done = self.past
             for _, place, key, old in reversed(self.log[count:done]):
                 block.view(place)[key] = old
@@ -98,7 +98,7 @@ def note_handed_out(array: Array) -> None:
         history = History.before_write(share(array))
         # If the block was shared before, that ended only when no node held it any more.
         history.log = [entry for entry in history.log if entry[0] > history.handed_out_at]
-        history.handed_out_at, history.checksum = history.changed_at, _checksum(owner(array))
+        history.handed_out_at, history.checksum = history.changed_at, _checksum(memory_owner(array))
 
 
 def _checksum(memory: Array) -> int:
@@ -110,42 +110,47 @@ def log_write(array: Array, key: Key, goes_on: bool) -> None:
     history = History.before_write(array)
     if history.log and not goes_on:  # or a buffer that serves every step would fill the memory
         history.lost_at, history.log = history.log[-1][0], []
-    history.compare_checksum(owner(array))
+    history.compare_checksum(memory_owner(array))
     history.log.append((history.changed_at, layout(array), key, np.array(array[key])))
 
 
-def as_they_were(node: Node, even_unread: bool = False) -> tuple[Any, Sequence[Any], Any]:
-    """The node's output, inputs and intermediates, with a tripwire for each that is lost."""
-    arguments = node.output, node.inputs, node.saved
-    if History.latest_write < node.time:
-        return arguments
-    reads_floats = even_unread or node.op._reads_floats
+def changed_since(array: Array, time: float) -> bool:
+    """Whether the array's memory has been written to after that time."""
+    history = History.of(array)
+    return history is not None and history.changed_at > time
 
-    def as_it_was(x: Any) -> Any:
-        array = bare(x)
+
+def values_at(time: int, values: Tree, reads_floats: bool, reader: Callable[[], str]) -> Tree:
+    """The arrays among the values, as they were at that time. `reader()` names who needs them.
+
+    An array whose old values are lost is replaced by an object that raises when it is read.
+    """
+
+    def old_value(x: Any) -> Any:
+        array = raw_array(x)
         if not isinstance(array, np.ndarray) or (array.dtype.kind == "f" and not reads_floats):
             return x
         history = History.of(array)
-        if history is None or history.changed_at < node.time:
+        if history is None or history.changed_at < time:
             return x
-        history.compare_checksum(owner(array))
-        if history.lost_at > node.time:
-            return Overwritten(x, node)
-        return with_array(x, history.rewound(array, node.time))
+        history.compare_checksum(memory_owner(array))
+        if history.lost_at > time:
+            return Overwritten(x, reader)
+        return with_array(x, history.rewound(array, time))
 
-    return map_plain(as_it_was, arguments)
+    return map_plain(old_value, values)
 
 
 class Overwritten(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands in for a changed array. Many rules never read it; one that does gets an error."""
 
-    def __init__(self, array: Array, node: Node) -> None:
+    def __init__(self, array: Array, reader: Callable[[], str]) -> None:
         self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
-        self.node = node
+        self.reader = reader
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise GraphError(
-            f"{self.node.name} at {self.node.line} needs a tensor of shape {self.shape} for its "
+            f"{self.reader()} needs a tensor of shape {self.shape} for its "
             "gradient, but that tensor was changed in place after it ran. Call backward before "
             "the write (an optimizer's step is one, and so is a write to the array from numpy()), "
             "or write to a clone()."
@@ -160,7 +165,7 @@ def layout(array: Array) -> Layout:
     return array.shape, array.dtype, array.ctypes.data, array.strides
 
 
-class Copy:
+class MemoryCopy:
     """A copy of a block of memory, in which every view of the block has its counterpart."""
 
     def __init__(self, memory: Array) -> None:

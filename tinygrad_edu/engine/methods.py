@@ -1,26 +1,11 @@
-"""Where Tensor's methods come from: the ops' registry, and the files beside `tensor.py`.
+"""The base class of `Tensor` that holds the generated methods, such as `x.tanh()`.
 
-`methods.pyi` lists them all, for editors and mypy.
+`@public`, in registry.py, fills it. `make generated` lists the methods in `methods.pyi`, so that
+editors and mypy see them too.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-from ..ops.levels import Followed
-from ..ops.registry import METHODS
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from .interpreter import Tracer
 
 
-class Methods(Followed):
-    """Holds the methods of `Tensor` that are not written in its own class."""
-
-
-def method(function: Method, name: str = "") -> Method:
-    """Make a function a method of every tensor."""
-    setattr(Methods, name or function.__name__, function)
-    return function
-
-
-for _name, _function in METHODS.items():
-    method(_function, _name)
+class OpMethods(Tracer):
+    """A method for each function that `ops` declares with `@public`."""

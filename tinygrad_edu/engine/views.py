@@ -1,7 +1,8 @@
-"""Views. One shares its base's memory, and after a write it is made again, to share its history.
+"""Views. A view shares its base's memory, and after a write to that memory it is made again.
 
-A view knows the steps that led to it. To repeat them on the base gives its new node. To repeat them
-on the positions 0, 1, 2 … of the base's elements tells where a write to the view belongs.
+A view knows the steps, such as a slice and a reshape, that led to it from its base. Repeating them
+on the base gives the view a new node. Repeating them on the positions 0, 1, 2, … of the base's
+elements tells where a write to the view belongs.
 """
 
 from __future__ import annotations
@@ -12,46 +13,70 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..ops.axes import Shape
-from ..ops.copies import detach, view_of
-from ..ops.errors import ShapeError
-from ..ops.indexing import Index, index
-from ..ops.keys import Key, composed
-from ..ops.levels import bare, clock, with_array
-from ..ops.mode import mode, switch
-from ..ops.op import Operand
+from ..core import clock
+from .arrays import Shape
+from .copies import detach, view_of
+from .dtypes import keep_python_float
+from .errors import ShapeError
 from .graph import EAGER
-from .history import History
-from .methods import method
-from .tensor import Tensor
-from .wrappers import raised
+from .history import changed_since
+from .indexing import Index, index
+from .interpreter import (
+    Tracer,
+    behaves_as_array,
+    open_transforms,
+    raw_array,
+    unobserved,
+    with_array,
+)
+from .keys import Key, composed
+from .methods import OpMethods
+from .mode import mode, switch
+from .op import Operand
 
 Step = Callable[[Operand], Operand]
 
 
 class View:
-    """How a tensor comes from its base, which is no view itself."""
+    """How a tensor is made from its base. The base is never a view itself."""
 
-    __slots__ = ("base", "is_copy", "is_cut", "previous", "step", "time")
+    __slots__ = ("base", "is_copy", "is_detached", "previous", "step", "time")
 
-    def __init__(self, source: Tensor, step: Step, is_copy: bool) -> None:
+    def __init__(self, source: Views, step: Step, is_copy: bool) -> None:
         self.step, self.time = step, next(clock)
         self.previous: View | None = source._view
-        self.base: Tensor = source
-        self.is_copy = is_copy  # NumPy could not share the memory, so the values need repeating too
-        has_history = source._node is not None if source._level is EAGER else source.requires_grad
-        self.is_cut = step is detach or (has_history and not mode.recording)
+        self.base: Views = source
+        self.is_copy = is_copy  # NumPy could not share the memory, so the values must be copied too
+        in_graph = (
+            source._node is not None if source._interpreter is EAGER else source.requires_grad
+        )
+        self.is_detached: bool = step is detach or (in_graph and not mode.recording)
         if (previous := self.previous) is not None:
             self.base = previous.base
-            self.is_copy, self.is_cut = is_copy or previous.is_copy, self.is_cut or previous.is_cut
+            self.is_copy = is_copy or previous.is_copy
+            self.is_detached = self.is_detached or previous.is_detached
+
+    def refresh(self, tensor: Views) -> None:
+        """Make the tensor again, if its base has been written to."""
+        if self.time > self.base._rebound_at and not self.is_copy:
+            return
+        if self.base._replaced_at > self.time:
+            tensor._view = None
+            return
+        if self.base._view is not None:  # the base changed its shape in place, and became a view
+            self.base = self.base._view.base
+        values_changed = self.is_copy and changed_since(raw_array(self.base), self.time)
+        if values_changed or self.time < self.base._rebound_at:
+            tensor._rebind(self.repeated_on(self.base._current()))
+        self.time = next(clock)
 
     def repeated_on(self, x: Operand) -> Operand:
-        """What the steps make of x."""
+        """Apply the steps to x."""
         chain = [self]
         while (previous := chain[-1].previous) is not None:
             chain.append(previous)
         source = x  # what the latest step was applied to
-        with switch("recording", not self.is_cut), switch("observers", ()):
+        with switch("recording", not self.is_detached), unobserved():
             for view in reversed(chain):
                 source = source if view._merge_with_previous(source.shape) else x
                 x = view.step(source)
@@ -66,8 +91,8 @@ class View:
             self.step, self.previous = Index(key), previous.previous
         return key is not None
 
-    def in_base(self, key: Key, values: Operand) -> tuple[Key, Operand]:
-        """The write to the base that does what view[key] = values does."""
+    def write_to_base(self, key: Key, values: Operand) -> tuple[Key, Operand]:
+        """The key and the values for a write to the base that does `view[key] = values`."""
         if self.previous is None and type(self.step) is Index and is_everything(key):
             return self.step.key, values
         shape, cache = self.base.shape, vars(self.base)
@@ -84,115 +109,71 @@ def is_everything(key: Key) -> bool:
     return len(key) == 1 and key[0] is ...
 
 
-@method
-def _link_to(self: Tensor, source: Tensor, step: Step, may_copy: bool) -> None:
-    ours, theirs = self._value, source._value
-    if source._level is not EAGER:
-        ours, theirs = bare(ours), bare(theirs)
-    block = ours.base
-    is_shared = block is not None and (block is theirs or block is theirs.base)
-    is_shared = is_shared or np.may_share_memory(ours, theirs)
-    if is_shared or not may_copy or _shares_in_pytorch(source, step):
-        self._view = View(source, step, not is_shared)
+class Views(OpMethods):
+    """The part of `Tensor` that links a view to its base."""
 
+    _rebound_at = -1  # when a write last gave this tensor a new node
+    _replaced_at = -1  # when an assignment to `.data` last gave it new memory
 
-def _shares_in_pytorch(source: Tensor, step: Step) -> bool:
-    """Convolution and its kin lay their results out in their own order. That must not show."""
-    base = source._view.base if source._view else source
-    if base.ndim < 3 or source._stands_for_array or bare(base).flags.c_contiguous:
-        return False
-    before = np.empty(base.shape, bool)
-    before = source._view.repeated_on(before) if source._view else before
-    return np.may_share_memory(before, step(before))
+    @property
+    def _is_view(self) -> bool:
+        return self._view is not None
 
+    def _link_to(self, source: Views, step: Step, may_copy: bool) -> None:
+        """Note that this tensor is `step(source)`."""
+        source = source._captured()
+        ours, theirs = self._value, source._value
+        if source._interpreter is not EAGER:
+            ours, theirs = raw_array(ours), raw_array(theirs)
+        memory = ours.base
+        is_shared = memory is not None and (memory is theirs or memory is theirs.base)
+        is_shared = is_shared or np.may_share_memory(ours, theirs)
+        if is_shared or not may_copy or _is_view_in_pytorch(source, step):
+            self._view = View(source, step, not is_shared)
 
-@method
-def _refresh(self: Tensor) -> None:
-    """Make this view again, if its base has been written to."""
-    view = self._view
-    if view.time > view.base._rewritten and not view.is_copy:
-        return
-    if view.base._replaced > view.time:
+    def _unlink(self) -> None:
         self._view = None
-        return
-    if view.base._view is not None:  # it changed its shape in place, and handed its role on
-        view.base = view.base._view.base
-    history = History.of(bare(view.base)) if view.is_copy else None
-    if view.time < max(view.base._rewritten, history.changed_at if history else -1):
-        self._become(view.repeated_on(view.base._current()))
-    view.time = next(clock)
+
+    def _as_plain_tensor(self) -> Operand:
+        """A view that is an ordinary Tensor, even if this one behaves as a NumPy array."""
+        source = self._current()
+        view = source._shallow_copy(Tracer._tensor_class)
+        view._view = View(source, _identity, is_copy=False)
+        return view
+
+    def _detached(self) -> Operand:
+        if any(not transform.is_reverse for transform in open_transforms()):
+            alias = view_of(self, detach)  # under these transforms a write may move the memory
+        else:
+            view, alias = self._current()._view, EAGER.wrap(self._result_class, self._array)
+            if view is not None and view.is_copy:
+                alias._view = copy.copy(view)
+                alias._view.base = view.base._detached()
+        return keep_python_float(alias, self)
+
+    def _replace_memory(self, values: Views) -> None:
+        """`self.data = values`."""
+        if not isinstance(values, Views):
+            raise TypeError(f"data must be a Tensor, but got {type(values).__name__}")
+        if self.requires_grad and values.dtype.kind != "f":
+            raise TypeError(f"a tensor that requires a gradient needs floats, not {values.dtype}")
+        if self._current()._node and self._node.parents and values.shape != self.shape:
+            raise ShapeError(f"data of shape {values.shape} does not fit the graph's {self.shape}")
+        if values._array is not self._array:  # after `x.data -= y` they are the same
+            if self._view is None or not self._view.is_copy or values._view is None:
+                self._value, self._view = with_array(self._value, values._array), None
+            self._replaced_at = self._rebound_at = next(clock)
 
 
-@method
-def _current(self: Tensor) -> Tensor:
-    """This tensor, up to date with writes to its base and with transforms that have ended."""
-    if self._view is not None:
-        self._refresh()
-    while not self._level.is_open:
-        if not self._level.is_reverse:
-            raise self._level.escaped()
-        self._become(raised(self._value, Tensor))
-    return self
-
-
-@method
-def _become(self: Tensor, other: Tensor) -> None:
-    """Take over another tensor's value and place in the graph."""
-    old, new = self._node, other._node
-    if old and new and old.sources and old.keeper and old.keeper() is self:  # from retain_grad
-        new.keeper, old.keeper = old.keeper, None
-    self._value, self._level, self._node = other._value, other._level, new
-    self._tangent, self._variable = other._tangent, other._variable
-
-
-@method
-def _replace(self: Tensor, values: Tensor) -> None:
-    """`self.data = values`."""
-    if not isinstance(values, Tensor):
-        raise TypeError(f"data must be a Tensor, but got {type(values).__name__}")
-    if self.requires_grad and values.dtype.kind != "f":
-        raise TypeError(f"a tensor that requires a gradient needs floats, not {values.dtype}")
-    if not self.is_leaf and values.shape != self.shape:
-        raise ShapeError(f"data of shape {values.shape} does not fit the graph's {self.shape}")
-    if values._array is not self._array:  # as it is after `x.data -= y`
-        if self._view is None or not self._view.is_copy or values._view is None:
-            self._value, self._view = with_array(self._value, values._array), None
-        self._replaced = self._rewritten = next(clock)
-
-
-@method
-def _ordinary(self: Tensor) -> Tensor:
-    """A view that is an ordinary Tensor, also where this one stands for an array."""
-    twin = self._current()._twin(Tensor)
-    twin._view = View(self, _same, is_copy=False)
-    return twin
-
-
-def _same(x: Operand) -> Operand:
+def _identity(x: Operand) -> Operand:
     return x
 
 
-def _detach(self: Tensor) -> Tensor:
-    """The same memory, outside the graph. A write to it records nothing for this tensor."""
-    view = self._current()._view
-    if any(not level.is_reverse for level in mode.levels):  # there a write may move the memory
-        alias = view_of(self, detach)
-    else:
-        alias = EAGER.wrap(self._kind, self._array)
-        if view is not None and view.is_copy:
-            alias._view = copy.copy(view)
-            alias._view.base = view.base.detach()
-    if self._is_python_float:
-        alias._is_python_float = True
-    return alias
-
-
-method(_detach, "detach")
-
-
-@method
-def detach_(self: Tensor) -> Tensor:
-    """Take this tensor itself out of the graph."""
-    self._become(self.detach())
-    self._view = None
-    return self
+def _is_view_in_pytorch(source: Views, step: Step) -> bool:
+    """Some fused ops lay their output out in their own order. A reshape must still be a view."""
+    base = source._view.base if source._view else source
+    if base.ndim < 3 or behaves_as_array(source) or raw_array(base).flags.c_contiguous:
+        return False
+    contiguous = np.empty(base.shape, bool)
+    before = source._view.repeated_on(contiguous) if source._view else contiguous
+    return np.may_share_memory(before, step(before))

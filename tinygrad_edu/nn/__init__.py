@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..lazy_names import import_lazily
 from ..ops.fused.attention import FastAttention
 from ..ops.fused.recurrent import FastGRU, FastLSTM, FastRNN
 from . import functional, init, parallel, transformed, utils  # noqa: F401
@@ -62,7 +63,6 @@ from .pooling import (
     MaxPool2d,
 )
 from .resizing import Flatten, Identity, Unflatten, Upsample
-from .stock import import_stock
 
 if TYPE_CHECKING:
     from ..porting.attention import MultiheadAttention
@@ -87,7 +87,7 @@ if TYPE_CHECKING:
         TransformerEncoderLayer,
     )
 else:
-    __getattr__ = partial(import_stock, __name__)
+    __getattr__ = partial(import_lazily, __name__)
 
 modules = sys.modules[f"{__name__}.modules"]  # PyTorch's other path here, from porting/imports.py
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
-from ..engine.creation import full
+from ..engine.arguments import plain_number
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
 from ..engine.writes import maybe_in_place
-from ..ops.errors import ShapeError
+from ..ops.creation import full
 from ..ops.fused.declare import fused
 from ..ops.fused.gelu import FastGelu
 from ..ops.masking import keep
-from ..ops.scalars import plain_number
 from . import checks
 from .module import Module
 from .parameter import Parameter

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..engine.modes import no_grad
+from ..engine.mode import mode, no_grad
 from ..engine.tensor import Tensor
-from ..ops.mode import mode
 from .module import Module
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from ..engine.arrays import Array
+from ..engine.errors import ShapeError
+from ..engine.graph import wrapped
 from ..engine.tensor import Tensor
-from ..engine.wrappers import raised
 from ..ops import cat
-from ..ops.dtypes import Array
-from ..ops.errors import ShapeError
 from ..ops.gathering import CheckedIds
 
 
@@ -141,11 +141,11 @@ def _extended(old: Tensor, new: Tensor, room: Array | None) -> tuple[Tensor, Arr
             f"the cache holds {old.dtype} {old.shape}, which {new.dtype} {new.shape} does not "
             "continue along dim -2: use cache.select(rows), or a new KVCache"
         )
-    if old._is_followed or new._is_followed:
+    if old._is_traced or new._is_traced:
         return cat([old, new], -2), None
     stop = start + added
     if room is None or room.shape[-2] < stop:
         room = np.empty((*outer, 2 * stop, width), old.dtype)
         room[..., :start, :] = old._read()
     room[..., start:stop, :] = new._read()
-    return raised(room[..., :stop, :], Tensor), room
+    return wrapped(room[..., :stop, :], Tensor), room

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from ..engine.arguments import integers
+from ..engine.arrays import Shape
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..ops.axes import Shape, integers
-from ..ops.errors import ShapeError
 from ..ops.gathering import CheckedIds
 
 

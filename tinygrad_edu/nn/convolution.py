@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from .. import ops
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..ops.errors import ShapeError
 from ..ops.fused.convolution import FastConvolution, grouped
 from ..ops.fused.declare import fused
 from ..ops.windows import Axes, Fold, Sliding, Unfold

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..engine.tensor import Tensor, as_tensor
 from ..engine.writes import maybe_in_place
+from ..lazy_names import import_lazily
 from ..ops import (
     log_softmax,
     one_hot,
@@ -34,7 +35,6 @@ from .pooling import (
     max_pool2d,
 )
 from .resizing import interpolate
-from .stock import import_stock
 
 if TYPE_CHECKING:
     from ..porting.dot_product_attention import scaled_dot_product_attention
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
         smooth_l1_loss,
     )
 else:
-    __getattr__ = partial(import_stock, __name__)
+    __getattr__ = partial(import_lazily, __name__)
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",

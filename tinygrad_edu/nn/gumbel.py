@@ -1,9 +1,9 @@
 """The Gumbel-softmax trick: a random draw of a class that is differentiable."""
 
 from .. import ops
-from ..engine.creation import zeros
+from ..engine.dtypes import float64
 from ..engine.tensor import Tensor
-from ..ops.dtypes import float64
+from ..ops.creation import zeros
 
 
 def gumbel_softmax(

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ..engine.families import Flags, LinearMap, as_batch
+from ..engine.graph import unwrapped, wrapped
+from ..engine.op import dispatch
 from ..engine.tensor import Tensor
-from ..engine.wrappers import lowered, raised
-from ..ops.families import Flags, LinearMap, lifted
-from ..ops.op import dispatch
-from ..ops.results import as_tuple
+from ..engine.traits import as_tuple
 
 Function = Callable[..., Any]
 
@@ -67,14 +67,14 @@ class _Watch(LinearMap):
         return tuple(x.copy("K") for x in inputs)
 
     def batch(self, size: int, batched: Flags, *inputs: Any) -> Any:
-        return dispatch(self, [lifted(x, b, size) for x, b in zip(inputs, batched)])
+        return dispatch(self, [as_batch(x, b, size) for x, b in zip(inputs, batched)])
 
     def backward(self, grads: Any, *unused: Any) -> Any:
-        by_place = dict(zip(self.places, [g if g is None else raised(g, Tensor) for g in grads]))
+        by_place = dict(zip(self.places, [g if g is None else wrapped(g, Tensor) for g in grads]))
         seen = self.see(tuple(map(by_place.get, range(self.count))))
         if not isinstance(seen, tuple | list) or len(seen) != self.count:
             raise TypeError(f"a backward hook must return None or a tuple of {self.count}")
-        return [lowered(seen[i]) for i in self.places]
+        return [unwrapped(seen[i]) for i in self.places]
 
 
 def _watched(values: tuple[Any, ...], see: Function) -> tuple[Any, ...]:

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from ..engine.errors import ShapeError
+from ..engine.mode import mode
 from ..engine.tensor import Tensor
-from ..ops.errors import ShapeError
-from ..ops.mode import mode
 from ..ops.random import Generator
 from ..ops.random import generator as stream
 

@@ -10,16 +10,15 @@ from typing import Self
 
 from numpy.typing import DTypeLike
 
+from ..engine.arguments import integers, plain_number
 from ..engine.tensor import Tensor
 from ..engine.writes import maybe_in_place
-from ..ops.axes import integers
 from ..ops.fused.declare import fused
 from ..ops.fused.dropout import FastDropout, check_probability, dropout_mask
 from ..ops.fused.layer_norm import FastLayerNorm
 from ..ops.fused.linear import FastLinear
 from ..ops.masking import where
-from ..ops.norms import root_mean_square
-from ..ops.scalars import plain_number
+from ..ops.reductions import root_mean_square
 from . import checks, init
 from .module import Module
 from .parameter import Parameter, blank

@@ -3,9 +3,10 @@
 import inspect
 from typing import Any, ClassVar
 
+from ..engine.errors import GraphError, ShapeError
+from ..engine.interpreter import is_tracing
+from ..engine.mode import switch
 from ..engine.tensor import Tensor
-from ..ops.errors import GraphError, ShapeError
-from ..ops.mode import mode, switch
 from .convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
 from .layers import Linear
 from .module import Module
@@ -58,8 +59,7 @@ class _Lazy(Module):
             self.cls_to_become.reset_parameters(self)
 
     # The weights outlive the call, so a running transform must not trace their creation.
-    @switch("levels", ())
-    @switch("observers", ())
+    @switch("interpreters", ())
     def initialize_parameters(self, input: Tensor) -> None:
         """Give each weight the shape that suits `input`, and values unless it has some."""
         shape, axis = input.shape, self._axis
@@ -82,7 +82,7 @@ class _Lazy(Module):
             self.reset_parameters()
 
     def __call__(self, input: Tensor) -> Any:
-        if mode.program:
+        if is_tracing():
             raise GraphError("program: a lazy layer changes at its first call, so make that first")
         self.initialize_parameters(input)
         del self._settings, self._weights

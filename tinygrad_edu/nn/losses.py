@@ -9,18 +9,17 @@ import math
 import numpy as np
 
 from .. import ops
+from ..engine.arguments import plain_number
+from ..engine.arrays import Shape
+from ..engine.copies import cast
+from ..engine.errors import ShapeError
+from ..engine.indexing import index
 from ..engine.tensor import Tensor
-from ..ops.activations import Softplus
-from ..ops.axes import Shape
-from ..ops.copies import cast
-from ..ops.errors import ShapeError
+from ..ops.activations import BinaryCrossEntropy, Softplus
 from ..ops.fused.cross_entropy import FastCrossEntropy
 from ..ops.fused.declare import fused
 from ..ops.gathering import CheckedIds
-from ..ops.indexing import index
-from ..ops.losses import BinaryCrossEntropy
 from ..ops.masking import keep
-from ..ops.scalars import plain_number
 
 
 @fused(FastCrossEntropy)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.conversion import requested_dtype
-from ..engine.hooks import Handle
+from ..engine.dtypes import float32, float64, supported
+from ..engine.gradients import Handle
+from ..engine.mode import mode
 from ..engine.tensor import Tensor
-from ..ops.dtypes import float32, float64, supported
-from ..ops.mode import mode
+from ..ops.casting import requested_dtype
 from ..renames import with_current_keys
 from .hooks import Hook, forward_with_hooks
 from .parameter import Parameter, Uninitialized

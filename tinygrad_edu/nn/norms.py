@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
-from ..engine.creation import ones, tensor, zeros
+from ..engine.arguments import Dims, integers, plain_number
+from ..engine.copies import not_a_view
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor, as_tensor
-from ..ops.axes import Dims, integers
-from ..ops.copies import unlinked
-from ..ops.errors import ShapeError
+from ..ops.creation import ones, tensor, zeros
 from ..ops.fused.batch_norm import FastBatchNorm
 from ..ops.fused.declare import fused
-from ..ops.norms import root_mean_square
-from ..ops.scalars import plain_number
+from ..ops.reductions import root_mean_square
 from . import init
 from .layers import layer_norm
 from .module import Module
@@ -180,7 +179,7 @@ def batch_norm(
         momentum = plain_number(momentum, "batch_norm: momentum")
         for running, new in zip((running_mean.detach(), running_var.detach()), statistics):
             running += momentum * (new.flatten() - _per_channel(running, input).flatten())
-    return unlinked(ops.movedim(out.reshape(batch_last.shape), -1, 0))
+    return not_a_view(ops.movedim(out.reshape(batch_last.shape), -1, 0))
 
 
 class _BatchNorm(_RunningStatistics):

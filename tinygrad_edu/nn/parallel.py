@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from .. import distributed
-from ..engine.graph import Node, backward_order
-from ..engine.hooks import backward_watchers
+from ..core import clock
+from ..engine.backward import nodes_between
+from ..engine.gradients import backward_watchers
+from ..engine.graph import Node
+from ..engine.mode import mode
 from ..engine.tensor import Tensor
-from ..ops.levels import clock
-from ..ops.mode import mode
-from ..ops.trees import map_plain
+from ..engine.trees import map_plain
 from .module import Module
 
 __all__ = ["DistributedDataParallel"]
@@ -77,7 +78,7 @@ class DistributedDataParallel(Module):
         if not any(parameter._node in reached for parameter in self.parameters()):
             return
         times = _synced_calls.get(self, [])
-        nodes = backward_order(output._node for output in outputs if output._node)
+        nodes = nodes_between(output._node for output in outputs if output._node)
         # A node was made during a call if an odd number of starts and ends came before it.
         if any(bisect.bisect(times, node.time) % 2 for node in nodes):
             distributed.average_gradients(self.parameters())

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import DTypeLike
 
-from ..engine.creation import zeros
+from ..engine.dtypes import DType
 from ..engine.tensor import Tensor
-from ..ops.dtypes import DType
+from ..ops.creation import zeros
 
 
 class Parameter(Tensor):
@@ -48,7 +48,7 @@ class Uninitialized(Tensor):
     def _value(self, array: Any) -> None:
         self._empty = array
 
-    @property
+    @property  # type: ignore[override]
     def data(self) -> Tensor:
         """An empty tensor of this dtype. What is written to it is lost."""
         return zeros(0, dtype=self.dtype)

@@ -30,7 +30,9 @@ class Parts(MutableMapping[str, Any]):
         if self.kind is Tensor:
             self.module._persistent = {name: True, **self.module._persistent}
         elif self.kind is Parameter and type(value) is Tensor:
-            value = value._current()._twin(Parameter)  # it stays in its graph, as in meta-learning
+            value = value._current()._shallow_copy(
+                Parameter
+            )  # it stays in its graph, as in meta-learning
         setattr(self.module, name, value)
 
     def __delitem__(self, name: str) -> None:

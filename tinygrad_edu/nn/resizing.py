@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from .. import ops
+from ..engine.arguments import plain_number
+from ..engine.arrays import Array
+from ..engine.copies import not_a_view
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..ops.copies import unlinked
-from ..ops.dtypes import Array
-from ..ops.errors import ShapeError
-from ..ops.scalars import plain_number
 from ..ops.shape import unflatten
 from .module import Module
 from .spatial import each_axis
@@ -60,7 +60,7 @@ def interpolate(
             rows = _interpolate_rows(
                 rows, np.linspace(0, old - 1, new) if align_corners else places
             )
-        input = unlinked(ops.movedim(rows, 0, dim))
+        input = not_a_view(ops.movedim(rows, 0, dim))
     return input
 
 

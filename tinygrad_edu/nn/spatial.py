@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .. import ops
+from ..engine.arguments import integers
+from ..engine.arrays import Shape
+from ..engine.copies import not_a_view
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..ops.axes import Shape, integers
-from ..ops.copies import unlinked
-from ..ops.errors import ShapeError
 from ..ops.windows import Axes, Sliding
 
 Value = TypeVar("Value")
@@ -45,7 +46,7 @@ def batch_last(input: Tensor, count: int) -> Tensor:
 def batch_first(output: Tensor, input: Tensor) -> Tensor:
     """Undo `batch_last(input)`. It copies nothing, so the batch stays last in memory."""
     is_batch = input.ndim == output.ndim
-    return unlinked(ops.movedim(output, -1, 0) if is_batch else ops.squeeze(output, -1))
+    return not_a_view(ops.movedim(output, -1, 0) if is_batch else ops.squeeze(output, -1))
 
 
 def check_named_padding(padding: Sizes | str, stride: Shape) -> None:

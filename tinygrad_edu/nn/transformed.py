@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
+from ..engine.decorators import Function, wrapper_for
 from ..engine.tensor import Tensor
-from ..ops.decorators import Function, wrapper_for
 from .module import IncompatibleKeys, Module
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""The math, by subject. It knows NumPy and nothing of Tensor.
+"""The math, by subject. The ops that every model needs are in `core.py`.
 
 Whatever a file here declares `@public` is a function of this package. `__init__.pyi` lists them.
 """
@@ -6,7 +6,7 @@ Whatever a file here declares `@public` is a function of this package. `__init__
 import importlib
 import pkgutil
 
-from .registry import FUNCTIONS
+from ..engine.registry import FUNCTIONS
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)

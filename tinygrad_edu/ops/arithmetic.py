@@ -1,75 +1,51 @@
-"""Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
-
-A gradient written as a `lambda` is computed only if its input needs one.
-"""
+"""Arithmetic and rounding, element by element."""
 
 from typing import Any
 
 import numpy as np
 
-from .dtypes import Array
-from .errors import mask_the_input
-from .families import Elementwise, Example, LinearMap
-from .op import Operand
-from .registry import public
-from .rounding import Quotient
-from .scalars import is_plain
+from .. import core
+from ..engine.arguments import is_plain
+from ..engine.arrays import Array
+from ..engine.families import Elementwise, Example, LinearMap
+from ..engine.op import Operand
+from ..engine.registry import public
+
+# Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
+#
+# A gradient written as a `lambda` is computed only if its input needs one.
 
 
-class Add(Elementwise, LinearMap):
-    """z = x + y, so dz/dx = dz/dy = 1."""
-
-    promotes = "all"
-    symbol = "{} + {}"
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return x + y
-
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
-        return grad, grad
+def mask_the_input(call: str) -> str:
+    """The advice for an op whose derivative is infinite somewhere."""
+    return (
+        f"If where() drops this place afterwards, mask the input too: {call}(where(ok, x, 1)).\n"
+        "The branch not taken is still differentiated, and 0 times an infinite derivative is NaN."
+    )
 
 
-class Sub(Elementwise, LinearMap):
-    """z = x - y, so dz/dx = 1 and dz/dy = -1."""
+# A class with a base in `core` inherits its `forward` and `backward`, and only adds its traits.
 
-    promotes = "all"
-    symbol = "{} - {}"
 
-    def forward(self, x: Array, y: Array) -> Array:
-        return x - y
+class Add(core.Add, Elementwise, LinearMap):
+    promotes, symbol = "all", "{} + {}"
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
-        return grad, lambda: -grad
+
+class Sub(core.Sub, Elementwise, LinearMap):
+    promotes, symbol = "all", "{} - {}"
 
 
 @public(in_place=True, numpy=np.multiply)
-class Mul(Elementwise):
-    """z = x y, so dz/dx = y and dz/dy = x."""
-
-    promotes = "all"
-    symbol, linear_in = "{} * {}", (0, 1)
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return x * y
-
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
-        return lambda: grad * y, lambda: grad * x
+class Mul(core.Mul, Elementwise):
+    promotes, symbol, linear_in = "all", "{} * {}", (0, 1)
 
 
-class Div(Elementwise):
-    """z = x / y, so dz/dx = 1 / y and dz/dy = -x / y²."""
-
+class Div(core.Div, Elementwise):
     symbol, linear_in = "{} / {}", (0,)
     hint = (
         "The divisor is 0 or tiny: add a small number to it. A mean of no values and a variance "
         "of one value divide by 0 too.\n" + mask_the_input("y / ")
     )
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return x / y
-
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
-        return lambda: grad / y, lambda: -grad * (x / y / y)  # y * y would overflow sooner
 
 
 class Pow(Elementwise):
@@ -103,20 +79,11 @@ class Pow(Elementwise):
 
 
 @public(in_place=True, numpy=np.negative)
-class Neg(Elementwise, LinearMap):
-    """y = -x, so dy/dx = -1."""
-
-    promotes = "all"
-    symbol = "-{}"
-
-    def forward(self, x: Array) -> Array:
-        return -x
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return -grad
+class Neg(core.Neg, Elementwise, LinearMap):
+    promotes, symbol = "all", "-{}"
 
 
-@public(in_place=True, numpy=np.absolute)
+@public(in_place=True, operator="abs", numpy=np.absolute)
 class Abs(Elementwise):
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
 
@@ -141,7 +108,7 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
     return Sub()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
-@public(in_place=True, numpy=np.power)
+@public(in_place=True, operator="pow", numpy=np.power)
 def pow(input: Operand, exponent: Operand) -> Operand:
     """input to the power `exponent`."""
     return Pow()(input, exponent)
@@ -183,3 +150,121 @@ def square(input: Operand) -> Operand:
 def reciprocal(input: Operand) -> Operand:
     """1 / input."""
     return 1 / input
+
+
+# Rounding, and division with a remainder.
+
+
+class Staircase(Elementwise):
+    """A function that is flat between its steps."""
+
+    promotes = "all"
+
+    def backward(self, grad: Array, out: Array, *inputs: Array) -> Any:
+        return [np.zeros_like(grad)] * len(inputs)
+
+
+@public(in_place=True, numpy=np.sign)
+class Sign(Staircase):
+    """y is -1, 0 or 1, as x is negative, zero or positive, so dy/dx = 0."""
+
+    def forward(self, x: Array) -> Array:
+        return np.sign(x)
+
+
+@public(in_place=True, numpy=np.floor)
+class Floor(Staircase):
+    """y is x rounded down, so dy/dx = 0."""
+
+    def forward(self, x: Array) -> Array:
+        return np.floor(x)
+
+
+@public(in_place=True, numpy=np.ceil)
+class Ceil(Staircase):
+    """y is x rounded up, so dy/dx = 0."""
+
+    def forward(self, x: Array) -> Array:
+        return np.ceil(x)
+
+
+@public(in_place=True, numpy=np.trunc)
+class Trunc(Staircase):
+    """y is x rounded towards 0, so dy/dx = 0."""
+
+    def forward(self, x: Array) -> Array:
+        return np.trunc(x)
+
+
+class Round(Staircase):
+    """y is x rounded to the nearest, and a half to the even neighbour, so dy/dx = 0."""
+
+    def __init__(self, decimals: int = 0) -> None:
+        self.decimals = decimals
+
+    def forward(self, x: Array) -> Array:
+        return np.round(x, self.decimals)
+
+
+class _Division(Elementwise):
+    promotes = "all"
+
+    def __init__(self, rounding: str) -> None:
+        self.rounding = rounding
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x, y = draw.broadcasting(2)
+        x, y = draw.ids(x.shape, 9, -9) + 0.3, np.sign(y) * 1.5  # x / y is never near a step
+        return cls(draw.pick("floor", "trunc")), [np.asarray(x), np.asarray(y)]
+
+
+class Remainder(_Division):
+    """z = x - q y, where q is x / y rounded down or towards 0. So dz/dx = 1 and dz/dy = -q."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        _refuse_integer_zero(y)
+        return np.remainder(x, y) if self.rounding == "floor" else np.fmod(x, y)
+
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+        return grad, lambda: -grad * Quotient(self.rounding)(x, y)
+
+
+class Quotient(_Division, Staircase):
+    """q = x / y, rounded down or towards 0. It is flat between its steps: dq/dx = dq/dy = 0."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        _refuse_integer_zero(y)
+        if self.rounding == "floor":
+            return x // y
+        # Integers stay integers on the way, since a float would round a large one.
+        return np.trunc(x / y) if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y
+
+
+def _refuse_integer_zero(divisor: Array) -> None:
+    if divisor.dtype.kind != "f" and not divisor.all():  # NumPy would answer 0
+        raise ZeroDivisionError("integer division or remainder by zero")
+
+
+@public(in_place=True, operator="floordiv", numpy=np.floor_divide)
+def floor_divide(input: Operand, other: Operand) -> Operand:
+    """input // other, with gradient 0."""
+    return Quotient("floor")(input, other)
+
+
+@public(in_place=True, operator="mod", numpy=np.remainder)
+def remainder(input: Operand, other: Operand) -> Operand:
+    """input % other, which has the sign of `other`."""
+    return Remainder("floor")(input, other)
+
+
+@public(in_place=True, numpy=np.fmod)
+def fmod(input: Operand, other: Operand) -> Operand:
+    """The remainder that has the sign of `input`."""
+    return Remainder("trunc")(input, other)
+
+
+@public(in_place=True, numpy=np.rint)
+def round(input: Operand, *, decimals: int = 0) -> Operand:
+    """Round to the nearest, and a half to the even neighbour, with gradient 0."""
+    return Round(decimals)(input)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import Array
-from .errors import GraphError
-from .families import Elementwise, Example
-from .joining import cat
-from .levels import Followed
+from ..engine.arrays import Array
+from ..engine.errors import GraphError
+from ..engine.families import Elementwise, Example
+from ..engine.interpreter import Tracer
+from ..engine.op import Operand
 from .masking import keep, tril, where
-from .op import Operand
 from .reductions import amax
+from .shape import cat
 from .solving import (
     Lapack,
     Solve,
@@ -83,7 +83,7 @@ def _arrived(grad: Any, vectors: Array, values: Array, over: OverGap) -> Array:
     """
     if grad is None:
         return np.zeros(vectors.shape, vectors.dtype)
-    if not (isinstance(grad, Followed) and grad._level.transposes):
+    if not (isinstance(grad, Tracer) and grad._interpreter.transposes):
         row = values[..., None, :]
         over(1 - identity(row), row != row.mT)
     return grad

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from . import indexing
-from .axes import along, axis
-from .copies import cast
-from .dtypes import Array, DType, int64, new_array
-from .errors import ShapeError
-from .families import Elementwise
-from .indexing import getitem, put, scattered
-from .keys import Key
-from .op import Operand
-from .registry import public
-from .results import IndexedGrad
-from .scalars import is_plain
+from ..engine import indexing
+from ..engine.arguments import along, axis, is_plain
+from ..engine.arrays import Array
+from ..engine.copies import cast
+from ..engine.dtypes import DType, int64, new_array
+from ..engine.errors import ShapeError
+from ..engine.families import Elementwise
+from ..engine.indexing import getitem, put, scattered
+from ..engine.keys import Key
+from ..engine.op import Operand
+from ..engine.registry import public
+from ..engine.traits import IndexedGrad
 from .shape import expand
 
 

@@ -1,16 +1,119 @@
-"""Ops that choose between values. The gradient goes to the one chosen."""
+"""Comparisons, which make masks, and the ops that choose between values by a mask."""
 
 from typing import Any
 
 import numpy as np
 
-from .comparisons import isnan
-from .copies import cast, clone
-from .dtypes import Array
-from .errors import ShapeError
-from .families import Elementwise, Example, LinearMap, Search
-from .op import Operand
-from .registry import public
+from .. import core
+from ..engine.arguments import plain_number
+from ..engine.arrays import Array
+from ..engine.copies import cast, clone
+from ..engine.errors import ShapeError
+from ..engine.families import Elementwise, Example, LinearMap, Search
+from ..engine.op import Operand
+from ..engine.registry import public
+
+# Comparisons and logic. They give booleans, so they have no gradient.
+
+
+class Test(Elementwise):
+    """One of NumPy's functions that give booleans."""
+
+    promotes = "mixed"  # NumPy compares any two integers exactly, and -1 is no uint8
+
+    def __init__(self, function: np.ufunc, meaning: str) -> None:
+        self.forward, self.__doc__ = function, meaning  # type: ignore[method-assign]
+
+    @property
+    def name(self) -> str:
+        return self.forward.__name__
+
+
+class Bitwise(Test):
+    """The operators &, |, ^ and ~, for booleans and integers."""
+
+    promotes = "all"
+
+
+def _test(name: str, function: np.ufunc, meaning: str, operator: str = "") -> Test:
+    declare = public(name, in_place=not name.startswith("is"), operator=operator, numpy=function)
+    return declare(Test(function, meaning))
+
+
+def _bitwise(function: np.ufunc, operator: str = "") -> None:
+    public(function=False, method=False, operator=operator, numpy=function)(Bitwise(function, ""))
+
+
+eq = _test("eq", np.equal, "input == other.", operator="eq")
+ne = _test("ne", np.not_equal, "input != other.", operator="ne")
+lt = _test("lt", np.less, "input < other.", operator="lt")
+le = _test("le", np.less_equal, "input <= other.", operator="le")
+gt = _test("gt", np.greater, "input > other.", operator="gt")
+ge = _test("ge", np.greater_equal, "input >= other.", operator="ge")
+_test("logical_and", np.logical_and, "Where both are nonzero.")
+_test("logical_or", np.logical_or, "Where at least one is nonzero.")
+_test("logical_xor", np.logical_xor, "Where exactly one is nonzero.")
+_test("logical_not", np.logical_not, "Where `input` is zero.")
+_test("isinf", np.isinf, "Where `input` is ∞ or -∞.")
+_test("isfinite", np.isfinite, "Where `input` is neither NaN nor infinite.")
+isnan = _test("isnan", np.isnan, "Where `input` is NaN.")
+_bitwise(np.bitwise_and, "and")
+_bitwise(np.bitwise_or, "or")
+_bitwise(np.bitwise_xor, "xor")
+_bitwise(np.invert, "invert")
+_bitwise(np.signbit)
+
+
+class IsClose(Elementwise):
+    """Where |x - y| ≤ atol + rtol · |y|."""
+
+    promotes = "all"
+
+    def __init__(self, rtol: float, atol: float, equal_nan: bool) -> None:
+        self.rtol, self.atol, self.equal_nan = rtol, atol, equal_nan
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.isclose(x, y, self.rtol, self.atol, self.equal_nan)
+
+
+class Require(Elementwise):
+    """Raises unless a condition holds everywhere. Unlike `if`, it works under transforms."""
+
+    promotes = "none"
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+    def forward(self, holds: Array) -> Array:
+        if not holds.all():
+            raise ValueError(self.message)
+        return holds
+
+
+@public()
+def isclose(
+    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Operand:
+    """Where |input - other| ≤ atol + rtol · |other|."""
+    rtol, atol = plain_number(rtol, "isclose: rtol"), plain_number(atol, "isclose: atol")
+    return IsClose(rtol, atol, equal_nan)(input, other)
+
+
+@public()
+def allclose(
+    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@public()
+def equal(input: Operand, other: Operand) -> bool:
+    """Whether the shapes and all the elements are the same."""
+    return input.shape == other.shape and bool((input == other).all())
+
+
+# Ops that choose between values. The gradient goes to the one chosen.
 
 
 class Keep(Elementwise, LinearMap):
@@ -21,7 +124,7 @@ class Keep(Elementwise, LinearMap):
 
     promotes = "none"
 
-    def spelling(self, x: Array, mask: Array) -> str:
+    def numpy_source(self, x: Array, mask: Array) -> str:
         return "np.where({1}, {0}, 0)" if x.size < 1000 else ""  # beyond, speed matters more
 
     def forward(self, x: Array, mask: Array) -> Array:
@@ -40,25 +143,12 @@ class Keep(Elementwise, LinearMap):
 keep = Keep()
 
 
-class Where(Elementwise, LinearMap):
-    """z = x where the condition holds, else y. The branch not taken gets a gradient of 0."""
-
+class Where(core.Where, Elementwise, LinearMap):
     promotes = "all"
     unpromoted = (0,)
 
-    def spelling(self, *inputs: Array) -> str:
+    def numpy_source(self, *inputs: Array) -> str:
         return "np.where({0}, {1}, {2})"
-
-    def forward(self, condition: Array, x: Array, y: Array) -> Array:
-        if condition.dtype != bool:
-            raise TypeError(
-                f"a condition or mask must be boolean, but got {condition.dtype}: "
-                "compare it (mask == 0) or convert it with .bool()"
-            )
-        return np.where(condition, x, y)
-
-    def backward(self, grad: Array, out: Array, condition: Array, x: Array, y: Array) -> Any:
-        return None, lambda: keep(grad, condition), lambda: keep(grad, ~condition)
 
     @classmethod
     def example(cls, draw: Any) -> Example:
@@ -103,6 +193,12 @@ def where(condition: Operand, input: Operand = None, other: Operand = None) -> O
         return Search(np.nonzero)(condition if condition.ndim else condition[None])
     if input is None or other is None:
         raise TypeError("where: give the values for both cases, or for neither")
+    dtype = condition.dtype if hasattr(condition, "dtype") else np.asarray(condition).dtype
+    if dtype.kind != "b":
+        raise TypeError(
+            f"a condition or mask must be boolean, but got {dtype}: "
+            "compare it (mask == 0) or convert it with .bool()"
+        )
     return Where()(condition, input, other)
 
 

@@ -1,22 +1,29 @@
-"""The library's own random stream, and drawing from it."""
+"""Random numbers: the library's own generator, and the tensors drawn from it."""
 
 import contextlib
 import functools
+import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
-from .axes import Shape
-from .device import check_device
-from .dtypes import Array, DType, float64, int64
-from .errors import ShapeError
-from .families import Broadcasting
-from .mode import mode
-from .op import Op, Operand
-from .registry import public
+from ..engine.arguments import check_device, integers, plain_number
+from ..engine.arrays import Array, Shape
+from ..engine.copies import cast
+from ..engine.dtypes import DType, float64, get_default_dtype, int64
+from ..engine.errors import ShapeError
+from ..engine.families import Broadcasting
+from ..engine.interpreter import open_transforms
+from ..engine.op import Op, Operand
+from ..engine.registry import public
+from ..engine.tensor import Tensor
+from .creation import Options, dtype_in, leaf, like, tensor
+from .masking import Require
+
+# The library's own random stream, and drawing from it.
 
 
 class Generator:
@@ -66,7 +73,7 @@ class Draw(Op):
     It has no input by which a level could follow it, so it goes to the innermost that is open.
     """
 
-    promotes = "none"
+    promotes, _is_pure = "none", False
 
     def __init__(self, sample: Callable[..., Any], shape: Shape, own: Generator | None) -> None:
         self.sample, self.shape, self.own = sample, shape, own
@@ -75,8 +82,10 @@ class Draw(Op):
         return self.sample(generator(self.own), self.shape)
 
     def __call__(self, *inputs: Operand) -> Operand:
-        level = next((level for level in mode.levels[::-1] if not level.is_reverse), None)
-        return level.draw(self) if level else super().__call__()
+        for transform in reversed(open_transforms()):
+            if not transform.is_reverse:
+                return transform.draw(self)
+        return super().__call__()
 
 
 def uniform(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Operand:
@@ -134,3 +143,154 @@ def multinomial(
     in_a_race = num_samples > 1 and not replacement
     chances = uniform(input.shape if in_a_race else (*input.shape[:-1], num_samples), own=generator)
     return Pick(num_samples, in_a_race)(input, chances)
+
+
+# Random tensors, and filling a tensor at random.
+
+
+__all__ = [
+    "get_rng_state", "normal", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "randperm", "set_rng_state",
+]  # fmt: skip
+
+
+def rand(
+    *sizes: Any,
+    size: Any = (),
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Uniform draws from [0, 1)."""
+    return leaf(uniform(integers(sizes or size), dtype_in(options), generator), options)
+
+
+def randn(
+    *sizes: Any,
+    size: Any = (),
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Draws from the standard normal distribution."""
+    return leaf(standard_normal(integers(sizes or size), dtype_in(options), generator), options)
+
+
+def randint(
+    low: int = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Uniform integers in [low, high): `randint(high, size)` or `randint(low, high, size)`."""
+    if size is None:
+        high, size = None, high
+    if not isinstance(size, Sequence):
+        raise TypeError(f"randint: the size must be a tuple, but got {size}")
+    draws = whole_numbers(integers([size]), low, high, generator)
+    return leaf(cast(draws, dtype_in(options, int64)), options)
+
+
+def rand_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`rand`, in the shape and dtype of `input`."""
+    return rand(input.shape, **like(input, options))
+
+
+def randn_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """`randn`, in the shape and dtype of `input`."""
+    return randn(input.shape, **like(input, options))
+
+
+def randint_like(
+    input: Tensor, low: int = 0, high: int | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """`randint`, in the shape and dtype of `input`."""
+    return randint(low, high, input.shape, **like(input, options))
+
+
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """The integers from 0 to n - 1, in a random order."""
+
+    def sample(stream: "np.random.Generator", size: Shape) -> Array:
+        return stream.permuted(np.broadcast_to(np.arange(n), size), axis=-1)
+
+    return leaf(cast(Draw(sample, (n,), generator)(), dtype_in(options, int64)), options)
+
+
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal draws, of the given size or else one for each mean and std. No gradient flows back."""
+    Require("normal: std cannot be negative")(std >= 0)
+    shape = np.broadcast_shapes(np.shape(mean), np.shape(std)) if size is None else size
+    dtype = next((x.dtype for x in (mean, std) if isinstance(x, Tensor)), get_default_dtype())
+    draws = mean + std * randn(shape, generator=generator, dtype=float64)
+    return leaf(cast(draws.detach(), dtype_in(options, dtype)), options)
+
+
+@public(function=False)
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from a normal distribution."""
+    mean, std = plain_number(mean, "normal_: mean"), plain_number(std, "normal_: std")
+    return input.copy_(Draw(lambda s, size: s.normal(mean, std, size), input.shape, generator)())
+
+
+@public(function=False)
+def uniform_(
+    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with uniform draws between a and b."""
+    a, b = plain_number(a, "uniform_: a"), plain_number(b, "uniform_: b")
+    return input.copy_(Draw(lambda s, size: s.uniform(a, b, size), input.shape, generator)())
+
+
+@public(function=False)
+def exponential_(
+    input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with waiting times, whose mean is 1 / lambd."""
+    lambd = plain_number(lambd, "exponential_: lambd")
+    return input.copy_(
+        Draw(lambda s, size: s.exponential(1 / lambd, size), input.shape, generator)()
+    )
+
+
+@public(function=False)
+def random_(
+    input: Tensor, low: int, high: int | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with uniform integers in [low, high), or given one number in [0, that)."""
+    return input.copy_(whole_numbers(input.shape, low, high, generator))
+
+
+@public(function=False)
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with 1 with probability p, and else with 0."""
+    Require("bernoulli: a probability must be between 0 and 1")((p >= 0) & (p <= 1))
+    return input.copy_(uniform(input.shape, own=generator) < p)
+
+
+@public()
+def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Operand:
+    """1 with the probability that each element gives, and else 0."""
+    return input.new_zeros(input.shape).bernoulli_(input, generator=generator)
+
+
+def get_rng_state() -> Tensor:
+    """Where the random stream stands, as bytes in a tensor that `save` can write."""
+    return tensor(np.frombuffer(json.dumps(generator().bit_generator.state).encode(), np.uint8))
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the random stream back to where `get_rng_state` found it."""
+    try:
+        generator().bit_generator.state = json.loads(new_state.numpy().tobytes())
+    except (AttributeError, ValueError, TypeError, KeyError):
+        raise ValueError("set_rng_state: expected a tensor that get_rng_state returned") from None

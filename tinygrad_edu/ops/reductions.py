@@ -1,4 +1,4 @@
-"""Ops that reduce many elements to one. A gradient spreads back over the reduced axes."""
+"""Reductions: sums, extremes, norms and variances."""
 
 import math
 from typing import Any
@@ -6,35 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .accurate import LONG, total
-from .axes import Dims, along, axes, axis, listed_axes
-from .copies import cast, clone, unlinked
-from .dtypes import Array, float64, int64
-from .errors import ShapeError
-from .families import AlongAxes, Example, LinearMap, Reduction
-from .joining import cat
-from .masking import keep
-from .op import Operand
-from .registry import public
-from .shape import flatten, permute, reshape
+from .. import core
+from ..core import accurate_sum
+from ..engine.arguments import Dims, along, axes, axis, is_plain, listed_axes, plain_number
+from ..engine.arrays import Array
+from ..engine.copies import cast, clone, not_a_view
+from ..engine.dtypes import float64, get_default_dtype, int64
+from ..engine.errors import ShapeError
+from ..engine.families import AlongAxes, Example, LinearMap, Reduction
+from ..engine.op import Operand
+from ..engine.registry import public
+from .masking import keep, where
+from .shape import cat, flatten, permute, reshape
 from .slicing import pad
 
+# Ops that reduce many elements to one. A gradient spreads back over the reduced axes.
 
-class Sum(LinearMap, Reduction):
-    """y = Σ xᵢ, so every dy/dxᵢ = 1."""
 
-    def spelling(self, x: Array) -> str:
+class Sum(core.Sum, LinearMap, Reduction):
+    def numpy_source(self, x: Array) -> str:
+        if count_of(x, self.dims) > core.LONG_SUM:  # a long sum needs `accurate_sum`
+            return ""
         axes = "" if len(self.dims) == x.ndim and not self.keepdim else str(self.dims)
-        is_short = count_of(x, self.dims) <= LONG  # a long sum needs `total`'s care
-        return f"{{0}}.sum({axes}{', keepdims=True' * self.keepdim})" if is_short else ""
-
-    def forward(self, x: Array) -> Array:
-        if x.dtype.kind != "f":
-            return x.sum(self.dims, int64, keepdims=self.keepdim)
-        return total(x, self.dims, self.keepdim)
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return np.broadcast_to(self.lined_up(grad, x), x.shape)
+        return f"{{0}}.sum({axes}{', keepdims=True' * self.keepdim})"
 
 
 class Amax(Reduction):
@@ -96,7 +90,9 @@ def sum(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Operand:
     """The sum over `dim`, or of everything. Booleans and integers give int64."""
-    out = Sum(axes(dim, input.ndim), keepdim)(input if dtype is None else cast(input, dtype))
+    input = input if dtype is None else cast(input, dtype)
+    terms = input if input.dtype.kind == "f" else cast(input, int64)
+    out = Sum(axes(dim, input.ndim), keepdim)(terms)
     return out if dtype is None else cast(out, dtype)
 
 
@@ -123,7 +119,7 @@ def prod(
         factors = pad(factors, (0, count % 2 if count else 2), value=1)
         factors = factors[..., ::2] * factors[..., 1::2]
     shape = [1 if i in dims else n for i, n in enumerate(input.shape) if keepdim or i in others]
-    return unlinked(reshape(factors, shape))
+    return not_a_view(reshape(factors, shape))
 
 
 @public()
@@ -172,3 +168,157 @@ def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Oper
         )
         result, reach = cat([done, rest * earlier], dim), 2 * reach
     return result
+
+
+# Norms, variances and distances: the sizes of vectors.
+
+
+class Norm(Reduction):
+    """y = √(Σ xᵢ² / n + ε), so dy/dxᵢ = xᵢ / (n y), or 0 where y is 0."""
+
+    promotes = "to_float"
+
+    def __init__(self, dims: tuple[int, ...], keepdim: bool, n: float = 1, eps: float = 0) -> None:
+        super().__init__(dims, keepdim)
+        self.n, self.eps = n, eps
+
+    def forward(self, x: Array) -> Array:
+        return self.dropped(root_of_squares(x, self.dims, self.n, self.eps))
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        out = self.lined_up(out, x)
+        return x / where(out == 0, 1, out) * keep(self.lined_up(grad, x) / self.n, out != 0)
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats()
+        return cls(draw.dims(x), draw.flag(), draw.pick(1, 3), draw.pick(0, 0.5)), [x]
+
+
+def root_mean_square(x: Operand, dims: tuple[int, ...], eps: float) -> Operand:
+    """√(mean(x²) + eps) over `dims`, which stay with size 1. It is right even if x² overflows."""
+    dims = axes(dims, x.ndim)
+    return Norm(dims, True, count_of(x, dims), eps)(x)
+
+
+class Magnitude(Reduction):
+    """y is a power of two near the largest |xᵢ|. It is flat between its steps: dy/dx = 0."""
+
+    promotes = "to_float"
+
+    def forward(self, x: Array) -> Array:
+        return self.dropped(magnitude(x, self.dims))
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return np.zeros_like(x)
+
+
+@public()
+def var(
+    input: Operand,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Operand:
+    """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
+    centred, dims, freedom = _deviations(input, dim, unbiased, correction)
+    return _as_float_like(input, Sum(dims, keepdim)(centred * centred) / freedom)
+
+
+@public()
+def std(
+    input: Operand,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Operand:
+    """The square root of `var`. Where that is 0, so is the gradient."""
+    centred, dims, freedom = _deviations(input, dim, unbiased, correction)
+    return _as_float_like(input, Norm(dims, keepdim, freedom)(centred))
+
+
+def _deviations(
+    input: Operand, dim: Dims, unbiased: bool, correction: float | None
+) -> tuple[Operand, tuple[int, ...], float]:
+    """x - mean, the axes, and the degrees of freedom."""
+    if isinstance(dim, bool):  # PyTorch also has var(input, unbiased)
+        return _deviations(input, None, dim, correction)
+    wide = cast(input, float64)  # as in PyTorch: squares overflow float32 long before the result
+    centred = wide - mean(wide, dim, keepdim=True)
+    centred = centred - mean(centred, dim, keepdim=True)  # removes the first mean's rounding error
+    correction = plain_number(correction, "var and std: correction")
+    dims, lost = axes(dim, input.ndim), unbiased if correction is None else correction
+    return centred, dims, max(count_of(input, dims) - lost, 0)
+
+
+def _as_float_like(input: Operand, result: Operand) -> Operand:
+    return cast(result, input.dtype if input.dtype.kind == "f" else get_default_dtype())
+
+
+@public()
+def norm(
+    input: Operand, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
+) -> Operand:
+    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+    dims = axes(dim, input.ndim)
+    if p is None or p == "fro" or is_plain(p, 2):
+        return Norm(dims, keepdim)(input)
+    if isinstance(p, str):
+        raise ValueError(f"norm: p must be a number or 'fro', but got {p!r}")
+    if p in (math.inf, -math.inf):
+        return (amax if p > 0 else amin)(abs(input), dim, keepdim)
+    if p == 0:
+        return sum(abs(np.sign(input)), dim, keepdim)
+    if is_plain(p, 1):
+        return sum(abs(input), dim, keepdim)
+    # The unit keeps the powers in range. Masking zeros stops their slope, which may be infinite.
+    unit = Magnitude(dims, keepdim=True)(input)
+    powers = sum(keep(abs(input / unit), input != 0) ** p, dim, keepdim)
+    return keep(where(powers != 0, powers, 1) ** (1 / p), powers != 0) * unit.reshape(powers.shape)
+
+
+@public()
+def dist(input: Operand, other: Operand, p: float = 2) -> Operand:
+    """The p-norm of input - other."""
+    return norm(input - other, p)
+
+
+@public(method=False)
+def cdist(x1: Operand, x2: Operand, p: float = 2, compute_mode: str | None = None) -> Operand:
+    """The distance between each row of x1 and each of x2.
+
+    Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.
+    """
+    modes = (
+        "use_mm_for_euclid_dist_if_necessary",
+        "use_mm_for_euclid_dist",
+        "donot_use_mm_for_euclid_dist",
+    )
+    if compute_mode not in (None, *modes):
+        raise ValueError(f"cdist: compute_mode must be one of {modes}, but got {compute_mode!r}")
+    if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
+        raise ShapeError(f"cdist: expected rows of one width, but got {x1.shape} and {x2.shape}")
+    return norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1)
+
+
+# Sums and squares on arrays that keep their digits, however many or large the numbers are.
+
+
+def magnitude(x: Array, dims: tuple[int, ...]) -> Array:
+    """A power of two near the largest |x|. Dividing by it is exact, and leaves room for squares."""
+    largest = np.abs(x).max(dims, keepdims=True, initial=0)
+    _, exponent = np.frexp(np.where(np.isfinite(largest), largest, 0))  # inf has no exponent
+    return np.ldexp(np.ones((), x.dtype), exponent - 1)
+
+
+def root_of_squares(x: Array, dims: tuple[int, ...], count: float, eps: float) -> Array:
+    """√(Σ x² / count + eps) over `dims`, also where x² is too large or too small for a float."""
+    root = np.sqrt(accurate_sum(x * x, dims) / count + eps)
+    if eps < 0 or np.all((root > 1e-12) & (root < np.inf)):
+        return root
+    unit = magnitude(x, dims)
+    return np.hypot(unit * np.sqrt(accurate_sum((x / unit) ** 2, dims) / count), math.sqrt(eps))

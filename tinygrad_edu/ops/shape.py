@@ -1,67 +1,45 @@
-"""Ops that rearrange elements. Each gradient is the opposite rearrangement."""
+"""Ops that rearrange a tensor's elements, or join tensors."""
 
 import functools
 import math
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from operator import index
 from typing import Any
 
 import numpy as np
 
-from .axes import Dims, Shape, axis, integers, listed_axes
-from .copies import view_of
-from .dtypes import Array
-from .errors import ShapeError
-from .families import AlongAxes, Flags, LinearMap, aligned
-from .op import Operand
-from .registry import public
+from .. import core
+from ..engine.arguments import Dims, along, axis, integers, listed_axes
+from ..engine.arrays import Array, Shape, placeholder
+from ..engine.copies import view_of
+from ..engine.errors import ShapeError
+from ..engine.families import AlongAxes, Flags, LinearMap, align_batch, as_batch
+from ..engine.op import Operand, compute, dispatch
+from ..engine.registry import public
+
+# Ops that rearrange elements. Each gradient is the opposite rearrangement.
 
 
-class Reshape(LinearMap):
-    """y holds x's elements in a new shape, so the gradient takes x's shape again."""
-
+class Reshape(core.Reshape, LinearMap):
     promotes = "none"
 
-    def __init__(self, shape: Shape) -> None:
-        self.shape = shape
-
-    def spelling(self, x: Array) -> str:
+    def numpy_source(self, x: Array) -> str:
         return f"{{0}}.reshape({tuple(self.shape)})"
 
-    def forward(self, x: Array) -> Array:
-        try:
-            if min(self.shape, default=0) >= -1:  # NumPy would read any negative size as -1
-                return x.reshape(self.shape)
-        except ValueError:
-            pass
-        raise ShapeError(
-            f"{self.name}: {x.shape} has {x.size} elements, which do not fill {self.shape}"
-        )
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad.reshape(x.shape)
+    def _shape_problem(self, inputs: Sequence[Array], error: ValueError) -> str:
+        return f"{inputs[0].shape} has {inputs[0].size} elements, which do not fill {self.shape}"
 
     def batch(self, size: int, batched: Flags, x: Operand) -> Operand:
-        one = self.forward(placeholder(x.shape[1:])).shape  # checks, and resolves -1
-        return Reshape((size, *one))(x)
+        example = compute(self, [placeholder(x.shape[1:])])  # this also works out a size of -1
+        return Reshape((size, *example.shape))(x)
 
 
-class Permute(LinearMap):
-    """y is x with its axes reordered, so the gradient gets the inverse order."""
-
+class Permute(core.Permute, LinearMap):
     promotes = "none"
 
-    def __init__(self, order: tuple[int, ...]) -> None:
-        self.order = order
-
-    def spelling(self, x: Array) -> str:
+    def numpy_source(self, x: Array) -> str:
         return "{0}.T" if self.order == (1, 0) else f"{{0}}.transpose({tuple(self.order)})"
-
-    def forward(self, x: Array) -> Array:
-        return x.transpose(self.order)
-
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return np.transpose(grad, [self.order.index(dim) for dim in range(x.ndim)])
 
     def batch(self, size: int, batched: Flags, x: Operand) -> Operand:
         return Permute((0, *(dim + 1 for dim in self.order)))(x)
@@ -75,7 +53,7 @@ class Expand(LinearMap):
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
 
-    def spelling(self, x: Array) -> str:
+    def numpy_source(self, x: Array) -> str:
         return f"np.broadcast_to({{0}}, {tuple(self.shape)})"
 
     def forward(self, x: Array) -> Array:
@@ -85,7 +63,7 @@ class Expand(LinearMap):
         return grad
 
     def batch(self, size: int, batched: Flags, x: Operand) -> Operand:
-        return Expand((size, *self.shape))(aligned(x, len(self.shape)))
+        return Expand((size, *self.shape))(align_batch(x, len(self.shape)))
 
 
 class Flip(AlongAxes, LinearMap):
@@ -98,21 +76,22 @@ class Flip(AlongAxes, LinearMap):
         return self(grad)
 
 
-def placeholder(shape: Shape) -> Array:
-    """An array of that shape that takes no memory, on which NumPy can work out other shapes."""
-    return np.ndarray(shape, bool, bytes(1), strides=(0,) * len(shape))
+def _reshaping(shape: Shape) -> Reshape:
+    if shape and min(shape) < -1:  # NumPy would read any negative size as -1
+        raise ShapeError(f"reshape: a size must be -1 or more, but got {shape}")
+    return Reshape(shape)
 
 
 @public()
 def reshape(input: Operand, shape: Any, *more: int) -> Operand:
     """The same elements in a new shape, sharing memory if possible. One size may be -1."""
-    return view_of(input, Reshape(integers((shape, *more))), may_copy=True)
+    return view_of(input, _reshaping(integers((shape, *more))), may_copy=True)
 
 
 @public()
 def view(input: Operand, *shape: Any) -> Operand:
     """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
-    return view_of(input, Reshape(integers(shape)))
+    return view_of(input, _reshaping(integers(shape)))
 
 
 @public()
@@ -231,3 +210,69 @@ def reshape_as(input: Operand, other: Operand) -> Operand:
 def expand_as(input: Operand, other: Operand) -> Operand:
     """`expand`, to the shape of `other`."""
     return expand(input, other.shape)
+
+
+# Joining tensors.
+
+
+class Cat(LinearMap):
+    """y joins the inputs along an axis, so each gets its own stretch of the gradient."""
+
+    promotes = "all"
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def numpy_source(self, *parts: Array) -> str:
+        return f"np.concatenate([{', '.join(f'{{{i}}}' for i in range(len(parts)))}], {self.dim})"
+
+    def forward(self, *parts: Array) -> Array:
+        out = np.concatenate(parts, self.dim)
+        return np.ascontiguousarray(out) if out.ndim == 2 else out  # of transposed parts too
+
+    def backward(self, grad: Array, out: Array, *parts: Array) -> Any:
+        edges = accumulate((part.shape[self.dim] for part in parts), initial=0)
+        return tuple(grad[along(self.dim, slice(*ends))] for ends in pairwise(edges))
+
+    def batch(self, size: int, batched: Flags, *parts: Operand) -> Operand:
+        return dispatch(Cat(self.dim + 1), [as_batch(x, b, size) for x, b in zip(parts, batched)])
+
+
+@public("cat", "concat", "concatenate", method=False)
+def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
+    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+    shapes = [tuple(part.shape) for part in tensors]
+    if not shapes or () in shapes:
+        raise ShapeError("cat: expected one or more tensors with axes; use stack for 0-d ones")
+    first = next((shape for shape in shapes if shape != (0,)), (0,))
+    dim = axis(dim, len(first))
+    before, after = first[:dim], first[dim + 1 :]
+    parts = list(tensors)
+    for position, shape in enumerate(shapes):
+        if shape == (0,):
+            parts[position] = reshape(parts[position], *before, 0, *after)
+        elif len(shape) != len(first) or shape[:dim] != before or shape[dim + 1 :] != after:
+            raise ShapeError(f"cat: {first} and {shape} may differ only along dim {dim}")
+    return Cat(dim)(*parts)
+
+
+@public(method=False)
+def stack(tensors: Sequence[Operand], dim: int = 0) -> Operand:
+    """Join tensors of one shape along a new axis."""
+    shapes = list(dict.fromkeys(part.shape for part in tensors))
+    if len(shapes) != 1:
+        raise ShapeError(f"stack: expected tensors of one shape, but got the shapes {shapes}")
+    return cat([unsqueeze(part, dim) for part in tensors], dim)
+
+
+@public(method=False)
+def hstack(tensors: Sequence[Operand]) -> Operand:
+    """Join vectors end to end, or else along axis 1."""
+    parts = [x if x.ndim else x[None] for x in tensors]
+    return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+@public(method=False)
+def vstack(tensors: Sequence[Operand]) -> Operand:
+    """Join along axis 0, where a vector is a row."""
+    return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in tensors])

@@ -1,4 +1,4 @@
-"""Cutting a tensor into pieces and padding it, composed from indexing and `cat`."""
+"""Slicing, padding and repeating. They are composed from other ops, so they need no `backward`."""
 
 import math
 from collections.abc import Sequence
@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .axes import along, axis
-from .copies import unlinked, view_of
-from .errors import ShapeError
-from .indexing import Index, index
-from .joining import cat
-from .op import Operand
-from .registry import public
-from .scalars import plain_number
-from .shape import movedim
+from ..engine.arguments import along, axis, integers, plain_number
+from ..engine.copies import clone, not_a_view, view_of
+from ..engine.errors import ShapeError
+from ..engine.indexing import Index, index
+from ..engine.op import Operand
+from ..engine.registry import public
+from .shape import cat, expand, flatten, movedim, reshape, transpose
+
+# Cutting a tensor into pieces and padding it, composed from indexing and `cat`.
+
 
 _NUMPY_PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -93,7 +94,7 @@ def pad(
             input = index(input, along(dim, sources))
         if before < 0 or after < 0:
             kept = slice(max(-before, 0), input.shape[dim] + min(after, 0))
-            input = unlinked(index(input, along(dim, kept)))
+            input = not_a_view(index(input, along(dim, kept)))
     return input
 
 
@@ -133,3 +134,66 @@ def diff(
         after, before = input[along(dim, slice(1, None))], input[along(dim, slice(-1))]
         input = after != before if input.dtype == bool else after - before
     return input
+
+
+# Repeating and shifting, composed from `expand` and indexing.
+
+
+@public()
+def tile(input: Operand, dims: Any, *more: int) -> Operand:
+    """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
+    counts = integers((dims, *more))
+    if min(counts, default=0) < 0:
+        raise ShapeError(f"a number of repeats cannot be negative, but got {counts}")
+    ndim = max(len(counts), input.ndim)
+    pairs = list(
+        zip((1,) * (ndim - len(counts)) + counts, (1,) * (ndim - input.ndim) + input.shape)
+    )
+    spaced = reshape(input, [n for _, size in pairs for n in (1, size)])
+    copies = clone(expand(spaced, [n for pair in pairs for n in pair]))
+    return not_a_view(reshape(copies, [count * size for count, size in pairs]))
+
+
+@public(function=False)
+def repeat(input: Operand, repeats: Any, *more: int) -> Operand:
+    """`tile`, with a count for every axis."""
+    if len(counts := integers((repeats, *more))) < input.ndim:
+        raise ShapeError(f"repeat: expected a count for each axis of {input.shape}, got {counts}")
+    return tile(input, counts)
+
+
+@public()
+def repeat_interleave(input: Operand, repeats: Operand, dim: int | None = None) -> Operand:
+    """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
+    if dim is None:
+        input, dim = flatten(input), 0
+    dim = axis(dim, input.ndim)
+    size, counts = input.shape[dim], np.asarray(repeats)
+    if counts.shape not in ((), (1,), (size,)) or counts.dtype.kind != "i" or np.any(counts < 0):
+        raise ShapeError(f"repeat_interleave: expected 1 or {size} counts, but got {repeats}")
+    return input[along(dim, np.repeat(np.arange(size), counts.astype(np.intp)))]
+
+
+@public()
+def roll(input: Operand, shifts: Any, dims: Any = None) -> Operand:
+    """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
+    if np.size(shifts) != np.size(dims):
+        raise ShapeError(f"roll: expected one shift for each dim, but got {shifts} and {dims}")
+    if dims is None:
+        return not_a_view(reshape(roll(flatten(input), shifts, 0), input.shape))
+    for shift, dim in zip(np.ravel(shifts), np.ravel(dims)):
+        dim = axis(dim, input.ndim)
+        input = index(input, along(dim, np.roll(np.arange(input.shape[dim]), shift)))
+    return input
+
+
+@public(method=False)
+def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Operand, ...]:
+    """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
+    vectors = tensors[0] if isinstance(tensors[0], list | tuple) else tensors
+    if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in vectors):
+        shapes = [x.shape for x in vectors]
+        raise ShapeError(f"meshgrid: expected vectors and 'ij' or 'xy', got {shapes}, {indexing!r}")
+    shape, last = [len(flatten(x)) for x in vectors], len(vectors) - 1
+    grids = [expand(flatten(x)[:, *[None] * (last - i)], shape) for i, x in enumerate(vectors)]
+    return tuple(transpose(x, 0, 1) if indexing == "xy" and last else x for x in grids)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .copies import clone, detach, unlinked
-from .dtypes import Array
-from .errors import ShapeError
-from .families import Example, Matrix
+from ..engine.arrays import Array
+from ..engine.copies import clone, detach, not_a_view
+from ..engine.errors import ShapeError
+from ..engine.families import Example, Matrix
+from ..engine.op import Operand
+from ..engine.registry import public
 from .masking import tril, triu, where
-from .op import Operand
-from .registry import public
 
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError):
@@ -112,13 +112,13 @@ def solve_columns(name: str, a: Operand, b: Operand, left: bool = True) -> Opera
     check_matrix(name, a)
     if b.ndim < 2 or b.shape[-2 if left else -1] != a.shape[-1]:
         raise ShapeError(f"{name}: a right side of shape {b.shape} does not fit A of {a.shape}")
-    return Solve()(a, b) if left else unlinked(Solve()(a.mT, b.mT).mT)
+    return Solve()(a, b) if left else not_a_view(Solve()(a.mT, b.mT).mT)
 
 
 def solve(A: Operand, B: Operand, *, left: bool = True) -> Operand:
     """X in A X = B, or if not `left` in X A = B. B may be a vector, or one for each matrix."""
     if left and (B.ndim == 1 or B.shape == A.shape[:-1]):
-        return unlinked(solve_columns("solve", A, B[..., None])[..., 0])
+        return not_a_view(solve_columns("solve", A, B[..., None])[..., 0])
     return solve_columns("solve", A, B, left)
 
 
@@ -143,7 +143,7 @@ def inv(A: Operand) -> Operand:
 def cholesky(A: Operand, *, upper: bool = False) -> Operand:
     """The lower triangle L with L Lᵀ = A, or if `upper` Lᵀ. A must be positive definite."""
     lower = Cholesky()(assumed_symmetric(check_matrix("cholesky", A), upper))
-    return unlinked(lower.mT) if upper else lower
+    return not_a_view(lower.mT) if upper else lower
 
 
 @public()

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import Array
-from .families import Elementwise
+from ..engine.arrays import Array
+from ..engine.families import Elementwise
+from ..engine.op import Operand
+from ..engine.registry import public
 from .masking import keep, where
-from .op import Operand
-from .registry import public
 
 _BETWEEN_THE_ONES = (
     "x must lie between -1 and 1, and at both ends the slope is infinite. Rounding can push a "

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .dtypes import Array
-from .families import Flags, LinearMap, lifted
+from ..engine.arrays import Array
+from ..engine.families import Flags, LinearMap, as_batch
+from ..engine.op import Op, Operand
 from .masking import keep
-from .op import Op, Operand
 
 
 class Sliding(NamedTuple):
@@ -80,7 +80,7 @@ def add_onto(windows: Array, values: Array) -> None:
 
 def _as_more_channels(op: Op, size: int, batched: Flags, *inputs: Operand) -> Operand:
     """How these ops batch: they treat every channel alike."""
-    batches = [lifted(x, is_batched, size) for x, is_batched in zip(inputs, batched)]
+    batches = [as_batch(x, is_batched, size) for x, is_batched in zip(inputs, batched)]
     out = op(*(x.reshape(size * x.shape[1], *x.shape[2:]) for x in batches))
     return out.reshape(size, batches[0].shape[1], *out.shape[1:])
 

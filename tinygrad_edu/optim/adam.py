@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.creation import zeros
-from ..ops.axes import Shape
-from ..ops.dtypes import Array, float32
+from ..engine.arrays import Array, Shape
+from ..engine.dtypes import float32
+from ..ops.creation import zeros
 from ..ops.fused.kernels import blocks
 from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 

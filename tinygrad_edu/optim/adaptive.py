@@ -5,9 +5,8 @@ In all three, g = grad + weight_decay · w, and `maximize` negates grad.
 
 import numpy as np
 
-from ..engine.creation import full, tensor
-from ..ops.axes import Shape
-from ..ops.dtypes import Array
+from ..engine.arrays import Array, Shape
+from ..ops.creation import full, tensor
 from .optimizer import (
     KERNEL_OPTIONS,
     Group,

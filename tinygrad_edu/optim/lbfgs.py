@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.creation import tensor
-from ..engine.modes import enable_grad, no_grad
-from ..ops.dtypes import Array
-from ..ops.levels import refuse_inside_transform
+from ..engine.arrays import Array
+from ..engine.interpreter import refuse_inside_transform
+from ..engine.mode import enable_grad, no_grad
+from ..ops.creation import tensor
 from .line_search import Point, strong_wolfe
 from .optimizer import Group, Optimizer, Params, State, check_not_negative
 

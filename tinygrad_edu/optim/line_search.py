@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ops.dtypes import Array
+from ..engine.arrays import Array
 
 
 class Point(NamedTuple):

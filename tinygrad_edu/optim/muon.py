@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ..engine.creation import tensor
+from ..engine.arrays import Array, Shape
 from ..engine.tensor import Tensor
-from ..ops.axes import Shape
-from ..ops.dtypes import Array
+from ..ops.creation import tensor
 from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 

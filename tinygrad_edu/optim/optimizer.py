@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import Array, Shape
 from ..engine.history import note_write
-from ..engine.modes import enable_grad
+from ..engine.interpreter import refuse_inside_transform
+from ..engine.mode import enable_grad
 from ..engine.tensor import Tensor
-from ..ops.axes import Shape
-from ..ops.dtypes import Array
-from ..ops.levels import refuse_inside_transform
 from ..renames import with_current_keys
 
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..engine.creation import tensor
-from ..ops.axes import Shape
-from ..ops.dtypes import Array
+from ..engine.arrays import Array, Shape
+from ..ops.creation import tensor
 from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
 
 

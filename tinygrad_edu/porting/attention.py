@@ -6,6 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..engine.arrays import Shape
+from ..engine.copies import cast
+from ..engine.dtypes import DType
+from ..engine.errors import ShapeError
+from ..engine.indexing import Index
 from ..engine.tensor import Tensor
 from ..models.transformer import attention, attention_weights
 from ..nn import functional as F
@@ -16,12 +21,7 @@ from ..nn.layers import Linear
 from ..nn.module import Module
 from ..nn.parameter import blank
 from ..ops import reshape, where
-from ..ops.axes import Shape
-from ..ops.copies import cast
-from ..ops.dtypes import DType
-from ..ops.errors import ShapeError
 from ..ops.fused.dropout import check_probability
-from ..ops.indexing import Index
 from ..ops.shape import Permute, Reshape
 from .dot_product_attention import dropout_factors, future_mask
 

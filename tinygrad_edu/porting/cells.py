@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from ..engine.creation import zeros
+from ..engine.arrays import Shape
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
 from ..models.recurrent import WEIGHT_NAMES, gru_cell, lstm_cell, rnn_cell
 from ..nn import functional as F
 from ..nn import init
 from ..nn.module import Module
 from ..nn.parameter import Parameter, blank
-from ..ops.axes import Shape
-from ..ops.errors import ShapeError
+from ..ops.creation import zeros
 
 GivenState = Tensor | Sequence[Tensor] | None  # h, or (h, c) for an LSTM. None means zeros.
 

@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
+from ..engine.arguments import check_device, device
 from ..extras import import_extra
-from ..ops.device import check_device, device
 from .lacking import Absent, advice
 
 __all__ = [

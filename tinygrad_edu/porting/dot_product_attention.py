@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from ..engine.arrays import Shape
+from ..engine.errors import ShapeError
+from ..engine.op import Operand
 from ..engine.tensor import Tensor, as_tensor
 from ..models.transformer import attention, attention_weights
 from ..nn.attention_maps import report_attention
 from ..ops import logical_not, pad, repeat_interleave
-from ..ops.axes import Shape
-from ..ops.errors import ShapeError
-from ..ops.fused.dropout import FastDropout, check_probability, dropout_mask
-from ..ops.op import Operand
+from ..ops.fused.dropout import FastDropout, dropout_mask
 from ..ops.shape import Reshape
 
 
@@ -38,8 +38,8 @@ def scaled_dot_product_attention(
     shape = _weights_shape(tuple(q.shape), tuple(k.shape), tuple(v.shape), attn_mask)
     if q.shape[-1] == 0:  # the formula would divide by 0, so add a feature that changes no score
         q, k = pad(q, (0, 1)), pad(k, (0, 1))
-    if scale is not None:  # the formula divides by √width. A tensor as the scale can be learned.
-        q = q * ((scale if isinstance(scale, Tensor) else float(scale)) * math.sqrt(q.shape[-1]))
+    if scale is not None:  # the formula divides by √width
+        q = q * (scale * math.sqrt(q.shape[-1]))
 
     mask, bias = future_mask(*shape[-2:]) if is_causal else None, attn_mask
     if attn_mask is not None and attn_mask.dtype == bool:
@@ -69,7 +69,7 @@ def future_mask(queries: int, keys: int, start: int = 0) -> Operand:
 
 def dropout_factors(shape: Shape, p: float, like: Tensor) -> Tensor | None:
     """What dropout multiplies each weight by: 0 with probability p, or else 1 / (1 - p)."""
-    if not (p := check_probability(p)):
+    if not p:
         return None
     dtype = like.dtype if like.dtype.kind == "f" else np.float32
     return FastDropout(p)(np.ones((), dtype), dropout_mask(shape, p))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
-from ..engine.methods import method
+from ..engine.registry import public
 
 _NAMES = {
     "runs on the CPU only: use the device 'cpu'": ("accelerator backends cuda mps xpu Tensor.cuda"),
@@ -63,7 +63,7 @@ def refusal(path: str) -> Callable[..., NoReturn]:
 
 
 for _name in ("bfloat16", "cuda", "half", "to_sparse"):
-    method(refusal(f"Tensor.{_name}"), _name)
+    public(_name, function=False)(refusal(f"Tensor.{_name}"))
 
 
 class Absent(ModuleType):

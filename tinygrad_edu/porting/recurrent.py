@@ -8,12 +8,12 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor, as_tensor
 from ..models.recurrent import Bias, get_weights, gru, lstm, rnn
 from ..nn import functional as F
 from ..nn.utils.rnn import NoPadding, PackedSequence, Padding, pad_packed_sequence
 from ..ops import cat, stack
-from ..ops.errors import ShapeError
 from ..ops.fused.dropout import check_probability
 from .cells import Recurrent, check_nonlinearity
 

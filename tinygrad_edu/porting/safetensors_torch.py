@@ -10,12 +10,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..engine.creation import from_numpy
+from ..engine.arguments import check_device, device
+from ..engine.arrays import Array
 from ..engine.tensor import Tensor
 from ..files import replacing
 from ..nn import Module
-from ..ops.device import check_device, device
-from ..ops.dtypes import Array
+from ..ops.creation import from_numpy
 from ..serialization import read_safetensors
 
 PathName = str | os.PathLike[str]

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from ..engine.creation import arange
 from ..engine.tensor import Tensor
 from ..nn.activations import GELU, ReLU, relu
 from ..nn.functional import gelu
+from ..ops.creation import arange
 
 
 def is_classic(layer: Any) -> bool:

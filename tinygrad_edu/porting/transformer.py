@@ -8,7 +8,6 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..engine.creation import full
 from ..engine.tensor import Tensor, as_tensor
 from ..nn import functional as F
 from ..nn import init
@@ -16,6 +15,7 @@ from ..nn.cache import KVCache
 from ..nn.containers import ModuleList
 from ..nn.layers import Dropout, LayerNorm, Linear
 from ..nn.module import Module
+from ..ops.creation import full
 from .attention import MultiheadAttention
 from .skipped_padding import is_classic, with_skipped
 

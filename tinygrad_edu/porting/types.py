@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.creation import from_numpy, sizes_or_values
+from ..engine.conversion import sizes_or_values
+from ..engine.dtypes import (
+    bool_,
+    float32,
+    float64,
+    get_default_dtype,
+    int32,
+    int64,
+    supported,
+    uint8,
+)
 from ..engine.tensor import Tensor
-from ..ops.dtypes import bool_, float32, float64, get_default_dtype, int32, int64, supported, uint8
+from ..ops.creation import from_numpy
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "finfo",

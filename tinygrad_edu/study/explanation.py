@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.indexing import scattered
 from ..engine.tensor import Tensor
-from ..ops.indexing import scattered
-from ..ops.results import IndexedGrad
+from ..engine.traits import IndexedGrad
 from .faults import Remark, remarks_on
 from .folding import LIMIT
 from .formulas import rule, rule_as_code
@@ -208,7 +208,7 @@ def _what_ran(trace: Steps, step: Step) -> list[Row]:
     if step.is_folded:
         counts = Counter(node.name for node in step.nodes).most_common()
         return [Row("folded", printable(", ".join(f"{count:,} {op}" for op, count in counts)))]
-    op = step.node.op
+    op = step.node.op._original
     rows = [Row("source", "  ".join(trace.source(step.node)).strip(), "code")]
     rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
     rows += _rows("rule", rule(step, op), "prose") or [Row("rule", rule_as_code(op), "code")]
@@ -242,7 +242,7 @@ def totals(trace: Trace) -> Section:
     rows = []
     for leaf in trace.leaves:
         rows += gradient_rows(trace, leaf, "total")
-        tensor = leaf.source.keeper() if leaf.source else None
+        tensor = leaf.source.tensor() if leaf.source else None
         if tensor is not None and tensor.grad is not None and tensor.grad._array.any():
             rows.append(Row("", f"{leaf.name}.grad is not zero: this will add to what it holds."))
     return Section("Totals: what backward() adds to each leaf's .grad", rows)

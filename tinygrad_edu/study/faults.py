@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.anomaly import anomalies
+from ..engine.arrays import memory_owner
 from ..engine.graph import Node
+from ..engine.traits import as_tuple
+from ..ops.activations import LogSoftmax, Softmax
 from ..ops.fused.attention import FastAttention
 from ..ops.fused.cross_entropy import FastCrossEntropy
-from ..ops.probabilities import LogSoftmax, Softmax
-from ..ops.results import as_tuple
-from ..ops.sharing import owner
+from .anomaly import anomalies
 from .layers import Layer
 from .names import held_weights, printable
 from .trace import OVER_TIME, Trace, norm
@@ -85,7 +85,7 @@ def _some(names: list[str]) -> str:
 
 
 def _inputs(trace: Trace, op: Node) -> list[tuple[Any, Any]]:
-    pairs = zip(op.sources, trace.arrays[op][1])
+    pairs = zip(op.parents, trace.arrays[op][1])
     return [(source, x) for source, x in pairs if isinstance(x, np.ndarray)]
 
 
@@ -178,10 +178,10 @@ def _unlisted(trace: Trace) -> Iterator[Remark]:
 
 def _detached(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     nodes = dict.fromkeys(moment.node for layer in layers for moment in layer.moments)
-    made = {id(owner(out)): op for op, out, _ in trace.results} if nodes else {}
+    made = {id(memory_owner(out)): op for op, out, _ in trace.results} if nodes else {}
     for op in (op for op in nodes if not op.name.endswith("_backward")):  # it reads saved values
         for source, x in _inputs(trace, op):
-            if not source and (maker := made.get(id(owner(x)))) and maker.time < op.time:
+            if not source and (maker := made.get(id(memory_owner(x)))) and maker.time < op.time:
                 yield Remark(
                     "detached",
                     f"{op.name} at {_at(trace, op)} reads the result of {maker.name} at "
@@ -253,7 +253,7 @@ def _largest_term(trace: Trace, layers: list[Layer], node: Node) -> str:
     if isinstance(node.op, OVER_TIME) and all(isinstance(x, np.ndarray) for x in inputs[:3]):
         x, w_ih, w_hh = inputs[:3]  # its terms are inside it
         at = 2 if _size(as_tuple(out)[0][:-1] @ w_hh.T) > _size(x @ w_ih.T) else 1
-        return f"the product with {trace.names.of(node.sources[at], inputs[at]) or 'a matrix'}"
+        return f"the product with {trace.names.of(node.parents[at], inputs[at]) or 'a matrix'}"
     names = {moment.node: layer.name for layer in layers for moment in layer.moments}
     path = [*_largest_terms(trace, node)] or [node]
     term = next((x for x in path if x in names), path[-1])
@@ -283,9 +283,9 @@ def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
 def _bad_scores(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
     for op, losses, _ in trace.results:
         if isinstance(op.op, FastCrossEntropy) and (counted := np.count_nonzero(op.inputs[2])) >= 8:
-            source, guess = op.sources[0], math.log(op.inputs[0].shape[1])
+            source, guess = op.parents[0], math.log(op.inputs[0].shape[1])
             while source.name in ("reshape", "permute"):
-                source = source.sources[0]
+                source = source.parents[0]
             if isinstance(source.op, Softmax):
                 text = f"softmax at {_at(trace, source)} feeds cross_entropy, which has its own."
                 yield Remark("twice", f"{text} Pass it the raw scores.")
@@ -307,7 +307,7 @@ def _stopped(trace: Trace, layers: list[Layer]) -> Iterator[Remark]:
         return
     behind = {stuck[0]}  # and all that comes from it
     for node in reversed(trace.nodes):
-        if behind.intersection(node.sources):
+        if behind.intersection(node.parents):
             behind.add(node)
     text = f"The gradient of {_some([trace.name(leaf) for leaf in stuck])} is all 0."
     for op, _, grad in trace.results:

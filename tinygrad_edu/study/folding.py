@@ -51,4 +51,4 @@ def _runs(ops: dict[Node, int], depth: int) -> Iterator[Step]:
 
 
 def _arrows(step: Step) -> int:
-    return sum(not step.hides(node.sources[i]) for node, i in step.reads()[-MOST_INPUTS:])
+    return sum(not step.hides(node.parents[i]) for node, i in step.reads()[-MOST_INPUTS:])

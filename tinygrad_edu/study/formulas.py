@@ -6,8 +6,7 @@ import textwrap
 from typing import Any
 
 from ..autograd.function import FunctionOp
-from ..ops.op import Op
-from ..ops.traits import REGISTRY
+from ..engine.op import REGISTRY, Op
 from .names import printable
 from .notation import label
 from .steps import Step
@@ -24,7 +23,7 @@ def rule(step: Step, op: Op) -> list[str]:
     if not docstring or docstring.startswith(f"{type(op).__name__}("):  # a dataclass makes one up
         return []
     text = "\n".join(" ".join(paragraph.split()) for paragraph in docstring.split("\n\n")[:2])
-    text = _as_called(text, step, op) if op.built_in else text
+    text = _as_called(text, step, op) if type(op) in REGISTRY else text
     text = _DERIVATIVE.sub(r"∂\1/∂\2", text)
     meanings = _meanings(step, op, text.partition("\n")[0])
 

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.graph import Node
-from ..engine.outputs import output_nodes
+from ..engine.arrays import Array
+from ..engine.graph import Node, output_nodes
 from ..engine.tensor import Tensor
-from ..ops.dtypes import Array
-from ..ops.results import as_tuple
+from ..engine.traits import as_tuple
 from .steps import is_parameter
 from .trace import OVER_TIME, Trace, norm
 
@@ -99,9 +98,9 @@ def layers_of(trace: Trace) -> list[Layer]:
     counts: Counter[Any] = Counter()
     layers: dict[str, list[Moment]] = defaultdict(list)
     for node in reversed(trace.nodes):
-        own = [weights[source] for source in node.sources if source in weights]
-        behind = [latest[source] for source in node.sources if source in latest]
-        others = [x for source, x in zip(node.sources, node.inputs) if source not in weights]
+        own = [weights[source] for source in node.parents if source in weights]
+        behind = [latest[source] for source in node.parents if source in latest]
+        others = [x for source, x in zip(node.parents, node.inputs) if source not in weights]
         if len(set(own)) == 1 and not behind and not any(getattr(x, "ndim", 0) for x in others):
             weights[node] = own[0]  # still the weight, as in W.T
         elif own:

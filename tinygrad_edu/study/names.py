@@ -88,7 +88,7 @@ class Names:
     ) -> list[tuple[str, Tensor]]:
         """Find each module's path from the outermost ones, and return their named parameters."""
         known = [*given.items(), *variables.items()]
-        leaves = {id(node.keeper()) for node in nodes if node.keeper and not node.sources}
+        leaves = {id(node.tensor()) for node in nodes if node.tensor and not node.parents}
         modules = {id(ref()): ref() for node in reversed(nodes) if node.op for ref in node.modules}
         modules.pop(id(None), None)  # those that are gone by now
         titles = {id(module): name for name, module in reversed(known)}

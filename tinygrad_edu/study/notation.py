@@ -9,9 +9,9 @@ import numpy as np
 
 from ..autograd.function import FunctionOp
 from ..engine.history import Overwritten
-from ..ops.indexing import Index
-from ..ops.keys import filled
-from ..ops.op import Op
+from ..engine.indexing import Index
+from ..engine.keys import filled
+from ..engine.op import Op
 from .names import printable
 from .steps import Step, Value
 from .trace import norm
@@ -86,7 +86,7 @@ def call(step: Step, *, settings: bool = True) -> str:
     arguments = [label(use.value) for use in step.inputs if not step.hides(use.value.source)]
     if step.hidden_inputs and not step.is_folded:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
-    op = None if step.is_folded else step.node.op
+    op = None if step.is_folded else step.node.op._original
     if isinstance(op, Index):
         return f"{results(step)} = {arguments[0]}{subscript(filled(op.key, step.node.inputs[1:]))}"
     if op and op.symbol:

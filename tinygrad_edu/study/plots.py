@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import Array
 from ..engine.tensor import Tensor
 from ..nn import Module
-from ..ops.dtypes import Array
 from .layers import Layer, layers_of
 from .names import held_weights
 from .sheet import Figure, PathName, Sheet

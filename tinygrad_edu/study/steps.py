@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..engine.graph import Node
+from ..engine.indexing import Index
 from ..nn import Parameter
-from ..ops.indexing import Index
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class Value:
 
     @property
     def is_leaf(self) -> bool:
-        return self.source is not None and not self.source.sources
+        return self.source is not None and not self.source.parents
 
 
 @dataclass(eq=False)
@@ -69,13 +69,13 @@ class Step:
         oldest = self.nodes[-1]
         first_uses: dict[Node | int, tuple[Node, int]] = {}
         for node in reversed(self.nodes):
-            for position, (source, x) in enumerate(zip(node.sources, node.inputs)):
-                if source and (source.time < oldest.time or not source.sources):
+            for position, (source, x) in enumerate(zip(node.parents, node.inputs)):
+                if source and (source.time < oldest.time or not source.parents):
                     first_uses.setdefault(source, (node, position))
                 elif node is oldest and np.ndim(x):  # a constant, such as the data
                     first_uses.setdefault(id(x), (node, position))
         # The weights come first, since it is the first inputs that a long list loses.
-        return sorted(first_uses.values(), key=lambda at: not is_parameter(at[0].sources[at[1]]))
+        return sorted(first_uses.values(), key=lambda at: not is_parameter(at[0].parents[at[1]]))
 
     def hides(self, source: Node | None) -> bool:
         """Whether a picture leaves this input out: a folded module's weights are inside it."""
@@ -84,5 +84,5 @@ class Step:
 
 def is_parameter(source: Node | None) -> bool:
     """Whether this is where a module's weight enters the graph."""
-    keeper = source and source.keeper
+    keeper = source and source.tensor
     return bool(keeper and isinstance(keeper(), Parameter))

@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.graph import EAGER, Node
-from ..engine.outputs import Output
-from ..engine.places import is_library
+from ..engine.graph import EAGER, Node, OutputNode
+from ..engine.interpreter import Observer, Tracer, open_transforms, raw_array
+from ..engine.locations import is_library
 from ..engine.tensor import Tensor
+from ..engine.traits import OpTraits, as_tuple, map_outputs
+from ..engine.trees import leaves
 from ..nn import Parameter
-from ..ops.levels import Followed, bare
-from ..ops.mode import mode
-from ..ops.observer import Observer
-from ..ops.op import Op
-from ..ops.results import as_tuple, map_outputs
-from ..ops.trees import leaves
 from ..transforms.derivatives import jvp
 from .names import Names, with_items
 from .trace import Steps
@@ -38,7 +34,7 @@ class TangentTrace(Steps, Observer):
         self._frame: Any = None
 
         def watched(*args: Any) -> Any:
-            self._level = mode.levels[-1]
+            self._jvp = open_transforms()[-1]
             with self:
                 result = f(*args)
             given = dict(zip(inspect.getargs(self._code).args, args)) if self._code else {}
@@ -48,24 +44,24 @@ class TangentTrace(Steps, Observer):
             return result
 
         jvp(watched, primals, tangents)
-        starts = {source for op in self._ops for source in op.sources if source}  # weights too
+        starts = {source for op in self._ops for source in op.parents if source}  # weights too
         nodes = {*starts, *self._ops, *(node for node, _ in self._seen.values())}
         numbers = {op: number for number, op in reversed([*enumerate(self._ops, 1)])}
         order = sorted(nodes, key=lambda node: -node.time)
         super().__init__(numbers, self._ends, Names(order, names, self._own), *choice)
         self._name_values("result", [])
 
-    def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
+    def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
         given = [None if x is None else self._stand_in(x) for x in inputs]  # before any write
         result = op(*inputs)
         sources = [None if x is None else x._node for x in given]
         if any(source in self.tangents for source in sources):
             arrays = [None if x is None else x._value for x in given]
-            node = Node(EAGER, op, sources, arrays, map_outputs(bare, result))
+            node = Node(EAGER, op, sources, arrays, map_outputs(raw_array, result))
             outputs: list[Any] = [node]
             if type(result) is tuple:
-                outputs = [Output(node, i) for i in range(len(result))]
-                node.outputs = list(map(weakref.ref, outputs))
+                outputs = [OutputNode(node, i) for i in range(len(result))]
+                node.output_nodes = list(map(weakref.ref, outputs))
             self._ops.append(node)
             for y, output in zip(as_tuple(result), outputs):
                 self._note(y, output)
@@ -75,8 +71,10 @@ class TangentTrace(Steps, Observer):
 
     def _arrays(self, x: Any) -> tuple[Any, Any]:
         """x's value and tangent. A transform inside f wraps them once more."""
-        layers = x._current()._layers() if isinstance(x, Followed) else []
-        return bare(x), next((bare(y._tangent) for y in layers if self._level.follows(y)), None)
+        layers = x._current()._wrappers() if isinstance(x, Tracer) else []
+        return raw_array(x), next(
+            (raw_array(y._tangent) for y in layers if self._jvp.traces(y)), None
+        )
 
     def _note(self, x: Any, node: Node) -> None:
         value, tangent = arrays = self._arrays(x)

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.forgetting import Forgotten, recall
-from ..engine.graph import ChainStep, Gradient, Node, backward_order
-from ..engine.history import as_they_were
-from ..engine.outputs import output_nodes
-from ..engine.sums import Pieces
-from ..engine.tensor import Tensor, differentiate, node_of
-from ..ops.errors import GraphError
+from ..engine.backward import nodes_between
+from ..engine.errors import GraphError
+from ..engine.gradients import differentiate, node_of
+from ..engine.graph import Gradient, Node, Vjp, output_nodes
+from ..engine.interpreter import Observer
+from ..engine.recompute import Recomputable, recompute
+from ..engine.sparse import SparseGradient
+from ..engine.tensor import Tensor
+from ..engine.traits import as_gradients, as_tuple
 from ..ops.fused.recurrent import FastGRU, FastLSTM, FastRNN
-from ..ops.observer import Observer
-from ..ops.results import as_gradients, as_tuple
 from .folding import LIMIT, MOST_INPUTS, shrink
 from .names import Names, printable
 from .steps import Step, Use, Value
@@ -49,9 +49,9 @@ class Steps:
         if not self.is_whole:
             self.notes.insert(0, f"You chose {len(chosen):,} of {len(numbers):,} ops.")
         # An array that has changed in place since is not shown, if its old values are gone.
-        self.arrays = {op: as_they_were(op, even_unread=True) for op in numbers}
+        self.arrays = {op: op.values(even_unread=True) for op in numbers}
         self._values: dict[Node | int, Value] = {}
-        self._counts = Counter(source for op in numbers for source in op.sources)
+        self._counts = Counter(source for op in numbers for source in op.parents)
         self.ends = [self._value(y._node, y._array) for y in results]
         for step in self.steps:
             self._fill(step)
@@ -90,14 +90,14 @@ class Steps:
         outputs = [output for node in reversed(step.nodes) for output in output_nodes(node)]
         inputs = step.reads()
         if step.is_folded:  # it shows what is used outside it, and sends each input one share
-            inside = Counter(source for node in step.nodes for source in node.sources)
+            inside = Counter(source for node in step.nodes for source in node.parents)
             outputs = [
                 source
                 for source in outputs
                 if self._counts[source] > inside[source] or self._values.get(source) in self.ends
             ]
             for node, position in inputs:
-                self._counts[node.sources[position]] -= inside[node.sources[position]] - 1
+                self._counts[node.parents[position]] -= inside[node.parents[position]] - 1
         for output in outputs[-MOST_INPUTS:]:
             node, index = output.origin
             array = as_tuple(self.arrays[node][0])[index]
@@ -105,7 +105,7 @@ class Steps:
         step.hidden_inputs = len(inputs[:-MOST_INPUTS])
         for node, position in inputs[-MOST_INPUTS:]:
             array = self.arrays[node][1][position]
-            value = self._value(node.sources[position], array)
+            value = self._value(node.parents[position], array)
             step.inputs.append(Use(step, position, value, array))
             value.uses.append(step.inputs[-1])
 
@@ -141,7 +141,7 @@ class Trace(Steps):
         numbers = {op: i for i, op in enumerate((node for node in nodes if node.op), 1)}
         super().__init__(numbers, [loss], Names(nodes, names, {}), limit, module, steps)
         (self.loss,) = self.ends
-        leaves = [node for node in reversed(nodes) if not node.sources]
+        leaves = [node for node in reversed(nodes) if not node.parents]
         if not self.is_whole:
             leaves = [leaf for leaf in leaves if leaf in self._values]
         self.leaves = [self._value(node, None) for node in leaves[: max(limit, LIMIT)]]
@@ -173,8 +173,8 @@ class Trace(Steps):
     @functools.cached_property
     def leaf_arrays(self) -> dict[Node, Any]:
         """Each leaf's value, in the order of first use."""
-        read = (zip(op.sources, self.arrays[op][1]) for op in reversed(self.numbers))
-        return {source: x for pairs in read for source, x in pairs if source and not source.sources}
+        read = (zip(op.parents, self.arrays[op][1]) for op in reversed(self.numbers))
+        return {source: x for pairs in read for source, x in pairs if source and not source.parents}
 
     @functools.cached_property
     def calls(self) -> dict[Node, int]:
@@ -200,15 +200,15 @@ def _graph(loss: Tensor) -> list[Node]:
             f"expected a loss of one element, but got shape {loss.shape}: "
             "reduce it with sum() or mean()"
         )
-    nodes = backward_order([node_of(loss, "no graph to show")])
+    nodes = nodes_between([node_of(loss, "no graph to show")])
     for node in (node for node in nodes if node.op and node.output is None):
-        if type(node.saved) is not Forgotten:
+        if type(node.saved) is not Recomputable:
             raise GraphError(
                 f"no graph to show: {node.name} at {node.line} was freed by a backward pass. "
                 "Look before calling backward(), or call backward(retain_graph=True)."
             )
         with np.errstate(all="ignore"):
-            recall(node)  # after a checkpoint
+            recompute(node)  # after a checkpoint
     return nodes
 
 
@@ -231,7 +231,7 @@ class _Recorder(Observer):
         self.to_sequence: dict[Node, Any] = {}  # what each op over time sends to its input
 
     def backward(
-        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         if node not in self.ops:  # a rule may run a pass of its own
             return rule(node, grad, needed)
@@ -241,8 +241,8 @@ class _Recorder(Observer):
             shares: Sequence[Gradient] = [to_input if needed[0] else None, *others]
         else:
             shares = self._shares(rule, node, grad, needed)
-        for source, share in zip(node.sources, shares):
-            if isinstance(share, Pieces):
+        for source, share in zip(node.parents, shares):
+            if isinstance(share, SparseGradient):
                 parts = [share.buffer, share.dense, *(part.values for part in share.parts)]
                 share = [norm(part) for part in parts if part is not None]
             if share is not None:
@@ -250,14 +250,14 @@ class _Recorder(Observer):
         return shares
 
     def _shares(
-        self, rule: ChainStep, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         step = self.steps.get(node)
         if step is None:
             return rule(node, grad, needed)
         if step.is_folded:  # its ops' shares to one input add up to one
             shares, uses = rule(node, grad, needed), {x.value.source: x for x in step.inputs}
-            for source, share in zip(node.sources, map(_dense, shares)):
+            for source, share in zip(node.parents, map(_dense, shares)):
                 if source and share is not None and (use := uses.get(source)):
                     use.returned = use.share = share if use.share is None else use.share + share
             return shares
@@ -267,16 +267,18 @@ class _Recorder(Observer):
             use.returned, share = returned.get(use.position), shares[use.position]
             # Pieces change as the pass adds to them.
             use.share = (
-                share.parts[0] if isinstance(share, Pieces) and share.parts else _dense(share)
+                share.parts[0]
+                if isinstance(share, SparseGradient) and share.parts
+                else _dense(share)
             )
             use.returned = use.share if use.returned is None else use.returned
         return shares
 
 
 def _dense(share: Gradient) -> Gradient:
-    if not isinstance(share, Pieces):
+    if not isinstance(share, SparseGradient):
         return share
-    return Pieces(share.shape, share.parts, copy.copy(share.buffer)).total()
+    return SparseGradient(share.shape, share.parts, copy.copy(share.buffer)).to_dense()
 
 
 def _spied_on(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) -> Node:

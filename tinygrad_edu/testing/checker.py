@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ops.dtypes import float32, float64
-from ..ops.errors import GraphError
-from ..ops.op import Op
+from ..engine.dtypes import float32, float64
+from ..engine.errors import GraphError
+from ..engine.op import Op
 from .close import array_of
 from .gradients import FirstOrderOnly, compare_to_order
 from .kinks import check_kink, move_to_kinks

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import Array
+from ..engine.dtypes import float32, float64
 from ..engine.tensor import Tensor
-from ..ops.dtypes import Array, float32, float64
 
 _TOLERANCES = {float32: (1.3e-6, 1e-5), float64: (1e-7, 1e-7)}  # Other dtypes must be equal.
 

@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..engine.forgetting import recall
+from ..engine.dtypes import float32, float64, new_array
 from ..engine.graph import Node
-from ..engine.history import as_they_were
-from ..engine.modes import enable_grad
+from ..engine.mode import enable_grad
+from ..engine.op import REGISTRY
+from ..engine.recompute import recompute
 from ..engine.tensor import Tensor, as_tensor
-from ..ops.dtypes import float32, float64, new_array
-from ..ops.traits import REGISTRY
 from .close import array_of
 from .gradients import FirstOrderOnly, compare_to_order
 from .properties import check_float32
@@ -56,7 +55,7 @@ def find_wrong_gradient(
     measured = {"cast"}  # A cast involves float32, which is too coarse for finite differences.
     for node in nodes:
         if node.output is None:
-            recall(node)  # A checkpoint freed the values. This raises if f called backward().
+            recompute(node)  # A checkpoint freed the values. This raises if f called backward().
         kind, where = node.name, f"{node.name} at {node.line}"
         if kind in failing or node.op.surrogate:
             continue
@@ -84,9 +83,9 @@ def _leaf(x: object) -> object:
 
 @enable_grad
 def _check_node(node: Node, order: int | None, tolerance: Tolerance) -> None:
-    given = as_they_were(node)[1]
+    given = node.values()[1]
     inputs = [array_of(x).astype(float64) if is_float(x) else x for x in given]
-    trial = Trial.of(node.op, inputs, tolerance, among=node.sources)
+    trial = Trial.of(node.op, inputs, tolerance, among=node.parents)
     is_users = type(node.op) not in REGISTRY  # Our tests check built-in ops to order 2.
     try:
         measured = compare_to_order(trial, order or 1 + is_users)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..ops.dtypes import Array
+from ..engine.arrays import Array
 from .trial import Trial, far_from_zero
 
 ROUNDING = 16 * float(np.finfo(np.float64).eps)  # The relative error of a few operations.

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..engine.errors import GraphError
 from ..engine.higher_order import NoSecondDerivative
-from ..engine.modes import enable_grad
-from ..ops.errors import GraphError
+from ..engine.mode import enable_grad
 from ..transforms.passes import grad
 from .close import element, largest, require_close
 from .finite_differences import compare_elements

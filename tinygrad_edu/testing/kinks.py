@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ops.dtypes import Array
-from ..ops.errors import GraphError
+from ..engine.arrays import Array
+from ..engine.errors import GraphError
 from .close import element
 from .finite_differences import ROUNDING
 from .trial import Point, Trial, far_from_zero

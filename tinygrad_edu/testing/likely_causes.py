@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ops.dtypes import Array
+from ..engine.arrays import Array
 from .close import element
 from .finite_differences import Comparison, compare_at, compare_elements
 from .trial import Point, Trial
@@ -90,7 +90,11 @@ def likely_cause(trial: Trial, name: str, gradients: Point, wrong: Comparison) -
 def cause_of_error(error: Exception) -> str:
     """Name the likely cause of an error that `backward` raised, or return "" if none fits."""
     callers = {frame.name for frame in traceback.extract_tb(error.__traceback__)}
-    if not callers & {"call_rule", "_call_backward"}:  # The error came from outside `backward`.
+    if not callers & {
+        "vjp",
+        "call_backward",
+        "_call_backward",
+    }:  # The error came from outside `backward`.
         return "an axis is missing, or a transpose" if "gradient of shape" in str(error) else ""
     if "matmul" in str(error) or "not aligned" in str(error):
         return "a transpose is missing, or the factors are in the wrong order"
@@ -140,7 +144,7 @@ def _argument_guesses(
     for read, meant in itertools.permutations(given, 2):
         if np.shape(given[read]) == np.shape(given[meant]):
             out, *inputs = (given | {read: given[meant]}).values()
-            gradient = node.call_rule(grad, out, inputs, node.saved, needed)[needed.index(True)]
+            gradient = node.call_backward(grad, out, inputs, node.saved, needed)[needed.index(True)]
             yield np.asarray(gradient), f"backward reads {read} where it means {meant}"
 
 

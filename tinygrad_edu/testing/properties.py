@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..engine import trees
+from ..engine.arrays import Array
+from ..engine.copies import Cast
+from ..engine.dtypes import DType, float32, float64
 from ..engine.graph import Node
-from ..engine.modes import no_grad, unfused
-from ..ops import trees
-from ..ops.copies import Cast
-from ..ops.dtypes import Array, DType, float32, float64
-from ..ops.results import IndexedGrad, Saved, as_gradients, as_tuple
+from ..engine.mode import no_grad
+from ..engine.op import unfused
+from ..engine.traits import IndexedGrad, Saved, as_gradients, as_tuple
 from .close import array_of, largest, require_close
 from .finite_differences import ROUNDING
 from .trial import (
@@ -124,15 +126,16 @@ def _upstream(node: Node) -> Array | tuple[Array, ...]:
 @no_grad
 def _call_backward(node: Node, grad: Array | tuple[Array, ...]) -> list[Array]:
     """What `backward` returns, before the engine casts it and undoes broadcasting."""
-    returned = as_gradients(node.op.backward(grad, node.output, *node.inputs, **node.saved or {}))
-    wanted = [g() if callable(g) else g for g, source in zip(returned, node.sources) if source]
+    op = node.op._original
+    returned = as_gradients(op.backward(grad, node.output, *node.inputs, **node.saved or {}))
+    wanted = [g() if callable(g) else g for g, source in zip(returned, node.parents) if source]
     return [array_of(g.values if type(g) is IndexedGrad else g) for g in wanted if g is not None]
 
 
 def _widening_stages(node: Node) -> Iterator[str]:
     """Where an op turns float32 into float64. The engine casts back, so only speed is lost."""
     if all(x is None or x.dtype != float64 for x in node.inputs):
-        raw = node.op.forward(*node.inputs)
+        raw = node.op._original.forward(*node.inputs)
         made = [*as_tuple(raw.output if type(raw) is Saved else raw), *(node.saved or {}).values()]
         for stage, arrays in ("forward", made), ("backward", _call_backward(node, _upstream(node))):
             if any(getattr(array, "dtype", float32) == float64 for array in arrays):

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ..engine.modes import enable_grad
+from ..engine.mode import enable_grad
+from ..engine.op import REGISTRY, Op
 from ..engine.tensor import Tensor
 from ..extras import import_extra
-from ..ops.op import Op
 from .checker import Checker, Example
 from .close import array_of
 from .hypothesis_search import search
@@ -128,7 +128,7 @@ def _example(
         drawn = draw(inputs)
     elif callable(inputs):
         drawn = inputs(draw)
-    elif inputs is None and isinstance(op, type) and issubclass(op, Op) and op.built_in:
+    elif inputs is None and isinstance(op, type) and op in REGISTRY:
         drawn = op.example(draw)  # type: ignore[attr-defined]
     elif inputs is None:
         drawn = any_floats(as_function(op), draw)

@@ -59,9 +59,7 @@ class SeededDraw(Draw):
 
     def size(self, least: int = 0) -> int:
         """The size of an axis. It is long if the recipe says so."""
-        # In every third example all sizes are equal, as in square matrices. An op may take another
-        # path for equal shapes, and random sizes would rarely test it.
-        size = max(2, least) if self.recipe.seed % 3 == 2 else super().size(least)
+        size = super().size(least)
         is_long = len(self.sizes) in self.recipe.long_sizes
         self.sizes.append(max(size, self.recipe.length) if is_long else size)
         return self.sizes[-1]

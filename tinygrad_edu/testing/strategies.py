@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
+from ..engine.arrays import Array, Shape
 from ..extras import import_extra
-from ..ops.axes import Shape
-from ..ops.dtypes import Array
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..engine.arrays import Array
 from ..engine.tensor import Tensor, as_tensor
-from ..ops.dtypes import Array
 from ..transforms.derivatives import jvp, vjp
 from ..transforms.mapping import vmap
 from ..transforms.program import program

@@ -6,11 +6,13 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..engine.graph import Node, backward_order
+from ..engine import trees
+from ..engine.arrays import Array
+from ..engine.backward import nodes_between
+from ..engine.dtypes import float64
+from ..engine.graph import Node
+from ..engine.op import Op
 from ..engine.tensor import Tensor, as_tensor
-from ..ops import trees
-from ..ops.dtypes import Array, float64
-from ..ops.op import Op
 from ..transforms.passes import grad
 from .close import array_of
 from .weights import substitute, weights_of
@@ -183,7 +185,7 @@ def float_outputs(result: object) -> list[Tensor]:
 def nodes_behind(outputs: Sequence[Tensor]) -> list[Node]:
     """The recorded ops that made these tensors, in the order in which they ran."""
     roots = [y.grad_fn for y in outputs if y.grad_fn]
-    return [node for node in reversed(backward_order(roots)) if node.op]
+    return [node for node in reversed(nodes_between(roots)) if node.op]
 
 
 def as_function(f: Callable[..., object]) -> Callable[..., object]:

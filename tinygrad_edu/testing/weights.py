@@ -3,12 +3,12 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
-from ..engine.graph import backward_order
+from ..core import clock
+from ..engine.backward import nodes_between
 from ..engine.tensor import Tensor
-from ..ops.levels import clock
 
 # These attributes hold a tensor's values and its place in the graph.
-_STATE = "_value", "_node", "_level", "_tangent", "_variable", "_view"
+_STATE = "_value", "_node", "_interpreter", "_tangent", "_variable", "_view"
 
 
 def weights_of(f: object, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]:
@@ -16,8 +16,8 @@ def weights_of(f: object, call: Callable[[], list[Tensor]]) -> dict[str, Tensor]
     named = f.named_parameters() if hasattr(f, "named_parameters") else ()
     names = {weight: f"the parameter {name}" for name, weight in named if weight.requires_grad}
     start = next(clock)
-    for node in reversed(backward_order(y._node for y in call() if y.requires_grad)):
-        weight = node.keeper() if node.op is None and node.keeper and node.time < start else None
+    for node in reversed(nodes_between(y._node for y in call() if y.requires_grad)):
+        weight = node.tensor() if node.op is None and node.tensor and node.time < start else None
         if weight is not None and weight.requires_grad:
             names.setdefault(weight, f"weight {len(names)} of shape {weight.shape}")
     return {name: weight for weight, name in names.items()}

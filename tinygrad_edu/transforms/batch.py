@@ -11,25 +11,23 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.errors import ShapeError
+from ..engine.families import Broadcasting, Flags, shape_depends_on_values, with_settings
+from ..engine.graph import unwrapped
+from ..engine.indexing import index
+from ..engine.interpreter import Interpreter, Tracer
+from ..engine.op import call_reference, dispatch
 from ..engine.tensor import Tensor
-from ..engine.wrappers import lowered
-from ..ops.errors import ShapeError
-from ..ops.families import Broadcasting, Flags, changed, shape_depends_on_values
-from ..ops.indexing import index
-from ..ops.joining import stack
-from ..ops.levels import Followed, Level
-from ..ops.mode import switch
-from ..ops.observer import through_reference
-from ..ops.op import Op, dispatch
-from ..ops.results import Saved, map_outputs
-from ..ops.trees import map_plain, map_tree
+from ..engine.traits import OpTraits, Saved, map_outputs
+from ..engine.trees import map_plain, map_tree
+from ..ops.shape import stack
 from .outside_draws import OutsideDraws
 
 
-class Batch(Level):
+class BatchInterpreter(Interpreter):
     """The level that follows a value with the axis that holds the examples."""
 
-    name, batch_axes = "vmap", 1
+    name, batch_axes, allows_inspection = "vmap", 1, False
 
     def __init__(
         self, size: int, randomness: str = "error", draws: OutsideDraws | None = None
@@ -37,38 +35,36 @@ class Batch(Level):
         super().__init__()
         self.size, self.randomness, self.draws = size, randomness, draws
 
-    def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
+    def apply(self, op: OpTraits, inputs: Sequence[Any], kind: type[Tracer]) -> Any:
         if not self.is_open:
-            raise self.escaped()
-        batched = [self.follows(x) for x in inputs]
-        values = [lowered(self.unwrap(x)) for x in inputs]
+            raise self.escape_error()
+        batched = [self.traces(x) for x in inputs]
+        values = [unwrapped(self.unwrap(x)) for x in inputs]
         # A user's op gets the examples themselves, so it can draw for each of them.
-        allowed = self.draws.allowed() if self.draws and not op.built_in else nullcontext()
-        with switch("levels", self.outer), allowed:
+        allowed = self.draws.allowed() if self.draws and not op._is_pure else nullcontext()
+        with self.suspended(), allowed:
             result = (
                 op.batch(self.size, batched, *values) if hasattr(op, "batch") else NotImplemented
             )
             if result is not NotImplemented:
                 return self._wrapped(op, result, kind)
-            if not (op.built_in and op.reference):
+            if not op._formula:
                 return self._loop(op, batched, values, kind)
-        return through_reference(op, inputs)
+        return call_reference(op, inputs)
 
-    def _wrapped(self, op: Op, result: Any, kind: type[Followed]) -> Any:
+    def _wrapped(self, op: OpTraits, result: Any, kind: type[Tracer]) -> Any:
         def wrap_saved(x: Any) -> Any:
             if not hasattr(x, "shape"):
                 return x
-            if x.shape != result.output.shape and not op.built_in:
-                raise ShapeError(f"vmap: {op.name} saves a value that lacks its output's shape")
             return self.wrap(kind, x)
 
-        if type(result) is Saved and op.built_in and not isinstance(op, Broadcasting):
+        if type(result) is Saved and op._formula and not isinstance(op, Broadcasting):
             result = result.output  # its rule will be batched by its reference, which needs no more
         elif type(result) is Saved:
             result = Saved(result.output, **map_plain(wrap_saved, result.intermediates))
         return map_outputs(lambda y: self.wrap(kind, y), result)
 
-    def _loop(self, op: Op, batched: Flags, values: Sequence[Any], kind: type[Followed]) -> Any:
+    def _loop(self, op: OpTraits, batched: Flags, values: Sequence[Any], kind: type[Tracer]) -> Any:
         """The general way: an example at a time."""
         if not self.size:
             raise ShapeError(f"vmap: {op.name} is batched by a loop, which needs an example")
@@ -100,9 +96,9 @@ class Batch(Level):
             )
         if self.randomness == "same":
             return super().draw(op)
-        return self.wrap(Tensor, super().draw(changed(op, shape=(self.size, *op.shape))))
+        return self.wrap(Tensor, super().draw(with_settings(op, shape=(self.size, *op.shape))))
 
-    def no_bare_array(self) -> Exception:
+    def concretization_error(self) -> Exception:
         return RuntimeError(
             "vmap: this value differs between examples, so it cannot be one number or array, as "
             "`if`, .item() and NumPy's other functions need. Choose with where(condition, a, b), "
@@ -120,4 +116,4 @@ def _same(a: Any, b: Any) -> bool:
 
 def has_axes(x: Any) -> bool:
     """Whether x is an array or a tensor."""
-    return isinstance(x, np.ndarray | Followed)
+    return isinstance(x, np.ndarray | Tracer)

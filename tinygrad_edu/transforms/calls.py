@@ -5,22 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.graph import EAGER, Node, backward_order
-from ..engine.higher_order import pull_back
-from ..engine.nested import Nested
-from ..engine.numpy_promotion import is_python_number
+from ..engine.arrays import memory_owner, refuse_subclass
+from ..engine.backward import nodes_between
+from ..engine.copies import Cast, cast
+from ..engine.dtypes import float32, keep_python_float, new_array
+from ..engine.errors import ShapeError
+from ..engine.graph import EAGER, Node, class_of, own_copy, unshared, unwrapped, wrapped
+from ..engine.higher_order import GradInterpreter, pull_back
+from ..engine.interpreter import Tracer, as_class, raw_array
+from ..engine.mode import mode
 from ..engine.tensor import Tensor
-from ..engine.wrappers import kind_of, lowered, owned, raised, unshared
-from ..ops.copies import Cast, cast
-from ..ops.dtypes import float32, new_array
-from ..ops.errors import ShapeError
-from ..ops.levels import Followed, as_kind, bare
-from ..ops.mode import mode
-from ..ops.results import as_tuple
-from ..ops.sharing import owner
-from ..ops.subclasses import refuse_subclass
-from ..ops.trees import Tree, leaves, map_tree
-from .forward import Forward
+from ..engine.traits import as_tuple
+from ..engine.trees import Tree, leaves, map_tree
+from .forward import ForwardInterpreter
 
 
 class Call:
@@ -52,13 +49,15 @@ class Call:
     def handed_over(self, tree: Tree, vector: Tree = ()) -> Tree:
         """Results that own their memory. They are Tensors if they belong in the user's graph."""
         given = leaves((self.argument, self.value, vector))
-        layers = [layer for x in given if isinstance(x, Tensor) for layer in x._current()._layers()]
-        in_graph = mode.recording and any(x._level is EAGER and x._node for x in layers)
-        taken = {id(owner(bare(x))) for x in given}
+        layers = [
+            layer for x in given if isinstance(x, Tensor) for layer in x._current()._wrappers()
+        ]
+        in_graph = mode.recording and any(x._interpreter is EAGER and x._node for x in layers)
+        taken = {id(memory_owner(raw_array(x))) for x in given}
 
         def hand_over(x: Any) -> Any:
             x = unshared(x, taken)
-            return raised(x, Tensor) if in_graph else as_kind(lowered(x), Followed._array_kind)
+            return wrapped(x, Tensor) if in_graph else as_class(unwrapped(x), Tracer._numpy_class)
 
         return map_tree(hand_over, tree)
 
@@ -68,17 +67,17 @@ class Recorded(Call):
 
     def __init__(self, f: Callable[[Tree], Tree], argument: Tree, has_aux: bool = False) -> None:
         self.outputs: list[Node | None] = []
-        with Nested() as self.level:
-            x = map_tree(lambda leaf: _variable(leaf, self.level.variable), argument)
+        with GradInterpreter() as self.interpreter:
+            x = map_tree(lambda leaf: _variable(leaf, self.interpreter.variable), argument)
             self.inputs = [leaf._node for leaf in leaves(x)]
             self.run(f, x, has_aux)
         self.aux = _auxiliary(self.aux)
 
     def unwrapped(self, y: Any) -> Any:
-        return self.level.taken_apart(y)[0]
+        return self.interpreter.value_and_node(y)[0]
 
     def output(self, y: Any) -> Any:
-        value, node = self.level.taken_apart(y)
+        value, node = self.interpreter.value_and_node(y)
         self.outputs.append(node)
         return value
 
@@ -89,9 +88,9 @@ class Recorded(Call):
 
     def largest_value(self) -> int:
         """The number of elements in the largest array of the graph."""
-        nodes = backward_order(filter(None, self.outputs), self.inputs)
+        nodes = nodes_between(filter(None, self.outputs), self.inputs)
         values = (x for node in nodes for x in (*node.inputs, *as_tuple(node.output)))
-        return max((getattr(bare(x), "size", 1) for x in values), default=1) or 1
+        return max((getattr(raw_array(x), "size", 1) for x in values), default=1) or 1
 
 
 class Carried(Call):
@@ -108,23 +107,25 @@ class Carried(Call):
         self.tangents: list[Any] = []
 
         def variable(x: Any, t: Any) -> Tensor:
-            def wrap(value: Any, kind: type[Followed]) -> Any:
-                with self.level.below():
-                    return self.level.carrying(kind, lowered(Cast(value.dtype)(value)), lowered(t))
+            def wrap(value: Any, kind: type[Tracer]) -> Any:
+                with self.interpreter.outer_grad_mode():
+                    return self.interpreter.carrying(
+                        kind, unwrapped(Cast(value.dtype)(value)), unwrapped(t)
+                    )
 
             return _variable(x, wrap)
 
-        with Forward() as self.level:
+        with ForwardInterpreter() as self.interpreter:
             self.run(f, map_tree(variable, argument, self.vector), has_aux)
 
     def unwrapped(self, y: Any) -> Any:
         y = y._current() if isinstance(y, Tensor) else y
-        with self.level.below():
-            return lowered(self.level.unwrap(y))
+        with self.interpreter.outer_grad_mode():
+            return unwrapped(self.interpreter.unwrap(y))
 
     def output(self, y: Any) -> Any:
         value = self.unwrapped(y)
-        self.tangents.append(_or_zeros(y._tangent if self.level.follows(y) else None, value))
+        self.tangents.append(_or_zeros(y._tangent if self.interpreter.traces(y) else None, value))
         return value
 
     def results(self) -> tuple[Any, ...]:
@@ -140,23 +141,21 @@ def _auxiliary(aux: Tree) -> Tree:
     def copied(x: Any) -> Any:
         if not isinstance(x, np.ndarray | Tensor):
             return x
-        is_recorded = isinstance(x, Tensor) and x._layers()[-1]._node
-        return as_kind(owned(x, x.dtype), Tensor if is_recorded else Followed._array_kind)
+        is_recorded = isinstance(x, Tensor) and x._wrappers()[-1]._node
+        return as_class(own_copy(x, x.dtype), Tensor if is_recorded else Tracer._numpy_class)
 
     return map_tree(copied, aux)
 
 
-def _variable(given: Any, wrap: Callable[[Any, type[Followed]], Tensor]) -> Tensor:
+def _variable(given: Any, wrap: Callable[[Any, type[Tracer]], Tensor]) -> Tensor:
     value = numeric(given)
     if value.dtype.kind != "f":
         raise TypeError(
             f"only floats can be differentiated by, but an argument is {value.dtype}: "
             "write 2.0 for 2, or leave it out of argnums"
         )
-    x = wrap(value._current() if isinstance(value, Tensor) else value, kind_of(value))
-    if is_python_number(given):
-        x._is_python_float = True
-    return x
+    x = wrap(value._current() if isinstance(value, Tensor) else value, class_of(value))
+    return keep_python_float(x, given)
 
 
 def numeric(value: Any) -> Any:

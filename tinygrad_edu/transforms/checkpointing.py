@@ -4,10 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..engine.forgetting import forget, made_since
-from ..ops.decorators import keeps_modules
-from ..ops.levels import Followed, clock
-from ..ops.trees import leaves
+from ..core import clock
+from ..engine.decorators import keeps_modules
+from ..engine.interpreter import Tracer
+from ..engine.recompute import free_arrays, made_since
+from ..engine.trees import leaves
 
 
 @keeps_modules
@@ -22,9 +23,9 @@ def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         start = next(clock)
         result = f(*args, **kwargs)
-        tensors = [y._current() for y in leaves(result) if isinstance(y, Followed)]
-        roots = [layer._node for y in tensors for layer in y._layers() if layer._node]
-        forget(made_since(start, roots), start)
+        tensors = [y._current() for y in leaves(result) if isinstance(y, Tracer)]
+        roots = [layer._node for y in tensors for layer in y._wrappers() if layer._node]
+        free_arrays(made_since(start, roots), start)
         return result
 
     return call

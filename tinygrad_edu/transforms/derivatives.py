@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.decorators import keeps_modules
-from ..ops.dtypes import float32
-from ..ops.errors import ShapeError
-from ..ops.joining import cat
-from ..ops.trees import Tree, leaves, map_tree
+from ..engine.decorators import keeps_modules
+from ..engine.dtypes import float32
+from ..engine.errors import ShapeError
+from ..engine.trees import Tree, leaves, map_tree
+from ..ops.shape import cat
 from .calls import Carried, Recorded, numeric, shapes, vector
 from .mapping import vmap
 

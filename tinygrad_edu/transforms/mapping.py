@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.numpy_promotion import only_arrays
+from ..engine.arguments import along
+from ..engine.arrays import memory_owner, refuse_subclass
+from ..engine.copies import not_a_view
+from ..engine.decorators import keeps_modules
+from ..engine.families import as_batch
+from ..engine.graph import class_of, unshared, unwrapped, wrapped
+from ..engine.interpreter import Tracer, as_class, raw_array
+from ..engine.sharing import share
 from ..engine.tensor import Tensor
-from ..engine.wrappers import kind_of, lowered, raised, unshared
-from ..ops.axes import along
-from ..ops.copies import unlinked
-from ..ops.decorators import keeps_modules
-from ..ops.families import lifted
-from ..ops.joining import cat
-from ..ops.levels import Followed, as_kind, bare
-from ..ops.shape import movedim
-from ..ops.sharing import owner, share
-from ..ops.subclasses import refuse_subclass
-from ..ops.trees import Tree, leaves, map_tree
-from .batch import Batch, has_axes
+from ..engine.trees import Tree, leaves, map_tree
+from ..numpy_api.promotion import only_arrays
+from ..ops.shape import cat, movedim
+from .batch import BatchInterpreter, has_axes
 from .outside_draws import OutsideDraws
 
 RANDOMNESS = "error", "different", "same"
@@ -52,36 +51,36 @@ def vmap(
     def batched(*args: Any, **kwargs: Any) -> Tree:
         dims = _spread("in_dims", tuple(in_dims) if type(in_dims) is list else in_dims, args)
         mapped = [(x, dim) for x, dim in zip(leaves(args), leaves(dims)) if dim is not None]
-        memory = {id(owner(bare(x))) for x in leaves((args, kwargs)) if has_axes(x)}
+        memory = {id(memory_owner(raw_array(x))) for x in leaves((args, kwargs)) if has_axes(x)}
 
         def wrap(x: Any, dim: int | None) -> Any:
             if dim is None:
                 return x
             refuse_subclass(x)
-            value = lowered(x._current() if isinstance(x, Followed) else share(x))
-            return level.wrap(kind_of(x), unlinked(movedim(value, dim, 0)) if dim else value)
+            value = unwrapped(x._current() if isinstance(x, Tracer) else share(x))
+            return level.wrap(class_of(x), not_a_view(movedim(value, dim, 0)) if dim else value)
 
         def unwrap(y: Any, dim: int | None) -> Any:
             if dim is None and not has_axes(y):
                 return y
             if not has_axes(y := np.asarray(y) if np.isscalar(y) else y):
                 raise TypeError(f"vmap: the function must return tensors or arrays, not {y!r}")
-            is_batched = level.follows(y._current() if isinstance(y, Followed) else y)
+            is_batched = level.traces(y._current() if isinstance(y, Tracer) else y)
             if dim is None:
                 if is_batched:
                     raise ValueError("vmap: out_dims is None for a result that differs by example")
                 return y
-            value = unshared(y._value if is_batched else lifted(y, False, level.size), memory)
-            value = lowered(movedim(value, 0, dim) if dim else value)
+            value = unshared(y._value if is_batched else as_batch(y, False, level.size), memory)
+            value = unwrapped(movedim(value, 0, dim) if dim else value)
             if not (only_arrays([y]) and only_arrays(x for x, _ in mapped)):
-                return raised(value, Tensor)
-            return as_kind(value, Followed._array_kind)
+                return wrapped(value, Tensor)
+            return as_class(value, Tracer._numpy_class)
 
         size = _batch_size(mapped)
         if chunk_size and size > chunk_size:
             return _in_chunks(batched, args, kwargs, dims, out_dims, range(0, size, chunk_size))
         draws = None if randomness == "same" else OutsideDraws(func, args, kwargs)
-        with Batch(size, randomness, draws) as level:
+        with BatchInterpreter(size, randomness, draws) as level:
             result = func(*map_tree(wrap, args, dims), **kwargs)
             if draws:
                 draws.refuse()

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.tensor import Tensor, differentiate, node_of
-from ..engine.wrappers import owned, raised
-from ..ops.errors import GraphError
-from ..ops.mode import switch
+from ..engine.errors import GraphError
+from ..engine.gradients import accumulate_gradients, differentiate, node_of
+from ..engine.graph import own_copy, wrapped
+from ..engine.mode import switch
+from ..engine.tensor import Tensor
 from .mapping import vmap
 
 
@@ -48,7 +49,7 @@ def grad(
             )
     with switch("recording", create_graph):
         return tuple(
-            raised(owned(found[source], x.dtype), x._kind) if source in found else None
+            wrapped(own_copy(found[source], x.dtype), x._result_class) if source in found else None
             for x, source in zip(inputs, sources)
         )
 
@@ -63,9 +64,8 @@ def backward(
 ) -> None:
     """`Tensor.backward`, for the sum of several tensors."""
     outputs = _tensors("tensors", tensors)
-    outputs[0]._backward_into(
-        inputs, outputs, _one_each(grad_tensors, outputs), retain_graph, create_graph
-    )
+    gradients = _one_each(grad_tensors, outputs)
+    accumulate_gradients(outputs, gradients, inputs, retain_graph, create_graph)
 
 
 def _one_each(grads: Any, outputs: Sequence[Tensor]) -> Sequence[Any]:

@@ -8,17 +8,16 @@ from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
-from ..engine.graph import EAGER, Node
-from ..engine.sampling import get_rng_state, set_rng_state
+from ..engine.arrays import Array, refuse_subclass
+from ..engine.decorators import wrapper_for
+from ..engine.dtypes import get_default_dtype
+from ..engine.errors import GraphError
+from ..engine.graph import EAGER, Node, class_of
+from ..engine.interpreter import Tracer, open_transforms, raw_array
+from ..engine.mode import QUIET, mode, numpy_errors, switch
 from ..engine.tensor import Tensor, as_tensor
-from ..engine.wrappers import kind_of
-from ..ops.decorators import wrapper_for
-from ..ops.dtypes import Array, get_default_dtype
-from ..ops.errors import GraphError
-from ..ops.levels import Followed, bare
-from ..ops.mode import QUIET, mode, numpy_errors, switch
-from ..ops.subclasses import refuse_subclass
-from ..ops.trees import Tree, leaves, map_plain
+from ..engine.trees import Tree, leaves, map_plain
+from ..ops.random import get_rng_state, set_rng_state
 from .source import Source
 from .surroundings import Surroundings
 from .trace import Trace
@@ -36,14 +35,16 @@ class Traced:
         others = [pair for pair in names if not isinstance(pair[1], _ARRAYS)]
         self.surroundings = around = Surroundings([("", f), *others])
         before, paths = around.random_states(), (path for path, _ in names)
-        self.gives_tensors = any(isinstance(x, Tensor) and x._kind is Tensor for _, x in names)
+        self.gives_tensors = any(
+            isinstance(x, Tensor) and x._result_class is Tensor for _, x in names
+        )
         with switch("recording", False), Trace() as trace:
 
             def follow(x: Any) -> Any:
                 path = next(paths)
                 if not isinstance(x, _ARRAYS):
                     return x
-                return trace.parameter(kind_of(x), np.asarray(bare(x)), path)
+                return trace.parameter(class_of(x), np.asarray(raw_array(x)), path)
 
             args, kwargs = map_plain(follow, (args, kwargs))
             outputs: list[Any] = []
@@ -134,9 +135,9 @@ def _output(y: Any, trace: Trace, outputs: list[Any]) -> Any:
             "program: the function must return tensors, arrays and plain values, or lists, tuples "
             f"and dicts of them, but got {type(y).__name__}"
         )
-    y = trace.as_input(y._current() if isinstance(y, Followed) else y)
-    outputs.append((trace.variable(y), bare(y)))
-    return Tensor if kind_of(y) is Tensor else np.ndarray
+    y = trace.as_input(y._current() if isinstance(y, Tracer) else y)
+    outputs.append((trace.variable(y), raw_array(y)))
+    return Tensor if class_of(y) is Tensor else np.ndarray
 
 
 def _argument_names(f: Any, args: Any, kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -160,14 +161,14 @@ def _signature(x: Any, arrays: list[Array], sources: list[Node]) -> Any:
     """All that a trace depends on in an argument. Its arrays and nodes go into the lists."""
     kind = type(x)
     if isinstance(x, Tensor):
-        if x._current()._node is not None and x._node.sources and mode.recording:
+        if x._current()._node is not None and x._node.parents and mode.recording:
             raise GraphError(
                 "program: a replay records no graph, so no gradient would get back through this "
                 "argument. Put tg.grad inside the program, or detach() the argument."
             )
         arrays.append(array := x._value)
         sources += [x._node] if x._node else []
-        return x._kind, array.shape, array.dtype
+        return x._result_class, array.shape, array.dtype
     if kind is tuple or kind is list or hasattr(kind, "_make"):
         return kind, *[_signature(item, arrays, sources) for item in x]
     if kind is dict:
@@ -203,7 +204,7 @@ class program:
         return type(self), (self.f,)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tree:
-        if mode.levels or mode.observers:  # they need to see the ops
+        if mode.interpreters:  # they need to see the ops
             return self._eagerly(args, kwargs)
         arrays: list[Array] = []
         sources: list[Node] = []
@@ -223,16 +224,18 @@ class program:
         return traced.filled(vars(traced).pop("first"), sources)
 
     def _eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
-        with switch("recording", mode.recording and bool(mode.levels)):
+        with switch("recording", mode.recording and bool(open_transforms())):
             result = self.f(*args, **kwargs)
-        if not any(isinstance(x, Tensor) and x._kind is Tensor for x in leaves((args, kwargs))):
+        if not any(
+            isinstance(x, Tensor) and x._result_class is Tensor for x in leaves((args, kwargs))
+        ):
             return result
         return map_plain(lambda y: as_tensor(y) if isinstance(y, _ARRAYS) else y, result)
 
     def source(self, *args: Any, **kwargs: Any) -> Source:
         """The program as text, for arguments such as the function takes."""
-        if mode.levels:
-            raise GraphError(f"program: source cannot be called inside {mode.levels[-1].name}")
+        if transforms := open_transforms():
+            raise GraphError(f"program: source cannot be called inside {transforms[-1].name}")
         arrays: list[Array] = []
         _signature((args, kwargs), arrays, [])
         state = get_rng_state()

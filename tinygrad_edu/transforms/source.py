@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.higher_order import Backward
+from ..engine.arrays import Array
+from ..engine.copies import Cast, Clone, Detach
+from ..engine.higher_order import OpaqueBackward
+from ..engine.mode import mode
+from ..engine.op import Op
 from ..ops.arithmetic import Mul, Pow
-from ..ops.comparisons import Require
-from ..ops.copies import Cast, Clone, Detach
-from ..ops.dtypes import Array
-from ..ops.mode import mode
-from ..ops.op import Op
+from ..ops.masking import Require
 from ..ops.random import Draw
 from ..ops.shape import Expand
 from .spelling import kernel_of, literal, spelled, values_in
@@ -98,8 +98,8 @@ class Listing:
         if not template:
             kernel, template = self._kernel(op, inputs, result)
         key = template, *inputs
-        if key not in self.seen or not op.built_in or isinstance(op, Draw):
-            prefix = "g" if mode.in_rule or isinstance(op, Backward) else "v"
+        if key not in self.seen or not op._is_pure:
+            prefix = "g" if mode.in_backward or isinstance(op, OpaqueBackward) else "v"
             values = map(np.asarray, values_in(result))
             targets = [Variable(prefix, y.shape, y.dtype) for y in values]
             self.seen[key] = targets
@@ -110,7 +110,7 @@ class Listing:
 
     def _kernel(self, op: Op, inputs: list[Any], result: Any) -> tuple[str, str]:
         function, meaning, arguments = kernel_of(op, inputs, result)
-        identity = meaning if op.built_in and "…" not in meaning else object()
+        identity = meaning if op._is_pure and "…" not in meaning else object()
         if identity not in self.seen:
             self.namesakes[op.name] += 1
             wish = f"{op.name}_{self.namesakes[op.name]}".removesuffix("_1")

@@ -11,20 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.higher_order import Backward
-from ..ops.errors import GraphError
-from ..ops.op import Op, compute
-from ..ops.results import output_and_saved
-from ..ops.trees import map_plain
+from ..engine.errors import GraphError
+from ..engine.higher_order import OpaqueBackward
+from ..engine.op import compute
+from ..engine.traits import OpTraits, output_and_saved
+from ..engine.trees import map_plain
 
 _NUMBERS = np.ndarray | np.generic | float
 
 
-def spelled(op: Op, inputs: Sequence[Any], arrays: Sequence[Any], result: Any) -> tuple[str, bool]:
+def spelled(
+    op: OpTraits, inputs: Sequence[Any], arrays: Sequence[Any], result: Any
+) -> tuple[str, bool]:
     """An expression with {0}, {1} … for the inputs, or "". And whether constants may be bare."""
-    if not op.built_in or not isinstance(result, np.ndarray):
+    if not op._is_pure or not isinstance(result, np.ndarray):
         return "", False
-    template = op.spelling(*arrays) if hasattr(op, "spelling") else _from_forward(op, len(arrays))
+    template = (
+        op.numpy_source(*arrays) if hasattr(op, "numpy_source") else _from_forward(op, len(arrays))
+    )
     numbers = [
         array.item() if x and x.constant is not None and not x.shape else array
         for x, array in zip(inputs, arrays)
@@ -45,7 +49,7 @@ def _function(template: str, count: int) -> Callable[..., Any]:
     return eval(f"lambda {', '.join(names)}: {template.format(*names)}", {"np": np})
 
 
-def _from_forward(op: Op, count: int) -> str:
+def _from_forward(op: OpTraits, count: int) -> str:
     """The op's own `forward`, if that only returns an expression in NumPy and plain settings."""
     if isinstance(op.forward, np.ufunc):
         return f"np.{op.forward.__name__}({_places(count)})"
@@ -108,18 +112,20 @@ def _parts(result: Any) -> list[Any]:
     return found
 
 
-def kernel_of(op: Op, inputs: Sequence[Any], result: Any) -> tuple[Callable[..., Any], str, str]:
+def kernel_of(
+    op: OpTraits, inputs: Sequence[Any], result: Any
+) -> tuple[Callable[..., Any], str, str]:
     """For any other op: a function, what it stands for, and the template of its arguments."""
     op = copy.copy(op)  # its settings may change
     layout, is_one = _layout(result), len(values_in(result)) == 1
-    inner = op.node.op if isinstance(op, Backward) else op
+    inner = (op.node.op if isinstance(op, OpaqueBackward) else op)._original
 
     def plain(*arrays: Any) -> Any:
         return compute(op, arrays)
 
     def checked(*arrays: Any) -> Any:
         found = compute(op, arrays)
-        if not inner.built_in and _layout(found) != layout:
+        if not op._is_pure and _layout(found) != layout:
             raise GraphError(
                 f"program: {op.name} gave other shapes than when it was traced, or saved other "
                 "things than arrays. Keep the shapes, and choose with where(mask, x, 0)."
@@ -128,10 +134,10 @@ def kernel_of(op: Op, inputs: Sequence[Any], result: Any) -> tuple[Callable[...,
         return values[0] if is_one else values
 
     meaning = f"{type(inner).__name__}({_settings(inner)})"
-    if isinstance(op, Backward):
+    if isinstance(op, OpaqueBackward):
         needed = [i for i, is_needed in enumerate(op.needed) if is_needed]
         meaning = f"the rule of {meaning}, from (grad, inputs, out, …) to the gradients {needed}"
-    is_plain = op.built_in and type(result) is np.ndarray
+    is_plain = op._is_pure and type(result) is np.ndarray
     return (plain if is_plain else checked), meaning, _places(len(inputs))
 
 
@@ -143,6 +149,6 @@ def _layout(result: Any) -> list[Any]:
     return [(np.shape(x), type(x)) if isinstance(x, _NUMBERS) else x for x in _parts(result)]
 
 
-def _settings(op: Op) -> str:
+def _settings(op: OpTraits) -> str:
     """An ellipsis stands for what cannot be written briefly."""
     return ", ".join(f"{name}={literal(value) or '…'}" for name, value in vars(op).items())

@@ -10,25 +10,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..engine.arrays import Array, read_only
+from ..engine.errors import GraphError
+from ..engine.families import Search, shape_depends_on_values
 from ..engine.graph import EAGER
+from ..engine.indexing import Index
+from ..engine.interpreter import Interpreter, Tracer, raw_array
+from ..engine.mode import mode, switch
+from ..engine.op import compute
 from ..engine.tensor import Tensor
-from ..ops.dtypes import Array
-from ..ops.errors import GraphError
-from ..ops.families import Search, shape_depends_on_values
-from ..ops.indexing import Index
-from ..ops.levels import Followed, Level, bare, read_only
-from ..ops.mode import mode, switch
-from ..ops.observer import Observer
-from ..ops.op import Op, compute
-from ..ops.results import Saved
-from ..ops.trees import map_plain
+from ..engine.traits import Saved
+from ..engine.trees import map_plain
+from ..ops.random import Draw
 from .source import Listing, Variable
 
 
-class Trace(Level, Observer):
+class Trace(Interpreter):
     """The level that follows a value with its name in a program. Only EAGER lies below it."""
 
-    name = "program"
+    name, allows_inspection = "program", False
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,59 +37,54 @@ class Trace(Level, Observer):
         self.has_users_op = False
 
     def __enter__(self) -> Self:
-        mode.program = Observer.__enter__(self)
-        return Level.__enter__(self)
+        mode.capture = self.as_input
+        return super().__enter__()
 
     def __exit__(self, *exception: object) -> None:
-        mode.program = None
-        Observer.__exit__(self)
-        Level.__exit__(self)
+        mode.capture = None
+        super().__exit__()
 
-    def named(self, kind: type[Followed], array: Array, variable: Variable) -> Any:
+    def named(self, kind: type[Tracer], array: Array, variable: Variable) -> Any:
         """A tensor that this level follows."""
         x = self.wrap(kind, array)
         x._variable = variable
         return x
 
-    def parameter(self, kind: type[Followed], array: Array, name: str) -> Any:
+    def parameter(self, kind: type[Tracer], array: Array, name: str) -> Any:
         """An input of the program. Nothing may write to it."""
         return self.named(kind, read_only(array), self.listing.parameter(array, name))
 
     def is_outside(self, x: Any) -> bool:
         """Whether x is a tensor that was there before, and so may have changed by the next call."""
-        return isinstance(x, Followed) and x._level is EAGER and x._born < self.time
+        return isinstance(x, Tracer) and x._interpreter is EAGER and x._created_at < self.time
 
     def as_input(self, x: Any) -> Any:
         """x, or if it is from outside, then one more input of the program."""
         if not self.is_outside(x):
             return x
         if x not in self.weights:
-            with switch("program", None):
-                self.weights[x] = self.parameter(x._kind, x._array, "")
-        return self.weights[x]._twin()
-
-    def forward(self, op: Op, inputs: Sequence[Any]) -> Any:
-        """As an observer it also sees the calls on weights alone, which no input would bring it."""
-        return op(*map(self.as_input, inputs))
+            with switch("capture", None):
+                self.weights[x] = self.parameter(x._result_class, x._array, "")
+        return self.weights[x]
 
     def variable(self, x: Any) -> Variable | None:
         """What the program calls x. Whatever it has not computed is a constant."""
         if x is None:
             return None
         x = self.as_input(x)
-        return x._variable if self.follows(x) else self.listing.constant(np.asarray(bare(x)))
+        return x._variable if self.traces(x) else self.listing.constant(np.asarray(raw_array(x)))
 
-    def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
+    def apply(self, op: Any, inputs: Sequence[Any], kind: type[Tracer]) -> Any:
         if not self.is_open:
-            raise self.escaped()
+            raise self.escape_error()
         is_mask = [
-            x is not None and x.dtype == bool and self.follows(self.as_input(x)) for x in inputs
+            x is not None and x.dtype == bool and self.traces(self.as_input(x)) for x in inputs
         ]
         if isinstance(op, Search) or (isinstance(op, Index) and any(is_mask[1:])):
             raise shape_depends_on_values(op.name, self.name)
-        self.has_users_op |= not op.built_in
-        variables, arrays = list(map(self.variable, inputs)), list(map(bare, inputs))
-        with switch("program", None), switch("levels", ()), switch("observers", ()):
+        self.has_users_op |= not (op._is_pure or isinstance(op, Draw))
+        variables, arrays = list(map(self.variable, inputs)), list(map(raw_array, inputs))
+        with switch("capture", None), switch("interpreters", ()):
             result = compute(op, arrays)
         found = iter(self.listing.call(op, variables, arrays, result))
 
@@ -105,7 +100,7 @@ class Trace(Level, Observer):
     def draw(self, op: Any) -> Any:
         return self.apply(op, [], Tensor)
 
-    def no_bare_array(self) -> Exception:
+    def concretization_error(self) -> Exception:
         return GraphError(
             "program: this value may be another in the next call, so it cannot be one number or "
             "array now, as `if`, .item() and NumPy's other functions need. Choose with "

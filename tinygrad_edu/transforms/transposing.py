@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import Array
+from ..engine.errors import GraphError
+from ..engine.families import LinearMap
 from ..engine.graph import Node
-from ..engine.higher_order import NoSecondDerivative, followed_shares, pull_back
-from ..engine.nested import Nested
-from ..engine.sums import ByOutput, whole
-from ..ops.dtypes import Array
-from ..ops.errors import GraphError
-from ..ops.families import LinearMap
-from ..ops.levels import Followed, bare
-from ..ops.mode import mode
-from ..ops.op import Op
-from ..ops.results import as_tuple
-from ..ops.traits import REGISTRY
+from ..engine.higher_order import GradInterpreter, NoSecondDerivative, pull_back, traced_vjp
+from ..engine.interpreter import Tracer, raw_array
+from ..engine.mode import mode
+from ..engine.op import REGISTRY
+from ..engine.sparse import OutputGradients, to_dense
+from ..engine.traits import OpTraits, as_tuple
 
 
 def by_transposing(node: Node, tangents: list[Any]) -> list[Any]:
@@ -31,11 +29,11 @@ def by_transposing(node: Node, tangents: list[Any]) -> list[Any]:
     try:
         with _Transposing(is_trusted=type(node.op) in REGISTRY) as level:
             probes = {i: _probe(node.op, outputs[i]) for i in floats}
-            grads = {i: level.variable(u, Followed._array_kind) for i, u in probes.items()}
+            grads = {i: level.variable(u, Tracer._numpy_class) for i, u in probes.items()}
             sources = [u._node for u in grads.values()]
-            grad = ByOutput(grads) if type(node.output) is tuple else grads[0]
-            shares = [whole(share) for share in followed_shares(node, grad, needed)]
-            values, nodes = zip(*map(level.taken_apart, shares))
+            grad = OutputGradients(grads) if type(node.output) is tuple else grads[0]
+            shares = [to_dense(share) for share in traced_vjp(node, grad, needed)]
+            values, nodes = zip(*map(level.value_and_node, shares))
         if any(n is None and x is not None and not _is_zero(x) for x, n in zip(values, nodes)):
             raise _NotLinear("it gives a gradient that does not depend on grad")
         found = dict(zip(floats, pull_back(nodes, tangents, sources, retain_graph=False)))
@@ -51,7 +49,7 @@ def by_transposing(node: Node, tangents: list[Any]) -> list[Any]:
     return [found.get(i) for i in range(len(outputs))]
 
 
-def _probe(op: Op, like: Any) -> Array:
+def _probe(op: OpTraits, like: Any) -> Array:
     """Any value will do, as the rule is linear. An uneven one lets a wrong reference show."""
     if not op.reference:
         return np.zeros(like.shape, like.dtype)
@@ -62,7 +60,7 @@ class _NotLinear(GraphError):
     """A rule does something to its `grad` that has no transpose."""
 
 
-class _Transposing(Nested):
+class _Transposing(GradInterpreter):
     """Records a rule. It makes sure that a user's is linear in what this level follows."""
 
     transposes = True
@@ -71,13 +69,13 @@ class _Transposing(Nested):
         super().__init__()
         self.is_trusted = is_trusted
 
-    def apply(self, op: Op, inputs: Sequence[Any], kind: type[Followed]) -> Any:
+    def apply(self, op: OpTraits, inputs: Sequence[Any], kind: type[Tracer]) -> Any:
         if self.is_trusted:
             return super().apply(op, inputs, kind)
-        varies = [self.follows(x) for x in inputs]
+        varies = [self.traces(x) for x in inputs]
         if not op.is_linear(varies) or not mode.recording:
             raise _NotLinear(f"it applies {op.name} to grad, and that is not linear")
-        if isinstance(op, LinearMap):
+        if isinstance(op._original, LinearMap):
             constants = (x for x, v in zip(inputs, varies) if not v and x is not None)
             if not all(x.dtype.kind != "f" or _is_zero(x) for x in constants):
                 raise _NotLinear(f"its {op.name} joins grad with something that is not 0")
@@ -85,4 +83,4 @@ class _Transposing(Nested):
 
 
 def _is_zero(x: Any) -> bool:
-    return not np.any(np.abs(bare(x)) > 0)
+    return not np.any(np.abs(raw_array(x)) > 0)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...engine.creation import tensor
 from ...engine.history import note_write
 from ...engine.tensor import Tensor
-from ...ops.norms import norm
+from ...ops.creation import tensor
+from ...ops.reductions import norm
 
 
 @np.errstate(all="ignore")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from ...engine.mode import switch
 from ...engine.tensor import Tensor
 from ...ops import cat
-from ...ops.mode import switch
 
 SomeModule = TypeVar("SomeModule")
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ...engine.modes import no_grad
+from ...engine.arguments import axis
+from ...engine.mode import no_grad
 from ...engine.tensor import Tensor
-from ...ops.axes import axis
 from ...ops.masking import where
 from ..module import Module
 from .parametrize import (

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from ...engine.modes import no_grad
+from ...engine.arrays import read_only
+from ...engine.errors import GraphError, ShapeError
+from ...engine.interpreter import open_transforms, raw_array, with_array
+from ...engine.mode import no_grad
 from ...engine.tensor import Tensor
-from ...ops.errors import GraphError, ShapeError
-from ...ops.levels import bare, read_only, with_array
-from ...ops.mode import mode
 from ..containers import ModuleDict, ModuleList
 from ..module import Module
 from ..parameter import Parameter
@@ -68,7 +68,7 @@ def _keep(module: Module, name: str, tensor: Tensor) -> None:
 
 
 class _Unwritable(Tensor):
-    def _replace(self, values: Tensor) -> None:
+    def _replace_memory(self, values: object) -> None:
         raise GraphError(
             "this is a computed weight, so new data for it would be lost. Assign to the layer's "
             "attribute instead: layer.weight = values."
@@ -78,7 +78,7 @@ class _Unwritable(Tensor):
 def unwritable(weight: Tensor) -> Tensor:
     """A computed weight that refuses writes, since the next computation would undo them."""
     weight = weight._current()
-    return with_array(weight, read_only(bare(weight)))._twin(_Unwritable)
+    return with_array(weight, read_only(raw_array(weight)))._shallow_copy(_Unwritable)
 
 
 class ComputedWeight:
@@ -90,7 +90,7 @@ class ComputedWeight:
     def compute(self, module: Any) -> Tensor:
         """The weight, from the module's parametrizations."""
         chain, cache = module.parametrizations[self.name], _cache.get()
-        key = chain, mode.levels  # a transform must see the weight computed, not take it as given
+        key = chain, *open_transforms()  # each transform must see the weight being computed
         if cache is not None and key not in cache:
             cache[key] = unwritable(chain())
         return unwritable(chain()) if cache is None else cache[key]

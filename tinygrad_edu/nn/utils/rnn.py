@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ... import ops
-from ...engine.creation import tensor
+from ...engine.arguments import plain_number
+from ...engine.errors import ShapeError
 from ...engine.tensor import Tensor
-from ...ops.errors import ShapeError
+from ...ops.creation import tensor
 from ...ops.masking import keep
-from ...ops.scalars import plain_number
 
 __all__ = [
     "PackedSequence",

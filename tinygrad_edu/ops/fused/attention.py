@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..dtypes import Array
-from ..families import Broadcasting, Flags, lifted
-from ..op import Operand
-from ..probabilities import peak
-from ..results import Saved
+from ...engine.arrays import Array
+from ...engine.families import Broadcasting, Flags, as_batch
+from ...engine.op import Operand
+from ...engine.traits import Saved
+from ..activations import peak
 from .kernels import row_sums
 
 TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
@@ -104,7 +104,7 @@ class FastAttention(Broadcasting):
 
     def batch(self, size: int, batched: Flags, *inputs: Operand) -> Operand:
         q, *others = inputs  # the scores get their batch axis from q, since a mask cannot add one
-        return super().batch(size, [True, *batched[1:]], lifted(q, batched[0], size), *others)
+        return super().batch(size, [True, *batched[1:]], as_batch(q, batched[0], size), *others)
 
 
 def _scale(q: Array) -> float:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..dtypes import Array
-from ..op import Op
-from ..results import Saved
+from ...engine.arrays import Array
+from ...engine.op import Op
+from ...engine.traits import Saved
 from .kernels import row_dots, row_sums
 from .layer_norm import standardised
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import along
-from ..dtypes import Array
-from ..op import Op, Operand
+from ...engine.arguments import along
+from ...engine.arrays import Array
+from ...engine.op import Op, Operand
 from ..windows import Axes, add_onto, canvas, windows_of
 from .kernels import row_sums
 

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..errors import INFINITE_LOSS
+from ...engine.arrays import Array
+from ...engine.op import Op
+from ...engine.traits import Saved
+from ..activations import normaliser, peak
 from ..masking import keep
-from ..op import Op
-from ..probabilities import normaliser, peak
-from ..results import Saved
 from .kernels import blocks
+
+INFINITE_LOSS = (
+    "The loss needs an infinite value. Is a target's class masked, or does label smoothing "
+    "reach a masked class? Then mask with a large finite number, or ignore that target."
+)
 
 
 class FastCrossEntropy(Op):

@@ -7,11 +7,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from ..levels import Followed, as_kind, bare
-from ..op import Op
-from ..promotion import promote
-from ..results import map_outputs
-from ..scalars import plain_number
+from ...engine.arguments import plain_number
+from ...engine.interpreter import Tracer, as_array_tensor, raw_array
+from ...engine.op import Op
+from ...engine.promotion import promote
+from ...engine.tensor import as_tensor
+from ...engine.traits import map_outputs
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -43,7 +44,7 @@ def fused(fast: type[Op]) -> Callable[[Callable[Arguments, Result]], Callable[Ar
                 arguments.apply_defaults()
                 inputs, settings = arguments.args, arguments.kwargs
             for name in settings:
-                if isinstance(settings[name], Followed):  # a setting can get no gradient
+                if isinstance(settings[name], Tracer):  # a setting can get no gradient
                     settings[name] = plain_number(settings[name], f"{formula.__name__}: {name}")
             return fast(**settings)(*inputs)
 
@@ -72,12 +73,11 @@ def _set_reference(fast: type[Op], formula: Callable[..., Any], settings: list[s
             )
         # The engine passes arrays, or tensors that behave as arrays. The formula gets Tensors.
         tensors = [
-            Followed._as_tensor(x) if isinstance(x, Followed | np.ndarray) else x
-            for x in promote(op, inputs)
+            as_tensor(x) if isinstance(x, Tracer | np.ndarray) else x for x in promote(op, inputs)
         ]
         result = formula(*tensors, **{setting: getattr(op, setting) for setting in settings})
-        if any(isinstance(x, Followed) for x in inputs):
-            return map_outputs(lambda y: as_kind(y, Followed._array_kind), result)
-        return map_outputs(bare, result)
+        if any(isinstance(x, Tracer) for x in inputs):
+            return map_outputs(as_array_tensor, result)
+        return map_outputs(raw_array, result)
 
     fast.reference = reference

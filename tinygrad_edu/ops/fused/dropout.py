@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..axes import Shape
-from ..dtypes import Array
-from ..families import Elementwise, Example, LinearMap
-from ..op import Operand
+from ...engine.arguments import plain_number
+from ...engine.arrays import Array, Shape
+from ...engine.families import Elementwise, Example, LinearMap
+from ...engine.op import Operand
 from ..random import Draw
-from ..scalars import plain_number
 
 
 class FastDropout(Elementwise, LinearMap):
     """y = x · kept / (1 - p), so x's gradient is grad · kept / (1 - p)."""
 
-    _has_opaque_rule = False
+    _has_opaque_backward = False
     unpromoted = (1,)
 
     def __init__(self, p: float) -> None:

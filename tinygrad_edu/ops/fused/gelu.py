@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from .. import gaussian
-from ..dtypes import Array, float64
-from ..families import Elementwise
-from ..results import Saved
+from ...engine.arrays import Array
+from ...engine.dtypes import float64
+from ...engine.families import Elementwise
+from ...engine.traits import Saved
+from ..exponentials import LOG_ODDS, erf, odd_polynomial
 from .kernels import blocks, sigmoid_of_negated
 
 SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
@@ -15,7 +16,7 @@ SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
 # Both forms of Φ are computed as sigmoid(x · P(x²)) for a polynomial P, because exp is faster
 # than tanh and erf. For the tanh form this is exact, since (1 + tanh u) / 2 = sigmoid(2u).
 _NEGATED_LOG_ODDS = {
-    "none": tuple(-coefficient for coefficient in gaussian.LOG_ODDS),
+    "none": tuple(-coefficient for coefficient in LOG_ODDS),
     "tanh": (-2 * SCALE * CUBIC, -2 * SCALE),
 }
 
@@ -32,9 +33,9 @@ class FastGelu(Elementwise):
         for x_part, out_part, cdf_part in blocks(flat, out, cdf):
             if self.approximate == "none" and x.dtype == float64:
                 # The polynomial is only accurate enough for float32.
-                cdf_part[:] = (1 + gaussian.erf(x_part / math.sqrt(2))) / 2
+                cdf_part[:] = (1 + erf(x_part / math.sqrt(2))) / 2
             else:
-                gaussian.odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
+                odd_polynomial(_NEGATED_LOG_ODDS[self.approximate], x_part, out=cdf_part)
                 sigmoid_of_negated(cdf_part)
             np.multiply(x_part, cdf_part, out=out_part)
         return Saved(out.reshape(x.shape), cdf=cdf.reshape(x.shape))

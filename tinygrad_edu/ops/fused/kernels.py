@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..accurate import LONG
-from ..dtypes import Array, DType, float64
-from ..families import Flags
-from ..op import Op, Operand, dispatch
+from ...core import LONG_SUM
+from ...engine.arrays import Array
+from ...engine.dtypes import DType, float64
+from ...engine.families import Flags
+from ...engine.op import Op, Operand, dispatch
 
 BLOCK = 1 << 16  # elements: a few float32 arrays of this size fit in a core's own cache
 
@@ -39,7 +40,7 @@ def _ones(length: int, dtype: DType) -> Array:
 
 def row_sums(x: Array) -> Array:
     """x.sum(-1, keepdims=True), as a product with ones: BLAS does that three times faster."""
-    if x.shape[-1] > LONG and _is_long(x):
+    if x.shape[-1] > LONG_SUM and _is_long(x):
         return _in_chunks(row_sums, x)
     return (x @ _ones(x.shape[-1], x.dtype))[..., None]
 
@@ -47,13 +48,13 @@ def row_sums(x: Array) -> Array:
 def _is_long(x: Array) -> bool:
     """Whether a row is too long to sum accurately. BLAS sums a contiguous row more accurately."""
     is_dense = isinstance(x, np.ndarray) and x.strides[-1] == x.itemsize
-    return x.shape[-1] > LONG * (16 if is_dense else 1)
+    return x.shape[-1] > LONG_SUM * (16 if is_dense else 1)
 
 
 def _in_chunks(row_totals: Callable[..., Array], *arrays: Array) -> Array:
     """Sum each row in short chunks, and add the partial sums in float64."""
-    starts = range(0, arrays[0].shape[-1], LONG)
-    parts = [row_totals(*(x[..., start : start + LONG] for x in arrays)) for start in starts]
+    starts = range(0, arrays[0].shape[-1], LONG_SUM)
+    parts = [row_totals(*(x[..., start : start + LONG_SUM] for x in arrays)) for start in starts]
     return np.stack(parts).astype(float64).sum(0).astype(arrays[0].dtype)
 
 
@@ -64,14 +65,14 @@ def column_sums(rows: Array) -> Array:
 
 def row_dots(a: Array, b: Array) -> Array:
     """row_sums(a * b). It needs no array of the products."""
-    if a.shape[-1] > LONG and (_is_long(a) or _is_long(b)):
+    if a.shape[-1] > LONG_SUM and (_is_long(a) or _is_long(b)):
         return _in_chunks(row_dots, a, b)
     return np.vecdot(a, b)[..., None]
 
 
 def column_dots(a: Array, b: Array) -> Array:
     """column_sums(a * b). It needs no array of the products, unless the columns are long."""
-    return np.einsum("ij,ij->j", a, b) if len(a) <= LONG else column_sums(a * b)
+    return np.einsum("ij,ij->j", a, b) if len(a) <= LONG_SUM else column_sums(a * b)
 
 
 def sigmoid_of_negated(x: Array) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..accurate import magnitude, root_of_squares
-from ..dtypes import Array
-from ..op import Op
-from ..results import Saved
+from ...engine.arrays import Array
+from ...engine.op import Op
+from ...engine.traits import Saved
+from ..reductions import magnitude, root_of_squares
 from .kernels import along_leading_axes, as_rows, column_dots, column_sums, row_dots, row_sums
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..dtypes import Array
-from ..op import Op
+from ...engine.arrays import Array
+from ...engine.op import Op
 from .kernels import along_leading_axes, as_rows, column_sums
 
 
@@ -11,7 +11,7 @@ class FastLinear(Op):
     """y = x Wᵀ + b, so x's gradient is grad W, W's is gradᵀ x, and b's is Σ grad."""
 
     promotes, passes_infinities = "to_float", False
-    _has_opaque_rule = False
+    _has_opaque_backward = False
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
         rows = as_rows(x)  # one tall matrix product is faster than a batch of short ones

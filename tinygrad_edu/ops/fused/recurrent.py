@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..op import Op
-from ..results import Saved
+from ...engine.arrays import Array
+from ...engine.op import Op
+from ...engine.traits import Saved
 from .kernels import as_rows, row_sums, sigmoid_of_negated
 
 

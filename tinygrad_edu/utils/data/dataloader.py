@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.creation import tensor
+from ...engine.arrays import refuse_masked
 from ...engine.tensor import Tensor
 from ...ops import stack
-from ...ops.subclasses import refuse_masked
+from ...ops.creation import tensor
 from .dataset import IterableDataset
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ...engine.creation import tensor
 from ...ops import multinomial, random
+from ...ops.creation import tensor
 
 Index = TypeVar("Index")
 

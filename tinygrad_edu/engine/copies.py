@@ -1,0 +1,85 @@
+"""Ops that change no value."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .arrays import Array
+from .dtypes import float64, supported
+from .families import Elementwise, Example, LinearMap
+from .interpreter import Tracer
+from .mode import switch
+from .op import Operand
+
+
+class Cast(Elementwise, LinearMap):
+    """y is a copy of x in the given dtype, so dy/dx = 1. The engine casts the gradient back."""
+
+    promotes = "none"
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.dtype = supported(dtype)
+
+    def forward(self, x: Array) -> Array:
+        return x.astype(self.dtype)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        return cls(float64), [draw.floats()]
+
+
+class Clone(Elementwise, LinearMap):
+    """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
+
+    promotes = "none"
+
+    def forward(self, x: Array) -> Array:
+        return x.copy()
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad
+
+
+class Detach(Elementwise):
+    """y is x itself, as a constant."""
+
+    promotes = "none"
+
+    def forward(self, x: Array) -> Array:
+        return x
+
+    def __call__(self, *inputs: Operand) -> Operand:
+        with switch("recording", False):
+            return super().__call__(*inputs)
+
+
+clone, detach = Clone(), Detach()
+
+
+def cast(input: Operand, dtype: DTypeLike) -> Operand:
+    """`input` in another dtype, or itself if it has that one already."""
+    return input if input.dtype == np.dtype(dtype) else Cast(dtype)(input)
+
+
+def view_of(source: Operand, step: Callable[[Operand], Operand], may_copy: bool = False) -> Operand:
+    """`step(source)`, linked to the source, so that a write to either shows in both.
+
+    The step only picks and rearranges elements. One that `may_copy` gives a view only where
+    PyTorch's would.
+    """
+    view = step(source)
+    if isinstance(source, Tracer):
+        view._link_to(source, step, may_copy)
+    return view
+
+
+def not_a_view(view: Operand) -> Operand:
+    """A view of a temporary, as a tensor in its own right."""
+    if not isinstance(view, np.ndarray | np.generic):
+        view._unlink()
+    return view

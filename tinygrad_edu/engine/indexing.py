@@ -1,0 +1,169 @@
+"""Reading and writing at an index. Reading's gradient is a scatter, and scatter's is a read."""
+
+import functools
+import math
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Shape
+from .copies import view_of
+from .dtypes import int64
+from .families import Flags, LinearMap, as_batch
+from .keys import ARRAY, BatchedKey, Key, filled, pytorch_keys, split_key
+from .op import Operand
+from .traits import IndexedGrad
+
+
+class Index(LinearMap):
+    """y = x[key], so the gradient goes back to the places that were read, adding up repeats."""
+
+    promotes = "none"
+
+    def __init__(self, key: Key) -> None:
+        self.key = key
+
+    def numpy_source(self, x: Array, *arrays: Array) -> str:
+        def written(item: Any) -> str:
+            if type(item) is not slice:
+                return "..." if item is ... else str(item)
+            ends = item.start, item.stop, item.step
+            return ":".join("" if end is None else str(int(end)) for end in ends).removesuffix(":")
+
+        key = filled(self.key, (f"{{{i + 1}}}" for i in range(len(arrays))))
+        return f"{{0}}[{', '.join(map(written, key)).removesuffix(', ...') or '()'}]"
+
+    def forward(self, x: Array, *arrays: Array) -> Array:
+        if not arrays:
+            return x[self.key]
+        out = x[filled(self.key, arrays)]
+        return np.ascontiguousarray(out) if out.ndim == 2 else out  # x[:, ids] comes transposed
+
+    def backward(self, grad: Array, out: Array, x: Array, *arrays: Array) -> Any:
+        return IndexedGrad(filled(self.key, arrays), grad), *[None] * len(arrays)
+
+    def batch(self, size: int, batched: Flags, x: Operand, *arrays: Operand) -> Operand:
+        key = BatchedKey(self.key, arrays, batched[1:], x.ndim - batched[0])
+        if batched[0]:
+            return key.moved(index(x, key.whole(size)))
+        out = index(x, key.key)
+        return np.moveaxis(out, key.place, 0) if key.place else out
+
+
+class Scatter(LinearMap):
+    """y starts as zeros and y[keyᵢ] += xᵢ for each input, so xᵢ's gradient is grad[keyᵢ].
+
+    The inputs are one part for each key, and then all the keys' arrays.
+    """
+
+    promotes = "none"
+
+    def __init__(self, shape: Shape, keys: Sequence[Key]) -> None:
+        self.shape, self.keys = shape, keys
+
+    def _filled(self, inputs: Sequence[Any]) -> list[Key]:
+        arrays = iter(inputs[len(self.keys) :])
+        return [filled(key, arrays) for key in self.keys]
+
+    def forward(self, *inputs: Array) -> Array:
+        total = np.zeros(self.shape, inputs[0].dtype)
+        for key, part in zip(self._filled(inputs), inputs):
+            add_at(total, key, part)
+        return total
+
+    def backward(self, grad: Array, out: Array, *inputs: Array) -> Any:
+        grads = [functools.partial(index, grad, key) for key in self._filled(inputs)]
+        return grads + [None] * (len(inputs) - len(grads))
+
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Operand:
+        pieces, done = [], len(self.keys)
+        for one, part, is_batched in zip(self.keys, inputs, batched):
+            own = slice(done, done := done + one.count(ARRAY))
+            key = BatchedKey(one, inputs[own], batched[own], len(self.shape))
+            pieces.append(IndexedGrad(key.whole(size), key.laid_out(part, is_batched, size)))
+        return scattered((size, *self.shape), pieces)
+
+
+def add_at(total: Array, key: Key, part: Array) -> None:
+    """total[key] += part, where a place that is named twice gets both."""
+    arrays = [item for item in key if isinstance(item, np.ndarray)]
+    leading = all(item is x and x.dtype == int64 for item, x in zip(key, arrays))
+    if not arrays:
+        total[key] += part
+    elif leading and all(item is ... for item in key[len(arrays) :]) and total.flags.c_contiguous:
+        # Whole rows, as in an embedding. add.at is five times faster on a flat array.
+        row = total.shape[len(arrays) :]
+        rows = np.ravel_multi_index(arrays, total.shape[: len(arrays)], "wrap")
+        places = np.reshape(rows, (-1, 1)) * math.prod(row) + np.arange(math.prod(row))
+        values = np.broadcast_to(part, np.shape(rows) + row)
+        np.add.at(total.reshape(-1), places.ravel(), values.ravel())
+    else:
+        np.add.at(total, key, part)
+
+
+class Put(LinearMap):
+    """y is x with y[key] = values, so x gets the gradient elsewhere and `values` gets grad[key].
+
+    Where the key names a place twice, the last value wins and alone gets the gradient.
+    """
+
+    promotes = "none"
+
+    def __init__(self, key: Key) -> None:
+        self.key = key
+
+    def forward(self, x: Array, values: Array, *arrays: Array) -> Array:
+        return put_at(x.copy(), filled(self.key, arrays), values)
+
+    def backward(self, grad: Array, out: Array, x: Array, values: Array, *arrays: Array) -> Any:
+        def values_grad() -> Array:
+            picked = Index(self.key)(grad, *arrays)
+            if not arrays:
+                return picked
+            # The same write, with numbers for values, shows which value ended up in each place.
+            turns = np.arange(math.prod(picked.shape)).reshape(picked.shape)
+            winners = Index(self.key)(self(np.zeros(x.shape, int), turns, *arrays), *arrays)
+            return np.where(winners == turns, picked, 0)
+
+        zero = np.zeros((), grad.dtype)
+        return lambda: self(grad, zero, *arrays), values_grad, *[None] * len(arrays)
+
+    def batch(self, size: int, batched: Flags, x: Operand, values: Operand, *arrays: Any) -> Any:
+        x, ndim = as_batch(x, batched[0], size), x.ndim - batched[0]
+        key = BatchedKey(self.key, arrays, batched[2:], ndim)
+        return put(x, key.whole(size), key.laid_out(values, batched[1], size))
+
+
+def put_at(x: Array, key: Key, values: Array) -> Array:
+    """x[key] = values, in place."""
+    if any(isinstance(item, np.ndarray) for item in key):
+        values = np.broadcast_to(values, x[key].shape).copy()  # in C order, "last" is clear
+    x[key] = values
+    return x
+
+
+def index(input: Operand, key: Any) -> Operand:
+    """input[key], as NumPy reads the key. Without an array in it, the result is a view."""
+    settings, arrays = split_key(key)
+    return Index(settings)(input, *arrays) if arrays else view_of(input, Index(settings))
+
+
+def getitem(input: Operand, key: Any) -> Operand:
+    """input[key], as PyTorch reads the key."""
+    if type(key) is int:  # the usual case in a loop, which needs no translating
+        return view_of(input, Index((key, ...)))
+    return functools.reduce(index, pytorch_keys(key), input)
+
+
+def put(input: Operand, key: Key, values: Operand) -> Operand:
+    """A copy of `input` with `values`, which are of its dtype, written at `key`."""
+    settings, arrays = split_key(key)
+    return Put(settings)(input, values, *arrays)
+
+
+def scattered(shape: Shape, pieces: Sequence[IndexedGrad]) -> Operand:
+    """The sum of the pieces, with the zeros around them."""
+    keys, arrays = zip(*(split_key(piece.at) for piece in pieces))
+    return Scatter(shape, keys)(*(piece.values for piece in pieces), *chain(*arrays))

@@ -1,0 +1,9 @@
+"""NumPy's functions and meanings on tensors.
+
+`protocols.py` receives NumPy's calls, and looks them up in the table of each subject's file.
+`array_tensor.py` has the subclass of Tensor that behaves as a NumPy array.
+"""
+
+from . import array_tensor, protocols
+
+__all__ = ["array_tensor", "protocols"]

@@ -1,0 +1,160 @@
+"""Tensors that stand for NumPy arrays, so that to follow a value never changes what code computes.
+
+A rule gets them, and so does a transformed function whose argument came as an array or a float.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..engine.conversion import Conversions
+from ..engine.dtypes import is_python_number, keep_python_float
+from ..engine.indexing import Index, index
+from ..engine.interpreter import Tracer
+from ..engine.keys import numpy_key
+from ..engine.op import Operand
+from ..engine.registry import METHODS
+from ..engine.tensor import Tensor
+from ..engine.traits import as_tuple
+from .promotion import call_ufunc
+
+
+class ArrayTensor(Tensor):
+    """Its indexing, its promotion and every attribute that `ndarray` has keep NumPy's meaning."""
+
+    def __getitem__(self, key: Any) -> Operand:
+        items = numpy_key(key)
+        if len(items) > len(as_tuple(key)) == self.ndim and all(type(i) is int for i in items[:-1]):
+            return Index(items[:-1])(self)  # a scalar, which is a copy
+        return index(self, items)
+
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        self._assign([numpy_key(key)], value)
+
+    def __index__(self) -> int:
+        return self._array.__index__()
+
+    def __copy__(self, memo: Any = None) -> Operand:
+        return ops.clone(self)
+
+    __deepcopy__ = __copy__
+
+    def reshape(self, *shape: Any, **options: Any) -> Operand:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
+
+    def transpose(self, *axes: Any) -> Operand:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, order: Any = "C") -> Operand:  # type: ignore[override]
+        return ops.clone(np.ravel(self, order))
+
+    def copy(self, order: Any = "C") -> Operand:
+        return np.copy(self, order)
+
+    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> Operand:
+        laid_out: Any = self if order == "K" else self.copy(order)
+        return np.astype(laid_out, dtype, copy=copy)
+
+    def compress(self, condition: Any, axis: int | None = None) -> Operand:
+        return np.compress(condition, self, axis)
+
+    def fill(self, value: Operand) -> None:
+        self[...] = value
+
+    def sort(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        self[...] = np.sort(self, *args, **kwargs)
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = np.partition(self, *args, **kwargs)
+
+    size: Any = property(lambda self: math.prod(self.shape))
+    itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
+    real, imag = property(np.real), property(np.imag)
+
+
+Tracer._numpy_class = ArrayTensor._result_class = ArrayTensor
+
+_OPERATORS = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power,
+    "floordiv": np.floor_divide, "mod": np.remainder, "matmul": np.matmul,
+    "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
+}  # fmt: skip
+_ONE_SIDED = {
+    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
+    "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
+}  # fmt: skip
+_SAME_AS_THE_FUNCTION = """
+    all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal
+    dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
+    trace var
+""".split()  # noqa: SIM905
+_SHARED = "T", "mT", "device", "dtype", "item", "ndim", "shape", "tolist"
+_ABOUT_THIS_TENSOR = ("numpy",)
+
+
+def _operator(ufunc: np.ufunc, order: int = 1) -> Callable[..., Operand]:
+    def operate(*operands: Operand) -> Operand:
+        if operands[-1] is None or type(operands[-1]) is str:
+            return NotImplemented
+        result = call_ufunc(ufunc, operands[::order])
+        return keep_python_float(result, *operands) if is_python_number(operands[0]) else result
+
+    return operate
+
+
+def _augmented(operate: Callable[..., Operand]) -> Callable[..., Operand]:
+    def write(x: ArrayTensor, other: Operand) -> Operand:
+        is_scalar = x.ndim == 0 and not x._is_view  # a scalar is never changed, but replaced
+        return operate(x, other) if is_scalar else x._write_result(operate(x, other))
+
+    return write
+
+
+def _numpy_method(name: str) -> Callable[..., Operand]:
+    def call(x: ArrayTensor, *args: Any, **kwargs: Any) -> Operand:
+        if "dim" in kwargs or "keepdim" in kwargs:  # which only PyTorch's has
+            return getattr(x._as_plain_tensor(), name)(*args, **kwargs)
+        return getattr(np, name)(x, *args, **kwargs)
+
+    return call
+
+
+def _tensor_method(name: str) -> Callable[..., Operand]:
+    return lambda x, *args, **kwargs: getattr(x._as_plain_tensor(), name)(*args, **kwargs)
+
+
+def _unfollowed(name: str) -> property:
+    def get(x: ArrayTensor) -> Any:
+        if x._is_traced:
+            raise TypeError(
+                f"this value stands for a NumPy array, whose .{name} cannot be followed. "
+                "For PyTorch's meaning, pass a Tensor."
+            )
+        return getattr(np.asarray(x), name)
+
+    return property(get)
+
+
+for _name, _ufunc in _OPERATORS.items():
+    setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
+    setattr(ArrayTensor, f"__r{_name}__", _operator(_ufunc, order=-1))
+    setattr(ArrayTensor, f"__i{_name}__", _augmented(_operator(_ufunc)))
+for _name, _ufunc in _ONE_SIDED.items():
+    setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
+for _name in {*dir(np.ndarray), *METHODS, *vars(Conversions)} - {
+    *vars(ArrayTensor),
+    *_SHARED,
+    *_ABOUT_THIS_TENSOR,
+}:
+    if _name in _SAME_AS_THE_FUNCTION:
+        setattr(ArrayTensor, _name, _numpy_method(_name))
+    elif not (_name.startswith("_") or _name.endswith("_")):
+        setattr(
+            ArrayTensor,
+            _name,
+            (_unfollowed if hasattr(np.ndarray, _name) else _tensor_method)(_name),
+        )

@@ -1,0 +1,189 @@
+"""Determinants, the pseudo-inverse and matrix norms."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.arguments import axes
+from ..engine.arrays import Array
+from ..engine.copies import detach, not_a_view
+from ..engine.errors import ShapeError
+from ..engine.families import Example
+from ..engine.op import Operand
+from ..engine.registry import public
+from .decompositions import Svd, denoised, svdvals
+from .masking import keep, where
+from .reductions import amax, amin, cumprod, norm, sum
+from .shape import cat, movedim, reshape
+from .solving import Lapack, assumed_symmetric, check_matrix, identity, inv
+
+# Determinants, of singular matrices too. G stands for `grad`.
+
+
+class Det(Lapack):
+    """y = det A. Along any row it is Σ Aᵢⱼ Cᵢⱼ, with the cofactors C, so dy/dA = C."""
+
+    def forward(self, a: Array) -> Array:
+        return np.linalg.det(a)
+
+    def backward(self, grad: Array, out: Array, a: Array) -> Array:
+        return grad[..., None, None] * Cofactors()(a)
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        size = draw.size(1)
+        return cls(), [draw.floats((*draw.shape(0, 1), size, size))]
+
+
+class Cofactors(Det):
+    """C = det(A) A⁻ᵀ. With A = U diag(s) Vᵀ that is ±U diag(p) Vᵀ, where pᵢ is the product of all s
+    but sᵢ, and A may be singular. The rule is det's Hessian at diag(s), which leaves out two.
+    """
+
+    def forward(self, a: Array) -> Array:
+        det = np.linalg.det(a)[..., None, None]
+        if not np.any(abs(det) < np.finfo(a.dtype).tiny):  # LU is several times faster than SVD
+            return det * np.linalg.inv(a).mT
+        u, s, vh = Svd()(a)
+        return _orientation(u, vh) * (u * _all_but_one(s)[..., None, :]) @ vh
+
+    def backward(self, grad: Array, out: Array, a: Array) -> Array:
+        (u, s, vh), is_diagonal = Svd()(a), identity(a) == 1
+        all_but_two = keep(_all_but_one(where(is_diagonal, 1, s[..., None, :])), ~is_diagonal)
+        turned = u.mT @ grad @ vh.mT
+        diagonal = all_but_two @ np.diagonal(turned, 0, -2, -1)[..., None]
+        return _orientation(u, vh) * u @ where(is_diagonal, diagonal, -all_but_two * turned.mT) @ vh
+
+
+def _orientation(u: Array, vh: Array) -> Array:
+    return np.where(Det()(u @ vh) > 0, 1, -1).astype(u.dtype)[..., None, None]
+
+
+def _all_but_one(x: Array) -> Array:
+    """Along the last axis, the product of all before a place times that of all after it."""
+
+    def before(x: Array) -> Array:
+        return cumprod(cat([np.ones_like(x[..., :1]), x[..., :-1]], -1), -1)
+
+    return before(x) * before(x[..., ::-1])[..., ::-1]
+
+
+class Slogdet(Lapack):
+    """The sign of det A, and y = ln |det A|. So dy/dA = C / det A = A⁻ᵀ."""
+
+    def forward(self, a: Array) -> Any:
+        return self.run(np.linalg.slogdet, a)
+
+    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+        return grad[1][..., None, None] * inv(a).mT
+
+
+class SignedLog(NamedTuple):
+    """A determinant, as sign · exp(logabsdet)."""
+
+    sign: Operand
+    logabsdet: Operand
+
+
+@public()
+def det(A: Operand) -> Operand:
+    """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
+    return Det()(check_matrix("det", A))
+
+
+@public()
+def slogdet(A: Operand) -> Any:
+    """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
+    return SignedLog(*Slogdet()(check_matrix("slogdet", A)))
+
+
+@public()
+def logdet(input: Operand) -> Operand:
+    """ln det, which is NaN for a negative determinant."""
+    sign, size = slogdet(input)
+    return where(sign < 0, np.nan, size)
+
+
+# What singular values give: the pseudo-inverse, and the norms of a matrix.
+
+
+class Pinv(Lapack):
+    """P = V diag(1 / s) Uᵀ, over the singular values that are `kept`. While the rank stays,
+    dP = -P dA P + P Pᵀ dAᵀ (I - A P) + (I - P A) dAᵀ Pᵀ P. The rule is the transpose of that.
+    """
+
+    unpromoted = (1,)
+
+    def forward(self, a: Array, kept: Array) -> Array:
+        u, s, vh = Svd()(a)
+        return (vh.mT * keep(1 / s[..., None, :], kept)) @ u.mT
+
+    def backward(self, grad: Array, out: Array, a: Array, kept: Array) -> Any:
+        left, right = grad.mT @ out @ out.mT, out.mT @ out @ grad.mT
+        return left - a @ (out @ left) + right - right @ out @ a - out.mT @ grad @ out.mT, None
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        _, (a,) = Svd.example(draw)
+        return cls(), [a, np.ones((1, min(a.shape[-2:])), bool)]
+
+
+def _pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
+    """The pseudo-inverse without the singular values up to max(atol, rtol · the largest)."""
+    s = svdvals(detach(check_matrix("pinv", a, square=False)))
+    atol, rtol = (x[..., None] if np.ndim(x) else x for x in (atol, rtol))
+    kept = (s > atol) & (s > rtol * s[..., :1])
+    are_numbers = isinstance(atol, int | float) and isinstance(rtol, int | float)
+    if not are_numbers or atol > 0 or rtol > max(*a.shape[-2:], 16) * np.finfo(s.dtype).eps:
+        u, s, vh = Svd(masked=True)(a)  # the rule holds only if what is cut off is 0
+        is_cut = (~kept & (denoised(s, s) != 0))[..., None, :]
+        a = a - keep(u * s[..., None, :], is_cut) @ keep(vh, is_cut.mT)
+    return Pinv()(a, kept[..., None, :])
+
+
+def pinv(
+    A: Operand,
+    rcond: Operand = None,
+    hermitian: bool = False,
+    *,
+    atol: Operand = None,
+    rtol: Operand = None,
+) -> Operand:
+    """The pseudo-inverse. Singular values up to max(atol, rtol · the largest) count as 0.
+
+    `rcond` is another name for `rtol`. The gradient is that among matrices of the same rank.
+    """
+    atol, rtol = 0 if atol is None else atol, rcond if rtol is None else rtol
+    if rtol is None:
+        rtol = (atol == 0) * max(A.shape[-2:], default=0) * float(np.finfo((A * 1.0).dtype).eps)
+    A = assumed_symmetric(check_matrix("pinv", A)) if hermitian else A
+    return _pseudo_inverse(A, atol, rtol)
+
+
+def matrix_norm(
+    A: Operand, ord: float | str = "fro", dim: Sequence[int] = (-2, -1), keepdim: bool = False
+) -> Operand:
+    """A norm of the matrices along two axes. A negative `ord` takes the smallest for the largest.
+
+    It is "fro", the sum of singular values ("nuc"), the largest of them (2), or the largest sum of
+    absolute values in a column (1) or a row (∞).
+    """
+    if A.ndim < 2 or len(dims := axes(dim, A.ndim)) != 2:
+        raise ShapeError(f"a matrix norm needs two axes, but got dim={dim} of shape {A.shape}")
+    if ord == "fro":
+        return norm(A, 2, dims, keepdim)
+    if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise ValueError(f"a matrix norm's ord is 'fro', 'nuc', ±1, ±2 or ±inf, but got {ord!r}")
+    matrices = movedim(A, dims, (-2, -1))
+    if ord in ("nuc", 2, -2):
+        sizes = svdvals(matrices)
+    else:
+        sizes = sum(abs(matrices), -2 if ord in (1, -1) else -1)
+    if isinstance(ord, str) or (ord > 0 and not sizes.shape[-1]):
+        result = sum(sizes, -1)
+    else:
+        result = (amax if ord > 0 else amin)(sizes, -1)
+    shape = [1 if i in dims else size for i, size in enumerate(A.shape)]
+    return not_a_view(reshape(result, shape)) if keepdim else result

@@ -1,0 +1,195 @@
+"""Stopping at the op where a NaN or an infinity begins, and not at the loss that it ruins."""
+
+import linecache
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import clock
+from ..engine.arrays import Array
+from ..engine.families import Elementwise
+from ..engine.graph import EAGER, Gradient, Node, Vjp
+from ..engine.history import changed_since
+from ..engine.interpreter import Observer, raw_array
+from ..engine.mode import ImmediateSwitch, mode, switch
+from ..engine.op import REGISTRY
+from ..engine.sparse import SparseGradient
+from ..engine.traits import OpTraits, as_tuple
+from ..ops.fused.cross_entropy import INFINITE_LOSS
+
+
+class AnomalyError(FloatingPointError, RuntimeError):
+    """NumPy users catch a FloatingPointError here, PyTorch users a RuntimeError."""
+
+
+class detect_anomaly(Observer):
+    """In a `with detect_anomaly():` block, the first NaN or unexpected infinity raises an error.
+
+    An infinity that you put in, as a mask's -inf, may pass from op to op. It is a fault only when
+    it turns into NaN, or when a gradient reaches it, since the result then depends on it.
+    """
+
+    def __init__(self) -> None:
+        self._calls: dict[Any, list[Any]] = {}  # of each module, since the last backward pass
+        self._first_backward = math.inf  # on the clock
+        self._went_back = False
+
+    def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
+        if self._went_back:
+            self._calls, self._went_back = {}, False
+        if running := mode.modules:  # each call of a module makes a new tuple
+            calls = self._calls.setdefault(id(running[-1]), [running])
+            if calls[-1] is not running:
+                calls.append(running)
+        result = op(*inputs)
+        for out in map(_array, as_tuple(result)):
+            if not np.isfinite(out).all():
+                given = _named(inputs)
+                if (bad := anomalies(op, out, given.values())).any():
+                    raise self._error(Node(EAGER, op, (), (), None), "gave {}", out, bad, given)
+        return result
+
+    def backward(
+        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
+    ) -> Sequence[Gradient]:
+        self._first_backward, self._went_back = min(self._first_backward, next(clock)), True
+        given = _named(node.inputs)
+        grads = as_tuple(node.dense_gradient(grad))
+        for index, (out, part) in enumerate(zip(map(_array, as_tuple(node.output)), grads)):
+            if part is not None:
+                name = "incoming gradient" + (f" {index}" if len(grads) > 1 else "")
+                given[name] = _array(part)
+                if (
+                    out.shape == given[name].shape
+                    and (bad := np.isinf(out) & (given[name] != 0)).any()
+                ):
+                    what = "gave {}, and a gradient reaches it"
+                    raise self._error(node, what, out, bad, given, INFINITE_LOSS)
+        # With create_graph a rule runs ops of its own. Only what it returns is to be judged.
+        with self.suspended():
+            results = rule(node, grad, needed)
+        for position, result in enumerate(results):
+            if result is not None:
+                if isinstance(result, SparseGradient):
+                    result = result.parts[0].values if result.parts else result.buffer
+                grad = _array(result)
+                if (bad := ~np.isfinite(grad)).any():
+                    what = f"gave input {position} a gradient of {{}}"
+                    raise self._error(node, what, grad, bad, given)
+        return results
+
+    def _error(
+        self,
+        node: Node,
+        what: str,
+        values: Array,
+        bad: Array,
+        given: dict[str, Array],
+        cure: str = "",
+    ) -> AnomalyError:
+        place = np.unravel_index(bad.argmax(), bad.shape)  # the first bad one
+        headline = f"{node.name} at {node.line} {what.format(values[place])}"
+        if bad.size > 1:
+            headline += f" at {list(map(int, place))} ({bad.sum()} of {bad.size} values)"
+        file, _, number = node.line.rpartition(":")
+        modules = [module for ref in node.modules if (module := ref()) is not None]
+        weights = [pair for module in reversed(modules) for pair in module.named_parameters()]
+        names = {id(raw_array(weight)): f" ({name})" for name, weight in weights}
+        here = given
+        if isinstance(node.op, Elementwise) or type(node.op) not in REGISTRY:  # a user's op may be
+            here = {name: _at(x, place, values.shape) for name, x in given.items()}
+        details = [
+            linecache.getline(file, int(number)).strip(),
+            f"inside {_path(modules)}{self._which_call(node)}" if modules else "",
+            *(f"{n}{names.get(id(x), '')}: {_describe(x, here[n])}" for n, x in given.items()),
+        ]
+        arrays = [*given.values(), *(_array(weight) for _, weight in weights)]
+        has_stepped = any(changed_since(array, self._first_backward) for array in arrays)
+        lines = [headline, *(f"    {line}" for line in details if line)]
+        lines.append(cure or _cure(node.op, values[place], given, here, has_stepped))
+        return AnomalyError("\n".join(lines).rstrip())
+
+    def _which_call(self, node: Node) -> str:
+        calls = enumerate(self._calls.get(id(node.modules[-1]), ()), 1)
+        return next((f", call {number}" for number, call in calls if call is node.modules), "")
+
+
+def _path(modules: list[Any]) -> str:
+    """The innermost module's path from the outermost one that holds it, and its class."""
+    for outer in modules[:-1]:
+        for path, module in outer.named_modules(prefix=type(outer).__name__):
+            if module is modules[-1]:
+                return f"{path} ({type(module).__name__})"
+    return " > ".join(type(module).__name__ for module in modules)
+
+
+def _array(value: Any) -> Array:
+    return np.asarray(raw_array(value))
+
+
+def _named(inputs: Sequence[Any]) -> dict[str, Array]:
+    return {f"input {i}": _array(x) for i, x in enumerate(inputs) if x is not None}
+
+
+def anomalies(op: OpTraits, out: Array, inputs: Iterable[Array]) -> Array:
+    """Where the output is NaN, or is infinite although no input was."""
+    new = np.isinf(out) & (not np.isinf(getattr(op, "padding_value", 0)))
+    for x in inputs if op.passes_infinities else ():
+        # An elementwise op can blow up in one place while a mask's infinity passes in another.
+        is_local = isinstance(op, Elementwise) and _fits(x, out.shape)
+        new = new & ~(np.isinf(x) if is_local else np.isinf(x).any())
+    return new | np.isnan(out)
+
+
+def _at(x: Array, place: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
+    """x's element in that place if x broadcasts to the shape, or else all of x."""
+    return np.broadcast_to(x, shape)[place] if _fits(x, shape) else x
+
+
+def _fits(x: Array, shape: tuple[int, ...]) -> bool:
+    return x.ndim <= len(shape) and all(n in (1, m) for n, m in zip(x.shape[::-1], shape[::-1]))
+
+
+def _describe(x: Array, here: Array) -> str:
+    if x.size == 1:
+        return f"{x.item():.4g}"
+    parts = [f"{float(here):.4g} there"] if here.ndim == 0 else []
+    parts.append(f"shape {x.shape}")
+    if (finite := x[np.isfinite(x)]).size:
+        parts.append(f"from {float(finite.min()):.4g} to {float(finite.max()):.4g}")
+    counts = {"nan": np.isnan(x).sum(), "inf": (x == np.inf).sum(), "-inf": (x == -np.inf).sum()}
+    return ", ".join(parts + [f"{count} of them {kind}" for kind, count in counts.items() if count])
+
+
+def _cure(
+    op: OpTraits, value: float, given: dict[str, Array], here: dict[str, Array], has_stepped: bool
+) -> str:
+    if any(np.isnan(x).any() for x in given.values()):
+        weights = "the weights after the optimizer's last step" if has_stepped else "the weights"
+        return (
+            f"The NaN came in from outside: look at the data, {weights}, any hooks, and code that "
+            "ran before this block."
+        )
+    if any(np.isinf(x).any() for x in here.values()) and op.hint != INFINITE_LOSS:
+        return (
+            "An infinity came in, and 0 * inf and inf - inf are NaN. If it is a mask, apply it "
+            "with masked_fill, as the last step before softmax. If not, look at the data."
+        )
+    cure = (
+        "lower the learning rate or clip gradients" if has_stepped else "start from smaller weights"
+    )
+    overflow = f"If the inputs are huge, scale the data, or {cure}."
+    return op.hint or (overflow if np.isinf(value) else "")
+
+
+class _AnomalySwitch(ImmediateSwitch):
+    def new_value(self, old: tuple[object, ...]) -> object:
+        others = [x for x in old if not isinstance(x, detect_anomaly)]
+        return (detect_anomaly(), *others) if self.value else tuple(others)
+
+
+def set_detect_anomaly(mode: bool) -> switch:
+    """Turn `detect_anomaly` on or off: from now on, or for a `with` block."""
+    return _AnomalySwitch("interpreters", mode)
