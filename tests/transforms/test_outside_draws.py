@@ -56,3 +56,29 @@ def test_our_generators_and_a_users_op_draw_for_each_example():
         assert len(set(tg.vmap(f, randomness="different")(tg.zeros(3)).tolist())) == 3
     with pytest.raises(RuntimeError, match="same draw"):
         tg.vmap(lambda v: Jitter()(v + np.random.rand()), randomness="different")(tg.zeros(3))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [np.random.randn, random.gauss, LEGACY.randn, PYTHONS.gauss, np.random.rand, random.random]
+    + [
+        np.random.Generator(bits(0)).random
+        for bits in (np.random.MT19937, np.random.Philox, np.random.SFC64)
+    ],
+)
+def test_every_draw_is_seen(draw):
+    """That includes the second normal number of a pair, and a draw that refills the 624 words."""
+    for _ in range(320):
+        with pytest.raises(RuntimeError, match="same draw"):
+            tg.vmap(lambda v: v + draw())(tg.zeros(3))
+
+
+def test_the_search_ends_in_a_long_or_circular_structure():
+    chain = []
+    for _ in range(50_000):
+        chain = [chain]
+    circle = {"rng": np.random.default_rng(0), "chain": chain}
+    circle["self"] = circle
+    assert tg.vmap(lambda v: v + len(circle))(tg.zeros(2)).tolist() == [3, 3]
+    with pytest.raises(RuntimeError, match="same draw"):
+        tg.vmap(lambda v: v + circle["rng"].random())(tg.zeros(2))

@@ -21,7 +21,7 @@ from ..engine.tensor import Tensor
 from ..engine.traits import OpTraits, Saved, map_outputs
 from ..engine.trees import map_plain, map_tree
 from ..ops.shape import stack
-from .outside_draws import OutsideDraws
+from .outside_draws import DrawDetector
 
 
 class BatchInterpreter(Interpreter):
@@ -30,7 +30,7 @@ class BatchInterpreter(Interpreter):
     name, batch_axes, allows_inspection = "vmap", 1, False
 
     def __init__(
-        self, size: int, randomness: str = "error", draws: OutsideDraws | None = None
+        self, size: int, randomness: str = "error", draws: DrawDetector | None = None
     ) -> None:
         super().__init__()
         self.size, self.randomness, self.draws = size, randomness, draws
@@ -41,7 +41,7 @@ class BatchInterpreter(Interpreter):
         batched = [self.traces(x) for x in inputs]
         values = [unwrapped(self.unwrap(x)) for x in inputs]
         # A user's op gets the examples themselves, so it can draw for each of them.
-        allowed = self.draws.allowed() if self.draws and not op._is_pure else nullcontext()
+        allowed = self.draws.draws_allowed() if self.draws and not op._is_pure else nullcontext()
         with self.suspended(), allowed:
             result = (
                 op.batch(self.size, batched, *values) if hasattr(op, "batch") else NotImplemented

@@ -18,7 +18,7 @@ from ..engine.trees import Tree, leaves, map_tree
 from ..numpy_api.promotion import only_arrays
 from ..ops.shape import cat, movedim
 from .batch import BatchInterpreter, has_axes
-from .outside_draws import OutsideDraws
+from .outside_draws import DrawDetector
 
 RANDOMNESS = "error", "different", "same"
 
@@ -79,11 +79,11 @@ def vmap(
         size = _batch_size(mapped)
         if chunk_size and size > chunk_size:
             return _in_chunks(batched, args, kwargs, dims, out_dims, range(0, size, chunk_size))
-        draws = None if randomness == "same" else OutsideDraws(func, args, kwargs)
+        draws = None if randomness == "same" else DrawDetector(func, *args, *kwargs.values())
         with BatchInterpreter(size, randomness, draws) as level:
             result = func(*map_tree(wrap, args, dims), **kwargs)
             if draws:
-                draws.refuse()
+                draws.check()
             return map_tree(unwrap, result, _spread("out_dims", out_dims, result))
 
     return batched

@@ -1,22 +1,43 @@
-"""Random numbers from NumPy or Python inside `vmap`, which all examples would share."""
+"""Detects random numbers that a function draws from NumPy or from `random` inside `vmap`.
+
+`vmap` calls the function once, so all examples would get the same draw. No op is involved in such
+a draw. So we compare the state of each generator before and after the call.
+"""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import ctypes
+import functools
+import pickle
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
-from .surroundings import Surroundings
+import numpy as np
+
+from ..engine.interpreter import Tracer
+
+_MAX_OBJECTS = 10_000  # the search for generators stops after this many objects
+_LIBRARIES = {"tinygrad_edu", "numpy", "scipy", *sys.stdlib_module_names}
+_HOLD_NO_GENERATOR = int, float, str, type(None), np.ndarray, Tracer
+# A function such as `np.random.rand` is a method of its module's global generator.
+_GLOBAL_GENERATORS = [getattr(f, "__self__", None) for f in (random.random, np.random.rand)]
 
 
-class OutsideDraws:
-    """Watches the global random streams, and those that the given objects refer to."""
+class DrawDetector:
+    """Watches the two global generators, and the generators that the given objects refer to."""
 
-    def __init__(self, *roots: Any) -> None:
-        self.read_states = Surroundings([("", roots)], copies_arrays=False).random_states
-        self.states = self.read_states()
+    def __init__(self, *roots: object) -> None:
+        self.generators = _GLOBAL_GENERATORS + _find_generators(roots)
+        self.states = self._read_states()
 
-    def refuse(self) -> None:
-        """Raise if a stream has moved."""
-        if self.read_states() != self.states:
+    def _read_states(self) -> list[object]:
+        return list(map(_state, self.generators))
+
+    def check(self) -> None:
+        """Raise if the state of a generator has changed."""
+        if self._read_states() != self.states:
             raise RuntimeError(
                 "vmap: the function drew from NumPy's or Python's random numbers, so all examples "
                 "got the same draw. For each to get its own, use tg.rand or tg.randn with "
@@ -25,8 +46,104 @@ class OutsideDraws:
             )
 
     @contextlib.contextmanager
-    def allowed(self) -> Iterator[None]:
-        """A block that sees each example by itself, and so may draw."""
-        self.refuse()
+    def draws_allowed(self) -> Iterator[None]:
+        """A block for code that handles each example separately, and so may draw."""
+        self.check()
         yield
-        self.states = self.read_states()
+        self.states = self._read_states()
+
+
+def _state(generator: object) -> object:
+    """A value that changes whenever the generator gives a number.
+
+    The two older kinds of generator make normal numbers in pairs, and keep the second for the next
+    call. That number is part of their state.
+    """
+    if isinstance(generator, random.Random):
+        return _c_fields(generator, random.Random.__mro__[1]), vars(generator).get("gauss_next")
+    if isinstance(generator, np.random.RandomState):
+        return _c_fields(generator, np.random.RandomState), _state(generator._bit_generator)
+    if isinstance(generator, np.random.MT19937):
+        return _c_fields(generator, np.random.MT19937)
+    if isinstance(generator, np.random.Generator):
+        return _state(generator.bit_generator)
+    assert isinstance(generator, np.random.BitGenerator)
+    return pickle.dumps(generator.state)  # as bytes, because == cannot compare the arrays in it
+
+
+def _c_fields(instance: object, cls: type) -> bytes:
+    """A copy of the memory in which a class that is written in C keeps an instance's fields.
+
+    The global generators keep 624 integers there. Their own methods take longer to list those than
+    a whole call of `vmap` takes. In CPython, an object's id is its address.
+    """
+    header = object.__basicsize__
+    return ctypes.string_at(id(instance) + header, cls.__basicsize__ - header)
+
+
+def _find_generators(roots: Iterable[object]) -> list[object]:
+    """A breadth-first search through the objects that the roots refer to."""
+    generators: list[object] = []
+    queue, seen = list(roots), set()
+    for x in queue:  # the queue grows during the loop
+        if id(x) in seen or isinstance(x, _HOLD_NO_GENERATOR):
+            continue
+        seen.add(id(x))
+        if isinstance(x, (np.random.Generator, np.random.RandomState, random.Random)):
+            generators.append(x)
+        elif len(queue) < _MAX_OBJECTS:
+            queue += _references(x)
+    return generators
+
+
+def _references(x: object) -> Iterable[object]:
+    """The objects that code can reach from x in one step."""
+    if isinstance(x, FunctionType):
+        return _variables(x)
+    if isinstance(x, (dict, list, tuple)):
+        return islice(x.values() if isinstance(x, dict) else x, _MAX_OBJECTS)
+    if isinstance(x, MethodType):
+        return x.__func__, x.__self__
+    if isinstance(x, BuiltinMethodType):
+        return (x.__self__,)
+    if isinstance(x, functools.partial):
+        return x.func, x.args, x.keywords
+    if isinstance(x, type):
+        return () if _is_library(x.__module__) else (*vars(x).values(), *x.__bases__)
+    # Of a library's objects we enter only our modules and ops, which may hold the user's code.
+    is_container = type(x) is SimpleNamespace or any(
+        hasattr(type(x), method) for method in ("forward", "named_parameters")
+    )
+    if is_container or not _is_library(type(x).__module__):
+        return *getattr(x, "__dict__", {}).values(), type(x)
+    return ()
+
+
+def _variables(f: FunctionType) -> list[object]:
+    """The values of a function's defaults, and of the outer and global variables that it names."""
+    values: list[object] = [f.__defaults__, f.__kwdefaults__]
+    for cell in f.__closure__ or ():
+        with contextlib.suppress(ValueError):  # the variable has no value yet
+            values.append(cell.cell_contents)
+    if _is_library(f.__globals__.get("__name__")):
+        return values
+    names, namespaces = _names_in(f.__code__), [f.__globals__]
+    for namespace in namespaces:  # an imported file adds its own, for code such as `config.rng`
+        for value in [namespace[name] for name in names if name in namespace]:
+            if not isinstance(value, ModuleType):
+                values.append(value)
+            elif not (_is_library(value.__name__) or any(vars(value) is n for n in namespaces)):
+                namespaces.append(vars(value))
+    return values
+
+
+@functools.cache
+def _is_library(module_name: str | None) -> bool:
+    return str(module_name).partition(".")[0] in _LIBRARIES
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> list[str]:
+    """The global names and attribute names in some code, and in the functions defined in it."""
+    inner = [name for x in code.co_consts if type(x) is CodeType for name in _names_in(x)]
+    return [*code.co_names, *inner]
