@@ -28,10 +28,11 @@ class Predictor(Protocol):
 
 
 class ModelPredictor:
-    """The `Predictor` that calls `model(tokens, *given)`, and takes the last position's logits.
+    """A `Predictor` that calls `model(tokens, *given)` and takes the last position's logits.
 
-    A model with an argument `cache` gets a `KVCache`, and only the new tokens. Each of `given`,
-    such as an encoder's output, has a row for each sequence. It sees the last `context` tokens.
+    If the model has an argument `cache`, it gets a `KVCache` and only the new tokens. `given` holds
+    the model's other inputs, such as an encoder's output, with one row for each sequence. The model
+    sees only the last `context` tokens.
     """
 
     def __init__(self, model: Model, *given: Tensor, context: int | None = None) -> None:
@@ -58,8 +59,8 @@ class ModelPredictor:
                 f"the cache holds {self.cache.length} positions after {self.window.shape[1]} "
                 "tokens: each attention layer must call cache.append(self, k, v) once a step"
             )
-        fitting = [(len(tokens), time) for time in (1, tokens.shape[1], self.window.shape[1])]
-        if not isinstance(logits, Tensor) or tuple(logits.shape)[:-1] not in fitting:
+        valid_shapes = [(len(tokens), time) for time in (1, tokens.shape[1], self.window.shape[1])]
+        if not isinstance(logits, Tensor) or tuple(logits.shape)[:-1] not in valid_shapes:
             found = logits.shape if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
             raise ValueError(f"the model must return logits (rows, time, vocabulary), not {found}")
         return logits[:, -1]
@@ -72,7 +73,10 @@ class ModelPredictor:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """A continuation of one prompt. It links to the one before it, so beams share their prefix."""
+    """A continuation of one prompt.
+
+    It stores its last token and a link to the previous hypothesis, so beams share their prefix.
+    """
 
     prompt: int  # which prompt it continues
     previous: "Hypothesis | None" = field(default=None, repr=False)
@@ -91,40 +95,41 @@ class Hypothesis:
         return tokens[::-1]
 
 
-# Given the live hypotheses and their next tokens' log-probabilities, pick (row, token) pairs.
+# A function that picks (row, token) pairs. It gets the unfinished hypotheses, one for each row, and
+# the log-probabilities of their next tokens.
 Choice = Callable[[list[Hypothesis], NDArray[np.floating]], Iterable[tuple[int, int]]]
 
 
 @tg.no_grad()
 def _decode(
-    given: Predictor | Model,
+    model: Predictor | Model,
     prompts: Tensor,
     choose: Choice,
     limits: Sequence[int],
     end: int | None,
 ) -> Iterator[Hypothesis]:
-    """The loop of both sampling and beam search. It yields each hypothesis as it is made."""
-    predictor = cast(Predictor, given) if hasattr(given, "feed") else ModelPredictor(given)
+    """Run the loop that sampling and beam search share, and yield each new hypothesis."""
+    predictor = cast(Predictor, model) if hasattr(model, "feed") else ModelPredictor(model)
     if prompts.ndim != 2:
         raise ValueError(f"the prompts must be (rows, time), but have shape {prompts.shape}")
-    live, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
-    while live:
+    active, tokens = [Hypothesis(prompt) for prompt in range(len(prompts))], prompts
+    while active:
         log_probabilities = tg.log_softmax(predictor.feed(tokens), -1).numpy()
         if np.isnan(log_probabilities).any():
             raise FloatingPointError("the model's logits are NaN: its weights are damaged")
         rows, survivors = [], []
-        for row, token in choose(live, log_probabilities):
-            old = live[row]
-            total = old.log_probability + float(log_probabilities[row, token])
-            finished = token == end or old.length + 1 >= limits[old.prompt]
-            new = Hypothesis(old.prompt, old, token, old.length + 1, total, finished)
-            yield new
+        for row, token in choose(active, log_probabilities):
+            parent = active[row]
+            total = parent.log_probability + float(log_probabilities[row, token])
+            finished = token == end or parent.length + 1 >= limits[parent.prompt]
+            child = Hypothesis(parent.prompt, parent, token, parent.length + 1, total, finished)
+            yield child
             if not finished:
                 rows.append(row)
-                survivors.append(new)
-        if rows and rows != list(range(len(live))):
+                survivors.append(child)
+        if rows and rows != list(range(len(active))):
             predictor.select(np.array(rows))
-        live, tokens = survivors, tg.tensor([[new.token] for new in survivors])
+        active, tokens = survivors, tg.tensor([[child.token] for child in survivors])
 
 
 def sample(
@@ -137,15 +142,17 @@ def sample(
     top_p: float = 1.0,
     end: int | None = None,
 ) -> Iterator[int]:
-    """Draw up to `count` tokens that follow the prompt, and yield each as it comes.
+    """Sample up to `count` tokens that follow the prompt, and yield them one by one.
 
-    Temperature 0 takes the likeliest token. Otherwise the draw is among the `top_k` likeliest,
-    and of those among the fewest whose probabilities add up to `top_p`.
-    Here and in `beam_search`, a model in place of the predictor means `ModelPredictor(model)`.
-    To go past the context of one of our models, pass its `predictor()`.
+    Temperature 0 always takes the most likely token (greedy decoding). Otherwise only the `top_k`
+    most likely tokens are kept. Of those, only the smallest set whose probabilities add up to
+    `top_p` is kept (nucleus sampling), and the token is drawn from that set.
+
+    Here and in `beam_search`, you may pass a model, which is wrapped in a `ModelPredictor`. To
+    generate more tokens than fit in the context of one of our models, pass its `predictor()`.
     """
-    made = draw(predictor, prompt, count, temperature, top_k, top_p, end)
-    return (hypothesis.token for hypothesis in made)
+    hypotheses = draw(predictor, prompt, count, temperature, top_k, top_p, end)
+    return (hypothesis.token for hypothesis in hypotheses)
 
 
 def draw(
@@ -158,18 +165,18 @@ def draw(
     end: int | None = None,
 ) -> Iterator[Hypothesis]:
     """Like `sample`, but yield hypotheses, which also give the log-probability of the text."""
-    for name, value, expected, fits in (
+    for name, value, expected, is_valid in (
         ("the prompt's length", len(prompt), "1 or more", len(prompt) > 0),
         ("the number of tokens", count, "0 or more", count >= 0),
         ("the temperature", temperature, "0 or more", 0 <= temperature < math.inf),
         ("top-k", top_k, "1 or more", top_k is None or top_k > 0),
         ("top-p", top_p, "above 0 and at most 1", 0 < top_p <= 1),
     ):
-        if not fits:
+        if not is_valid:
             raise ValueError(f"{name} must be {expected}, but got {value}")
 
     def choose(
-        live: list[Hypothesis], log_probabilities: NDArray[np.floating]
+        active: list[Hypothesis], log_probabilities: NDArray[np.floating]
     ) -> list[tuple[int, int]]:
         (row,) = log_probabilities
         if temperature == 0:
@@ -193,11 +200,14 @@ def beam_search(
     width: int = 4,
     length_penalty: float = 1.0,
 ) -> list[list[Hypothesis]]:
-    """For each row of `prompts`, up to `width` likely continuations, the best first.
+    """Return up to `width` likely continuations of each row of `prompts`, the best first.
 
-    Each step keeps a prompt's likeliest continuations. One that reaches `end`, or the `limit` of
-    tokens (one number, or one for each prompt), is finished, and the beam narrows by one.
-    They are ranked by log-probability / length ** length_penalty. Width 1 is greedy decoding.
+    Each step keeps the most likely continuations of each prompt. A continuation is finished when it
+    reaches the token `end`, or has `limit` tokens. The beam then becomes narrower by one. `limit`
+    is one number, or one number for each prompt.
+
+    The results are ranked by log-probability / length ** length_penalty. A width of 1 is greedy
+    decoding.
     """
     if width < 1:
         raise ValueError(f"the beam's width must be 1 or more, but got {width}")
@@ -205,16 +215,18 @@ def beam_search(
         raise ValueError(f"the length penalty must be from 0 to 10, but got {length_penalty}")
     finished: list[list[Hypothesis]] = [[] for _ in range(len(prompts))]
 
-    def best(
-        live: list[Hypothesis], log_probabilities: NDArray[np.floating]
+    def choose_best(
+        active: list[Hypothesis], log_probabilities: NDArray[np.floating]
     ) -> list[tuple[int, int]]:
-        totals = log_probabilities + np.array([[beam.log_probability] for beam in live], np.float32)
+        totals = log_probabilities + np.array(
+            [[beam.log_probability] for beam in active], np.float32
+        )
         chosen = []
-        for prompt, group in groupby(range(len(live)), lambda row: live[row].prompt):
+        for prompt, group in groupby(range(len(active)), lambda row: active[row].prompt):
             rows = list(group)
             candidates = totals[rows].ravel()
-            places = min(width - len(finished[prompt]), candidates.size)
-            for winner in np.argpartition(candidates, -places)[-places:].tolist():
+            beam_width = min(width - len(finished[prompt]), candidates.size)
+            for winner in np.argpartition(candidates, -beam_width)[-beam_width:].tolist():
                 if candidates[winner] > -math.inf:
                     beam, token = divmod(winner, totals.shape[1])
                     chosen.append((rows[beam], token))
@@ -222,7 +234,7 @@ def beam_search(
 
     if min(limits := np.broadcast_to(limit, len(prompts)).tolist(), default=1) < 1:
         raise ValueError(f"the limit must be 1 token or more, but got {limit}")
-    for hypothesis in _decode(predictor, prompts, best, limits, end):
+    for hypothesis in _decode(predictor, prompts, choose_best, limits, end):
         if hypothesis.finished:
             finished[hypothesis.prompt].append(hypothesis)
     return [

@@ -1,8 +1,8 @@
-"""The one training loop.
+"""The training loop that all tasks use.
 
-A step's batch and its dropout masks depend only on the seed and the step's number. So that
-number is all the random state and data position that a checkpoint needs. Several workers divide
-the same batch, and each draws masks of its own.
+A step's batch and its dropout masks depend only on the seed and the step number. So a checkpoint
+needs to store neither the random state nor the position in the data. With several workers, each
+takes a shard of the same batch and draws its own dropout masks.
 """
 
 import contextlib
@@ -26,10 +26,12 @@ Batch = TypeVar("Batch")
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW, with a rate that rises for `warmup` steps and then falls along a cosine to 0.
+    """The hyperparameters of training with AdamW.
 
-    With `muon`, Muon updates the hidden matrices. It learns more from each step, but its own work
-    on a step pays only for large batches.
+    The learning rate rises to `rate` for `warmup` steps, and then falls along a cosine to 0.
+
+    With `muon`, the Muon optimizer updates the hidden layers' weight matrices. It learns more from
+    each step, but its update is slower, so it saves time only with large batches.
     """
 
     steps: int
@@ -43,7 +45,7 @@ class Recipe:
 
 
 class Measurement(NamedTuple):
-    """What a step saw."""
+    """The loss, learning rate and gradient norm of one training step."""
 
     step: int
     loss: float
@@ -54,25 +56,27 @@ class Measurement(NamedTuple):
 class Trainer:
     """Trains a model on `loss_at(step)`, the loss of that step's batch.
 
-    In a process group each worker gives the loss of its own share, and their mean is what counts.
+    With several workers, each computes the loss of its own shard of the batch. The mean of their
+    losses is minimized.
     """
 
     def __init__(self, model: nn.Module, loss_at: Callable[[int], Tensor], recipe: Recipe) -> None:
         self.model, self.loss_at, self.recipe = model, loss_at, recipe
-        self.step = 0  # how many are done
+        self.step = 0  # the number of steps taken so far
         workers.copy_first(model)
         self.parameters = list(model.parameters())
         self.optimizers = _optimizers(model, recipe)
-        warmup = min(recipe.warmup, recipe.steps // 4)  # a short run must still reach its rate
+        # A short run must still reach the peak learning rate.
+        warmup = min(recipe.warmup, recipe.steps // 4)
         factor = optim.lr_scheduler.warmup_cosine(warmup, recipe.steps)
         self.schedules = [optim.lr_scheduler.LambdaLR(each, factor) for each in self.optimizers]
 
     def take_step(self) -> Measurement:
-        """Forward, backward, and one update of the weights."""
+        """Run the forward pass and the backward pass, and update the weights once."""
         self.model.train()
         self.model.zero_grad()
-        stream = self.step * workers.count() + workers.rank() + 1
-        with tg.seeded((self.recipe.seed << 32) + stream):
+        random_stream = self.step * workers.count() + workers.rank() + 1
+        with tg.seeded((self.recipe.seed << 32) + random_stream):
             loss = self.loss_at(self.step)
             loss.backward()
         if workers.count() > 1:
@@ -81,12 +85,12 @@ class Trainer:
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm).item()
         self.require_finite("loss", mean_loss)
         self.require_finite("gradient", norm)
-        rate = self.optimizers[0].param_groups[0]["lr"]
+        learning_rate = self.optimizers[0].param_groups[0]["lr"]
         for optimizer, schedule in zip(self.optimizers, self.schedules):
             optimizer.step()
             schedule.step()
         self.step += 1
-        return Measurement(self.step, mean_loss, rate, norm)
+        return Measurement(self.step, mean_loss, learning_rate, norm)
 
     def steps(self, label: str | None = None) -> Generator[Measurement, None, None]:
         """Take the remaining steps. With a label, a terminal shows a progress bar."""
@@ -113,33 +117,36 @@ class Trainer:
             )
 
     def state_dict(self) -> dict[str, Any]:
-        """All that it takes to go on from here."""
-        states = {name: part.state_dict() for name, part in self._parts().items()}
+        """Return everything that is needed to resume training from this step."""
+        states = {name: part.state_dict() for name, part in self._stateful_parts().items()}
         return {"step": self.step, **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a `state_dict`. If the recipe has more steps now, the rate follows it."""
-        for name, part in self._parts().items():
+        """Resume from a `state_dict`.
+
+        If the recipe has more steps now, the schedule is stretched.
+        """
+        for name, part in self._stateful_parts().items():
             part.load_state_dict(state[name])
         self.step = state["step"]
         for optimizer, schedule in zip(self.optimizers, self.schedules):
-            for group, rate in zip(optimizer.param_groups, schedule.get_lr()):
-                group["lr"] = rate  # the stored rate is 0 at the end of a run
+            for group, learning_rate in zip(optimizer.param_groups, schedule.get_lr()):
+                group["lr"] = learning_rate  # the stored one is 0 at the end of a run
 
-    def _parts(self) -> dict[str, Any]:
+    def _stateful_parts(self) -> dict[str, Any]:
         optimizers = dict(zip(("optimizer", "muon"), self.optimizers))
         schedules = dict(zip(("schedule", "muon_schedule"), self.schedules))
         return {"model": self.model, **optimizers, **schedules}
 
 
 def _optimizers(model: nn.Module, recipe: Recipe) -> list[optim.Optimizer]:
-    """AdamW, and then Muon if it has any work."""
-    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    """Return AdamW, followed by Muon if there are matrices for it to update."""
+    embeddings = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     hidden, decaying, vectors = [], [], []
     for parameter in model.parameters():
-        if parameter.ndim <= 1:  # biases and norms' scales do not decay
+        if parameter.ndim <= 1:  # biases and norm weights get no weight decay
             vectors.append(parameter)
-        elif recipe.muon and parameter.ndim == 2 and parameter not in tables:
+        elif recipe.muon and parameter.ndim == 2 and parameter not in embeddings:
             hidden.append(parameter)
         else:
             decaying.append(parameter)
@@ -154,9 +161,10 @@ def _optimizers(model: nn.Module, recipe: Recipe) -> list[optim.Optimizer]:
 def in_epochs(
     shuffle: Callable[[np.random.Generator], Sequence[Batch]], seed: int
 ) -> tuple[Callable[[int], Batch], int]:
-    """A function from a step to its batch, and the number of steps in an epoch.
+    """Return a function that gives the batch of a step, and the number of steps in an epoch.
 
-    `shuffle` deals all the data into batches, always equally many, and is called once an epoch.
+    `shuffle` is called once per epoch. It splits all the data into batches, and must always return
+    the same number of them.
     """
 
     @functools.lru_cache(maxsize=1)
@@ -168,6 +176,6 @@ def in_epochs(
 
 
 def tell(message: str) -> None:
-    """Write to standard error, above any progress bar. Work goes on if nobody is reading."""
+    """Write to standard error, above any progress bar. Ignore a closed stream."""
     with contextlib.suppress(OSError):  # a closed pipe or terminal
         tqdm.write(message, file=sys.stderr)

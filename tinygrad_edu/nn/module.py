@@ -24,25 +24,28 @@ T = TypeVar("T")
 
 
 class IncompatibleKeys(NamedTuple):
-    """What `load_state_dict` did not find, and what it had no place for."""
+    """The keys that the state dict lacks, and the keys that the module does not have."""
 
     missing_keys: list[str]
     unexpected_keys: list[str]
 
 
 class Module:
-    """A layer or a model: set its parts as attributes in `__init__`, and write `forward`.
+    """The base class of layers and models.
 
-    The parts are ordinary attributes, so reading one costs nothing extra. The methods that list
+    Set the parameters, buffers and submodules as attributes in `__init__`, and write `forward`.
+
+    These "parts" are ordinary attributes, so reading one costs nothing extra. The methods that list
     them look through `vars(self)`, which keeps the order in which they were set.
     """
 
     training = True
-    _persistent: Mapping[str, bool] = {}  # by name, whether the buffer goes in the state dict
-    _places: frozenset[str] = frozenset()  # of parts that are None for now, and keep their turn
+    _persistent: Mapping[str, bool] = {}  # for each buffer, whether it is in the state dict
+    # The names of parts that are None for now. They keep their position in the order of parts.
+    _reserved_names: frozenset[str] = frozenset()
     _hooks: tuple[Hook, ...] = ()
 
-    # PyTorch keeps the parts in these three dicts, which programs reach into.
+    # PyTorch keeps the parts in these three dicts, and some programs use them directly.
     _parameters = property(lambda self: Parts(self, Parameter))
     _modules = property(lambda self: Parts(self, Module))
     _buffers = property(lambda self: Parts(self, Tensor))
@@ -51,12 +54,12 @@ class Module:
         self.training = True
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """What calling the module computes."""
+        """Compute the module's output. Every subclass defines this method."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         outer = mode.modules
-        mode.modules = (*outer, weakref.ref(self))  # so that a picture can group ops by module
+        mode.modules = (*outer, weakref.ref(self))  # so a graph drawing can group ops by module
         try:
             if self._hooks:
                 return forward_with_hooks(self, args, kwargs)
@@ -65,20 +68,22 @@ class Module:
             mode.modules = outer
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Refuse a replacement that would silently drop a part out of training or saving."""
+        """Refuse an assignment that would silently remove a part from training or saving."""
         was_part = isinstance(vars(self).get(name), Parameter | Module)
         for kind in (
             (Parameter, Module, Tensor) if name in self._persistent else (Parameter, Module)
         ):
             if isinstance(vars(self).get(name), kind) and not isinstance(value, kind | None):
                 raise TypeError(
-                    f"{type(self).__name__}.{name} is a {kind.__name__}, so it takes another or "
-                    f"None, but got {type(value).__name__}"
+                    f"{type(self).__name__}.{name} is a {kind.__name__}, so it must be set to "
+                    f"a {kind.__name__} or None, but got {type(value).__name__}"
                 )
         if was_part and value is None:
-            self._places |= {name}
-        elif isinstance(value, Parameter | Module) and not (was_part or name in self._places):
-            vars(self).pop(name, None)  # parts are in the order in which they became parts
+            self._reserved_names |= {name}
+        elif isinstance(value, Parameter | Module) and not (
+            was_part or name in self._reserved_names
+        ):
+            vars(self).pop(name, None)  # a new part goes to the end of the order
         super().__setattr__(name, value)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -98,63 +103,71 @@ class Module:
     def _own_buffers(self) -> list[tuple[str, Tensor]]:
         return [(name, tensor) for name, tensor in self._own(Tensor) if name in self._persistent]
 
-    def _bare(self) -> Module:
-        """This module without any transform, such as `checkpoint`, around it."""
+    def _unwrapped(self) -> Module:
+        """Return this module without any transform, such as `checkpoint`, around it."""
         return self
 
     def _children(self) -> list[tuple[str, Module]]:
-        """The modules among the attributes.
+        """Return the attributes that are modules, with their names.
 
         `self.fast = program(self.block)` is only another way to call the block, so it is left out.
         """
         children = self._own(Module)
-        listed = {id(self._bare()), *(id(child) for _, child in children)}
-        return [(n, m) for n, m in children if m._bare() is m or id(m._bare()) not in listed]
+        listed = {id(self._unwrapped()), *(id(child) for _, child in children)}
+        return [
+            (n, m) for n, m in children if m._unwrapped() is m or id(m._unwrapped()) not in listed
+        ]
 
     def _walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
-        """This module and all below it, by dotted path. A shared one comes once for each path."""
+        """Yield this module and all its submodules. A shared one appears once for each path."""
         yield path, self
         for name, child in self._children():
             yield from child._walk(_join(path, name))
 
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
-        """This module and all below it, each once, with their dotted names."""
-        return _once(self._walk(prefix))
+        """Yield this module and all its submodules, each once, with their dotted names."""
+        return _unique(self._walk(prefix))
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
-        """The modules that are attributes of this one, each once, with their names."""
-        return _once(self._children())
+        """Yield the direct submodules, each once, with their names."""
+        return _unique(self._children())
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Each parameter with its dotted name. A tied weight comes once, by its first name."""
+        """Yield each parameter with its dotted name.
+
+        A tied weight appears once, by its first name.
+        """
         owners = self._walk(prefix) if recurse else [(prefix, self)]
-        return _once((_join(path, n), p) for path, m in owners for n, p in m._own(Parameter))
+        return _unique((_join(path, n), p) for path, m in owners for n, p in m._own(Parameter))
 
     def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
-        """Each buffer once, with its dotted name."""
+        """Yield each buffer once, with its dotted name."""
         owners = self._walk(prefix) if recurse else [(prefix, self)]
-        return _once((_join(path, n), b) for path, m in owners for n, b in m._own_buffers())
+        return _unique((_join(path, n), b) for path, m in owners for n, b in m._own_buffers())
 
     def modules(self) -> Iterator[Module]:
-        """`named_modules`, without the names."""
+        """Yield this module and all its submodules, each once."""
         return (module for _, module in self.named_modules())
 
     def children(self) -> Iterator[Module]:
-        """`named_children`, without the names."""
+        """Yield the direct submodules, each once."""
         return (child for _, child in self.named_children())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """`named_parameters`, without the names: what an optimizer takes."""
+        """Yield each parameter once. Pass the result to an optimizer."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
-        """`named_buffers`, without the names."""
+        """Yield each buffer once."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` here and below, which turns dropout on. It does not affect recording."""
+        """Put this module and its submodules in training mode, which turns dropout on.
+
+        This does not change whether gradients are recorded.
+        """
         if not isinstance(mode, bool):
             raise ValueError(f"train: expected True or False, but got {type(mode).__name__}")
         self.training = mode
@@ -163,17 +176,17 @@ class Module:
         return self
 
     def eval(self) -> Self:
-        """`train(False)`."""
+        """Switch to evaluation mode, which turns dropout off. It is the same as `train(False)`."""
         return self.train(False)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the parameters' gradients, or else fill them with zeros."""
+        """Set the parameters' gradients to None, or to zeros if `set_to_none` is False."""
         for parameter in self.parameters():
             if parameter.grad is not None:
                 parameter.grad = None if set_to_none else parameter.grad.detach().zero_()
 
     def to(self, device: Any = None, dtype: DTypeLike | None = None) -> Self:
-        """Cast the float parameters, gradients and buffers. Each stays the object it was."""
+        """Cast the float parameters, gradients and buffers. The tensors are changed in place."""
         if (dtype := requested_dtype(device, dtype)) is None:
             return self
         if supported(dtype).kind != "f":
@@ -185,17 +198,18 @@ class Module:
         return self
 
     def float(self) -> Self:
-        """`to(float32)`."""
+        """Cast the module to float32."""
         return self.to(float32)
 
     def double(self) -> Self:
-        """`to(float64)`."""
+        """Cast the module to float64."""
         return self.to(float64)
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Parameters and persistent buffers by dotted name: a tied weight under each of its names.
+        """Return the parameters and persistent buffers, by dotted name.
 
-        The tensors share the module's memory. For a snapshot, `copy.deepcopy` the result.
+        A tied weight appears under each of its names. The tensors share the module's memory. For a
+        snapshot, `copy.deepcopy` the result.
         """
         return {
             _join(path, name): tensor.detach()
@@ -209,7 +223,7 @@ class Module:
     ) -> IncompatibleKeys:
         """Copy tensors or arrays in by name. If any does not fit, raise and change nothing.
 
-        Without `strict`, names that only one side has are returned instead of refused.
+        If `strict` is False, missing and unexpected keys are returned and are not an error.
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
@@ -219,13 +233,19 @@ class Module:
             [name for name in own if name not in state_dict],
             [name for name in state_dict if name not in own],
         )
-        shared = [name for name in own if name in state_dict]
-        faults = [f"{what}: {names}" for what, names in keys._asdict().items() if strict and names]
-        faults += [f"{n} {fault}" for n in shared if (fault := _misfit(state_dict[n], own[n]))]
-        if faults:
+        common = [name for name in own if name in state_dict]
+        problems = [
+            f"{what}: {names}" for what, names in keys._asdict().items() if strict and names
+        ]
+        problems += [
+            f"{n} {problem}"
+            for n in common
+            if (problem := _why_not_loadable(state_dict[n], own[n]))
+        ]
+        if problems:
             heading = f"the state dict does not fit {type(self).__name__}, so nothing was loaded:"
-            raise RuntimeError("\n  ".join([heading, *faults]))
-        for name in shared:
+            raise RuntimeError("\n  ".join([heading, *problems]))
+        for name in common:
             if isinstance(value := state_dict[name], Uninitialized):
                 continue
             if isinstance(lazy := own[name], Uninitialized):
@@ -234,14 +254,14 @@ class Module:
         return keys
 
     def apply(self, fn: Callable[[Any], Any]) -> Self:
-        """Call `fn` on every module below this one, and then on this one."""
+        """Call `fn` on every submodule, and then on this module."""
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Thaw all parameters, or with False freeze them."""
+        """Unfreeze all parameters, or freeze them if `requires_grad` is False."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
@@ -260,11 +280,11 @@ class Module:
         if not name or "." in name or not isinstance(getattr(self, name, None), kind | None):
             raise KeyError(f"a {what} needs an unused name without dots, but got {name!r}")
         if value is None:
-            self._places |= {name}
+            self._reserved_names |= {name}
         setattr(self, name, value)
 
     def get_submodule(self, target: str) -> Any:
-        """The module at a dotted path, such as "layers.0.attention"."""
+        """Return the submodule at a dotted path, such as "layers.0.attention"."""
         module: Any = self
         for name in target.split(".") if target else ():
             module = getattr(module, name, None)
@@ -273,13 +293,13 @@ class Module:
         return module
 
     def cpu(self) -> Self:
-        """This module, which is on the CPU already."""
+        """Return this module, which is already on the CPU."""
         return self
 
-    bfloat16, cuda, half = Tensor.bfloat16, Tensor.cuda, Tensor.half  # which raise
+    bfloat16, cuda, half = Tensor.bfloat16, Tensor.cuda, Tensor.half  # these raise an error
 
     def _show(self, *names: str) -> str:
-        """Some attributes, for an `extra_repr`."""
+        """Format the named attributes for `extra_repr`."""
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
@@ -293,7 +313,7 @@ class Module:
     def register_full_backward_hook(self, hook: Callable[..., Any]) -> Handle:
         """Call `hook(module, grad_input, grad_output)` in backward. It may replace `grad_input`.
 
-        They are tuples, with None for what needs no gradient.
+        Both are tuples. They hold None for each value that needs no gradient.
         """
         return self._register(Hook("backward", hook))
 
@@ -305,7 +325,7 @@ class Module:
         return Handle(remove)
 
     def extra_repr(self) -> str:
-        """The settings that `repr` shows between the brackets."""
+        """Return the settings that `repr` shows between the brackets."""
         return ""
 
     def _child_reprs(self) -> list[str]:
@@ -323,22 +343,22 @@ def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _once(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
+def _unique(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
     first: dict[int, tuple[str, T]] = {}
     for name, value in named:
         first.setdefault(id(value), (name, value))
     return iter(first.values())
 
 
-def _misfit(value: Any, place: Tensor) -> str | None:
-    """Why `value` cannot be copied to `place`, if it cannot."""
+def _why_not_loadable(value: Any, target: Tensor) -> str | None:
+    """Return the reason why `value` cannot be copied into `target`, or None if it can."""
     if not isinstance(value, Tensor | np.ndarray) or value.dtype.kind not in "biuf":
         kind = f"{type(value).__module__}.{type(value).__name__}"
         return f"must be a Tensor or a NumPy array of numbers, but is a {kind}"
-    if isinstance(place, Uninitialized):
+    if isinstance(target, Uninitialized):
         return None
-    if value.shape != place.shape:
-        return f"has shape {value.shape}, but the module's has {place.shape}"
-    if not place._array.flags.writeable:
+    if value.shape != target.shape:
+        return f"has shape {value.shape}, but the module's has {target.shape}"
+    if not target._array.flags.writeable:
         return "is read-only in the module: clone() it there"
     return None

@@ -53,8 +53,8 @@ class Transformed(Module):
     def _own(self, kind: type[T]) -> list[tuple[str, T]]:
         return self._wrapped._own(kind)
 
-    def _bare(self) -> Module:
-        return self._wrapped._bare()
+    def _unwrapped(self) -> Module:
+        return self._wrapped._unwrapped()
 
     def _walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
         return self._wrapped._walk(path)
@@ -79,7 +79,15 @@ class Transformed(Module):
 
 
 # `Module` defines these on its class, so Python would find them there and not call `__getattr__`.
-_SHARED = "training", "_persistent", "_places", "_hooks", "_parameters", "_modules", "_buffers"
+_SHARED = (
+    "training",
+    "_persistent",
+    "_reserved_names",
+    "_hooks",
+    "_parameters",
+    "_modules",
+    "_buffers",
+)
 for _name in _SHARED:
     setattr(Transformed, _name, property(operator.attrgetter(f"_wrapped.{_name}")))
 

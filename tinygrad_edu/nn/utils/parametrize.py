@@ -104,7 +104,7 @@ class ComputedWeight:
 
 def set_computed(module: Module, name: str, computed: ComputedWeight | None) -> None:
     """Make an attribute computed, or with None a plain one. That takes a class of its own."""
-    module = module._bare()
+    module = module._unwrapped()
     plain, weights = getattr(module, "_computed", (type(module), {}))
     weights = {key: value for key, value in (weights | {name: computed}).items() if value}
     title = "Parametrized" * is_parametrized(module) + plain.__name__
