@@ -42,9 +42,9 @@ from .porting.imports import *
 from .porting.lacking import LACKING as _LACKING
 from .porting.types import *
 from .transforms import derivatives as _derivatives
-from .transforms.checkpointing import checkpoint
+from .transforms.backward_pass import checkpoint
+from .transforms.batching import vmap
 from .transforms.derivatives import *
-from .transforms.mapping import vmap
 from .transforms.program import program
 
 if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use

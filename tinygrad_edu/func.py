@@ -16,9 +16,9 @@ from .nn.module import Module, _join
 from .nn.parameter import Parameter
 from .ops.shape import stack
 from .transforms import derivatives
-from .transforms.calls import Carried
+from .transforms.batching import vmap
+from .transforms.calls import ForwardCall
 from .transforms.derivatives import Argnums
-from .transforms.mapping import vmap
 
 __all__ = [
     "functional_call", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev", "jvp",
@@ -62,7 +62,7 @@ def vjp(func: Function, *primals: Tree, has_aux: bool = False) -> tuple[Any, ...
 def jvp(func: Function, primals: Tree, tangents: Tree, *, has_aux: bool = False) -> tuple[Any, ...]:
     """`tg.jvp`, which always gives Tensors."""
     given = derivatives.as_tuples(primals, tangents)
-    return _tensors(Carried(lambda x: func(*x), *given, has_aux).results())
+    return _tensors(ForwardCall(lambda x: func(*x), *given, has_aux).results())
 
 
 @keeps_modules

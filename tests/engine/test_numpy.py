@@ -11,7 +11,7 @@ import tinygrad_edu as tg
 from tinygrad_edu.engine.registry import UFUNCS
 from tinygrad_edu.numpy_api.protocols import NUMPY_FUNCTIONS
 from tinygrad_edu.numpy_api.questions import INSPECTORS
-from tinygrad_edu.transforms.batch import BatchInterpreter
+from tinygrad_edu.transforms.batching import BatchInterpreter
 
 from .helpers import T, assert_close
 from .numpy_calls import CALLS, QUESTIONS, results

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..lazy_names import import_lazily
-from ..transforms.passes import backward, grad
+from ..transforms.backward_pass import backward, grad
 from . import function, functional
 from .checks import gradcheck, gradgradcheck
 from .function import Function

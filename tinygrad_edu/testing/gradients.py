@@ -7,7 +7,7 @@ import numpy as np
 from ..engine.errors import GraphError
 from ..engine.higher_order import NoSecondDerivative
 from ..engine.mode import enable_grad
-from ..transforms.passes import grad
+from ..transforms.backward_pass import grad
 from .close import element, largest, require_close
 from .finite_differences import compare_elements
 from .likely_causes import disagreement, likely_cause

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..engine.arrays import Array
 from ..engine.tensor import Tensor, as_tensor
+from ..transforms.batching import vmap
 from ..transforms.derivatives import jvp, vjp
-from ..transforms.mapping import vmap
 from ..transforms.program import program
 from .close import array_of, largest, require_close
 from .trial import Trial, far_from_zero

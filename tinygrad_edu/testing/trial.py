@@ -13,7 +13,7 @@ from ..engine.dtypes import float64
 from ..engine.graph import Node
 from ..engine.op import Op
 from ..engine.tensor import Tensor, as_tensor
-from ..transforms.passes import grad
+from ..transforms.backward_pass import grad
 from .close import array_of
 from .weights import substitute, weights_of
 

@@ -15,12 +15,14 @@ from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
+from numpy.random import MT19937, BitGenerator, Generator, RandomState
 
 from ..engine.interpreter import Tracer
 
 _MAX_OBJECTS = 10_000  # the search for generators stops after this many objects
 _LIBRARIES = {"tinygrad_edu", "numpy", "scipy", *sys.stdlib_module_names}
 _HOLD_NO_GENERATOR = int, float, str, type(None), np.ndarray, Tracer
+_C_CLASSES = random.Random.__mro__[1], RandomState, MT19937
 # A function such as `np.random.rand` is a method of its module's global generator.
 _GLOBAL_GENERATORS = [getattr(f, "__self__", None) for f in (random.random, np.random.rand)]
 
@@ -60,25 +62,27 @@ def _state(generator: object) -> object:
     call. That number is part of their state.
     """
     if isinstance(generator, random.Random):
-        return _c_fields(generator, random.Random.__mro__[1]), vars(generator).get("gauss_next")
-    if isinstance(generator, np.random.RandomState):
-        return _c_fields(generator, np.random.RandomState), _state(generator._bit_generator)
-    if isinstance(generator, np.random.MT19937):
-        return _c_fields(generator, np.random.MT19937)
-    if isinstance(generator, np.random.Generator):
+        return _memory(generator).raw, getattr(generator, "gauss_next", None)
+    if isinstance(generator, RandomState):
+        return _memory(generator).raw, _state(generator._bit_generator)
+    if isinstance(generator, MT19937):
+        return _memory(generator).raw
+    if isinstance(generator, Generator):
         return _state(generator.bit_generator)
-    assert isinstance(generator, np.random.BitGenerator)
+    assert isinstance(generator, BitGenerator)
     return pickle.dumps(generator.state)  # as bytes, because == cannot compare the arrays in it
 
 
-def _c_fields(instance: object, cls: type) -> bytes:
-    """A copy of the memory in which a class that is written in C keeps an instance's fields.
+@functools.lru_cache(maxsize=16)  # the cache also keeps each generator, and so its memory, alive
+def _memory(generator: object) -> ctypes.Array[ctypes.c_char]:
+    """A view of the memory in which a generator, which is written in C, keeps its fields.
 
     The global generators keep 624 integers there. Their own methods take longer to list those than
     a whole call of `vmap` takes. In CPython, an object's id is its address.
     """
-    header = object.__basicsize__
-    return ctypes.string_at(id(instance) + header, cls.__basicsize__ - header)
+    c_class = next(cls for cls in _C_CLASSES if isinstance(generator, cls))
+    header = object.__basicsize__  # it holds the reference count, which is not part of the state
+    return (ctypes.c_char * (c_class.__basicsize__ - header)).from_address(id(generator) + header)
 
 
 def _find_generators(roots: Iterable[object]) -> list[object]:
@@ -89,7 +93,7 @@ def _find_generators(roots: Iterable[object]) -> list[object]:
         if id(x) in seen or isinstance(x, _HOLD_NO_GENERATOR):
             continue
         seen.add(id(x))
-        if isinstance(x, (np.random.Generator, np.random.RandomState, random.Random)):
+        if isinstance(x, (Generator, RandomState, random.Random)):
             generators.append(x)
         elif len(queue) < _MAX_OBJECTS:
             queue += _references(x)
@@ -121,7 +125,7 @@ def _references(x: object) -> Iterable[object]:
 
 def _variables(f: FunctionType) -> list[object]:
     """The values of a function's defaults, and of the outer and global variables that it names."""
-    values: list[object] = [f.__defaults__, f.__kwdefaults__]
+    values: list[object] = [*(f.__defaults__ or ()), *(f.__kwdefaults__ or {}).values()]
     for cell in f.__closure__ or ():
         with contextlib.suppress(ValueError):  # the variable has no value yet
             values.append(cell.cell_contents)
@@ -129,7 +133,8 @@ def _variables(f: FunctionType) -> list[object]:
         return values
     names, namespaces = _names_in(f.__code__), [f.__globals__]
     for namespace in namespaces:  # an imported file adds its own, for code such as `config.rng`
-        for value in [namespace[name] for name in names if name in namespace]:
+        for name in names:
+            value = namespace.get(name)
             if not isinstance(value, ModuleType):
                 values.append(value)
             elif not (_is_library(value.__name__) or any(vars(value) is n for n in namespaces)):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..transforms import checkpointing
+from ..transforms import backward_pass
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -17,7 +17,7 @@ def checkpoint(
     **kwargs: Any,
 ) -> Any:
     """`function(*args, **kwargs)`, checkpointed. There is one way, so the options do nothing."""
-    return checkpointing.checkpoint(function)(*args, **kwargs)
+    return backward_pass.checkpoint(function)(*args, **kwargs)
 
 
 def checkpoint_sequential(
