@@ -4,13 +4,13 @@ Read `core.py` first. This file only gathers the public names.
 """
 
 import importlib as _importlib
+import typing as _typing
 from math import e, inf, nan, pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
 
 from numpy import dtype, iinfo
 
 from . import allocator, autograd, numpy_api, ops
+from . import functions as _functions
 from . import lazy_names as _lazy_names
 from .engine import dtypes as _dtypes
 from .engine import mode as _mode
@@ -25,14 +25,20 @@ from .engine.op import Op, unfused
 from .engine.tensor import Tensor
 from .engine.traits import IndexedGrad, Saved
 from .engine.writes import with_out as _with_out
-from .ops import *
-from .ops import creation as _creation
-from .ops import random as _random
-from .ops.creation import *
+from .functions import *
+from .ops.creation import from_numpy, full_like, ones_like, tensor, zeros_like
 from .ops.creation import shared_tensor as as_tensor
 from .ops.fused.declare import fused
-from .ops.random import *
-from .ops.random import Generator, manual_seed, seeded
+from .ops.random import (
+    Generator,
+    get_rng_state,
+    manual_seed,
+    rand_like,
+    randint_like,
+    randn_like,
+    seeded,
+    set_rng_state,
+)
 from .porting import devices as _devices
 from .porting import graph as _graph
 from .porting import imports as _imports
@@ -47,8 +53,12 @@ from .transforms.batching import vmap
 from .transforms.derivatives import *
 from .transforms.program import program
 
-if _TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
+if _typing.TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import distributed, distributions, func, linalg, nn, optim, utils
+    from . import labs as labs
+    from . import models as models
+    from . import study as study
+    from . import testing as testing
     from .nn.functional import scaled_dot_product_attention
     from .porting.layer_functions import *
     from .serialization import load, save
@@ -60,30 +70,26 @@ __version__ = "0.1.0"
 allocator.keep_large_blocks()
 
 float, double, int, long = float32, float64, int32, int64
-_MAKERS = "arange eye full linspace logspace normal ones rand randint randn randperm zeros"
-_TYPED_BY_OUT = [*_MAKERS.split(), "cumprod", "cumsum", "mean", "prod", "sum"]
-for _name in (*ops.__all__, *_MAKERS.split()):  # methods and `ops` have no `out=`
-    globals()[_name] = _with_out(globals()[_name], sets_dtype=_name in _TYPED_BY_OUT)
 empty, empty_like = zeros, zeros_like
 is_floating_point, numel = Tensor.is_floating_point, Tensor.numel
 
 __all__ = [
     "Broadcasting", "Elementwise", "Generator", "IndexedGrad", "LinearMap", "Op", "Saved", "Size",
     "Tensor", "as_tensor", "autograd", "bool", "checkpoint", "detect_anomaly", "device",
-    "distributed", "distributions", "double", "dtype", "e", "empty", "empty_like", "float", "func",
-    "fused", "iinfo", "inf", "int", "is_floating_point", "linalg", "load", "long", "manual_seed",
-    "nan", "nn", "numel", "optim", "pi", "profile", "program", "save", "seeded", "utils", "vmap",
+    "distributed", "distributions", "double", "dtype", "e", "empty", "empty_like", "float",
+    "from_numpy", "full_like", "func", "fused", "get_rng_state", "iinfo", "inf", "int",
+    "is_floating_point", "linalg", "load", "long", "manual_seed", "nan", "nn", "numel", "ones_like",
+    "optim", "pi", "profile", "program", "rand_like", "randint_like", "randn_like", "save",
+    "scaled_dot_product_attention", "seeded", "set_rng_state", "tensor", "unfused", "utils", "vmap",
+    "zeros_like",
 ]  # fmt: skip
-__all__ += ["scaled_dot_product_attention", "unfused"]
 _LAYER_FUNCTIONS = [
     "binary_cross_entropy_with_logits", "cross_entropy", "dropout", "embedding", "gelu",
     "layer_norm", "linear", "mse_loss", "nll_loss",
 ]  # fmt: skip
 __all__ += _LAYER_FUNCTIONS
-__all__ += ops.__all__
-__all__ += _creation.__all__
+__all__ += _functions.__all__
 __all__ += _mode.__all__
-__all__ += _random.__all__
 __all__ += _dtypes.__all__
 __all__ += _devices.__all__
 __all__ += _imports.__all__
@@ -91,14 +97,8 @@ __all__ += _types.__all__
 __all__ += _derivatives.__all__
 
 
-@_registry.public("gelu", function=False)  # the formula is in `nn`, which is imported on first use
-def _gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
-    return _importlib.import_module(f"{__name__}.nn.functional").gelu(input, approximate)
-
-
-def __getattr__(name: str) -> _Any:
-    """Explain a name that we lack, or import a submodule on first use, as in `tg.utils.data`."""
+def _find(name: str) -> object:
+    """Import a name on first use, as in `tg.utils.data`, or explain why it does not exist."""
     if name in _LACKING:
         raise AttributeError(f"{name}: {_LACKING[name]}")
     if name.endswith("_") and name[:-1] in _registry.IN_PLACE:  # relu_(x) is x.relu_()
@@ -111,3 +111,7 @@ def __getattr__(name: str) -> _Any:
     if name in __all__ or name in ("labs", "models", "study", "testing"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not _typing.TYPE_CHECKING:  # if mypy saw a `__getattr__`, it would accept every misspelt name
+    __getattr__ = _find

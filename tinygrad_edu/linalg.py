@@ -2,7 +2,7 @@
 
 from . import ops
 from .engine.arguments import Dims, axes, numpy_keywords
-from .engine.op import Operand
+from .engine.tensor import Tensor
 from .ops import matrix_functions
 from .ops.decompositions import eigh, eigvalsh, qr, svd, svdvals
 from .ops.matrix_functions import det, pinv, slogdet
@@ -17,15 +17,15 @@ matrix_norm = numpy_keywords(matrix_functions.matrix_norm)
 
 
 @numpy_keywords
-def vector_norm(x: Operand, ord: float = 2, dim: Dims = None, keepdim: bool = False) -> Operand:
+def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """(Σ |x|^ord)^(1/ord) over `dim`, or over everything."""
     return ops.norm(x, ord, dim, keepdim)
 
 
 @numpy_keywords
 def norm(
-    input: Operand, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False
-) -> Operand:
+    input: Tensor, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False
+) -> Tensor:
     """`vector_norm` along one axis, and `matrix_norm` along two. Without `ord`, √Σ x²."""
     dims = axes(dim, input.ndim)
     if ord in (None, "fro") or len(dims) < 2:

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 FILES = {
     "docs/numpy-calls.md": numpy_reference.page,
     "docs/ops.md": op_reference.page,
+    "tinygrad_edu/functions.pyi": stubs.top_level,
     "tinygrad_edu/ops/__init__.pyi": stubs.ops,
     "tinygrad_edu/engine/methods.pyi": stubs.methods,
 }

@@ -10,7 +10,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
@@ -20,6 +20,13 @@ from .traits import as_gradients, as_tuple, map_outputs
 
 Example = tuple[Op, list[Any]]  # an op with its settings, and inputs for it
 Flags = Sequence[bool]
+Result = TypeVar("Result", covariant=True)
+
+
+class TensorInput(Protocol[Result]):
+    """A tensor, for mypy. This file lies below the class `Tensor`, so it cannot name that class."""
+
+    def _apply(self, op: Any, inputs: Any) -> Result: ...
 
 
 def arity(op: Op) -> int:
@@ -65,6 +72,14 @@ class Elementwise(Broadcasting):
 
     promotes = "to_float"
     domain: ClassVar[tuple[float, float] | None] = None
+
+    if TYPE_CHECKING:  # a call with a tensor returns a tensor
+
+        @overload
+        def __call__(self, x: TensorInput[Result], /, *others: Operand) -> Result: ...
+        @overload
+        def __call__(self, *inputs: Operand) -> Any: ...
+        def __call__(self, *inputs: Operand) -> Any: ...
 
     def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
         """The Jacobian is diagonal, and so its own transpose: the rule serves as it is."""

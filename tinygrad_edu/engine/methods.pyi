@@ -1,53 +1,55 @@
 # Written by `make generated`.
 # ruff: noqa
-# mypy: disable-error-code="override"
+# mypy: disable-error-code="override, overload-overlap"
 import builtins
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self, Unpack, overload
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.arguments import Dims
-from ..engine.interpreter import Tracer
-from ..engine.op import Operand
-from ..engine.tensor import Tensor
-from ..ops.random import Generator
-from ..ops.sorting import Selected
+from tinygrad_edu.engine.arguments import Dims
+from tinygrad_edu.engine.arrays import Array
+from tinygrad_edu.engine.interpreter import Tracer
+from tinygrad_edu.engine.tensor import Tensor
+from tinygrad_edu.ops.creation import Options
+from tinygrad_edu.ops.matrix_functions import SignedLog
+from tinygrad_edu.ops.operands import TensorLike, TensorOrArray
+from tinygrad_edu.ops.random import Generator
+from tinygrad_edu.ops.sorting import Histogram, Selected
 
 class OpMethods(Tracer):
     def __abs__(self) -> Tensor:
         """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
-    def __add__(self, other: Operand) -> Tensor: ...
-    def __and__(self, other: Operand) -> Tensor: ...
-    def __eq__(self, other: Operand) -> Tensor: ...
-    def __floordiv__(self, other: Operand) -> Tensor: ...
-    def __ge__(self, other: Operand) -> Tensor: ...
-    def __gt__(self, other: Operand) -> Tensor: ...
+    def __add__(self, other: Any) -> Tensor: ...
+    def __and__(self, other: Any) -> Tensor: ...
+    def __eq__(self, other: Any) -> Tensor: ...
+    def __floordiv__(self, other: Any) -> Tensor: ...
+    def __ge__(self, other: Any) -> Tensor: ...
+    def __gt__(self, other: Any) -> Tensor: ...
     def __invert__(self) -> Tensor: ...
-    def __le__(self, other: Operand) -> Tensor: ...
-    def __lt__(self, other: Operand) -> Tensor: ...
-    def __matmul__(self, other: Operand) -> Tensor: ...
-    def __mod__(self, other: Operand) -> Tensor: ...
-    def __mul__(self, other: Operand) -> Tensor: ...
-    def __ne__(self, other: Operand) -> Tensor: ...
+    def __le__(self, other: Any) -> Tensor: ...
+    def __lt__(self, other: Any) -> Tensor: ...
+    def __matmul__(self, other: Any) -> Tensor: ...
+    def __mod__(self, other: Any) -> Tensor: ...
+    def __mul__(self, other: Any) -> Tensor: ...
+    def __ne__(self, other: Any) -> Tensor: ...
     def __neg__(self) -> Tensor: ...
-    def __or__(self, other: Operand) -> Tensor: ...
-    def __pow__(self, other: Operand) -> Tensor: ...
-    def __radd__(self, other: Operand) -> Tensor: ...
-    def __rand__(self, other: Operand) -> Tensor: ...
-    def __rfloordiv__(self, other: Operand) -> Tensor: ...
-    def __rmatmul__(self, other: Operand) -> Tensor: ...
-    def __rmod__(self, other: Operand) -> Tensor: ...
-    def __rmul__(self, other: Operand) -> Tensor: ...
-    def __ror__(self, other: Operand) -> Tensor: ...
-    def __rpow__(self, other: Operand) -> Tensor: ...
-    def __rsub__(self, other: Operand) -> Tensor: ...
-    def __rtruediv__(self, other: Operand) -> Tensor: ...
-    def __rxor__(self, other: Operand) -> Tensor: ...
-    def __sub__(self, other: Operand) -> Tensor: ...
-    def __truediv__(self, other: Operand) -> Tensor: ...
-    def __xor__(self, other: Operand) -> Tensor: ...
+    def __or__(self, other: Any) -> Tensor: ...
+    def __pow__(self, other: Any) -> Tensor: ...
+    def __radd__(self, other: Any) -> Tensor: ...
+    def __rand__(self, other: Any) -> Tensor: ...
+    def __rfloordiv__(self, other: Any) -> Tensor: ...
+    def __rmatmul__(self, other: Any) -> Tensor: ...
+    def __rmod__(self, other: Any) -> Tensor: ...
+    def __rmul__(self, other: Any) -> Tensor: ...
+    def __ror__(self, other: Any) -> Tensor: ...
+    def __rpow__(self, other: Any) -> Tensor: ...
+    def __rsub__(self, other: Any) -> Tensor: ...
+    def __rtruediv__(self, other: Any) -> Tensor: ...
+    def __rxor__(self, other: Any) -> Tensor: ...
+    def __sub__(self, other: Any) -> Tensor: ...
+    def __truediv__(self, other: Any) -> Tensor: ...
+    def __xor__(self, other: Any) -> Tensor: ...
     def abs(self) -> Tensor:
         """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
     def abs_(self) -> Self:
@@ -60,33 +62,33 @@ class OpMethods(Tracer):
         """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
     def acosh_(self) -> Self:
         """`acosh`, with the result written to this tensor."""
-    def add(self, other: Operand, *, alpha: builtins.float=1) -> Tensor:
+    def add(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
         """input + alpha · other."""
-    def add_(self, other: Operand, *, alpha: builtins.float=1) -> Self:
+    def add_(self, other: TensorLike, *, alpha: builtins.float=1) -> Self:
         """`add`, with the result written to this tensor."""
-    def addcdiv(self, tensor1: Operand, tensor2: Operand, *, value: builtins.float=1) -> Tensor:
+    def addcdiv(self, tensor1: TensorLike, tensor2: TensorLike, *, value: builtins.float=1) -> Tensor:
         """input + value · tensor1 / tensor2."""
-    def addcdiv_(self, tensor1: Operand, tensor2: Operand, *, value: builtins.float=1) -> Self:
+    def addcdiv_(self, tensor1: TensorLike, tensor2: TensorLike, *, value: builtins.float=1) -> Self:
         """`addcdiv`, with the result written to this tensor."""
-    def addcmul(self, tensor1: Operand, tensor2: Operand, *, value: builtins.float=1) -> Tensor:
+    def addcmul(self, tensor1: TensorLike, tensor2: TensorLike, *, value: builtins.float=1) -> Tensor:
         """input + value · tensor1 · tensor2."""
-    def addcmul_(self, tensor1: Operand, tensor2: Operand, *, value: builtins.float=1) -> Self:
+    def addcmul_(self, tensor1: TensorLike, tensor2: TensorLike, *, value: builtins.float=1) -> Self:
         """`addcmul`, with the result written to this tensor."""
-    def all(self, dim: Dims=None, keepdim: builtins.bool=False) -> Tensor:
+    def all(self, dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """Whether every element over `dim` is nonzero."""
-    def allclose(self, other: Operand, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> builtins.bool:
+    def allclose(self, other: TensorLike, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> builtins.bool:
         """Whether `isclose` holds everywhere."""
-    def amax(self, dim: Dims=None, keepdim: builtins.bool=False) -> Tensor:
+    def amax(self, dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The largest value over `dim`. Ties share the gradient equally."""
-    def amin(self, dim: Dims=None, keepdim: builtins.bool=False) -> Tensor:
+    def amin(self, dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The smallest value over `dim`. Ties share the gradient equally."""
-    def any(self, dim: Dims=None, keepdim: builtins.bool=False) -> Tensor:
+    def any(self, dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """Whether some element over `dim` is nonzero."""
-    def argmax(self, dim: builtins.int | None=None, keepdim: builtins.bool=False) -> Tensor:
+    def argmax(self, dim: builtins.int | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: builtins.int | None=...) -> Tensor:
         """The index of the first largest element along `dim`, or in the flattened input."""
-    def argmin(self, dim: builtins.int | None=None, keepdim: builtins.bool=False) -> Tensor:
+    def argmin(self, dim: builtins.int | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: builtins.int | None=...) -> Tensor:
         """The index of the first smallest element along `dim`, or in the flattened input."""
-    def argsort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False) -> Tensor:
+    def argsort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False, *, axis: builtins.int=...) -> Tensor:
         """The indices that `sort` gives."""
     def asin(self) -> Tensor:
         """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
@@ -98,9 +100,9 @@ class OpMethods(Tracer):
         """`asinh`, with the result written to this tensor."""
     def atan(self) -> Tensor:
         """y = arctan x, so dy/dx = 1 / (1 + x²)."""
-    def atan2(self, other: Operand) -> Tensor:
+    def atan2(self, other: TensorLike) -> Tensor:
         """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
-    def atan2_(self, other: Operand) -> Self:
+    def atan2_(self, other: TensorLike) -> Self:
         """`atan2`, with the result written to this tensor."""
     def atan_(self) -> Self:
         """`atan`, with the result written to this tensor."""
@@ -110,13 +112,13 @@ class OpMethods(Tracer):
         """`atanh`, with the result written to this tensor."""
     def bernoulli(self, *, generator: Generator | None=None) -> Tensor:
         """1 with the probability that each element gives, and else 0."""
-    def bernoulli_(self, p: Operand=0.5, *, generator: Generator | None=None) -> Self:
+    def bernoulli_(self, p: Tensor | builtins.float=0.5, *, generator: Generator | None=None) -> Self:
         """Fill with 1 with probability p, and else with 0."""
     def bfloat16(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
-    def bincount(self, weights: Operand=None, minlength: builtins.int=0) -> Tensor:
+    def bincount(self, weights: Tensor | Array | None=None, minlength: builtins.int=0) -> Tensor:
         """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
-    def bmm(self, mat2: Operand) -> Tensor:
+    def bmm(self, mat2: Tensor | Array) -> Tensor:
         """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
     def bool(self) -> Tensor:
         """Cast to bool."""
@@ -128,23 +130,23 @@ class OpMethods(Tracer):
         """y is x rounded up, so dy/dx = 0."""
     def ceil_(self) -> Self:
         """`ceil`, with the result written to this tensor."""
-    def chunk(self, chunks: builtins.int, dim: builtins.int=0) -> tuple[Tensor, ...]:
+    def chunk(self, chunks: builtins.int, dim: builtins.int=0, *, axis: builtins.int=...) -> tuple[Tensor, ...]:
         """At most `chunks` views of equal size along `dim`; the last may be shorter."""
-    def clamp(self, min: Operand=None, max: Operand=None) -> Tensor:
+    def clamp(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
         """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
-    def clamp_(self, min: Operand=None, max: Operand=None) -> Self:
+    def clamp_(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Self:
         """`clamp`, with the result written to this tensor."""
-    def clamp_max(self, max: Operand) -> Tensor:
+    def clamp_max(self, max: TensorLike) -> Tensor:
         """`clamp` from above."""
-    def clamp_max_(self, max: Operand) -> Self:
+    def clamp_max_(self, max: TensorLike) -> Self:
         """`clamp_max`, with the result written to this tensor."""
-    def clamp_min(self, min: Operand) -> Tensor:
+    def clamp_min(self, min: TensorLike) -> Tensor:
         """`clamp` from below."""
-    def clamp_min_(self, min: Operand) -> Self:
+    def clamp_min_(self, min: TensorLike) -> Self:
         """`clamp_min`, with the result written to this tensor."""
-    def clip(self, min: Operand=None, max: Operand=None) -> Tensor:
+    def clip(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
         """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
-    def clip_(self, min: Operand=None, max: Operand=None) -> Self:
+    def clip_(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Self:
         """`clip`, with the result written to this tensor."""
     def clone(self) -> Tensor:
         """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
@@ -158,19 +160,35 @@ class OpMethods(Tracer):
         """y = cosh x, so dy/dx = sinh x."""
     def cosh_(self) -> Self:
         """`cosh`, with the result written to this tensor."""
-    def count_nonzero(self, dim: Dims=None) -> Tensor:
+    def count_nonzero(self, dim: Dims=None, *, axis: Dims=...) -> Tensor:
         """How many elements over `dim` are not 0."""
     def cpu(self) -> Tensor:
         """This tensor, which is on the CPU already."""
     def cuda(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu runs on the CPU only: use the device 'cpu'."""
+    @overload
     def cumprod(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
         """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+    @overload
+    def cumprod(self, axis: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
+        """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+    @overload
     def cumprod_(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Self:
         """`cumprod`, with the result written to this tensor."""
+    @overload
+    def cumprod_(self, axis: builtins.int, *, dtype: DTypeLike | None=None) -> Self:
+        """`cumprod`, with the result written to this tensor."""
+    @overload
     def cumsum(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
         """The running total along `dim`."""
+    @overload
+    def cumsum(self, axis: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
+        """The running total along `dim`."""
+    @overload
     def cumsum_(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Self:
+        """`cumsum`, with the result written to this tensor."""
+    @overload
+    def cumsum_(self, axis: builtins.int, *, dtype: DTypeLike | None=None) -> Self:
         """`cumsum`, with the result written to this tensor."""
     def det(self) -> Tensor:
         """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
@@ -178,27 +196,27 @@ class OpMethods(Tracer):
         """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
     def diagonal(self, offset: builtins.int=0, dim1: builtins.int=0, dim2: builtins.int=1) -> Tensor:
         """The diagonal of two axes, which becomes the last axis."""
-    def diff(self, n: builtins.int=1, dim: builtins.int=-1, prepend: Operand=None, append: Operand=None) -> Tensor:
+    def diff(self, n: builtins.int=1, dim: builtins.int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: builtins.int=...) -> Tensor:
         """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
     def digamma(self) -> Tensor:
         """ψ, the derivative of `lgamma`."""
     def digamma_(self) -> Self:
         """`digamma`, with the result written to this tensor."""
-    def dist(self, other: Operand, p: builtins.float=2) -> Tensor:
+    def dist(self, other: TensorLike, p: builtins.float=2) -> Tensor:
         """The p-norm of input - other."""
-    def div(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor:
+    def div(self, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
         """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
-    def div_(self, other: Operand, *, rounding_mode: str | None=None) -> Self:
+    def div_(self, other: TensorLike, *, rounding_mode: str | None=None) -> Self:
         """`div`, with the result written to this tensor."""
-    def dot(self, tensor: Operand) -> Tensor:
+    def dot(self, tensor: Tensor | Array) -> Tensor:
         """The inner product of two vectors."""
     def double(self) -> Tensor:
         """Cast to float64."""
-    def eq(self, other: Operand) -> Tensor:
+    def eq(self, other: TensorLike) -> Tensor:
         """input == other."""
-    def eq_(self, other: Operand) -> Self:
+    def eq_(self, other: TensorLike) -> Self:
         """`eq`, with the result written to this tensor."""
-    def equal(self, other: Operand) -> builtins.bool:
+    def equal(self, other: Tensor | Array) -> builtins.bool:
         """Whether the shapes and all the elements are the same."""
     def erf(self) -> Tensor:
         """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
@@ -214,7 +232,7 @@ class OpMethods(Tracer):
         """`exp`, with the result written to this tensor."""
     def expand(self, *sizes: Any) -> Tensor:
         """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
-    def expand_as(self, other: Operand) -> Tensor:
+    def expand_as(self, other: Tensor | Array) -> Tensor:
         """`expand`, to the shape of `other`."""
     def expm1(self) -> Tensor:
         """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
@@ -232,49 +250,76 @@ class OpMethods(Tracer):
         """y is x rounded down, so dy/dx = 0."""
     def floor_(self) -> Self:
         """`floor`, with the result written to this tensor."""
-    def floor_divide(self, other: Operand) -> Tensor:
+    def floor_divide(self, other: TensorLike) -> Tensor:
         """input // other, with gradient 0."""
-    def floor_divide_(self, other: Operand) -> Self:
+    def floor_divide_(self, other: TensorLike) -> Self:
         """`floor_divide`, with the result written to this tensor."""
-    def fmod(self, other: Operand) -> Tensor:
+    def fmod(self, other: TensorLike) -> Tensor:
         """The remainder that has the sign of `input`."""
-    def fmod_(self, other: Operand) -> Self:
+    def fmod_(self, other: TensorLike) -> Self:
         """`fmod`, with the result written to this tensor."""
-    def gather(self, dim: builtins.int, index: Operand) -> Tensor:
+    @overload
+    def gather(self, dim: builtins.int, index: Tensor | Array) -> Tensor:
         """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
-    def ge(self, other: Operand) -> Tensor:
+    @overload
+    def gather(self, axis: builtins.int, index: Tensor | Array) -> Tensor:
+        """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
+    def ge(self, other: TensorLike) -> Tensor:
         """input >= other."""
-    def ge_(self, other: Operand) -> Self:
+    def ge_(self, other: TensorLike) -> Self:
         """`ge`, with the result written to this tensor."""
     def gelu(self, approximate: str='none') -> Tensor:
         """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
-    def gt(self, other: Operand) -> Tensor:
+    def gt(self, other: TensorLike) -> Tensor:
         """input > other."""
-    def gt_(self, other: Operand) -> Self:
+    def gt_(self, other: TensorLike) -> Self:
         """`gt`, with the result written to this tensor."""
     def half(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
-    def histogram(self, bins: Operand=100, *, range: Sequence[builtins.float] | None=None, weight: Operand=None, density: builtins.bool=False) -> Any:
-        """How many elements, or how much `weight`, each bin holds. With `density` the area is 1."""
-    def hypot(self, other: Operand) -> Tensor:
+    def histogram(self, bins: Any=100, *, range: Sequence[builtins.float] | None=None, weight: Tensor | Array | None=None, density: builtins.bool=False) -> Histogram:
+        """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
+
+        `bins` gives their edges, or their number across `range` or else all the values.
+        """
+    def hypot(self, other: TensorLike) -> Tensor:
         """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
-    def hypot_(self, other: Operand) -> Self:
+    def hypot_(self, other: TensorLike) -> Self:
         """`hypot`, with the result written to this tensor."""
-    def index_add(self, dim: builtins.int, index: Operand, source: Operand, *, alpha: builtins.float=1) -> Tensor:
+    @overload
+    def index_add(self, dim: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Tensor:
         """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
-    def index_add_(self, dim: builtins.int, index: Operand, source: Operand, *, alpha: builtins.float=1) -> Self:
+    @overload
+    def index_add(self, axis: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Tensor:
+        """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+    @overload
+    def index_add_(self, dim: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Self:
         """`index_add`, with the result written to this tensor."""
-    def index_fill(self, dim: builtins.int, index: Operand, value: Operand) -> Tensor:
+    @overload
+    def index_add_(self, axis: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Self:
+        """`index_add`, with the result written to this tensor."""
+    @overload
+    def index_fill(self, dim: builtins.int, index: Tensor | Array, value: TensorLike) -> Tensor:
         """`input` with one value in the slices along `dim` that `index` names."""
-    def index_fill_(self, dim: builtins.int, index: Operand, value: Operand) -> Self:
+    @overload
+    def index_fill(self, axis: builtins.int, index: Tensor | Array, value: TensorLike) -> Tensor:
+        """`input` with one value in the slices along `dim` that `index` names."""
+    @overload
+    def index_fill_(self, dim: builtins.int, index: Tensor | Array, value: TensorLike) -> Self:
         """`index_fill`, with the result written to this tensor."""
-    def index_select(self, dim: builtins.int, index: Operand) -> Tensor:
+    @overload
+    def index_fill_(self, axis: builtins.int, index: Tensor | Array, value: TensorLike) -> Self:
+        """`index_fill`, with the result written to this tensor."""
+    @overload
+    def index_select(self, dim: builtins.int, index: Tensor | Array) -> Tensor:
+        """The slices along `dim` that `index` names."""
+    @overload
+    def index_select(self, axis: builtins.int, index: Tensor | Array) -> Tensor:
         """The slices along `dim` that `index` names."""
     def int(self) -> Tensor:
         """Cast to int32."""
     def inverse(self) -> Tensor:
         """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
-    def isclose(self, other: Operand, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> Tensor:
+    def isclose(self, other: TensorLike, rtol: builtins.float=1e-05, atol: builtins.float=1e-08, equal_nan: builtins.bool=False) -> Tensor:
         """Where |input - other| ≤ atol + rtol · |other|."""
     def isfinite(self) -> Tensor:
         """Where `input` is neither NaN nor infinite."""
@@ -282,15 +327,15 @@ class OpMethods(Tracer):
         """Where `input` is ∞ or -∞."""
     def isnan(self) -> Tensor:
         """Where `input` is NaN."""
-    def kron(self, other: Operand) -> Tensor:
+    def kron(self, other: Tensor | Array) -> Tensor:
         """The Kronecker product: a block for each element of `input`, which is it times `other`."""
-    def le(self, other: Operand) -> Tensor:
+    def le(self, other: TensorLike) -> Tensor:
         """input <= other."""
-    def le_(self, other: Operand) -> Self:
+    def le_(self, other: TensorLike) -> Self:
         """`le`, with the result written to this tensor."""
-    def lerp(self, end: Operand, weight: Operand) -> Tensor:
+    def lerp(self, end: TensorLike, weight: TensorLike) -> Tensor:
         """input + weight · (end - input)."""
-    def lerp_(self, end: Operand, weight: Operand) -> Self:
+    def lerp_(self, end: TensorLike, weight: TensorLike) -> Self:
         """`lerp`, with the result written to this tensor."""
     def lgamma(self) -> Tensor:
         """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
@@ -312,79 +357,117 @@ class OpMethods(Tracer):
         """`log2`, with the result written to this tensor."""
     def log_(self) -> Self:
         """`log`, with the result written to this tensor."""
-    def log_softmax(self, dim: builtins.int | None=None, dtype: DTypeLike | None=None) -> Tensor:
+    def log_softmax(self, dim: builtins.int | None=None, dtype: DTypeLike | None=None, *, axis: builtins.int | None=...) -> Tensor:
         """ln softmax, accurate even where the probability is too small for a float."""
-    def logaddexp(self, other: Operand) -> Tensor:
+    def logaddexp(self, other: TensorLike) -> Tensor:
         """ln(exp(input) + exp(other)), without overflow."""
     def logdet(self) -> Tensor:
         """ln det, which is NaN for a negative determinant."""
-    def logical_and(self, other: Operand) -> Tensor:
+    def logical_and(self, other: TensorLike) -> Tensor:
         """Where both are nonzero."""
-    def logical_and_(self, other: Operand) -> Self:
+    def logical_and_(self, other: TensorLike) -> Self:
         """`logical_and`, with the result written to this tensor."""
     def logical_not(self) -> Tensor:
         """Where `input` is zero."""
     def logical_not_(self) -> Self:
         """`logical_not`, with the result written to this tensor."""
-    def logical_or(self, other: Operand) -> Tensor:
+    def logical_or(self, other: TensorLike) -> Tensor:
         """Where at least one is nonzero."""
-    def logical_or_(self, other: Operand) -> Self:
+    def logical_or_(self, other: TensorLike) -> Self:
         """`logical_or`, with the result written to this tensor."""
-    def logical_xor(self, other: Operand) -> Tensor:
+    def logical_xor(self, other: TensorLike) -> Tensor:
         """Where exactly one is nonzero."""
-    def logical_xor_(self, other: Operand) -> Self:
+    def logical_xor_(self, other: TensorLike) -> Self:
         """`logical_xor`, with the result written to this tensor."""
-    def logsumexp(self, dim: Dims, keepdim: builtins.bool=False) -> Tensor:
+    @overload
+    def logsumexp(self, dim: Dims, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Tensor:
+        """ln Σ exp(input) over `dim`, without overflow."""
+    @overload
+    def logsumexp(self, axis: Dims, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Tensor:
         """ln Σ exp(input) over `dim`, without overflow."""
     def long(self) -> Tensor:
         """Cast to int64."""
-    def lt(self, other: Operand) -> Tensor:
+    def lt(self, other: TensorLike) -> Tensor:
         """input < other."""
-    def lt_(self, other: Operand) -> Self:
+    def lt_(self, other: TensorLike) -> Self:
         """`lt`, with the result written to this tensor."""
-    def masked_fill(self, mask: Operand, value: Operand) -> Tensor:
+    def masked_fill(self, mask: Tensor | Array, value: TensorLike) -> Tensor:
         """`input` with `value` where `mask` is True."""
-    def masked_fill_(self, mask: Operand, value: Operand) -> Self:
+    def masked_fill_(self, mask: Tensor | Array, value: TensorLike) -> Self:
         """`masked_fill`, with the result written to this tensor."""
-    def masked_select(self, mask: Operand) -> Tensor:
+    def masked_select(self, mask: Tensor | Array) -> Tensor:
         """A vector of the elements where `mask` is True. The two broadcast."""
-    def matmul(self, other: Operand) -> Tensor:
+    def matmul(self, other: Tensor | Array) -> Tensor:
         """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
     def matrix_power(self, n: builtins.int) -> Tensor:
         """The product of n such matrices, by squaring. A negative n takes the inverse first."""
-    def max(self, dim: Any=None, keepdim: builtins.bool=False) -> Any:
-        """The largest element, where ties share the gradient; given a tensor, `maximum`."""
-    def maximum(self, other: Operand) -> Tensor:
+    @overload
+    def max(self, dim: Tensor | Array | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Tensor | Array | None=...) -> Tensor:
+        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        """
+    @overload
+    def max(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        """
+    @overload
+    def max(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        """
+    def maximum(self, other: TensorLike) -> Tensor:
         """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
-    def mean(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+    def mean(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The average over `dim`, or of everything."""
-    def median(self, dim: builtins.int | None=None, keepdim: builtins.bool=False) -> Any:
+    @overload
+    def median(self, dim: None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: None=...) -> Tensor:
         """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
-    def min(self, dim: Any=None, keepdim: builtins.bool=False) -> Any:
+    @overload
+    def median(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    @overload
+    def median(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    @overload
+    def min(self, dim: Tensor | Array | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Tensor | Array | None=...) -> Tensor:
         """The smallest element, in the three forms of `max`."""
-    def minimum(self, other: Operand) -> Tensor:
+    @overload
+    def min(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The smallest element, in the three forms of `max`."""
+    @overload
+    def min(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
+        """The smallest element, in the three forms of `max`."""
+    def minimum(self, other: TensorLike) -> Tensor:
         """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
-    def mm(self, mat2: Operand) -> Tensor:
+    def mm(self, mat2: Tensor | Array) -> Tensor:
         """A matrix times a matrix."""
     def movedim(self, source: Dims, destination: Dims) -> Tensor:
         """Move one axis or several to new places, and keep the others in their order."""
-    def mul(self, other: Operand) -> Tensor:
+    def mul(self, other: TensorLike) -> Tensor:
         """z = x y, so dz/dx = y and dz/dy = x."""
-    def mul_(self, other: Operand) -> Self:
+    def mul_(self, other: TensorLike) -> Self:
         """`mul`, with the result written to this tensor."""
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=False, *, generator: Generator | None=None) -> Tensor:
         """Draw indices from each row of weights, which need not sum to 1."""
-    def mv(self, vec: Operand) -> Tensor:
+    def mv(self, vec: Tensor | Array) -> Tensor:
         """A matrix times a vector."""
     def nan_to_num(self, nan: builtins.float=0.0, posinf: builtins.float | None=None, neginf: builtins.float | None=None) -> Tensor:
         """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
     def nan_to_num_(self, nan: builtins.float=0.0, posinf: builtins.float | None=None, neginf: builtins.float | None=None) -> Self:
         """`nan_to_num`, with the result written to this tensor."""
+    @overload
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
         """A view of `length` elements along `dim`, from `start` on."""
-    def ne(self, other: Operand) -> Tensor:
+    @overload
+    def narrow(self, axis: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+        """A view of `length` elements along `dim`, from `start` on."""
+    def ne(self, other: TensorLike) -> Tensor:
         """input != other."""
-    def ne_(self, other: Operand) -> Self:
+    def ne_(self, other: TensorLike) -> Self:
         """`ne`, with the result written to this tensor."""
     def neg(self) -> Tensor:
         """y = -x, so dy/dx = -1."""
@@ -402,21 +485,25 @@ class OpMethods(Tracer):
         """`tensor(data)`, by default in this tensor's dtype."""
     def new_zeros(self, *sizes: Any, size: Any=(), **options: Any) -> Tensor:
         """`zeros`, by default in this tensor's dtype."""
-    def nonzero(self, *, as_tuple: builtins.bool=False) -> Any:
+    @overload
+    def nonzero(self, *, as_tuple: Literal[False]=False) -> Tensor:
         """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
-    def norm(self, p: builtins.float | str | None='fro', dim: Dims=None, keepdim: builtins.bool=False) -> Tensor:
+    @overload
+    def nonzero(self, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]:
+        """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
+    def norm(self, p: builtins.float | str | None='fro', dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
     def normal_(self, mean: builtins.float=0.0, std: builtins.float=1.0, *, generator: Generator | None=None) -> Self:
         """Fill with draws from a normal distribution."""
-    def outer(self, vec2: Operand) -> Tensor:
+    def outer(self, vec2: Tensor | Array) -> Tensor:
         """The matrix of all products of two vectors' elements."""
     def permute(self, dims: Any, *more: builtins.int) -> Tensor:
         """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
-    def pow(self, exponent: Operand) -> Tensor:
+    def pow(self, exponent: TensorLike) -> Tensor:
         """input to the power `exponent`."""
-    def pow_(self, exponent: Operand) -> Self:
+    def pow_(self, exponent: TensorLike) -> Self:
         """`pow`, with the result written to this tensor."""
-    def prod(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+    def prod(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The product over `dim`. Built from multiplications, so zeros need no special case."""
     def random_(self, low: builtins.int, high: builtins.int | None=None, *, generator: Generator | None=None) -> Self:
         """Fill with uniform integers in [low, high), or given one number in [0, that)."""
@@ -430,17 +517,17 @@ class OpMethods(Tracer):
         """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
     def relu_(self) -> Self:
         """`relu`, with the result written to this tensor."""
-    def remainder(self, other: Operand) -> Tensor:
+    def remainder(self, other: TensorLike) -> Tensor:
         """input % other, which has the sign of `other`."""
-    def remainder_(self, other: Operand) -> Self:
+    def remainder_(self, other: TensorLike) -> Self:
         """`remainder`, with the result written to this tensor."""
     def repeat(self, repeats: Any, *more: builtins.int) -> Tensor:
         """`tile`, with a count for every axis."""
-    def repeat_interleave(self, repeats: Operand, dim: builtins.int | None=None) -> Tensor:
+    def repeat_interleave(self, repeats: TensorLike | Sequence[builtins.int], dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Tensor:
         """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
     def reshape(self, shape: Any, *more: builtins.int) -> Tensor:
         """The same elements in a new shape, sharing memory if possible. One size may be -1."""
-    def reshape_as(self, other: Operand) -> Tensor:
+    def reshape_as(self, other: Tensor | Array) -> Tensor:
         """`reshape`, to the shape of `other`."""
     def roll(self, shifts: Any, dims: Any=None) -> Tensor:
         """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
@@ -452,13 +539,29 @@ class OpMethods(Tracer):
         """1 / √input."""
     def rsqrt_(self) -> Self:
         """`rsqrt`, with the result written to this tensor."""
-    def scatter(self, dim: builtins.int, index: Operand, src: Operand=None, *, value: Operand=None) -> Tensor:
+    @overload
+    def scatter(self, dim: builtins.int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Tensor:
         """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
-    def scatter_(self, dim: builtins.int, index: Operand, src: Operand=None, *, value: Operand=None) -> Self:
+    @overload
+    def scatter(self, axis: builtins.int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Tensor:
+        """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
+    @overload
+    def scatter_(self, dim: builtins.int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Self:
         """`scatter`, with the result written to this tensor."""
-    def scatter_add(self, dim: builtins.int, index: Operand, src: Operand) -> Tensor:
+    @overload
+    def scatter_(self, axis: builtins.int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Self:
+        """`scatter`, with the result written to this tensor."""
+    @overload
+    def scatter_add(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
         """Like `scatter`, but it adds, and a place that is named twice gets both."""
-    def scatter_add_(self, dim: builtins.int, index: Operand, src: Operand) -> Self:
+    @overload
+    def scatter_add(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
+        """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    @overload
+    def scatter_add_(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Self:
+        """`scatter_add`, with the result written to this tensor."""
+    @overload
+    def scatter_add_(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Self:
         """`scatter_add`, with the result written to this tensor."""
     def sigmoid(self) -> Tensor:
         """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
@@ -482,15 +585,15 @@ class OpMethods(Tracer):
         """y = sinh x, so dy/dx = cosh x."""
     def sinh_(self) -> Self:
         """`sinh`, with the result written to this tensor."""
-    def slogdet(self) -> Any:
+    def slogdet(self) -> SignedLog:
         """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
-    def softmax(self, dim: builtins.int | None=None, dtype: DTypeLike | None=None) -> Tensor:
+    def softmax(self, dim: builtins.int | None=None, dtype: DTypeLike | None=None, *, axis: builtins.int | None=...) -> Tensor:
         """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
     def softplus(self, beta: builtins.float=1.0, threshold: builtins.float=20.0) -> Tensor:
         """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
-    def sort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False) -> Selected:
+    def sort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False, *, axis: builtins.int=...) -> Selected:
         """The sorted values along `dim`, and where they stood. Ties always keep their order."""
-    def split(self, split_size: Any=None, dim: builtins.int=0, *, split_size_or_sections: Any=None) -> tuple[Tensor, ...]:
+    def split(self, split_size: Any=None, dim: builtins.int=0, *, split_size_or_sections: Any=None, axis: builtins.int=...) -> tuple[Tensor, ...]:
         """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
     def sqrt(self) -> Tensor:
         """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
@@ -500,15 +603,15 @@ class OpMethods(Tracer):
         """input²."""
     def square_(self) -> Self:
         """`square`, with the result written to this tensor."""
-    def squeeze(self, dim: Dims=None) -> Tensor:
+    def squeeze(self, dim: Dims=None, *, axis: Dims=...) -> Tensor:
         """Drop the axes of size 1, or just those among `dim`."""
-    def std(self, dim: Dims=None, unbiased: builtins.bool=True, keepdim: builtins.bool=False, *, correction: builtins.float | None=None) -> Tensor:
+    def std(self, dim: Dims=None, unbiased: builtins.bool=True, keepdim: builtins.bool=False, *, correction: builtins.float | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The square root of `var`. Where that is 0, so is the gradient."""
-    def sub(self, other: Operand, *, alpha: builtins.float=1) -> Tensor:
+    def sub(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
         """input - alpha · other."""
-    def sub_(self, other: Operand, *, alpha: builtins.float=1) -> Self:
+    def sub_(self, other: TensorLike, *, alpha: builtins.float=1) -> Self:
         """`sub`, with the result written to this tensor."""
-    def sum(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+    def sum(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The sum over `dim`, or of everything. Booleans and integers give int64."""
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """Swap two axes."""
@@ -528,7 +631,7 @@ class OpMethods(Tracer):
         """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
     def to_sparse(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no sparse tensors: use dense ones, or index_add."""
-    def topk(self, k: builtins.int, dim: builtins.int=-1, largest: builtins.bool=True, sorted: builtins.bool=True) -> Selected:
+    def topk(self, k: builtins.int, dim: builtins.int=-1, largest: builtins.bool=True, sorted: builtins.bool=True, *, axis: builtins.int=...) -> Selected:
         """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
@@ -546,27 +649,38 @@ class OpMethods(Tracer):
         """y is x rounded towards 0, so dy/dx = 0."""
     def trunc_(self) -> Self:
         """`trunc`, with the result written to this tensor."""
-    def type(self, dtype: DTypeLike | None=None) -> Tensor:
+    def type(self, dtype: DTypeLike | None=None) -> Any:
         """Cast, as `type(float32)` or `type(FloatTensor)`. `type()` gives PyTorch's name for it."""
     def type_as(self, other: Tensor) -> Tensor:
         """Cast to the dtype of `other`."""
-    def unbind(self, dim: builtins.int=0) -> tuple[Tensor, ...]:
+    def unbind(self, dim: builtins.int=0, *, axis: builtins.int=...) -> tuple[Tensor, ...]:
         """All the slices along `dim`, without that axis."""
+    @overload
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor:
+        """Split one axis into several. One of their sizes may be -1."""
+    @overload
+    def unflatten(self, axis: builtins.int, sizes: Sequence[builtins.int]) -> Tensor:
         """Split one axis into several. One of their sizes may be -1."""
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Tensor:
         """Sliding windows along an axis, each in a new last axis."""
     def uniform_(self, a: builtins.float=0.0, b: builtins.float=1.0, *, generator: Generator | None=None) -> Self:
         """Fill with uniform draws between a and b."""
-    def unique(self, sorted: builtins.bool=True, return_inverse: builtins.bool=False, return_counts: builtins.bool=False, dim: builtins.int | None=None) -> Any:
-        """The distinct values, or slices along `dim`, always sorted."""
+    def unique(self, sorted: builtins.bool=True, return_inverse: builtins.bool=False, return_counts: builtins.bool=False, dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Any:
+        """The distinct values, or slices along `dim`, always sorted.
+
+        If asked, it also gives each one's place among them, and their counts.
+        """
+    @overload
     def unsqueeze(self, dim: builtins.int) -> Tensor:
         """Insert an axis of size 1 at `dim`."""
-    def var(self, dim: Dims=None, unbiased: builtins.bool=True, keepdim: builtins.bool=False, *, correction: builtins.float | None=None) -> Tensor:
+    @overload
+    def unsqueeze(self, axis: builtins.int) -> Tensor:
+        """Insert an axis of size 1 at `dim`."""
+    def var(self, dim: Dims=None, unbiased: builtins.bool=True, keepdim: builtins.bool=False, *, correction: builtins.float | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
     def view(self, *shape: Any) -> Tensor:
         """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
-    def view_as(self, other: Operand) -> Tensor:
+    def view_as(self, other: Tensor | Array) -> Tensor:
         """`view`, in the shape of `other`."""
-    def where(self, condition: Operand, other: Operand) -> Tensor:
+    def where(self, condition: Tensor | Array, other: Any) -> Tensor:
         """This tensor where `condition` is True, else `other`."""

@@ -1,359 +1,486 @@
 # Written by `make generated`.
 # ruff: noqa
-# mypy: disable-error-code="override"
+# mypy: disable-error-code="override, overload-overlap"
 import builtins
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self, Unpack, overload
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.arguments import Dims
-from ..engine.interpreter import Tracer
-from ..engine.op import Operand
-from ..engine.tensor import Tensor
-from ..ops.random import Generator
-from ..ops.sorting import Selected
+from tinygrad_edu.engine.arguments import Dims
+from tinygrad_edu.engine.arrays import Array
+from tinygrad_edu.engine.interpreter import Tracer
+from tinygrad_edu.engine.tensor import Tensor
+from tinygrad_edu.ops.creation import Options
+from tinygrad_edu.ops.matrix_functions import SignedLog
+from tinygrad_edu.ops.operands import TensorLike, TensorOrArray
+from tinygrad_edu.ops.random import Generator
+from tinygrad_edu.ops.sorting import Histogram, Selected
 
 __all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bernoulli', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
 
-def abs(input: Operand) -> Tensor:
+def abs(input: TensorOrArray) -> TensorOrArray:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
-def acos(input: Operand) -> Tensor:
+def acos(input: TensorOrArray) -> TensorOrArray:
     """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
-def acosh(input: Operand) -> Tensor:
+def acosh(input: TensorOrArray) -> TensorOrArray:
     """y = arccosh x, so dy/dx = 1 / √(x² - 1)."""
-def add(input: Operand, other: Operand, *, alpha: float=1) -> Tensor:
+def add(input: TensorLike, other: TensorLike, *, alpha: float=1) -> Tensor:
     """input + alpha · other."""
-def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float=1) -> Tensor:
+def addcdiv(input: Tensor, tensor1: TensorLike, tensor2: TensorLike, *, value: float=1) -> Tensor:
     """input + value · tensor1 / tensor2."""
-def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float=1) -> Tensor:
+def addcmul(input: Tensor, tensor1: TensorLike, tensor2: TensorLike, *, value: float=1) -> Tensor:
     """input + value · tensor1 · tensor2."""
-def all(input: Operand, dim: Dims=None, keepdim: bool=False) -> Tensor:
+def all(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """Whether every element over `dim` is nonzero."""
-def allclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> bool:
+def allclose(input: Tensor, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> bool:
     """Whether `isclose` holds everywhere."""
-def amax(input: Operand, dim: Dims=None, keepdim: bool=False) -> Tensor:
+def amax(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The largest value over `dim`. Ties share the gradient equally."""
-def amin(input: Operand, dim: Dims=None, keepdim: bool=False) -> Tensor:
+def amin(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The smallest value over `dim`. Ties share the gradient equally."""
-def any(input: Operand, dim: Dims=None, keepdim: bool=False) -> Tensor:
+def any(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """Whether some element over `dim` is nonzero."""
-def argmax(input: Operand, dim: int | None=None, keepdim: bool=False) -> Tensor:
+def argmax(input: Tensor, dim: int | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: int | None=...) -> Tensor:
     """The index of the first largest element along `dim`, or in the flattened input."""
-def argmin(input: Operand, dim: int | None=None, keepdim: bool=False) -> Tensor:
+def argmin(input: Tensor, dim: int | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: int | None=...) -> Tensor:
     """The index of the first smallest element along `dim`, or in the flattened input."""
-def argsort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=False) -> Tensor:
+def argsort(input: Tensor, dim: int=-1, descending: bool=False, stable: bool=False, *, axis: int=...) -> Tensor:
     """The indices that `sort` gives."""
-def asin(input: Operand) -> Tensor:
+def asin(input: TensorOrArray) -> TensorOrArray:
     """y = arcsin x, so dy/dx = 1 / √(1 - x²)."""
-def asinh(input: Operand) -> Tensor:
+def asinh(input: TensorOrArray) -> TensorOrArray:
     """y = arcsinh x, so dy/dx = 1 / √(x² + 1)."""
-def atan(input: Operand) -> Tensor:
+def atan(input: TensorOrArray) -> TensorOrArray:
     """y = arctan x, so dy/dx = 1 / (1 + x²)."""
-def atan2(input: Operand, other: Operand) -> Tensor:
+def atan2(input: TensorLike, other: TensorLike) -> Tensor:
     """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
-def atanh(input: Operand) -> Tensor:
+def atanh(input: TensorOrArray) -> TensorOrArray:
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
 def bernoulli(input: Tensor, *, generator: Generator | None=None) -> Tensor:
     """1 with the probability that each element gives, and else 0."""
-def bincount(input: Operand, weights: Operand=None, minlength: int=0) -> Tensor:
+def bincount(input: Tensor, weights: Tensor | Array | None=None, minlength: int=0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
-def bmm(input: Operand, mat2: Operand) -> Tensor:
+def bmm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
-def broadcast_to(input: Operand, *sizes: Any) -> Tensor:
+def broadcast_to(input: Tensor | Array, *sizes: Any) -> Tensor:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
-def cat(tensors: Sequence[Operand], dim: int=0) -> Tensor:
+def cat(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=...) -> Tensor:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
-def cdist(x1: Operand, x2: Operand, p: float=2, compute_mode: str | None=None) -> Tensor:
-    """The distance between each row of x1 and each of x2."""
-def ceil(input: Operand) -> Tensor:
+def cdist(x1: Tensor, x2: Tensor | Array, p: float=2, compute_mode: str | None=None) -> Tensor:
+    """The distance between each row of x1 and each of x2.
+
+    Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.
+    """
+def ceil(input: TensorOrArray) -> TensorOrArray:
     """y is x rounded up, so dy/dx = 0."""
-def chunk(input: Operand, chunks: int, dim: int=0) -> tuple[Tensor, ...]:
+def chunk(input: Tensor, chunks: int, dim: int=0, *, axis: int=...) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be shorter."""
-def clamp(input: Operand, min: Operand=None, max: Operand=None) -> Tensor:
+def clamp(input: Tensor, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
     """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
-def clamp_max(input: Operand, max: Operand) -> Tensor:
+def clamp_max(input: Tensor, max: TensorLike) -> Tensor:
     """`clamp` from above."""
-def clamp_min(input: Operand, min: Operand) -> Tensor:
+def clamp_min(input: Tensor, min: TensorLike) -> Tensor:
     """`clamp` from below."""
-def clip(input: Operand, min: Operand=None, max: Operand=None) -> Tensor:
+def clip(input: Tensor, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
     """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
-def clone(input: Operand) -> Tensor:
+def clone(input: TensorOrArray) -> TensorOrArray:
     """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
-def concat(tensors: Sequence[Operand], dim: int=0) -> Tensor:
+def concat(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=...) -> Tensor:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
-def concatenate(tensors: Sequence[Operand], dim: int=0) -> Tensor:
+def concatenate(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=...) -> Tensor:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
-def cos(input: Operand) -> Tensor:
+def cos(input: TensorOrArray) -> TensorOrArray:
     """y = cos x, so dy/dx = -sin x."""
-def cosh(input: Operand) -> Tensor:
+def cosh(input: TensorOrArray) -> TensorOrArray:
     """y = cosh x, so dy/dx = sinh x."""
-def count_nonzero(input: Operand, dim: Dims=None) -> Tensor:
+def count_nonzero(input: Tensor, dim: Dims=None, *, axis: Dims=...) -> Tensor:
     """How many elements over `dim` are not 0."""
-def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Tensor:
+@overload
+def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None=None) -> TensorOrArray:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
-def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None=None) -> Tensor:
+@overload
+def cumprod(input: TensorOrArray, axis: int, *, dtype: DTypeLike | None=None) -> TensorOrArray:
+    """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+@overload
+def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None=None) -> Tensor:
     """The running total along `dim`."""
-def det(A: Operand) -> Tensor:
+@overload
+def cumsum(input: Tensor, axis: int, *, dtype: DTypeLike | None=None) -> Tensor:
+    """The running total along `dim`."""
+def det(A: Tensor) -> Tensor:
     """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
-def diag(input: Operand, diagonal: int=0) -> Tensor:
+def diag(input: Tensor, diagonal: int=0) -> Tensor:
     """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
-def diagonal(input: Operand, offset: int=0, dim1: int=0, dim2: int=1) -> Tensor:
+def diagonal(input: Tensor, offset: int=0, dim1: int=0, dim2: int=1) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
-def diff(input: Operand, n: int=1, dim: int=-1, prepend: Operand=None, append: Operand=None) -> Tensor:
+def diff(input: Tensor | Array, n: int=1, dim: int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: int=...) -> Tensor:
     """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
-def digamma(input: Operand) -> Tensor:
+def digamma(input: Tensor) -> Tensor:
     """ψ, the derivative of `lgamma`."""
-def dist(input: Operand, other: Operand, p: float=2) -> Tensor:
+def dist(input: Tensor, other: TensorLike, p: float=2) -> Tensor:
     """The p-norm of input - other."""
-def div(input: Operand, other: Operand, *, rounding_mode: str | None=None) -> Tensor:
+def div(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
-def dot(input: Operand, tensor: Operand) -> Tensor:
+def dot(input: Tensor | Array, tensor: Tensor | Array) -> Tensor:
     """The inner product of two vectors."""
-def einsum(equation: str, *operands: Operand) -> Tensor:
+def einsum(equation: str, *operands: Any) -> Tensor:
     """Multiply, and sum over the labels that the result lacks: "bij,bjk->bik" is a batched @."""
-def eq(input: Operand, other: Operand) -> Tensor:
+def eq(input: TensorLike, other: TensorLike) -> Tensor:
     """input == other."""
-def equal(input: Operand, other: Operand) -> bool:
+def equal(input: Tensor, other: Tensor | Array) -> bool:
     """Whether the shapes and all the elements are the same."""
-def erf(input: Operand) -> Tensor:
+def erf(input: TensorOrArray) -> TensorOrArray:
     """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
-def erfc(input: Operand) -> Tensor:
+def erfc(input: TensorOrArray) -> TensorOrArray:
     """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
-def exp(input: Operand) -> Tensor:
+def exp(input: TensorOrArray) -> TensorOrArray:
     """y = eˣ, so dy/dx = y."""
-def expand(input: Operand, *sizes: Any) -> Tensor:
+def expand(input: Tensor | Array, *sizes: Any) -> Tensor:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
-def expm1(input: Operand) -> Tensor:
+def expm1(input: TensorOrArray) -> TensorOrArray:
     """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
-def flatten(input: Operand, start_dim: int=0, end_dim: int=-1) -> Tensor:
+def flatten(input: Tensor | Array, start_dim: int=0, end_dim: int=-1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
-def flip(input: Operand, dims: Any, *more: int) -> Tensor:
+def flip(input: Tensor, dims: Any, *more: int) -> Tensor:
     """A copy with the given axes reversed."""
-def floor(input: Operand) -> Tensor:
+def floor(input: TensorOrArray) -> TensorOrArray:
     """y is x rounded down, so dy/dx = 0."""
-def floor_divide(input: Operand, other: Operand) -> Tensor:
+def floor_divide(input: TensorLike, other: TensorLike) -> Tensor:
     """input // other, with gradient 0."""
-def fmod(input: Operand, other: Operand) -> Tensor:
+def fmod(input: TensorLike, other: TensorLike) -> Tensor:
     """The remainder that has the sign of `input`."""
-def gather(input: Operand, dim: int, index: Operand) -> Tensor:
+@overload
+def gather(input: Tensor | Array, dim: int, index: Tensor | Array) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
-def ge(input: Operand, other: Operand) -> Tensor:
+@overload
+def gather(input: Tensor | Array, axis: int, index: Tensor | Array) -> Tensor:
+    """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
+def ge(input: TensorLike, other: TensorLike) -> Tensor:
     """input >= other."""
-def gt(input: Operand, other: Operand) -> Tensor:
+def gt(input: TensorLike, other: TensorLike) -> Tensor:
     """input > other."""
-def histogram(input: Operand, bins: Operand=100, *, range: Sequence[float] | None=None, weight: Operand=None, density: bool=False) -> Any:
-    """How many elements, or how much `weight`, each bin holds. With `density` the area is 1."""
-def hstack(tensors: Sequence[Operand]) -> Tensor:
+def histogram(input: Tensor, bins: Any=100, *, range: Sequence[float] | None=None, weight: Tensor | Array | None=None, density: bool=False) -> Histogram:
+    """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
+
+    `bins` gives their edges, or their number across `range` or else all the values.
+    """
+def hstack(tensors: Sequence[Tensor | Array]) -> Tensor:
     """Join vectors end to end, or else along axis 1."""
-def hypot(input: Operand, other: Operand) -> Tensor:
+def hypot(input: TensorLike, other: TensorLike) -> Tensor:
     """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
-def index_add(input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float=1) -> Tensor:
+@overload
+def index_add(input: Tensor | Array, dim: int, index: Tensor | Array, source: Tensor | Array, *, alpha: float=1) -> Tensor:
     """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
-def index_fill(input: Operand, dim: int, index: Operand, value: Operand) -> Tensor:
+@overload
+def index_add(input: Tensor | Array, axis: int, index: Tensor | Array, source: Tensor | Array, *, alpha: float=1) -> Tensor:
+    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+@overload
+def index_fill(input: Tensor, dim: int, index: Tensor | Array, value: TensorLike) -> Tensor:
     """`input` with one value in the slices along `dim` that `index` names."""
-def index_select(input: Operand, dim: int, index: Operand) -> Tensor:
+@overload
+def index_fill(input: Tensor, axis: int, index: Tensor | Array, value: TensorLike) -> Tensor:
+    """`input` with one value in the slices along `dim` that `index` names."""
+@overload
+def index_select(input: Tensor, dim: int, index: Tensor | Array) -> Tensor:
     """The slices along `dim` that `index` names."""
-def inverse(A: Operand) -> Tensor:
+@overload
+def index_select(input: Tensor, axis: int, index: Tensor | Array) -> Tensor:
+    """The slices along `dim` that `index` names."""
+def inverse(A: TensorOrArray) -> TensorOrArray:
     """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
-def isclose(input: Operand, other: Operand, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
+def isclose(input: Tensor, other: TensorLike, rtol: float=1e-05, atol: float=1e-08, equal_nan: bool=False) -> Tensor:
     """Where |input - other| ≤ atol + rtol · |other|."""
-def isfinite(input: Operand) -> Tensor:
+def isfinite(input: TensorOrArray) -> TensorOrArray:
     """Where `input` is neither NaN nor infinite."""
-def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool=False, invert: bool=False) -> Tensor:
+def isin(elements: TensorLike, test_elements: TensorLike, *, assume_unique: bool=False, invert: bool=False) -> Tensor:
     """Which elements are among `test_elements`, or with `invert` which are not."""
-def isinf(input: Operand) -> Tensor:
+def isinf(input: TensorOrArray) -> TensorOrArray:
     """Where `input` is ∞ or -∞."""
-def isnan(input: Operand) -> Tensor:
+def isnan(input: TensorOrArray) -> TensorOrArray:
     """Where `input` is NaN."""
-def kron(input: Operand, other: Operand) -> Tensor:
+def kron(input: Tensor, other: Tensor | Array) -> Tensor:
     """The Kronecker product: a block for each element of `input`, which is it times `other`."""
-def le(input: Operand, other: Operand) -> Tensor:
+def le(input: TensorLike, other: TensorLike) -> Tensor:
     """input <= other."""
-def lerp(input: Operand, end: Operand, weight: Operand) -> Tensor:
+def lerp(input: Tensor, end: TensorLike, weight: TensorLike) -> Tensor:
     """input + weight · (end - input)."""
-def lgamma(input: Operand) -> Tensor:
+def lgamma(input: TensorOrArray) -> TensorOrArray:
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
-def log(input: Operand) -> Tensor:
+def log(input: TensorOrArray) -> TensorOrArray:
     """y = ln x, so dy/dx = 1 / x."""
-def log10(input: Operand) -> Tensor:
+def log10(input: TensorOrArray) -> TensorOrArray:
     """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
-def log1p(input: Operand) -> Tensor:
+def log1p(input: TensorOrArray) -> TensorOrArray:
     """y = ln(1 + x), so dy/dx = 1 / (1 + x)."""
-def log2(input: Operand) -> Tensor:
+def log2(input: TensorOrArray) -> TensorOrArray:
     """y = log₂ x, so dy/dx = 1 / (x ln 2)."""
-def log_softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=None) -> Tensor:
+def log_softmax(input: Tensor, dim: int | None=None, dtype: DTypeLike | None=None, *, axis: int | None=...) -> Tensor:
     """ln softmax, accurate even where the probability is too small for a float."""
-def logaddexp(input: Operand, other: Operand) -> Tensor:
+def logaddexp(input: Tensor, other: TensorLike) -> Tensor:
     """ln(exp(input) + exp(other)), without overflow."""
-def logdet(input: Operand) -> Tensor:
+def logdet(input: Tensor) -> Tensor:
     """ln det, which is NaN for a negative determinant."""
-def logical_and(input: Operand, other: Operand) -> Tensor:
+def logical_and(input: TensorLike, other: TensorLike) -> Tensor:
     """Where both are nonzero."""
-def logical_not(input: Operand) -> Tensor:
+def logical_not(input: TensorOrArray) -> TensorOrArray:
     """Where `input` is zero."""
-def logical_or(input: Operand, other: Operand) -> Tensor:
+def logical_or(input: TensorLike, other: TensorLike) -> Tensor:
     """Where at least one is nonzero."""
-def logical_xor(input: Operand, other: Operand) -> Tensor:
+def logical_xor(input: TensorLike, other: TensorLike) -> Tensor:
     """Where exactly one is nonzero."""
-def logsumexp(input: Operand, dim: Dims, keepdim: bool=False) -> Tensor:
+@overload
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool=False, *, keepdims: bool=...) -> Tensor:
     """ln Σ exp(input) over `dim`, without overflow."""
-def lt(input: Operand, other: Operand) -> Tensor:
+@overload
+def logsumexp(input: Tensor, axis: Dims, keepdim: bool=False, *, keepdims: bool=...) -> Tensor:
+    """ln Σ exp(input) over `dim`, without overflow."""
+def lt(input: TensorLike, other: TensorLike) -> Tensor:
     """input < other."""
-def masked_fill(input: Operand, mask: Operand, value: Operand) -> Tensor:
+def masked_fill(input: Tensor, mask: Tensor | Array, value: TensorLike) -> Tensor:
     """`input` with `value` where `mask` is True."""
-def masked_select(input: Operand, mask: Operand) -> Tensor:
+def masked_select(input: Tensor, mask: Tensor | Array) -> Tensor:
     """A vector of the elements where `mask` is True. The two broadcast."""
-def matmul(input: Operand, other: Operand) -> Tensor:
+def matmul(input: Tensor | Array, other: Tensor | Array) -> Tensor:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
-def matrix_power(input: Operand, n: int) -> Tensor:
+def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of n such matrices, by squaring. A negative n takes the inverse first."""
-def max(input: Operand, dim: Any=None, keepdim: bool=False) -> Any:
-    """The largest element, where ties share the gradient; given a tensor, `maximum`."""
-def maximum(input: Operand, other: Operand) -> Tensor:
+@overload
+def max(input: Tensor, dim: Tensor | Array | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: Tensor | Array | None=...) -> Tensor:
+    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    """
+@overload
+def max(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
+    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    """
+@overload
+def max(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
+    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+
+    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    """
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
     """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
-def mean(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+def mean(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The average over `dim`, or of everything."""
-def median(input: Operand, dim: int | None=None, keepdim: bool=False) -> Any:
+@overload
+def median(input: Tensor, dim: None=None, keepdim: bool=False, *, keepdims: bool=..., axis: None=...) -> Tensor:
+    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+@overload
+def median(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
+    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+@overload
+def median(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
     """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
 def meshgrid(*tensors: Any, indexing: str='ij') -> tuple[Tensor, ...]:
     """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
-def min(input: Operand, dim: Any=None, keepdim: bool=False) -> Any:
+@overload
+def min(input: Tensor, dim: Tensor | Array | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: Tensor | Array | None=...) -> Tensor:
     """The smallest element, in the three forms of `max`."""
-def minimum(input: Operand, other: Operand) -> Tensor:
+@overload
+def min(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
+    """The smallest element, in the three forms of `max`."""
+@overload
+def min(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=...) -> Selected:
+    """The smallest element, in the three forms of `max`."""
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
     """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
-def mm(input: Operand, mat2: Operand) -> Tensor:
+def mm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     """A matrix times a matrix."""
-def movedim(input: Operand, source: Dims, destination: Dims) -> Tensor:
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """Move one axis or several to new places, and keep the others in their order."""
-def mul(input: Operand, other: Operand) -> Tensor:
+def mul(input: TensorLike, other: TensorLike) -> Tensor:
     """z = x y, so dz/dx = y and dz/dy = x."""
-def multinomial(input: Operand, num_samples: int, replacement: bool=False, *, generator: Generator | None=None) -> Tensor:
+def multinomial(input: Tensor, num_samples: int, replacement: bool=False, *, generator: Generator | None=None) -> Tensor:
     """Draw indices from each row of weights, which need not sum to 1."""
-def mv(input: Operand, vec: Operand) -> Tensor:
+def mv(input: Tensor, vec: Tensor | Array) -> Tensor:
     """A matrix times a vector."""
-def nan_to_num(input: Operand, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Tensor:
+def nan_to_num(input: Tensor, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Tensor:
     """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
-def narrow(input: Operand, dim: int, start: int, length: int) -> Tensor:
+@overload
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` elements along `dim`, from `start` on."""
-def ne(input: Operand, other: Operand) -> Tensor:
+@overload
+def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
+    """A view of `length` elements along `dim`, from `start` on."""
+def ne(input: TensorLike, other: TensorLike) -> Tensor:
     """input != other."""
-def neg(input: Operand) -> Tensor:
+def neg(input: TensorOrArray) -> TensorOrArray:
     """y = -x, so dy/dx = -1."""
-def nonzero(input: Operand, *, as_tuple: bool=False) -> Any:
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False]=False) -> Tensor:
     """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
-def norm(input: Operand, p: float | str | None='fro', dim: Dims=None, keepdim: bool=False) -> Tensor:
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]:
+    """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
+def norm(input: Tensor | Array, p: float | str | None='fro', dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
-def one_hot(tensor: Operand, num_classes: int=-1) -> Tensor:
+def one_hot(tensor: Tensor, num_classes: int=-1) -> Tensor:
     """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
-def outer(input: Operand, vec2: Operand) -> Tensor:
+def outer(input: Tensor | Array, vec2: Tensor | Array) -> Tensor:
     """The matrix of all products of two vectors' elements."""
-def pad(input: Operand, pad: Sequence[int], mode: str='constant', value: float | None=None) -> Tensor:
-    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts."""
-def permute(input: Operand, dims: Any, *more: int) -> Tensor:
+def pad(input: Tensor, pad: Sequence[int], mode: str='constant', value: float | None=None) -> Tensor:
+    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts.
+
+    `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
+    """
+def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
     """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
-def pow(input: Operand, exponent: Operand) -> Tensor:
+def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     """input to the power `exponent`."""
-def prod(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+def prod(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
-def ravel(input: Operand) -> Tensor:
+def ravel(input: Tensor) -> Tensor:
     """All the elements along one axis."""
-def reciprocal(input: Operand) -> Tensor:
+def reciprocal(input: Tensor) -> Tensor:
     """1 / input."""
-def relu(input: Operand) -> Tensor:
+def relu(input: TensorOrArray) -> TensorOrArray:
     """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
-def remainder(input: Operand, other: Operand) -> Tensor:
+def remainder(input: TensorLike, other: TensorLike) -> Tensor:
     """input % other, which has the sign of `other`."""
-def repeat_interleave(input: Operand, repeats: Operand, dim: int | None=None) -> Tensor:
+def repeat_interleave(input: Tensor, repeats: TensorLike | Sequence[int], dim: int | None=None, *, axis: int | None=...) -> Tensor:
     """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
-def reshape(input: Operand, shape: Any, *more: int) -> Tensor:
+def reshape(input: Tensor | Array, shape: Any, *more: int) -> Tensor:
     """The same elements in a new shape, sharing memory if possible. One size may be -1."""
-def roll(input: Operand, shifts: Any, dims: Any=None) -> Tensor:
+def roll(input: Tensor, shifts: Any, dims: Any=None) -> Tensor:
     """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
-def round(input: Operand, *, decimals: int=0) -> Tensor:
+def round(input: Tensor, *, decimals: int=0) -> Tensor:
     """Round to the nearest, and a half to the even neighbour, with gradient 0."""
-def rsqrt(input: Operand) -> Tensor:
+def rsqrt(input: Tensor) -> Tensor:
     """1 / √input."""
-def scatter(input: Operand, dim: int, index: Operand, src: Operand=None, *, value: Operand=None) -> Tensor:
+@overload
+def scatter(input: Tensor, dim: int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Tensor:
     """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
-def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Tensor:
+@overload
+def scatter(input: Tensor, axis: int, index: Tensor | Array, src: TensorLike | None=None, *, value: TensorLike | None=None) -> Tensor:
+    """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
+@overload
+def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
     """Like `scatter`, but it adds, and a place that is named twice gets both."""
-def searchsorted(sorted_sequence: Operand, input: Operand, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Operand=None) -> Tensor:
-    """Where each value would go in a sorted vector: before its equals, or if `right` after."""
-def sigmoid(input: Operand) -> Tensor:
+@overload
+def scatter_add(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
+    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+def searchsorted(sorted_sequence: Tensor, input: TensorLike, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Tensor | Array | None=None) -> Tensor:
+    """Where each value would go in a sorted vector: before its equals, or if `right` after.
+
+    With more axes, each row has its own vector. `sorter` holds the indices that would sort it.
+    """
+def sigmoid(input: TensorOrArray) -> TensorOrArray:
     """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
-def sign(input: Operand) -> Tensor:
+def sign(input: TensorOrArray) -> TensorOrArray:
     """y is -1, 0 or 1, as x is negative, zero or positive, so dy/dx = 0."""
-def silu(input: Operand) -> Tensor:
+def silu(input: Tensor) -> Tensor:
     """x · sigmoid(x)."""
-def sin(input: Operand) -> Tensor:
+def sin(input: TensorOrArray) -> TensorOrArray:
     """y = sin x, so dy/dx = cos x."""
-def sinc(input: Operand) -> Tensor:
+def sinc(input: Tensor) -> Tensor:
     """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
-def sinh(input: Operand) -> Tensor:
+def sinh(input: TensorOrArray) -> TensorOrArray:
     """y = sinh x, so dy/dx = cosh x."""
-def slogdet(A: Operand) -> Any:
+def slogdet(A: Tensor) -> SignedLog:
     """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
-def softmax(input: Operand, dim: int | None=None, dtype: DTypeLike | None=None) -> Tensor:
+def softmax(input: Tensor, dim: int | None=None, dtype: DTypeLike | None=None, *, axis: int | None=...) -> Tensor:
     """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
-def softplus(input: Operand, beta: float=1.0, threshold: float=20.0) -> Tensor:
+def softplus(input: Tensor, beta: float=1.0, threshold: float=20.0) -> Tensor:
     """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
-def sort(input: Operand, dim: int=-1, descending: bool=False, stable: bool=False) -> Selected:
+def sort(input: Tensor, dim: int=-1, descending: bool=False, stable: bool=False, *, axis: int=...) -> Selected:
     """The sorted values along `dim`, and where they stood. Ties always keep their order."""
-def split(tensor: Operand, split_size: Any=None, dim: int=0, *, split_size_or_sections: Any=None) -> tuple[Tensor, ...]:
+def split(tensor: Tensor, split_size: Any=None, dim: int=0, *, split_size_or_sections: Any=None, axis: int=...) -> tuple[Tensor, ...]:
     """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
-def sqrt(input: Operand) -> Tensor:
+def sqrt(input: TensorOrArray) -> TensorOrArray:
     """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
-def square(input: Operand) -> Tensor:
+def square(input: Tensor) -> Tensor:
     """input²."""
-def squeeze(input: Operand, dim: Dims=None) -> Tensor:
+def squeeze(input: Tensor, dim: Dims=None, *, axis: Dims=...) -> Tensor:
     """Drop the axes of size 1, or just those among `dim`."""
-def stack(tensors: Sequence[Operand], dim: int=0) -> Tensor:
+def stack(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=...) -> Tensor:
     """Join tensors of one shape along a new axis."""
-def std(input: Operand, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None) -> Tensor:
+def std(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The square root of `var`. Where that is 0, so is the gradient."""
-def sub(input: Operand, other: Operand, *, alpha: float=1) -> Tensor:
+def sub(input: TensorLike, other: TensorLike, *, alpha: float=1) -> Tensor:
     """input - alpha · other."""
-def sum(input: Operand, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None) -> Tensor:
+def sum(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The sum over `dim`, or of everything. Booleans and integers give int64."""
-def swapaxes(input: Operand, dim0: int, dim1: int) -> Tensor:
+def swapaxes(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
-def t(input: Operand) -> Tensor:
+def t(input: Tensor) -> Tensor:
     """A matrix's transpose. A vector or a number stays as it is."""
-def tan(input: Operand) -> Tensor:
+def tan(input: TensorOrArray) -> TensorOrArray:
     """y = tan x, so dy/dx = 1 + y²."""
-def tanh(input: Operand) -> Tensor:
+def tanh(input: TensorOrArray) -> TensorOrArray:
     """y = tanh x, so dy/dx = 1 - y²."""
-def tensordot(a: Operand, b: Operand, dims: Any=2) -> Tensor:
+def tensordot(a: Tensor, b: Tensor | Array, dims: Any=2) -> Tensor:
     """Multiply, and sum over a's last `dims` axes and b's first, or over two lists of axes."""
-def tile(input: Operand, dims: Any, *more: int) -> Tensor:
+def tile(input: Tensor, dims: Any, *more: int) -> Tensor:
     """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
-def topk(input: Operand, k: int, dim: int=-1, largest: bool=True, sorted: bool=True) -> Selected:
+def topk(input: Tensor, k: int, dim: int=-1, largest: bool=True, sorted: bool=True, *, axis: int=...) -> Selected:
     """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
-def trace(input: Operand) -> Tensor:
+def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
-def transpose(input: Operand, dim0: int, dim1: int) -> Tensor:
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
-def tril(input: Operand, diagonal: int=0) -> Tensor:
+def tril(input: TensorOrArray, diagonal: int=0) -> TensorOrArray:
     """Zero everything above the given diagonal of the last two axes."""
-def triu(input: Operand, diagonal: int=0) -> Tensor:
+def triu(input: TensorOrArray, diagonal: int=0) -> TensorOrArray:
     """Zero everything below the given diagonal of the last two axes."""
-def trunc(input: Operand) -> Tensor:
+def trunc(input: TensorOrArray) -> TensorOrArray:
     """y is x rounded towards 0, so dy/dx = 0."""
-def unbind(input: Operand, dim: int=0) -> tuple[Tensor, ...]:
+def unbind(input: Tensor, dim: int=0, *, axis: int=...) -> tuple[Tensor, ...]:
     """All the slices along `dim`, without that axis."""
-def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Tensor:
+@overload
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one axis into several. One of their sizes may be -1."""
-def unique(input: Operand, sorted: bool=True, return_inverse: bool=False, return_counts: bool=False, dim: int | None=None) -> Any:
-    """The distinct values, or slices along `dim`, always sorted."""
-def unsqueeze(input: Operand, dim: int) -> Tensor:
+@overload
+def unflatten(input: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:
+    """Split one axis into several. One of their sizes may be -1."""
+def unique(input: Tensor, sorted: bool=True, return_inverse: bool=False, return_counts: bool=False, dim: int | None=None, *, axis: int | None=...) -> Any:
+    """The distinct values, or slices along `dim`, always sorted.
+
+    If asked, it also gives each one's place among them, and their counts.
+    """
+@overload
+def unsqueeze(input: Tensor | Array, dim: int) -> Tensor:
     """Insert an axis of size 1 at `dim`."""
-def var(input: Operand, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None) -> Tensor:
+@overload
+def unsqueeze(input: Tensor | Array, axis: int) -> Tensor:
+    """Insert an axis of size 1 at `dim`."""
+def var(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
-def view(input: Operand, *shape: Any) -> Tensor:
+def view(input: Tensor, *shape: Any) -> Tensor:
     """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
-def vstack(tensors: Sequence[Operand]) -> Tensor:
+def vstack(tensors: Sequence[Tensor | Array]) -> Tensor:
     """Join along axis 0, where a vector is a row."""
-def where(condition: Operand, input: Operand=None, other: Operand=None) -> Tensor:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is."""
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+
+    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    """
+@overload
+def where(condition: Array, input: Array | float, other: Array | float) -> Array:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+
+    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    """
+@overload
+def where(condition: Tensor, input: TensorLike, other: TensorLike) -> Tensor:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+
+    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    """
+@overload
+def where(condition: Array, input: Tensor, other: TensorLike) -> Tensor:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+
+    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    """
+@overload
+def where(condition: Array, input: TensorLike, other: Tensor) -> Tensor:
+    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+
+    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    """

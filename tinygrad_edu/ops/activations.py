@@ -1,19 +1,20 @@
 """Activation functions, softmax, and the loss that goes with a sigmoid."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import core
-from ..core import accurate_sum
+from ..core import Gradient, accurate_sum
 from ..engine.arguments import Dims, axes
 from ..engine.arrays import Array
 from ..engine.copies import cast
 from ..engine.families import AlongAxes, Elementwise, Reduction
-from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .masking import keep, where
+from .operands import TensorLike
 from .reductions import Sum
 
 # Activations that act on each element alone. GELU is among the fused ops.
@@ -62,13 +63,13 @@ class Softplus(Elementwise):
 
 
 @public()
-def silu(input: Operand) -> Operand:
+def silu(input: Tensor) -> Tensor:
     """x · sigmoid(x)."""
     return input * Sigmoid()(input)
 
 
 @public()
-def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Operand:
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
     scaled = input * beta
     return where(scaled > threshold, input, Softplus()(scaled) / beta)
@@ -134,25 +135,25 @@ def _one_axis(dim: int | None, ndim: int) -> tuple[int, ...]:
 
 
 @public()
-def softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
+def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
     return Softmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
 @public()
-def log_softmax(input: Operand, dim: int | None = None, dtype: DTypeLike | None = None) -> Operand:
+def log_softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """ln softmax, accurate even where the probability is too small for a float."""
     return LogSoftmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
 @public()
-def logsumexp(input: Operand, dim: Dims, keepdim: bool = False) -> Operand:
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """ln Σ exp(input) over `dim`, without overflow."""
     return Logsumexp(axes(dim, input.ndim), keepdim)(input)
 
 
 @public(numpy=np.logaddexp)
-def logaddexp(input: Operand, other: Operand) -> Operand:
+def logaddexp(input: Tensor, other: TensorLike) -> Tensor:
     """ln(exp(input) + exp(other)), without overflow."""
     first = np.reshape([True, False], [2] + [1] * max(np.ndim(input), np.ndim(other)))
     return logsumexp(where(first, input, other), 0)  # where() broadcasts and stacks the two
@@ -178,7 +179,7 @@ class BinaryCrossEntropy(Elementwise):
             )
         return (t - 1) * np.maximum(np.log1p(-p), -100) - t * np.maximum(np.log(p), -100)
 
-    def backward(self, grad: Array, out: Array, p: Array, t: Array) -> Any:
+    def backward(self, grad: Array, out: Array, p: Array, t: Array) -> Sequence[Gradient]:
         return (
             lambda: grad * (p - t) / np.maximum(p * (1 - p), 1e-12),
             lambda: grad * (np.maximum(np.log1p(-p), -100) - np.maximum(np.log(p), -100)),

@@ -1,15 +1,18 @@
 """Arithmetic and rounding, element by element."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import core
+from ..core import Gradient
 from ..engine.arguments import is_plain
 from ..engine.arrays import Array
 from ..engine.families import Elementwise, Example, LinearMap
-from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
+from .operands import TensorLike
 
 # Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
 #
@@ -64,7 +67,7 @@ class Pow(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         return x**y
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         def base_grad() -> Array:
             if isinstance(y, np.ndarray) and y.all():  # the usual case: a constant, and not 0
                 return grad * (y * x ** (y - 1))
@@ -97,25 +100,25 @@ class Abs(Elementwise):
 
 
 @public(in_place=True, numpy=np.add)
-def add(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
+def add(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
     """input + alpha · other."""
     return Add()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
 @public(in_place=True, numpy=np.subtract)
-def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Operand:
+def sub(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
     """input - alpha · other."""
     return Sub()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
 @public(in_place=True, operator="pow", numpy=np.power)
-def pow(input: Operand, exponent: Operand) -> Operand:
+def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     """input to the power `exponent`."""
     return Pow()(input, exponent)
 
 
 @public(in_place=True, numpy=np.divide)
-def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Operand:
+def div(input: TensorLike, other: TensorLike, *, rounding_mode: str | None = None) -> Tensor:
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
     if rounding_mode not in (None, "floor", "trunc"):
         raise ValueError(f"div: expected 'floor', 'trunc' or None, but got {rounding_mode!r}")
@@ -123,31 +126,31 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
 
 
 @public(in_place=True)
-def lerp(input: Operand, end: Operand, weight: Operand) -> Operand:
+def lerp(input: Tensor, end: TensorLike, weight: TensorLike) -> Tensor:
     """input + weight · (end - input)."""
     return input + weight * (end - input)
 
 
 @public(in_place=True)
-def addcmul(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float = 1) -> Operand:
+def addcmul(input: Tensor, tensor1: TensorLike, tensor2: TensorLike, *, value: float = 1) -> Tensor:
     """input + value · tensor1 · tensor2."""
     return input + value * tensor1 * tensor2
 
 
 @public(in_place=True)
-def addcdiv(input: Operand, tensor1: Operand, tensor2: Operand, *, value: float = 1) -> Operand:
+def addcdiv(input: Tensor, tensor1: TensorLike, tensor2: TensorLike, *, value: float = 1) -> Tensor:
     """input + value · tensor1 / tensor2."""
     return input + value * (tensor1 / tensor2)
 
 
 @public(in_place=True, numpy=np.square)
-def square(input: Operand) -> Operand:
+def square(input: Tensor) -> Tensor:
     """input²."""
     return input * input
 
 
 @public(in_place=True, numpy=np.reciprocal)
-def reciprocal(input: Operand) -> Operand:
+def reciprocal(input: Tensor) -> Tensor:
     """1 / input."""
     return 1 / input
 
@@ -160,7 +163,7 @@ class Staircase(Elementwise):
 
     promotes = "all"
 
-    def backward(self, grad: Array, out: Array, *inputs: Array) -> Any:
+    def backward(self, grad: Array, out: Array, *inputs: Array) -> Sequence[Gradient]:
         return [np.zeros_like(grad)] * len(inputs)
 
 
@@ -226,7 +229,7 @@ class Remainder(_Division):
         _refuse_integer_zero(y)
         return np.remainder(x, y) if self.rounding == "floor" else np.fmod(x, y)
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         return grad, lambda: -grad * Quotient(self.rounding)(x, y)
 
 
@@ -247,24 +250,24 @@ def _refuse_integer_zero(divisor: Array) -> None:
 
 
 @public(in_place=True, operator="floordiv", numpy=np.floor_divide)
-def floor_divide(input: Operand, other: Operand) -> Operand:
+def floor_divide(input: TensorLike, other: TensorLike) -> Tensor:
     """input // other, with gradient 0."""
     return Quotient("floor")(input, other)
 
 
 @public(in_place=True, operator="mod", numpy=np.remainder)
-def remainder(input: Operand, other: Operand) -> Operand:
+def remainder(input: TensorLike, other: TensorLike) -> Tensor:
     """input % other, which has the sign of `other`."""
     return Remainder("floor")(input, other)
 
 
 @public(in_place=True, numpy=np.fmod)
-def fmod(input: Operand, other: Operand) -> Operand:
+def fmod(input: TensorLike, other: TensorLike) -> Tensor:
     """The remainder that has the sign of `input`."""
     return Remainder("trunc")(input, other)
 
 
 @public(in_place=True, numpy=np.rint)
-def round(input: Operand, *, decimals: int = 0) -> Operand:
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Round to the nearest, and a half to the even neighbour, with gradient 0."""
     return Round(decimals)(input)

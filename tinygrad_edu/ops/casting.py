@@ -1,11 +1,12 @@
 """Copies of a tensor: in another dtype, or in contiguous memory."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine.arguments import check_device
 from ..engine.copies import Clone, cast, clone
-from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 
@@ -52,7 +53,7 @@ for _name, _dtype in _DTYPES.items():
 
 
 @public("type", function=False)
-def _type(input: Tensor, dtype: DTypeLike | None = None) -> Operand:
+def _type(input: Tensor, dtype: DTypeLike | None = None) -> Any:
     """Cast, as `type(float32)` or `type(FloatTensor)`. `type()` gives PyTorch's name for it."""
     if dtype is None:
         names = _DTYPES | {"char": "i1", "short": "i2"}

@@ -12,15 +12,9 @@ from ..engine.conversion import copied_values, sizes_or_values
 from ..engine.copies import cast
 from ..engine.dtypes import float64, get_default_dtype, int64, new_array, supported
 from ..engine.graph import wrapped
-from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.sharing import share
 from ..engine.tensor import Tensor
-
-__all__ = [
-    "arange", "eye", "from_numpy", "full", "full_like", "linspace", "logspace", "ones", "ones_like",
-    "tensor", "zeros", "zeros_like",
-]  # fmt: skip
 
 
 class Options(TypedDict, total=False):
@@ -141,7 +135,7 @@ def logspace(
 
 
 @public(function=False)
-def new(input: Tensor, *data: Any) -> Operand:
+def new(input: Tensor, *data: Any) -> Tensor:
     """Like `Tensor(*data)`, in this tensor's dtype."""
     return leaf(sizes_or_values(data, input.dtype), {})
 
@@ -149,26 +143,26 @@ def new(input: Tensor, *data: Any) -> Operand:
 @public(function=False)
 def new_tensor(
     input: Tensor, data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
-) -> Operand:
+) -> Tensor:
     """`tensor(data)`, by default in this tensor's dtype."""
     dtype = input.dtype if dtype is None else dtype
     return tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 @public(function=False)
-def new_full(input: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Operand:
+def new_full(input: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Tensor:
     """`full`, by default in this tensor's dtype."""
     fill_value = plain_number(fill_value, "new_full: fill_value")
     return input.new_tensor(np.broadcast_to(fill_value, integers([size])), **options)
 
 
 @public("new_zeros", "new_empty", function=False)
-def new_zeros(input: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Operand:
+def new_zeros(input: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Tensor:
     """`zeros`, by default in this tensor's dtype."""
     return input.new_full(integers(sizes or size), 0, **options)
 
 
 @public(function=False)
-def new_ones(input: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Operand:
+def new_ones(input: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Tensor:
     """`ones`, by default in this tensor's dtype."""
     return input.new_full(integers(sizes or size), 1, **options)

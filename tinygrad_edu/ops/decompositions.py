@@ -3,15 +3,18 @@
 A vector has no derivative where its value is repeated: any turn within their space would do.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import Gradient
 from ..engine.arrays import Array
 from ..engine.errors import GraphError
 from ..engine.families import Elementwise, Example
 from ..engine.interpreter import Tracer
 from ..engine.op import Operand
+from ..engine.tensor import Tensor
 from .masking import keep, tril, where
 from .reductions import amax
 from .shape import cat
@@ -44,7 +47,7 @@ class OverGap(Elementwise):
             raise GraphError(self.problem)
         return np.where(is_stuck, np.nan, x / np.where(gap == 0, 1, gap))
 
-    def backward(self, grad: Array, out: Array, x: Array, gap: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, gap: Array) -> Sequence[Gradient]:
         return lambda: OverGap()(grad, gap), lambda: -grad * (out * self(1, gap))
 
 
@@ -111,10 +114,10 @@ class Eigh(Lapack):
     def __init__(self, upper: bool = False) -> None:
         self.upper = upper  # where LAPACK starts, which decides the vectors' signs
 
-    def forward(self, a: Array) -> Any:
+    def forward(self, a: Array) -> tuple[Array, ...]:
         return self.run(np.linalg.eigh, symmetric_part(a), "U" if self.upper else "L")
 
-    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+    def backward(self, grad: Sequence[Array], out: Sequence[Array], a: Array) -> Array:
         w, v = out
         v_grad = _arrived(grad[1], v, w, _over_eigenvalues)
         turn = _over_eigenvalues(v.mT @ v_grad, _gaps(w))
@@ -128,7 +131,7 @@ class Eig(Lapack):
 
     _fills_unused = False
 
-    def forward(self, a: Array) -> Any:
+    def forward(self, a: Array) -> tuple[Array, ...]:
         w, v = self.run(np.linalg.eig, a)
         if w.imag.any():
             raise TypeError(
@@ -137,7 +140,7 @@ class Eig(Lapack):
             )
         return w.real, v.real
 
-    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+    def backward(self, grad: Sequence[Array], out: Sequence[Array], a: Array) -> Array:
         w, v = out
         v_grad = _arrived(grad[1], v, w, _over_eigenvalues)
         v_grad = v_grad - v * np.sum(v * v_grad, -2, keepdims=True)
@@ -154,10 +157,10 @@ class Svd(Lapack):
         self.full = full
         self._fills_unused = masked  # the caller knows that a gradient of 0 means "not used"
 
-    def forward(self, a: Array) -> Any:
+    def forward(self, a: Array) -> tuple[Array, ...]:
         return self.run(np.linalg.svd, a, self.full)
 
-    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+    def backward(self, grad: Sequence[Array], out: Sequence[Array], a: Array) -> Array:
         s, over = out[1], _over_singular_values
         if not self._fills_unused:
             grad = _arrived(grad[0], out[0], s, over), grad[1], _arrived(grad[2], out[2], s, over)
@@ -189,10 +192,10 @@ class Qr(Lapack):
     def __init__(self, complete: bool = False) -> None:
         self.complete = complete
 
-    def forward(self, a: Array) -> Any:
+    def forward(self, a: Array) -> tuple[Array, ...]:
         return self.run(np.linalg.qr, a, "complete" if self.complete else "reduced")
 
-    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+    def backward(self, grad: Sequence[Array], out: Sequence[Array], a: Array) -> Array:
         q_grad, q = _without_spares(grad[0], out[0], count := a.shape[-1])
         r_grad, r = grad[1][..., :count, :], out[1][..., :count, :]
         _over_pivots(identity(r), denoised(r.mT, r.mT) != 0)  # raises for a 0 on the diagonal
@@ -207,23 +210,23 @@ class Qr(Lapack):
 class Eigen(NamedTuple):
     """The eigenvalues, and an eigenvector for each as a column."""
 
-    eigenvalues: Operand
-    eigenvectors: Operand
+    eigenvalues: Tensor
+    eigenvectors: Tensor
 
 
 class SVD(NamedTuple):
     """The factors in A = U diag(S) Vh."""
 
-    U: Operand
-    S: Operand
-    Vh: Operand
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 
 
 class QR(NamedTuple):
     """The factors in A = Q R."""
 
-    Q: Operand
-    R: Operand
+    Q: Tensor
+    R: Tensor
 
 
 def is_upper(UPLO: str) -> bool:
@@ -233,7 +236,7 @@ def is_upper(UPLO: str) -> bool:
     return UPLO.upper() == "U"
 
 
-def eigh(A: Operand, UPLO: str = "L") -> Eigen:
+def eigh(A: Tensor, UPLO: str = "L") -> Eigen:
     """A symmetric matrix's eigenvalues, in rising order, and its eigenvectors.
 
     The eigenvalues always have a gradient. The vectors of a repeated one have none, and raise.
@@ -242,12 +245,12 @@ def eigh(A: Operand, UPLO: str = "L") -> Eigen:
     return Eigen(*Eigh(upper)(assumed_symmetric(check_matrix("eigh", A), upper)))
 
 
-def eigvalsh(A: Operand, UPLO: str = "L") -> Operand:
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` gives. A's gradient is V diag(G) Vᵀ."""
     return eigh(A, UPLO).eigenvalues
 
 
-def svd(A: Operand, full_matrices: bool = True) -> SVD:
+def svd(A: Tensor, full_matrices: bool = True) -> SVD:
     """U, S and Vh, with S in falling order. With `full_matrices`, U and Vh are square.
 
     S always has a gradient. The vectors of a repeated value have none, and raise.
@@ -255,12 +258,12 @@ def svd(A: Operand, full_matrices: bool = True) -> SVD:
     return SVD(*Svd(full_matrices)(check_matrix("svd", A, square=False)))
 
 
-def svdvals(A: Operand) -> Operand:
+def svdvals(A: Tensor) -> Tensor:
     """The singular values that `svd` gives. A's gradient is U diag(G) Vh."""
     return svd(A, full_matrices=False).S
 
 
-def qr(A: Operand, mode: str = "reduced") -> QR:
+def qr(A: Tensor, mode: str = "reduced") -> QR:
     """Q with orthonormal columns, and the upper triangle R. "complete" makes Q square, "r" empty.
 
     The gradient needs the first min(rows, columns) columns to be independent, or it raises.
@@ -270,4 +273,6 @@ def qr(A: Operand, mode: str = "reduced") -> QR:
     rows, columns = check_matrix("qr", A, square=False).shape[-2:]
     q, r = Qr(mode == "complete")(A[..., :rows])
     r = cat([r, q.mT @ A[..., rows:]], -1) if columns > rows else r
-    return QR(np.zeros_like(q, shape=0) if mode == "r" else q, r)
+    if mode == "r":
+        q = np.zeros_like(q, shape=0)
+    return QR(q, r)

@@ -10,8 +10,8 @@ from .. import core
 from ..engine.arrays import Array
 from ..engine.dtypes import float32, float64
 from ..engine.families import Elementwise, Example
-from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .arithmetic import mask_the_input
 
 # Exponentials, logarithms and roots, element by element.
@@ -118,7 +118,7 @@ class Erf(Elementwise):
 
 
 @public(in_place=True)
-def rsqrt(input: Operand) -> Operand:
+def rsqrt(input: Tensor) -> Tensor:
     """1 / √input."""
     return 1 / Sqrt()(input)
 
@@ -256,6 +256,6 @@ class Polygamma(_WithPoles):
 
 
 @public(in_place=True)
-def digamma(input: Operand) -> Operand:
+def digamma(input: Tensor) -> Tensor:
     """ψ, the derivative of `lgamma`."""
     return Polygamma(0)(input)

@@ -15,7 +15,9 @@ from ..engine.indexing import getitem, put, scattered
 from ..engine.keys import Key
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
+from .operands import TensorLike
 from .shape import expand
 
 
@@ -58,14 +60,14 @@ def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
 
 
 @public()
-def gather(input: Operand, dim: int, index: Operand) -> Operand:
+def gather(input: Tensor | Array, dim: int, index: Tensor | Array) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
     input = input if input.ndim else input.reshape(1)
     return indexing.index(input, _key_along("gather", input, dim, index))
 
 
 @public(method=False)
-def one_hot(tensor: Operand, num_classes: int = -1) -> Operand:
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
     if num_classes == -1:
         num_classes = int(np.max(tensor)) + 1 if math.prod(tensor.shape) else 1
@@ -74,7 +76,7 @@ def one_hot(tensor: Operand, num_classes: int = -1) -> Operand:
 
 
 @public()
-def masked_select(input: Operand, mask: Operand) -> Operand:
+def masked_select(input: Tensor, mask: Tensor | Array) -> Tensor:
     """A vector of the elements where `mask` is True. The two broadcast."""
     if mask.dtype != bool:
         raise TypeError(f"masked_select: the mask must be boolean, but got {mask.dtype}")
@@ -90,15 +92,20 @@ def _slices_at(name: str, input: Operand, dim: int, ids: Operand) -> Key:
 
 
 @public()
-def index_select(input: Operand, dim: int, index: Operand) -> Operand:
+def index_select(input: Tensor, dim: int, index: Tensor | Array) -> Tensor:
     """The slices along `dim` that `index` names."""
     return indexing.index(input, _slices_at("index_select", input, dim, index))
 
 
 @public(in_place=True)
 def index_add(
-    input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float = 1
-) -> Operand:
+    input: Tensor | Array,
+    dim: int,
+    index: Tensor | Array,
+    source: Tensor | Array,
+    *,
+    alpha: float = 1,
+) -> Tensor:
     """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
     key, shape = _slices_at("index_add", input, dim, index), list(input.shape)
     shape[dim] = math.prod(index.shape)
@@ -112,7 +119,7 @@ def index_add(
 
 
 @public(in_place=True)
-def index_fill(input: Operand, dim: int, index: Operand, value: Operand) -> Operand:
+def index_fill(input: Tensor, dim: int, index: Tensor | Array, value: TensorLike) -> Tensor:
     """`input` with one value in the slices along `dim` that `index` names."""
     if input.ndim == 0:
         return index_fill(input[None], dim, index, value)[0]
@@ -135,21 +142,27 @@ def _values_for(name: str, index: Operand, src: Operand) -> Operand:
 
 @public(in_place=True)
 def scatter(
-    input: Operand, dim: int, index: Operand, src: Operand = None, *, value: Operand = None
-) -> Operand:
+    input: Tensor,
+    dim: int,
+    index: Tensor | Array,
+    src: TensorLike | None = None,
+    *,
+    value: TensorLike | None = None,
+) -> Tensor:
     """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
     if (src is None) == (value is None):
         raise TypeError("scatter: give either src or value")
     if input.ndim == 0:
         return scatter(input[None], dim, index, src, value=value)[0]
-    key, values = _key_along("scatter", input, dim, index), value if src is None else src
+    key = _key_along("scatter", input, dim, index)
+    values: Operand = value if src is None else src
     if not np.ndim(values):
         return put(input, key, _single("scatter", values, input.dtype))
     return put(input, key, cast(_values_for("scatter", index, values), input.dtype))
 
 
 @public(in_place=True)
-def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Operand:
+def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
     """Like `scatter`, but it adds, and a place that is named twice gets both."""
     if input.ndim == 0:
         return scatter_add(input[None], dim, index, src)[0]

@@ -1,10 +1,12 @@
 """Comparisons, which make masks, and the ops that choose between values by a mask."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 
 from .. import core
+from ..core import Gradient
 from ..engine.arguments import plain_number
 from ..engine.arrays import Array
 from ..engine.copies import cast, clone
@@ -12,6 +14,8 @@ from ..engine.errors import ShapeError
 from ..engine.families import Elementwise, Example, LinearMap, Search
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
+from .operands import TensorLike, TensorOrArray
 
 # Comparisons and logic. They give booleans, so they have no gradient.
 
@@ -92,8 +96,12 @@ class Require(Elementwise):
 
 @public()
 def isclose(
-    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> Operand:
+    input: Tensor,
+    other: TensorLike,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+) -> Tensor:
     """Where |input - other| ≤ atol + rtol · |other|."""
     rtol, atol = plain_number(rtol, "isclose: rtol"), plain_number(atol, "isclose: atol")
     return IsClose(rtol, atol, equal_nan)(input, other)
@@ -101,14 +109,18 @@ def isclose(
 
 @public()
 def allclose(
-    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+    input: Tensor,
+    other: TensorLike,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
 ) -> bool:
     """Whether `isclose` holds everywhere."""
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
 @public()
-def equal(input: Operand, other: Operand) -> bool:
+def equal(input: Tensor, other: Tensor | Array) -> bool:
     """Whether the shapes and all the elements are the same."""
     return input.shape == other.shape and bool((input == other).all())
 
@@ -131,7 +143,7 @@ class Keep(Elementwise, LinearMap):
         # Multiplying the bits by 0 or 1 has no branch to mispredict: six times np.where's speed.
         return np.asarray(x.view(f"u{x.itemsize}") * mask).view(x.dtype)
 
-    def backward(self, grad: Array, out: Array, x: Array, mask: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, mask: Array) -> Sequence[Gradient]:
         return keep(grad, mask), None
 
     @classmethod
@@ -165,7 +177,7 @@ class Maximum(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         return np.maximum(x, y)
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         share = np.where(x == y, grad / 2, grad)
         return lambda: keep(share, ~(x < y)), lambda: keep(share, ~(y < x))
 
@@ -179,10 +191,20 @@ class Minimum(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         return np.minimum(x, y)
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         return Maximum().backward(grad, out, y, x)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Array, input: Array | float, other: Array | float) -> Array: ...
+@overload
+def where(condition: Tensor, input: TensorLike, other: TensorLike) -> Tensor: ...
+@overload
+def where(condition: Array, input: Tensor, other: TensorLike) -> Tensor: ...
+@overload
+def where(condition: Array, input: TensorLike, other: Tensor) -> Tensor: ...
 @public(method=False)
 def where(condition: Operand, input: Operand = None, other: Operand = None) -> Operand:
     """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
@@ -203,20 +225,20 @@ def where(condition: Operand, input: Operand = None, other: Operand = None) -> O
 
 
 @public("where", function=False)
-def _where(input: Operand, condition: Operand, other: Operand) -> Operand:
+def _where(input: Tensor, condition: Tensor | Array, other: Any) -> Tensor:
     """This tensor where `condition` is True, else `other`."""
     return where(condition, input, other)
 
 
 @public(in_place=True)
-def masked_fill(input: Operand, mask: Operand, value: Operand) -> Operand:
+def masked_fill(input: Tensor, mask: Tensor | Array, value: TensorLike) -> Tensor:
     """`input` with `value` where `mask` is True."""
     value = value if hasattr(value, "dtype") else np.array(value, input.dtype)
     return where(mask, cast(value, input.dtype), input)
 
 
 @public("clamp", "clip", in_place=True)
-def clamp(input: Operand, min: Operand = None, max: Operand = None) -> Operand:
+def clamp(input: Tensor, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
     """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
     if min is None and max is None:
         raise ValueError("clamp: give min, max or both")
@@ -232,33 +254,33 @@ def _on_or_below(input: Operand, diagonal: int) -> Array:
 
 
 @public(in_place=True)
-def tril(input: Operand, diagonal: int = 0) -> Operand:
+def tril(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
     """Zero everything above the given diagonal of the last two axes."""
     return keep(input, _on_or_below(input, diagonal))
 
 
 @public(in_place=True)
-def triu(input: Operand, diagonal: int = 0) -> Operand:
+def triu(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
     """Zero everything below the given diagonal of the last two axes."""
     return keep(input, ~_on_or_below(input, diagonal - 1))
 
 
 @public(in_place=True)
-def clamp_min(input: Operand, min: Operand) -> Operand:
+def clamp_min(input: Tensor, min: TensorLike) -> Tensor:
     """`clamp` from below."""
     return clamp(input, min=min)
 
 
 @public(in_place=True)
-def clamp_max(input: Operand, max: Operand) -> Operand:
+def clamp_max(input: Tensor, max: TensorLike) -> Tensor:
     """`clamp` from above."""
     return clamp(input, max=max)
 
 
 @public(in_place=True)
 def nan_to_num(
-    input: Operand, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Operand:
+    input: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
     """Replace NaN, ∞ and -∞, by default with 0 and the largest and smallest floats."""
     if input.dtype.kind != "f":
         return clone(input)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import Gradient
 from ..engine.arguments import axes
 from ..engine.arrays import Array
 from ..engine.copies import detach, not_a_view
@@ -13,8 +14,10 @@ from ..engine.errors import ShapeError
 from ..engine.families import Example
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .decompositions import Svd, denoised, svdvals
 from .masking import keep, where
+from .operands import TensorLike
 from .reductions import amax, amin, cumprod, norm, sum
 from .shape import cat, movedim, reshape
 from .solving import Lapack, assumed_symmetric, check_matrix, identity, inv
@@ -64,7 +67,7 @@ def _orientation(u: Array, vh: Array) -> Array:
 def _all_but_one(x: Array) -> Array:
     """Along the last axis, the product of all before a place times that of all after it."""
 
-    def before(x: Array) -> Array:
+    def before(x: Array) -> Operand:
         return cumprod(cat([np.ones_like(x[..., :1]), x[..., :-1]], -1), -1)
 
     return before(x) * before(x[..., ::-1])[..., ::-1]
@@ -73,34 +76,34 @@ def _all_but_one(x: Array) -> Array:
 class Slogdet(Lapack):
     """The sign of det A, and y = ln |det A|. So dy/dA = C / det A = A⁻ᵀ."""
 
-    def forward(self, a: Array) -> Any:
+    def forward(self, a: Array) -> tuple[Array, ...]:
         return self.run(np.linalg.slogdet, a)
 
-    def backward(self, grad: Any, out: Any, a: Array) -> Array:
+    def backward(self, grad: Sequence[Array], out: Sequence[Array], a: Array) -> Array:
         return grad[1][..., None, None] * inv(a).mT
 
 
 class SignedLog(NamedTuple):
     """A determinant, as sign · exp(logabsdet)."""
 
-    sign: Operand
-    logabsdet: Operand
+    sign: Tensor
+    logabsdet: Tensor
 
 
 @public()
-def det(A: Operand) -> Operand:
+def det(A: Tensor) -> Tensor:
     """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
     return Det()(check_matrix("det", A))
 
 
 @public()
-def slogdet(A: Operand) -> Any:
+def slogdet(A: Tensor) -> SignedLog:
     """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
     return SignedLog(*Slogdet()(check_matrix("slogdet", A)))
 
 
 @public()
-def logdet(input: Operand) -> Operand:
+def logdet(input: Tensor) -> Tensor:
     """ln det, which is NaN for a negative determinant."""
     sign, size = slogdet(input)
     return where(sign < 0, np.nan, size)
@@ -120,7 +123,7 @@ class Pinv(Lapack):
         u, s, vh = Svd()(a)
         return (vh.mT * keep(1 / s[..., None, :], kept)) @ u.mT
 
-    def backward(self, grad: Array, out: Array, a: Array, kept: Array) -> Any:
+    def backward(self, grad: Array, out: Array, a: Array, kept: Array) -> Sequence[Gradient]:
         left, right = grad.mT @ out @ out.mT, out.mT @ out @ grad.mT
         return left - a @ (out @ left) + right - right @ out @ a - out.mT @ grad @ out.mT, None
 
@@ -144,13 +147,13 @@ def _pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
 
 
 def pinv(
-    A: Operand,
-    rcond: Operand = None,
+    A: Tensor,
+    rcond: TensorLike | None = None,
     hermitian: bool = False,
     *,
-    atol: Operand = None,
-    rtol: Operand = None,
-) -> Operand:
+    atol: TensorLike | None = None,
+    rtol: TensorLike | None = None,
+) -> Tensor:
     """The pseudo-inverse. Singular values up to max(atol, rtol · the largest) count as 0.
 
     `rcond` is another name for `rtol`. The gradient is that among matrices of the same rank.
@@ -163,8 +166,8 @@ def pinv(
 
 
 def matrix_norm(
-    A: Operand, ord: float | str = "fro", dim: Sequence[int] = (-2, -1), keepdim: bool = False
-) -> Operand:
+    A: Tensor, ord: float | str = "fro", dim: Sequence[int] = (-2, -1), keepdim: bool = False
+) -> Tensor:
     """A norm of the matrices along two axes. A negative `ord` takes the smallest for the largest.
 
     It is "fro", the sum of singular values ("nuc"), the largest of them (2), or the largest sum of

@@ -3,11 +3,13 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import core
+from ..core import Gradient
 from ..engine.arguments import axis, listed_axes
 from ..engine.arrays import Array
 from ..engine.copies import not_a_view, view_of
@@ -16,6 +18,7 @@ from ..engine.families import Flags, Matrix, product_rule
 from ..engine.indexing import index
 from ..engine.op import Op, Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from . import reductions
 from .arithmetic import Mul
 from .reductions import sum
@@ -47,7 +50,7 @@ class Matvec(Op):
     def forward(self, a: Array, x: Array) -> Array:
         return a @ x
 
-    def backward(self, grad: Array, out: Array, a: Array, x: Array) -> Any:
+    def backward(self, grad: Array, out: Array, a: Array, x: Array) -> Sequence[Gradient]:
         return lambda: grad[:, None] * x, lambda: a.T @ grad
 
     def batch(self, size: int, batched: Flags, a: Operand, x: Operand) -> Operand:
@@ -63,7 +66,7 @@ class Dot(Op):
     def forward(self, x: Array, y: Array) -> Array:
         return x @ y
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         return lambda: grad * y, lambda: grad * x
 
     def batch(self, size: int, batched: Flags, x: Operand, y: Operand) -> Operand:
@@ -73,7 +76,7 @@ class Dot(Op):
 
 
 @public(operator="matmul", numpy=np.matmul)
-def matmul(input: Operand, other: Operand) -> Operand:
+def matmul(input: Tensor | Array, other: Tensor | Array) -> Tensor:
     """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
     _check_matmul(getattr(input, "shape", ()), getattr(other, "shape", ()))  # a number has none
     if other.ndim == 1 and input.ndim <= 2:  # one step to study, where the next case makes three
@@ -111,35 +114,35 @@ def _expect(name: str, ndims: tuple[int, ...], *operands: Operand) -> None:
 
 
 @public()
-def dot(input: Operand, tensor: Operand) -> Operand:
+def dot(input: Tensor | Array, tensor: Tensor | Array) -> Tensor:
     """The inner product of two vectors."""
     _expect("dot", (1, 1), input, tensor)
     return matmul(input, tensor)
 
 
 @public()
-def outer(input: Operand, vec2: Operand) -> Operand:
+def outer(input: Tensor | Array, vec2: Tensor | Array) -> Tensor:
     """The matrix of all products of two vectors' elements."""
     _expect("outer", (1, 1), input, vec2)
     return input[:, None] * vec2
 
 
 @public()
-def mv(input: Operand, vec: Operand) -> Operand:
+def mv(input: Tensor, vec: Tensor | Array) -> Tensor:
     """A matrix times a vector."""
     _expect("mv", (2, 1), input, vec)
     return matmul(input, vec)
 
 
 @public()
-def mm(input: Operand, mat2: Operand) -> Operand:
+def mm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     """A matrix times a matrix."""
     _expect("mm", (2, 2), input, mat2)
     return matmul(input, mat2)
 
 
 @public()
-def bmm(input: Operand, mat2: Operand) -> Operand:
+def bmm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
     _expect("bmm", (3, 3), input, mat2)
     if len(input) != len(mat2):
@@ -148,7 +151,7 @@ def bmm(input: Operand, mat2: Operand) -> Operand:
 
 
 @public()
-def diagonal(input: Operand, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Operand:
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
     dim1, dim2 = axis(dim1, input.ndim), axis(dim2, input.ndim)
     if dim1 == dim2:
@@ -163,7 +166,7 @@ _diagonal = diagonal  # for where an argument has taken that name
 
 
 @public()
-def diag(input: Operand, diagonal: int = 0) -> Operand:
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
     if input.ndim not in (1, 2):
         raise ShapeError(f"diag: expected a vector or a matrix, but got shape {input.shape}")
@@ -174,7 +177,7 @@ def diag(input: Operand, diagonal: int = 0) -> Operand:
 
 
 @public()
-def trace(input: Operand) -> Operand:
+def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     _expect("trace", (2,), input)
     return sum(diag(input))
@@ -187,7 +190,7 @@ Labels = list[str]
 
 
 @public(method=False)
-def einsum(equation: str, *operands: Operand) -> Operand:
+def einsum(equation: str, *operands: Any) -> Tensor:
     """Multiply, and sum over the labels that the result lacks: "bij,bjk->bik" is a batched @."""
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
@@ -276,7 +279,7 @@ def _contract(
 
 
 @public(method=False)
-def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Operand:
+def tensordot(a: Tensor, b: Tensor | Array, dims: Any = 2) -> Tensor:
     """Multiply, and sum over a's last `dims` axes and b's first, or over two lists of axes."""
     if isinstance(dims, list | tuple) or np.ndim(dims):
         pair = [np.ravel(side).tolist() for side in dims]
@@ -292,7 +295,7 @@ def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Operand:
 
 
 @public()
-def kron(input: Operand, other: Operand) -> Operand:
+def kron(input: Tensor, other: Tensor | Array) -> Tensor:
     """The Kronecker product: a block for each element of `input`, which is it times `other`."""
     ndim = max(input.ndim, other.ndim)
     outer, inner = ((1,) * (ndim - x.ndim) + tuple(x.shape) for x in (input, other))

@@ -88,17 +88,17 @@ class Draw(Op):
         return super().__call__()
 
 
-def uniform(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Operand:
+def uniform(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Tensor:
     """Draws from [0, 1)."""
     return Draw(lambda stream, size: stream.random(size, dtype), shape, own)()
 
 
-def standard_normal(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Operand:
+def standard_normal(shape: Shape, dtype: DType = float64, own: Generator | None = None) -> Tensor:
     """Draws from the standard normal distribution."""
     return Draw(lambda stream, size: stream.standard_normal(size, dtype), shape, own)()
 
 
-def whole_numbers(shape: Shape, low: int, high: int | None, own: Generator | None) -> Operand:
+def whole_numbers(shape: Shape, low: int, high: int | None, own: Generator | None) -> Tensor:
     """Uniform integers in [low, high), or without `high` in [0, low)."""
     return Draw(lambda stream, size: stream.integers(low, high, size), shape, own)()
 
@@ -127,12 +127,12 @@ class Pick(Broadcasting):
 
 @public()
 def multinomial(
-    input: Operand,
+    input: Tensor,
     num_samples: int,
     replacement: bool = False,
     *,
     generator: Generator | None = None,
-) -> Operand:
+) -> Tensor:
     """Draw indices from each row of weights, which need not sum to 1."""
     if input.ndim not in (1, 2) or num_samples < 1:
         raise ShapeError(
@@ -146,12 +146,6 @@ def multinomial(
 
 
 # Random tensors, and filling a tensor at random.
-
-
-__all__ = [
-    "get_rng_state", "normal", "rand", "rand_like", "randint", "randint_like", "randn",
-    "randn_like", "randperm", "set_rng_state",
-]  # fmt: skip
 
 
 def rand(
@@ -271,14 +265,16 @@ def random_(
 
 
 @public(function=False)
-def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+def bernoulli_(
+    input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
+) -> Tensor:
     """Fill with 1 with probability p, and else with 0."""
     Require("bernoulli: a probability must be between 0 and 1")((p >= 0) & (p <= 1))
     return input.copy_(uniform(input.shape, own=generator) < p)
 
 
 @public()
-def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Operand:
+def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """1 with the probability that each element gives, and else 0."""
     return input.new_zeros(input.shape).bernoulli_(input, generator=generator)
 

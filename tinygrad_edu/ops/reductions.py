@@ -16,7 +16,10 @@ from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes, Example, LinearMap, Reduction
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
+from .arithmetic import Abs, Sign
 from .masking import keep, where
+from .operands import TensorLike, TensorOrArray
 from .shape import cat, flatten, permute, reshape
 from .slicing import pad
 
@@ -87,8 +90,8 @@ def count_of(x: Operand, dims: tuple[int, ...]) -> int:
 
 @public()
 def sum(
-    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
-) -> Operand:
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Tensor:
     """The sum over `dim`, or of everything. Booleans and integers give int64."""
     input = input if dtype is None else cast(input, dtype)
     terms = input if input.dtype.kind == "f" else cast(input, int64)
@@ -98,16 +101,16 @@ def sum(
 
 @public()
 def mean(
-    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
-) -> Operand:
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Tensor:
     """The average over `dim`, or of everything."""
     return sum(input, dim, keepdim, dtype=dtype) / count_of(input, axes(dim, input.ndim))
 
 
 @public()
 def prod(
-    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
-) -> Operand:
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Tensor:
     """The product over `dim`. Built from multiplications, so zeros need no special case."""
     if dtype is not None:
         return cast(prod(cast(input, dtype), dim, keepdim), dtype)
@@ -123,19 +126,19 @@ def prod(
 
 
 @public()
-def amax(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest value over `dim`. Ties share the gradient equally."""
     return Amax(axes(dim, input.ndim), keepdim)(input)
 
 
 @public()
-def amin(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest value over `dim`. Ties share the gradient equally."""
     return Amin(axes(dim, input.ndim), keepdim)(input)
 
 
 @public(in_place=True)
-def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Operand:
+def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
     """The running total along `dim`."""
     if dtype is not None:
         return cast(cumsum(cast(input, dtype), dim), dtype)
@@ -144,19 +147,19 @@ def cumsum(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Opera
 
 
 @public()
-def any(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element over `dim` is nonzero."""
     return Logical(np.any, listed_axes(dim, input.ndim), keepdim)(input)
 
 
 @public()
-def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Operand:
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether every element over `dim` is nonzero."""
     return Logical(np.all, listed_axes(dim, input.ndim), keepdim)(input)
 
 
 @public(in_place=True)
-def cumprod(input: Operand, dim: int, *, dtype: DTypeLike | None = None) -> Operand:
+def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None = None) -> TensorOrArray:
     """The running product along `dim`. Built from multiplications, so zeros are no special case."""
     if dtype is not None:
         return cast(cumprod(cast(input, dtype), dim), dtype)
@@ -215,13 +218,13 @@ class Magnitude(Reduction):
 
 @public()
 def var(
-    input: Operand,
+    input: Tensor,
     dim: Dims = None,
     unbiased: bool = True,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Operand:
+) -> Tensor:
     """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
     centred, dims, freedom = _deviations(input, dim, unbiased, correction)
     return _as_float_like(input, Sum(dims, keepdim)(centred * centred) / freedom)
@@ -229,13 +232,13 @@ def var(
 
 @public()
 def std(
-    input: Operand,
+    input: Tensor,
     dim: Dims = None,
     unbiased: bool = True,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Operand:
+) -> Tensor:
     """The square root of `var`. Where that is 0, so is the gradient."""
     centred, dims, freedom = _deviations(input, dim, unbiased, correction)
     return _as_float_like(input, Norm(dims, keepdim, freedom)(centred))
@@ -261,8 +264,8 @@ def _as_float_like(input: Operand, result: Operand) -> Operand:
 
 @public()
 def norm(
-    input: Operand, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
-) -> Operand:
+    input: Tensor | Array, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
+) -> Tensor:
     """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
     dims = axes(dim, input.ndim)
     if p is None or p == "fro" or is_plain(p, 2):
@@ -270,11 +273,11 @@ def norm(
     if isinstance(p, str):
         raise ValueError(f"norm: p must be a number or 'fro', but got {p!r}")
     if p in (math.inf, -math.inf):
-        return (amax if p > 0 else amin)(abs(input), dim, keepdim)
+        return (amax if p > 0 else amin)(Abs()(input), dim, keepdim)
     if p == 0:
-        return sum(abs(np.sign(input)), dim, keepdim)
+        return sum(abs(Sign()(input)), dim, keepdim)
     if is_plain(p, 1):
-        return sum(abs(input), dim, keepdim)
+        return sum(Abs()(input), dim, keepdim)
     # The unit keeps the powers in range. Masking zeros stops their slope, which may be infinite.
     unit = Magnitude(dims, keepdim=True)(input)
     powers = sum(keep(abs(input / unit), input != 0) ** p, dim, keepdim)
@@ -282,13 +285,13 @@ def norm(
 
 
 @public()
-def dist(input: Operand, other: Operand, p: float = 2) -> Operand:
+def dist(input: Tensor, other: TensorLike, p: float = 2) -> Tensor:
     """The p-norm of input - other."""
     return norm(input - other, p)
 
 
 @public(method=False)
-def cdist(x1: Operand, x2: Operand, p: float = 2, compute_mode: str | None = None) -> Operand:
+def cdist(x1: Tensor, x2: Tensor | Array, p: float = 2, compute_mode: str | None = None) -> Tensor:
     """The distance between each row of x1 and each of x2.
 
     Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import core
+from ..core import Gradient
 from ..engine.arguments import Dims, along, axis, integers, listed_axes
 from ..engine.arrays import Array, Shape, placeholder
 from ..engine.copies import view_of
@@ -17,6 +18,7 @@ from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes, Flags, LinearMap, align_batch, as_batch
 from ..engine.op import Operand, compute, dispatch
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 
 # Ops that rearrange elements. Each gradient is the opposite rearrangement.
 
@@ -83,19 +85,19 @@ def _reshaping(shape: Shape) -> Reshape:
 
 
 @public()
-def reshape(input: Operand, shape: Any, *more: int) -> Operand:
+def reshape(input: Tensor | Array, shape: Any, *more: int) -> Tensor:
     """The same elements in a new shape, sharing memory if possible. One size may be -1."""
     return view_of(input, _reshaping(integers((shape, *more))), may_copy=True)
 
 
 @public()
-def view(input: Operand, *shape: Any) -> Operand:
+def view(input: Tensor, *shape: Any) -> Tensor:
     """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
     return view_of(input, _reshaping(integers(shape)))
 
 
 @public()
-def flatten(input: Operand, start_dim: int = 0, end_dim: int = -1) -> Operand:
+def flatten(input: Tensor | Array, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
     start, stop, shape = axis(start_dim, input.ndim), axis(end_dim, input.ndim) + 1, input.shape
     if start >= stop:
@@ -104,27 +106,27 @@ def flatten(input: Operand, start_dim: int = 0, end_dim: int = -1) -> Operand:
 
 
 @public()
-def ravel(input: Operand) -> Operand:
+def ravel(input: Tensor) -> Tensor:
     """All the elements along one axis."""
     return flatten(input)
 
 
 @public()
-def squeeze(input: Operand, dim: Dims = None) -> Operand:
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Drop the axes of size 1, or just those among `dim`."""
     dims = listed_axes(dim, input.ndim)
     return reshape(input, [n for i, n in enumerate(input.shape) if n != 1 or i not in dims])
 
 
 @public()
-def unsqueeze(input: Operand, dim: int) -> Operand:
+def unsqueeze(input: Tensor | Array, dim: int) -> Tensor:
     """Insert an axis of size 1 at `dim`."""
     dim = axis(dim, input.ndim + 1)
     return reshape(input, *input.shape[:dim], 1, *input.shape[dim:])
 
 
 @public()
-def permute(input: Operand, dims: Any, *more: int) -> Operand:
+def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
     """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
     dims = integers((dims, *more))
     order = tuple(axis(dim, input.ndim) for dim in dims)
@@ -134,7 +136,7 @@ def permute(input: Operand, dims: Any, *more: int) -> Operand:
 
 
 @public("transpose", "swapaxes")
-def transpose(input: Operand, dim0: int, dim1: int) -> Operand:
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
     return view_of(input, _swapping(input.ndim, index(dim0), index(dim1)))
 
@@ -147,7 +149,7 @@ def _swapping(ndim: int, dim0: int, dim1: int) -> Permute:
 
 
 @public()
-def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """Move one axis or several to new places, and keep the others in their order."""
     sources, places = listed_axes(source, input.ndim), listed_axes(destination, input.ndim)
     if len(sources) != len(places):
@@ -159,7 +161,7 @@ def movedim(input: Operand, source: Dims, destination: Dims) -> Operand:
 
 
 @public("expand", "broadcast_to")
-def expand(input: Operand, *sizes: Any) -> Operand:
+def expand(input: Tensor | Array, *sizes: Any) -> Tensor:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
     wanted = integers(sizes)
     added = len(wanted) - input.ndim
@@ -173,13 +175,13 @@ def expand(input: Operand, *sizes: Any) -> Operand:
 
 
 @public()
-def flip(input: Operand, dims: Any, *more: int) -> Operand:
+def flip(input: Tensor, dims: Any, *more: int) -> Tensor:
     """A copy with the given axes reversed."""
     return Flip(listed_axes(integers((dims, *more)), input.ndim))(input)
 
 
 @public()
-def t(input: Operand) -> Operand:
+def t(input: Tensor) -> Tensor:
     """A matrix's transpose. A vector or a number stays as it is."""
     if input.ndim > 2:
         raise ShapeError(f"t: expected at most 2 axes, but got {input.shape}: use transpose()")
@@ -187,7 +189,7 @@ def t(input: Operand) -> Operand:
 
 
 @public()
-def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Operand:
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one axis into several. One of their sizes may be -1."""
     dim = axis(dim, input.ndim)
     sizes = reshape(placeholder((input.shape[dim],)), sizes).shape  # checks, and resolves -1
@@ -195,19 +197,19 @@ def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Operand:
 
 
 @public(function=False)
-def view_as(input: Operand, other: Operand) -> Operand:
+def view_as(input: Tensor, other: Tensor | Array) -> Tensor:
     """`view`, in the shape of `other`."""
     return view(input, other.shape)
 
 
 @public(function=False)
-def reshape_as(input: Operand, other: Operand) -> Operand:
+def reshape_as(input: Tensor, other: Tensor | Array) -> Tensor:
     """`reshape`, to the shape of `other`."""
     return reshape(input, other.shape)
 
 
 @public(function=False)
-def expand_as(input: Operand, other: Operand) -> Operand:
+def expand_as(input: Tensor, other: Tensor | Array) -> Tensor:
     """`expand`, to the shape of `other`."""
     return expand(input, other.shape)
 
@@ -230,7 +232,7 @@ class Cat(LinearMap):
         out = np.concatenate(parts, self.dim)
         return np.ascontiguousarray(out) if out.ndim == 2 else out  # of transposed parts too
 
-    def backward(self, grad: Array, out: Array, *parts: Array) -> Any:
+    def backward(self, grad: Array, out: Array, *parts: Array) -> Sequence[Gradient]:
         edges = accumulate((part.shape[self.dim] for part in parts), initial=0)
         return tuple(grad[along(self.dim, slice(*ends))] for ends in pairwise(edges))
 
@@ -239,7 +241,7 @@ class Cat(LinearMap):
 
 
 @public("cat", "concat", "concatenate", method=False)
-def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
+def cat(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
     shapes = [tuple(part.shape) for part in tensors]
     if not shapes or () in shapes:
@@ -257,7 +259,7 @@ def cat(tensors: Sequence[Operand], dim: int = 0) -> Operand:
 
 
 @public(method=False)
-def stack(tensors: Sequence[Operand], dim: int = 0) -> Operand:
+def stack(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     shapes = list(dict.fromkeys(part.shape for part in tensors))
     if len(shapes) != 1:
@@ -266,13 +268,13 @@ def stack(tensors: Sequence[Operand], dim: int = 0) -> Operand:
 
 
 @public(method=False)
-def hstack(tensors: Sequence[Operand]) -> Operand:
+def hstack(tensors: Sequence[Tensor | Array]) -> Tensor:
     """Join vectors end to end, or else along axis 1."""
     parts = [x if x.ndim else x[None] for x in tensors]
     return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
 @public(method=False)
-def vstack(tensors: Sequence[Operand]) -> Operand:
+def vstack(tensors: Sequence[Tensor | Array]) -> Tensor:
     """Join along axis 0, where a vector is a row."""
     return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in tensors])

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..engine.arguments import along, axis, integers, plain_number
+from ..engine.arrays import Array
 from ..engine.copies import clone, not_a_view, view_of
 from ..engine.errors import ShapeError
 from ..engine.indexing import Index, index
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
+from .operands import TensorLike
 from .shape import cat, expand, flatten, movedim, reshape, transpose
 
 # Cutting a tensor into pieces and padding it, composed from indexing and `cat`.
@@ -29,8 +32,8 @@ def _axis_to_cut(name: str, input: Operand, dim: int) -> int:
 
 @public()
 def split(
-    tensor: Operand, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
-) -> tuple[Operand, ...]:
+    tensor: Tensor, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
+) -> tuple[Tensor, ...]:
     """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
     split_size = split_size_or_sections if split_size is None else split_size  # PyTorch has both
     dim = _axis_to_cut("split", tensor, dim)
@@ -47,7 +50,7 @@ def split(
 
 
 @public()
-def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be shorter."""
     if chunks < 1:
         raise ValueError(f"chunk: expected at least 1 chunk, but got {chunks}")
@@ -56,7 +59,7 @@ def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Operand, ...]:
 
 
 @public()
-def unbind(input: Operand, dim: int = 0) -> tuple[Operand, ...]:
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """All the slices along `dim`, without that axis."""
     dim = _axis_to_cut("unbind", input, dim)
     return tuple(view_of(input, Index(along(dim, i))) for i in range(input.shape[dim]))
@@ -64,8 +67,8 @@ def unbind(input: Operand, dim: int = 0) -> tuple[Operand, ...]:
 
 @public(method=False)
 def pad(
-    input: Operand, pad: Sequence[int], mode: str = "constant", value: float | None = None
-) -> Operand:
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
     """Pad by (before, after) pairs, the last axis's first. A negative amount cuts.
 
     `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
@@ -99,7 +102,7 @@ def pad(
 
 
 @public()
-def narrow(input: Operand, dim: int, start: int, length: int) -> Operand:
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` elements along `dim`, from `start` on."""
     dim = axis(dim, input.ndim)
     size = input.shape[dim]
@@ -110,7 +113,7 @@ def narrow(input: Operand, dim: int, start: int, length: int) -> Operand:
 
 
 @public(function=False)
-def unfold(input: Operand, dimension: int, size: int, step: int) -> Operand:
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """Sliding windows along an axis, each in a new last axis."""
     dim = axis(dimension, input.ndim)
     if input.ndim == 0:
@@ -124,23 +127,28 @@ def unfold(input: Operand, dimension: int, size: int, step: int) -> Operand:
 
 @public()
 def diff(
-    input: Operand, n: int = 1, dim: int = -1, prepend: Operand = None, append: Operand = None
-) -> Operand:
+    input: Tensor | Array,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | Array | None = None,
+    append: Tensor | Array | None = None,
+) -> Tensor:
     """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
     dim = axis(dim, input.ndim)
+    x: Operand = input
     if n:
-        input = cat([part for part in (prepend, input, append) if part is not None], dim)
+        x = cat([part for part in (prepend, input, append) if part is not None], dim)
     for _ in range(n):
-        after, before = input[along(dim, slice(1, None))], input[along(dim, slice(-1))]
-        input = after != before if input.dtype == bool else after - before
-    return input
+        after, before = x[along(dim, slice(1, None))], x[along(dim, slice(-1))]
+        x = after != before if x.dtype == bool else after - before
+    return x
 
 
 # Repeating and shifting, composed from `expand` and indexing.
 
 
 @public()
-def tile(input: Operand, dims: Any, *more: int) -> Operand:
+def tile(input: Tensor, dims: Any, *more: int) -> Tensor:
     """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
     counts = integers((dims, *more))
     if min(counts, default=0) < 0:
@@ -155,7 +163,7 @@ def tile(input: Operand, dims: Any, *more: int) -> Operand:
 
 
 @public(function=False)
-def repeat(input: Operand, repeats: Any, *more: int) -> Operand:
+def repeat(input: Tensor, repeats: Any, *more: int) -> Tensor:
     """`tile`, with a count for every axis."""
     if len(counts := integers((repeats, *more))) < input.ndim:
         raise ShapeError(f"repeat: expected a count for each axis of {input.shape}, got {counts}")
@@ -163,7 +171,9 @@ def repeat(input: Operand, repeats: Any, *more: int) -> Operand:
 
 
 @public()
-def repeat_interleave(input: Operand, repeats: Operand, dim: int | None = None) -> Operand:
+def repeat_interleave(
+    input: Tensor, repeats: TensorLike | Sequence[int], dim: int | None = None
+) -> Tensor:
     """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
     if dim is None:
         input, dim = flatten(input), 0
@@ -175,7 +185,7 @@ def repeat_interleave(input: Operand, repeats: Operand, dim: int | None = None) 
 
 
 @public()
-def roll(input: Operand, shifts: Any, dims: Any = None) -> Operand:
+def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
     """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
     if np.size(shifts) != np.size(dims):
         raise ShapeError(f"roll: expected one shift for each dim, but got {shifts} and {dims}")
@@ -188,7 +198,7 @@ def roll(input: Operand, shifts: Any, dims: Any = None) -> Operand:
 
 
 @public(method=False)
-def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Operand, ...]:
+def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
     """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
     vectors = tensors[0] if isinstance(tensors[0], list | tuple) else tensors
     if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in vectors):

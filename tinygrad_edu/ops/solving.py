@@ -1,18 +1,21 @@
 """Linear systems and Cholesky's factor. Leading axes are a batch. G stands for `grad`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any
 
 import numpy as np
 
+from ..core import Gradient
 from ..engine.arrays import Array
 from ..engine.copies import clone, detach, not_a_view
 from ..engine.errors import ShapeError
 from ..engine.families import Example, Matrix
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .masking import tril, triu, where
+from .operands import TensorOrArray
 
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError):
@@ -52,7 +55,7 @@ class Solve(Lapack):
             return np.moveaxis(x.reshape(columns.shape), 0, -2).copy()
         return self.run(np.linalg.solve, a, b)
 
-    def backward(self, grad: Array, out: Array, a: Array, b: Array) -> Any:
+    def backward(self, grad: Array, out: Array, a: Array, b: Array) -> Sequence[Gradient]:
         b_grad = self(a.mT, grad)
         return lambda: -b_grad @ out.mT, b_grad
 
@@ -115,7 +118,7 @@ def solve_columns(name: str, a: Operand, b: Operand, left: bool = True) -> Opera
     return Solve()(a, b) if left else not_a_view(Solve()(a.mT, b.mT).mT)
 
 
-def solve(A: Operand, B: Operand, *, left: bool = True) -> Operand:
+def solve(A: Tensor, B: Tensor | Array, *, left: bool = True) -> Tensor:
     """X in A X = B, or if not `left` in X A = B. B may be a vector, or one for each matrix."""
     if left and (B.ndim == 1 or B.shape == A.shape[:-1]):
         return not_a_view(solve_columns("solve", A, B[..., None])[..., 0])
@@ -123,8 +126,8 @@ def solve(A: Operand, B: Operand, *, left: bool = True) -> Operand:
 
 
 def solve_triangular(
-    A: Operand, B: Operand, *, upper: bool, left: bool = True, unitriangular: bool = False
-) -> Operand:
+    A: Tensor, B: Tensor | Array, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
     """`solve` that reads one triangle of A, and takes its diagonal for ones if `unitriangular`."""
     A = (triu if upper else tril)(check_matrix("solve_triangular", A))
     A = where(identity(A) == 1, 1, A) if unitriangular else A
@@ -135,19 +138,19 @@ def solve_triangular(
 
 
 @public("inverse")
-def inv(A: Operand) -> Operand:
+def inv(A: TensorOrArray) -> TensorOrArray:
     """A⁻¹, which is `solve` for the identity. So A's gradient is -A⁻ᵀ G A⁻ᵀ."""
     return Solve()(A, identity(check_matrix("inv", A)))
 
 
-def cholesky(A: Operand, *, upper: bool = False) -> Operand:
+def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangle L with L Lᵀ = A, or if `upper` Lᵀ. A must be positive definite."""
     lower = Cholesky()(assumed_symmetric(check_matrix("cholesky", A), upper))
     return not_a_view(lower.mT) if upper else lower
 
 
 @public()
-def matrix_power(input: Operand, n: int) -> Operand:
+def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of n such matrices, by squaring. A negative n takes the inverse first."""
     check_matrix("matrix_power", input)
     if index(n) < 0:

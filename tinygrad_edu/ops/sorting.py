@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes, Discrete, Search
 from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .gathering import gather, index_add
 from .masking import Maximum, Minimum, Require, where
+from .operands import TensorLike
 from .reductions import amax, amin, sum
 from .shape import flatten, reshape, squeeze
 
@@ -24,8 +26,8 @@ from .shape import flatten, reshape, squeeze
 class Selected(NamedTuple):
     """Some elements, and where along the axis they stood."""
 
-    values: Operand
-    indices: Operand
+    values: Tensor
+    indices: Tensor
 
 
 class Position(AlongAxes):
@@ -64,13 +66,13 @@ def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Oper
 
 
 @public()
-def argmax(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first largest element along `dim`, or in the flattened input."""
     return _position(np.argmax, input, dim, keepdim)
 
 
 @public()
-def argmin(input: Operand, dim: int | None = None, keepdim: bool = False) -> Operand:
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first smallest element along `dim`, or in the flattened input."""
     return _position(np.argmin, input, dim, keepdim)
 
@@ -87,8 +89,12 @@ def _is_tensor(argument: Any) -> bool:
     return hasattr(argument, "shape") and not isinstance(argument, np.integer)
 
 
+@overload
+def max(input: Tensor, dim: Tensor | Array | None = None, keepdim: bool = False) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
-def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Selected:
     """The largest element, where ties share the gradient; given a tensor, `maximum`.
 
     Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
@@ -98,8 +104,12 @@ def max(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
     return Maximum()(input, dim) if _is_tensor(dim) else _select(argmax, input, dim, keepdim)
 
 
+@overload
+def min(input: Tensor, dim: Tensor | Array | None = None, keepdim: bool = False) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
-def min(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Selected:
     """The smallest element, in the three forms of `max`."""
     if dim is None:
         return amin(input, keepdim=keepdim)
@@ -108,7 +118,7 @@ def min(input: Operand, dim: Any = None, keepdim: bool = False) -> Any:
 
 @public()
 def topk(
-    input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selected:
     """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
     dim = axis(dim, input.ndim)
@@ -125,21 +135,23 @@ def topk(
 
 
 @public()
-def sort(input: Operand, dim: int = -1, descending: bool = False, stable: bool = False) -> Selected:
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Selected:
     """The sorted values along `dim`, and where they stood. Ties always keep their order."""
     return topk(input, input.shape[axis(dim, input.ndim)] if input.ndim else 1, dim, descending)
 
 
 @public()
-def argsort(
-    input: Operand, dim: int = -1, descending: bool = False, stable: bool = False
-) -> Operand:
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
     """The indices that `sort` gives."""
     return sort(input, dim, descending).indices
 
 
+@overload
+def median(input: Tensor, dim: None = None, keepdim: bool = False) -> Tensor: ...
+@overload
+def median(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
-def median(input: Operand, dim: int | None = None, keepdim: bool = False) -> Any:
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Selected:
     """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
     if dim is None:
         lowest = -math.inf if input.dtype.kind == "f" else amin(input)
@@ -154,14 +166,14 @@ def median(input: Operand, dim: int | None = None, keepdim: bool = False) -> Any
 
 @public(method=False)
 def searchsorted(
-    sorted_sequence: Operand,
-    input: Operand,
+    sorted_sequence: Tensor,
+    input: TensorLike,
     *,
     out_int32: bool = False,
     right: bool = False,
     side: str | None = None,
-    sorter: Operand = None,
-) -> Operand:
+    sorter: Tensor | Array | None = None,
+) -> Tensor:
     """Where each value would go in a sorted vector: before its equals, or if `right` after.
 
     With more axes, each row has its own vector. `sorter` holds the indices that would sort it.
@@ -188,7 +200,7 @@ def searchsorted(
 
 @public()
 def unique(
-    input: Operand,
+    input: Tensor,
     sorted: bool = True,
     return_inverse: bool = False,
     return_counts: bool = False,
@@ -211,26 +223,34 @@ def unique(
 
 @public(method=False)
 def isin(
-    elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False
-) -> Operand:
+    elements: TensorLike,
+    test_elements: TensorLike,
+    *,
+    assume_unique: bool = False,
+    invert: bool = False,
+) -> Tensor:
     """Which elements are among `test_elements`, or with `invert` which are not."""
     return Discrete(np.isin)(elements, test_elements) != invert
 
 
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 @public()
-def nonzero(input: Operand, *, as_tuple: bool = False) -> Any:
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
     return where(input) if as_tuple else Search(np.argwhere)(input)
 
 
 @public()
-def count_nonzero(input: Operand, dim: Dims = None) -> Operand:
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """How many elements over `dim` are not 0."""
     return sum(input != 0, dim)
 
 
 @public()
-def bincount(input: Operand, weights: Operand = None, minlength: int = 0) -> Operand:
+def bincount(input: Tensor, weights: Tensor | Array | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
     is_vector = input.ndim == 1 and input.dtype.kind in "iu"
     Require("bincount: expected a vector of integers from 0 on")((input >= 0) & is_vector)
@@ -244,19 +264,19 @@ def bincount(input: Operand, weights: Operand = None, minlength: int = 0) -> Ope
 class Histogram(NamedTuple):
     """What falls in each bin, and the bins' edges, of which there is one more."""
 
-    hist: Operand
-    bin_edges: Operand
+    hist: Tensor
+    bin_edges: Tensor
 
 
 @public()
 def histogram(
-    input: Operand,
-    bins: Operand = 100,
+    input: Tensor,
+    bins: Any = 100,
     *,
     range: Sequence[float] | None = None,
-    weight: Operand = None,
+    weight: Tensor | Array | None = None,
     density: bool = False,
-) -> Any:
+) -> Histogram:
     """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
 
     `bins` gives their edges, or their number across `range` or else all the values.

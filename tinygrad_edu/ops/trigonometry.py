@@ -1,13 +1,14 @@
 """The circular and the hyperbolic functions, and their inverses. tanh is among the activations."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from ..core import Gradient
 from ..engine.arrays import Array
 from ..engine.families import Elementwise
-from ..engine.op import Operand
 from ..engine.registry import public
+from ..engine.tensor import Tensor
 from .masking import keep, where
 
 _BETWEEN_THE_ONES = (
@@ -154,7 +155,7 @@ class Hypot(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         return np.hypot(x, y)
 
-    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Any:
+    def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
         radius = np.where(out == 0, np.inf, out)
         return lambda: grad * (x / radius), lambda: grad * (y / radius)
 
@@ -166,17 +167,18 @@ class Arctan2(Elementwise):
     def forward(self, y: Array, x: Array) -> Array:
         return np.arctan2(y, x)
 
-    def backward(self, grad: Array, out: Array, y: Array, x: Array) -> Any:
+    def backward(self, grad: Array, out: Array, y: Array, x: Array) -> Sequence[Gradient]:
         radius = np.where((x == 0) & (y == 0), np.inf, np.hypot(x, y))
         return lambda: grad * (x / radius / radius), lambda: grad * (-y / radius / radius)
 
 
 @public(in_place=True)
-def sinc(input: Operand) -> Operand:
+def sinc(input: Tensor) -> Tensor:
     """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
     angle = input * np.pi
     is_small = abs(angle) < 0.5
-    small, large, series = keep(angle, is_small), where(is_small, 1, angle), 1
+    small, large = keep(angle, is_small), where(is_small, 1, angle)
+    series: Tensor | float = 1
     for k in range(14, 0, -2):
         series = 1 - small * small / (k * (k + 1)) * series
     return where(is_small, series, np.sin(large) / large)
