@@ -39,23 +39,26 @@ class Distribution:
     batch_shape: Shape
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        """A sample through which gradients reach the parameters. A discrete one has none."""
+        """A reparameterized sample, through which gradients reach the parameters.
+
+        A discrete distribution does not have this method.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no rsample: use sample and log_prob")
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        """A sample, outside the graph."""
+        """A sample that is not recorded in the graph."""
         with no_grad():
             return self.rsample(sample_shape)
 
 
 class Normal(Distribution):
-    """The bell curve of mean `loc` and standard deviation `scale`."""
+    """The normal distribution with mean `loc` and standard deviation `scale`."""
 
     def __init__(self, loc: Any, scale: Any) -> None:
-        self._loc, self._scale = (_kept(x) for x in (loc, scale))
+        self._loc, self._scale = (_stored(x) for x in (loc, scale))
         loc, scale = _as_floats(self._loc, self._scale)
         _require(
-            (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is no NaN"
+            (scale > 0) & ~loc.isnan(), "Normal needs a scale above 0, and a loc that is not NaN"
         )
         self.batch_shape = np.broadcast_shapes(loc.shape, scale.shape)
 
@@ -98,7 +101,7 @@ class Normal(Distribution):
         return ((value - loc) / scale) ** 2 / -2 - scale.log() - _LOG_ROOT_TWO_PI
 
     def entropy(self) -> Tensor:
-        """The mean of -log_prob."""
+        """The expected value of -log_prob."""
         return self.scale.log() + (0.5 + _LOG_ROOT_TWO_PI)
 
 
@@ -117,7 +120,7 @@ class MultivariateNormal(Distribution):
     ) -> None:
         given = [x for x in (covariance_matrix, precision_matrix, scale_tril) if x is not None]
         _require(len(given) == 1, "give one of covariance_matrix, precision_matrix and scale_tril")
-        loc, matrix = _as_floats(_kept(loc), _kept(given[0]))
+        loc, matrix = _as_floats(_stored(loc), _stored(given[0]))
         if loc.ndim == 0 or matrix.shape[-2:] != loc.shape[-1:] * 2:
             raise ShapeError(
                 f"MultivariateNormal: expected a loc of (..., n) and a matrix of (..., n, n), "
@@ -126,14 +129,14 @@ class MultivariateNormal(Distribution):
         if scale_tril is None:
             skew, size = (x.abs().amax((-2, -1)) for x in (matrix - matrix.mT, matrix))
             _require(skew <= 1e-4 * size, "MultivariateNormal needs a symmetric matrix")
-            root = cholesky(matrix if precision_matrix is None else inv(matrix))
+            factor = cholesky(matrix if precision_matrix is None else inv(matrix))
         else:
             is_valid = (matrix.triu(1) == 0).all(-1) & (matrix.diagonal(0, -2, -1) > 0)
             _require(is_valid, "scale_tril must be lower triangular, with a diagonal above 0")
-            root = matrix
-        self.batch_shape = np.broadcast_shapes(loc.shape[:-1], root.shape[:-2])
+            factor = matrix
+        self.batch_shape = np.broadcast_shapes(loc.shape[:-1], factor.shape[:-2])
         self.event_shape = loc.shape[-1:]
-        self._loc, self._root = loc, root  # not expanded, so that a batch of means shares one solve
+        self._loc, self._cholesky = loc, factor  # unexpanded, so a batch shares one solve
 
     @property
     def loc(self) -> Tensor:
@@ -149,7 +152,7 @@ class MultivariateNormal(Distribution):
     @property
     def scale_tril(self) -> Tensor:
         """L, in the batch's shape."""
-        return _expanded(self._root, (*self.batch_shape, *self._root.shape[-2:]))
+        return _expanded(self._cholesky, (*self.batch_shape, *self._cholesky.shape[-2:]))
 
     @property
     def covariance_matrix(self) -> Tensor:
@@ -174,21 +177,21 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """loc + L noise, where the noise does not depend on either."""
-        noise = randn(*sample_shape, *self.loc.shape, 1, dtype=self._root.dtype)
-        return self.loc + (self._root @ noise)[..., 0]
+        noise = randn(*sample_shape, *self.loc.shape, 1, dtype=self._cholesky.dtype)
+        return self.loc + (self._cholesky @ noise)[..., 0]
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the density at `value`."""
         offsets = (as_tensor(value) - self.loc)[..., None]
-        return self._whitened_squares(offsets) / -2 - self._log_normaliser()
+        return self._squared_mahalanobis(offsets) / -2 - self._log_normaliser()
 
     def entropy(self) -> Tensor:
-        """The mean of -log_prob."""
+        """The expected value of -log_prob."""
         return self._log_normaliser() + self.event_shape[0] / 2
 
-    def _whitened_squares(self, columns: Tensor) -> Tensor:
+    def _squared_mahalanobis(self, columns: Tensor) -> Tensor:
         """The sum of xᵀ Σ⁻¹ x over the columns x."""
-        return (solve_triangular(self._root, columns, upper=False) ** 2).sum((-2, -1))
+        return (solve_triangular(self._cholesky, columns, upper=False) ** 2).sum((-2, -1))
 
     def _log_normaliser(self) -> Tensor:
         return (self.scale_tril.diagonal(0, -2, -1).log() + _LOG_ROOT_TWO_PI).sum(-1)
@@ -199,22 +202,22 @@ class Categorical(Distribution):
 
     def __init__(self, probs: Any = None, logits: Any = None) -> None:
         _require((probs is None) != (logits is None), "give either probs or logits")
-        (given,) = _as_floats(_kept(probs if logits is None else logits))
+        (given,) = _as_floats(_stored(probs if logits is None else logits))
         self._from_logits = logits is not None
         if logits is None:
             self.probs = given / given.sum(-1, keepdim=True)
-            self.logits = _off_the_ends(self.probs).log()
+            self.logits = _clamp_probs(self.probs).log()
         else:
             self.probs, self.logits = given.softmax(-1), given.log_softmax(-1)
         valid = (self.probs >= 0).all(-1) & (self.probs > 0).any(-1)
-        _require(valid, "probabilities cannot be negative, NaN or all 0: is one a logit?")
+        _require(valid, "probabilities cannot be negative, NaN or all 0: pass logits as logits=")
         self.batch_shape = self.probs.shape[:-1]
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        """Class ids: the first to arrive, when each waits a random time over its probability."""
+        """Class ids. With exponential noise E, argmax(probs / E) picks i with probability pᵢ."""
         shape = (*sample_shape, *self.probs.shape)
-        waits = Draw(lambda stream, size: stream.standard_exponential(size), shape, None)()
-        return (self.probs.detach() / waits).argmax(-1)
+        noise = Draw(lambda rng, size: rng.standard_exponential(size), shape, None)()
+        return (self.probs.detach() / noise).argmax(-1)
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the probability of the class ids `value`."""
@@ -225,8 +228,8 @@ class Categorical(Distribution):
         return self.logits[(*np.indices(self.batch_shape, sparse=True), ids)]
 
     def entropy(self) -> Tensor:
-        """The mean of -log_prob."""
-        return -_expected(self.probs, self.logits)
+        """The expected value of -log_prob."""
+        return -_expectation(self.probs, self.logits)
 
     def _log_probs(self) -> Tensor:
         """Like `logits`, but exact for tiny probabilities, and -∞ only for an impossible class."""
@@ -240,35 +243,33 @@ class Multinomial(Distribution):
     """How often each class comes up in `total_count` draws from a `Categorical`."""
 
     def __init__(self, total_count: int = 1, probs: Any = None, logits: Any = None) -> None:
-        self._one = one = Categorical(probs, logits)
+        self._categorical = one = Categorical(probs, logits)
         self.total_count, self.probs, self.logits = total_count, one.probs, one.logits
         self.batch_shape, self.event_shape = one.batch_shape, one.probs.shape[-1:]
-        self.mean, self.variance = (
-            total_count * one.probs,
-            total_count * one.probs * (1 - one.probs),
-        )
+        self.mean = total_count * one.probs
+        self.variance = total_count * one.probs * (1 - one.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Counts, as floats."""
-        ids = self._one.sample((self.total_count, *sample_shape))
+        ids = self._categorical.sample((self.total_count, *sample_shape))
         return ops.one_hot(ids, *self.event_shape).sum(0).to(self.probs.dtype)
 
     def log_prob(self, value: Any) -> Tensor:
         """The logarithm of the probability of these counts, among those with the same total."""
-        counts = as_tensor(value).double()  # since large terms cancel
+        counts = as_tensor(value).double()  # large terms cancel, so we use float64
         is_valid = (counts >= 0).all(-1) & (counts.sum(-1) <= self.total_count)
         _require(is_valid, f"log_prob: expected counts that add up to at most {self.total_count}")
-        orders = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
-        return (orders + _expected(counts, self.logits)).to(self.probs.dtype)
+        log_coefficient = (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
+        return (log_coefficient + _expectation(counts, self.logits)).to(self.probs.dtype)
 
     def entropy(self) -> Tensor:
-        """The mean of -log_prob. Each class's count, taken alone, is binomial."""
-        one = Categorical(self.probs.double())  # since large terms cancel
-        n, p = self.total_count, _off_the_ends(one.probs)[..., None]
+        """The expected value of -log_prob. Each class's count, taken alone, is binomial."""
+        one = Categorical(self.probs.double())  # large terms cancel, so we use float64
+        n, p = self.total_count, _clamp_probs(one.probs)[..., None]
         k = arange(n + 1, dtype=p.dtype)
-        log_ways = math.lgamma(n + 1) - (k + 1).lgamma() - (n - k + 1).lgamma()
-        chances = (log_ways + k * p.log() + (n - k) * (-p).log1p()).exp()
-        log_factorials = (chances * (k + 1).lgamma()).sum((-2, -1))
+        log_binomial = math.lgamma(n + 1) - (k + 1).lgamma() - (n - k + 1).lgamma()
+        count_probs = (log_binomial + k * p.log() + (n - k) * (-p).log1p()).exp()
+        log_factorials = (count_probs * (k + 1).lgamma()).sum((-2, -1))
         return (n * one.entropy() - math.lgamma(n + 1) + log_factorials).to(self.probs.dtype)
 
 
@@ -277,9 +278,9 @@ class Bernoulli(Distribution):
 
     def __init__(self, probs: Any = None, logits: Any = None) -> None:
         _require((probs is None) != (logits is None), "give either probs or logits")
-        (given,) = _as_floats(_kept(probs if logits is None else logits))
+        (given,) = _as_floats(_stored(probs if logits is None else logits))
         if logits is None:
-            inside = _off_the_ends(given)
+            inside = _clamp_probs(given)
             self.probs, self.logits = given, inside.log() - (-inside).log1p()
         else:
             self.probs, self.logits = given.sigmoid(), given
@@ -297,18 +298,18 @@ class Bernoulli(Distribution):
         return F.logsigmoid(ops.where(value == 1, self.logits, -self.logits))
 
     def entropy(self) -> Tensor:
-        """The mean of -log_prob."""
+        """The expected value of -log_prob."""
         return F.binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
-    """The mean under p of p.log_prob - q.log_prob, for two normals or two Categoricals."""
+    """KL(p ‖ q) = Eₚ[log p - log q], for two normals or two Categoricals."""
     if isinstance(p, Normal) and isinstance(q, Normal):
         p_loc, p_scale, q_loc, q_scale = _as_floats(p._loc, p._scale, q._loc, q._scale)
         ratio = p_scale / q_scale
         return (ratio**2 + ((p_loc - q_loc) / q_scale) ** 2 - 1) / 2 - ratio.log()
     if isinstance(p, MultivariateNormal) and isinstance(q, MultivariateNormal):
-        return q._whitened_squares(p.scale_tril) / 2 - q.log_prob(p.loc) - p.entropy()
+        return q._squared_mahalanobis(p.scale_tril) / 2 - q.log_prob(p.loc) - p.entropy()
     if isinstance(p, Categorical) and isinstance(q, Categorical):
         # A probability can round to 0 while its logarithm is finite, so the logarithms decide.
         log_p, log_q = p._log_probs(), q._log_probs()
@@ -318,7 +319,7 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     raise NotImplementedError(f"no kl_divergence of {type(p).__name__} from {type(q).__name__}")
 
 
-def _kept(parameter: Any) -> Any:
+def _stored(parameter: Any) -> Any:
     """A parameter to store. A tensor stays in its graph, and an array or a list is copied."""
     return parameter if isinstance(parameter, Tensor) else copy.deepcopy(parameter)
 
@@ -341,16 +342,16 @@ def _expanded(x: Tensor, shape: Shape) -> Tensor:
     return x if x.shape == shape else x.expand(shape)
 
 
-def _expected(probs: Tensor, values: Tensor) -> Tensor:
-    """Σ probs · values, where what cannot happen adds nothing, even if its value is infinite."""
+def _expectation(probs: Tensor, values: Tensor) -> Tensor:
+    """Σ probs · values. An outcome of probability 0 adds 0, even if its value is infinite."""
     return (probs * keep(values, (probs > 0) | values.isfinite())).sum(-1)
 
 
-def _off_the_ends(probs: Tensor) -> Tensor:
-    """Kept a rounding error away from 0 and 1, as in PyTorch, so that logarithms are finite."""
+def _clamp_probs(probs: Tensor) -> Tensor:
+    """Keep probabilities slightly away from 0 and 1, as PyTorch does, so their logs are finite."""
     eps = float(np.finfo(probs.dtype).eps)
     return probs.clamp(eps, 1 - eps)
 
 
-def _require(holds: Any, message: str) -> None:
-    Require(message)(holds)
+def _require(condition: Tensor | bool, message: str) -> None:
+    Require(message)(condition)

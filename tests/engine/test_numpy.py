@@ -10,7 +10,7 @@ from scipy import special
 import tinygrad_edu as tg
 from tinygrad_edu.engine.registry import UFUNCS
 from tinygrad_edu.numpy_api.protocols import NUMPY_FUNCTIONS
-from tinygrad_edu.numpy_api.questions import INSPECTORS
+from tinygrad_edu.numpy_api.queries import VALUE_QUERIES
 from tinygrad_edu.transforms.batching import BatchInterpreter
 
 from .helpers import T, assert_close
@@ -202,7 +202,7 @@ def test_an_unsupported_call_raises_unless_no_gradient_is_lost(call, name):
 def test_numpy_answers_questions_that_carry_no_gradient(function, arguments):
     array = np.random.default_rng(0).uniform(0.4, 1.5, (2, 3, 4))
     (ours,), (expected,) = (results(function, arguments, x) for x in (T(array), array))
-    assert function in INSPECTORS and type(ours) is type(expected)
+    assert function in VALUE_QUERIES and type(ours) is type(expected)
     np.testing.assert_equal(ours, expected)
 
 

@@ -14,11 +14,11 @@ from .op_reference import prose
 INTRODUCTION = """# NumPy calls that work
 
 These calls can be differentiated and batched, in [a program](numpy.md) and in
-[a rule](add-an-op.md) alike. Each takes the arguments shown, with NumPy's defaults; `name=` goes by
-keyword only. Any other call, or any other argument, raises if it would lose a gradient, and is
-otherwise left to NumPy.
+[a backward function](add-an-op.md). Each takes the arguments shown, with NumPy's defaults;
+`name=` goes by keyword only. Any other call, or any other argument, raises if it would lose a
+gradient, and is otherwise left to NumPy.
 
-`make generated` writes this page from the tables in `engine/numpy_functions/`.
+`make generated` writes this page from the tables in `numpy_api/`.
 """
 
 
@@ -40,11 +40,11 @@ def listed(names):
 
 
 def page():
-    methods = {*vars(arrays.ArrayTensor), *arrays._SHARED} & {*dir(np.ndarray)}
+    methods = {*vars(arrays.ArrayTensor), *arrays._INHERITED} & {*dir(np.ndarray)}
     refused = {
         n
         for n in methods
-        if "_unfollowed" in repr(getattr(getattr(arrays.ArrayTensor, n), "fget", ""))
+        if "_unsupported" in repr(getattr(getattr(arrays.ArrayTensor, n), "fget", ""))
     }
     lines = [
         INTRODUCTION,

@@ -101,7 +101,7 @@ def test_which_results_are_ordinary_tensors(f, meaning):
 
 @pytest.mark.parametrize("name", ["view", "data", "flat", "put", "tobytes", "resize"])
 def test_what_cannot_be_followed_raises(name):
-    with pytest.raises(TypeError, match=f"{name} cannot be followed.*pass a Tensor"):
+    with pytest.raises(TypeError, match=f"{name} cannot be traced.*pass a Tensor"):
         tg.grad(lambda x: getattr(x, name))(X)
 
 

@@ -1,4 +1,4 @@
-"""PyTorch's names for what the engine and the transforms do."""
+"""`torch.autograd`: the engine and the transforms, under PyTorch's names."""
 
 from functools import partial
 from typing import TYPE_CHECKING

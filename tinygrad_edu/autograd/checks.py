@@ -19,7 +19,11 @@ def gradcheck(
     check_forward_ad: bool = False,
     fast_mode: bool = False,
 ) -> bool:
-    """Check the gradients of the inputs that require one. It picks its own steps, not `eps`."""
+    """Check the inputs' gradients against finite differences.
+
+    Only inputs that require a gradient are checked. The step size is chosen automatically, so
+    `eps` has no effect.
+    """
     return _check(func, inputs, 1, (rtol, atol), raise_exception, fast_mode, check_forward_ad)
 
 
@@ -33,7 +37,7 @@ def gradgradcheck(
     raise_exception: bool = True,
     fast_mode: bool = False,
 ) -> bool:
-    """The same, up to the second derivative."""
+    """Like `gradcheck`, but it checks the second derivatives too."""
     return _check(func, inputs, 2, (rtol, atol), raise_exception, fast_mode, False)
 
 
@@ -46,15 +50,15 @@ def _check(
     is_fast: bool,
     forward_mode: bool,
 ) -> bool:
-    # Here, so that `import tinygrad_edu` need not load the checks.
+    # We import these here, so that `import tinygrad_edu` need not load them.
     from ..testing.gradients import check_at
     from ..testing.trial import Tolerance
 
     inputs = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
-    if not any(among := [getattr(x, "requires_grad", False) for x in inputs]):
+    if not any(needs_grad := [getattr(x, "requires_grad", False) for x in inputs]):
         raise ValueError("gradcheck: no input requires a gradient")
     try:
-        check_at(func, inputs, order, Tolerance(*tolerances), among, not is_fast, forward_mode)
+        check_at(func, inputs, order, Tolerance(*tolerances), needs_grad, not is_fast, forward_mode)
     except AssertionError as failure:
         if raises:
             raise GradcheckError(str(failure)) from failure.__cause__

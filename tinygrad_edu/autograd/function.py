@@ -26,7 +26,7 @@ __all__ = ["once_differentiable"]
 
 
 class Context:
-    """The `ctx` that carries what `forward` wants `backward` to know. It takes any attribute."""
+    """The `ctx`, on which `forward` stores values for `backward`. Any attribute can be set."""
 
     def __init__(self, call: "FunctionOp") -> None:
         self._call = call
@@ -62,14 +62,14 @@ class Function:
     """An op written with Tensors: give it a static `forward` and `backward`, and call `apply`.
 
     `forward(ctx, *args)` returns one or more tensors, and `backward(ctx, *grads)` one gradient or
-    None for each argument. A second derivative needs a `backward` that works from the inputs and
-    outputs: one that would pass through other floats that `forward` kept raises.
+    None for each argument. For a second derivative, `backward` must compute from the inputs and the
+    outputs. If it reads other floats that depend on the inputs, the second derivative raises.
     """
 
     forward: ClassVar[Any]
     backward: ClassVar[Any]
     jvp: ClassVar[Any] = None  # forward mode needs it only where `backward` cannot be transposed
-    setup_context: ClassVar[Any] = None  # if given, it fills `ctx`, and `forward` gets none
+    setup_context: ClassVar[Any] = None  # if it is defined, `forward` takes no `ctx`
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
@@ -93,29 +93,34 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
     return backward
 
 
-class _Known(int):
-    """Stands for that one of the inputs and outputs, which the node holds and guards already."""
+class _Position(int):
+    """Replaces an input or an output on `ctx` by its position, since the node already holds it."""
 
 
-class _Kept(NamedTuple):
-    """Anything else that `forward` put on `ctx`."""
+class _SavedValue(NamedTuple):
+    """Any other value that `forward` put on `ctx`."""
 
     value: Any
     is_tensor: bool
 
 
-class _Dependence(Observer):
-    """Watches `forward`, to tell what varies smoothly with the inputs from masks and constants."""
+class _DependenceObserver(Observer):
+    """Watches `forward` to find the tensors that are differentiable functions of the inputs.
+
+    All other tensors, such as masks, are constants, and so are safe in a second derivative.
+    """
 
     def __init__(self, inputs: Iterable[Tensor]) -> None:
-        self.blocks = weakref.WeakValueDictionary(
+        # By its id, each array that owns the memory of such a tensor.
+        self.varying_memory = weakref.WeakValueDictionary(
             {id(b := memory_owner(raw_array(x))): b for x in inputs}
         )
-        self.lost_track = False  # some of it was turned into plain numbers, or written somewhere
+        # Once such a tensor is turned into plain numbers or written elsewhere, anything may vary.
+        self.lost_track = False
 
-    def varies(self, x: Any) -> bool:
+    def varies(self, x: object) -> bool:
         return self.lost_track or (
-            isinstance(x, Tensor) and id(memory_owner(raw_array(x))) in self.blocks
+            isinstance(x, Tensor) and id(memory_owner(raw_array(x))) in self.varying_memory
         )
 
     def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
@@ -123,7 +128,7 @@ class _Dependence(Observer):
         varies = any(map(self.varies, inputs)) and not isinstance(op, Staircase)
         for y in as_tuple(result) if varies else ():
             if y.is_floating_point():
-                self.blocks[id(memory_owner(raw_array(y)))] = memory_owner(raw_array(y))
+                self.varying_memory[id(memory_owner(raw_array(y)))] = memory_owner(raw_array(y))
         return result
 
     def read(self, x: Tracer) -> None:
@@ -131,13 +136,13 @@ class _Dependence(Observer):
 
 
 class FunctionOp(Op):
-    """One call of a Function. Its tensor arguments are inputs, and the others settings."""
+    """One call of a Function. Its tensor arguments are inputs, and the others are settings."""
 
     promotes, _is_pure = "none", False
 
     def __init__(self, function: type[Function], args: Sequence[Any]) -> None:
         self.function = function
-        self.places = [i for i, x in enumerate(args) if isinstance(x, Tensor)]
+        self.tensor_positions = [i for i, x in enumerate(args) if isinstance(x, Tensor)]
         self.settings = [None if isinstance(x, Tensor) else x for x in args]
         self.needed = tuple(isinstance(x, Tensor) and x.requires_grad for x in args)
         self._has_opaque_backward = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
@@ -155,12 +160,12 @@ class FunctionOp(Op):
         return self.function.__name__
 
     def forward(self, *arrays: Array) -> Saved:
-        # What needs a gradient is copied, so that a write to it can be seen and recorded.
-        needed = [self.needed[place] for place in self.places]
+        # We copy each input that needs a gradient, so that we can detect a write to it.
+        needed = [self.needed[i] for i in self.tensor_positions]
         inputs = [wrapped(x.copy("K") if need else x, Tensor) for x, need in zip(arrays, needed)]
-        given = dict(zip(self.places, inputs))
+        given = dict(zip(self.tensor_positions, inputs))
         args = tuple(given.get(i, setting) for i, setting in enumerate(self.settings))
-        ctx, dependence = Context(self), _Dependence(compress(inputs, needed))
+        ctx, dependence = Context(self), _DependenceObserver(compress(inputs, needed))
         self.marked: dict[str, tuple[Tensor, ...]] = {"dirty": (), "constant": ()}
         with no_grad(), switch("interpreters", (dependence,)):
             if self.function.setup_context is None:
@@ -176,30 +181,28 @@ class FunctionOp(Op):
             is_unmarked = needed[position] and position not in self.dirty.values()
             if is_unmarked and not np.array_equal(x._array, array, equal_nan=True):
                 raise GraphError(
-                    f"{self.name}.forward changed its input {self.places[position]} in place: "
-                    "work on a clone(), or call ctx.mark_dirty on it and return it"
+                    f"{self.name}.forward changed its input {self.tensor_positions[position]} "
+                    "in place: work on a clone(), or call ctx.mark_dirty on it and return it"
                 )
 
         # An input that is also returned counts as the input, unless it was changed.
-        known = {id(x): _Known(i) for i, x in reversed([*enumerate([*inputs, *outputs])])}
-        known |= {id(outputs[i]): _Known(len(inputs) + i) for i in self.dirty}
+        positions = {id(x): _Position(i) for i, x in reversed([*enumerate([*inputs, *outputs])])}
+        positions |= {id(outputs[i]): _Position(len(inputs) + i) for i in self.dirty}
 
-        def kept(x: Any) -> Any:
-            if id(x) in known:
-                return known[id(x)]
+        def to_saved(x: object) -> _Position | _SavedValue:
+            if id(x) in positions:
+                return positions[id(x)]
             varies = dependence.varies(x) and not any(x is one for one in leaves(self.settings))
             value = x._array.copy("K") if isinstance(x, Tensor) else x
-            return _Kept(value if varies else Constant(value), isinstance(x, Tensor))
+            return _SavedValue(value if varies else Constant(value), isinstance(x, Tensor))
 
-        def own(y: Tensor) -> Array:
-            array, others = (
-                y._array,
-                [*arrays, *(other._array for other in outputs if other is not y)],
-            )
+        def unshared_array(y: Tensor) -> Array:
+            array = y._array
+            others = [*arrays, *(other._array for other in outputs if other is not y)]
             return array.copy("K") if any(np.may_share_memory(array, x) for x in others) else array
 
         del ctx._call
-        return Saved(map_outputs(own, result), kept=map_plain(kept, vars(ctx)))
+        return Saved(map_outputs(unshared_array, result), saved=map_plain(to_saved, vars(ctx)))
 
     def _read_marks(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         marked = vars(self).pop("marked")
@@ -209,14 +212,14 @@ class FunctionOp(Op):
         self.dirty = {output_at[id(x)]: input_at[id(x)] for x in marked["dirty"]}
         self.constant = {output_at.get(id(y)) for y in marked["constant"]}
 
-    def _context(self, out: Any, inputs: Sequence[Any], kept: dict[str, Any]) -> Context:
-        """`ctx` as `forward` left it, with the inputs and outputs that the engine gives now."""
+    def _context(self, out: Any, inputs: Sequence[Any], saved: dict[str, Any]) -> Context:
+        """Rebuild the `ctx` of `forward`. Its inputs and outputs may now be tracers."""
         values = [*inputs, *as_tuple(out)]
-        needed = [self.needed[place] for place in self.places]
+        needed = [self.needed[i] for i in self.tensor_positions]
         needed += [i not in self.constant for i in range(len(as_tuple(out)))]
 
         @functools.cache
-        def known(position: int) -> Tensor:
+        def tensor_at(position: int) -> Tensor:
             x = wrapped(values[position], Tensor)
             x = with_array(x, read_only(raw_array(x)))
             if needed[position] and x.is_floating_point() and not x.requires_grad:
@@ -227,33 +230,32 @@ class FunctionOp(Op):
             return x
 
         def restored(x: Any) -> Any:
-            if type(x) is _Known:
-                return known(x)
+            if type(x) is _Position:
+                return tensor_at(x)
             value = x.value.value if type(x.value) is Constant else x.value
             return wrapped(value, Tensor) if x.is_tensor else value
 
         ctx = Context(self)
-        vars(ctx).update(map_plain(restored, kept, stop=_Kept))
+        vars(ctx).update(map_plain(restored, saved, stop=_SavedValue))
         return ctx
 
-    def _jvp(self, tangents: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
-        ctx = self._context(out, inputs, kept)
+    def _jvp(self, tangents: Any, out: Any, *inputs: Any, saved: dict[str, Any]) -> Any:
+        ctx = self._context(out, inputs, saved)
         ctx.saved_tensors = getattr(ctx, "saved_for_jvp", ctx.saved_tensors)
-        given = dict(
-            zip(self.places, (t if t is None else wrapped(t, Tensor) for t in as_tuple(tangents)))
-        )
+        tensors = (t if t is None else wrapped(t, Tensor) for t in as_tuple(tangents))
+        given = dict(zip(self.tensor_positions, tensors))
         return self.function.jvp(ctx, *map(given.get, range(len(self.settings))))
 
-    def backward(self, grad: Any, out: Any, *inputs: Any, kept: dict[str, Any]) -> Any:
-        ctx = self._context(out, inputs, kept)
+    def backward(self, grad: Any, out: Any, *inputs: Any, saved: dict[str, Any]) -> Any:
+        ctx = self._context(out, inputs, saved)
         given = [g if g is None else wrapped(own_copy(g, g.dtype), Tensor) for g in as_tuple(grad)]
         grads, count = as_tuple(self.function.backward(ctx, *given)), len(self.settings)
         if len(grads) < count or any(g is not None for g in grads[count:]):
             raise GraphError(
                 f"{self.name}.backward returned {len(grads)} gradients for {count} arguments: "
-                "expected one each, with None for an argument that is no tensor"
+                "expected one each, with None for an argument that is not a tensor"
             )
         return [  # in PyTorch, None means that no gradient flows to that input
             None if grad is None else functools.partial(checked_gradient, grad, i, inputs, out)
-            for i, grad in enumerate(unwrapped(grads[place]) for place in self.places)
+            for i, grad in enumerate(unwrapped(grads[k]) for k in self.tensor_positions)
         ]

@@ -1,6 +1,7 @@
 """The transforms in the form that they have in `torch.autograd.functional`.
 
-Each takes one tensor or a tuple of them, and gives Tensors, which are recorded if `create_graph`.
+Each takes one tensor or a tuple of them, and returns Tensors. With `create_graph`, those are
+recorded in the graph.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 from ..engine.mode import switch
 from ..engine.tensor import as_tensor
 from ..engine.traits import as_tuple
-from ..engine.trees import leaves, map_tree
+from ..engine.trees import Tree, leaves, map_tree
 from ..transforms import derivatives
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
@@ -26,47 +27,47 @@ def _run(compute: Callable[[], Any], create_graph: bool, strict: bool) -> Any:
         return map_tree(as_tensor, compute())
 
 
-def _argnums(inputs: Any) -> Any:
+def _argnums(inputs: Tree) -> derivatives.Argnums:
     return range(len(inputs)) if isinstance(inputs, tuple) else 0
 
 
-def _of_one(func: Function) -> Function:
+def _taking_a_tuple(func: Function) -> Function:
     return lambda inputs: func(*as_tuple(inputs))
 
 
-def _or_ones(v: Any, like: Any) -> Any:
+def _or_ones(v: Tree, like: Tree) -> Tree:
     if v is None and any(np.size(x) != 1 for x in leaves(like)):
         raise ValueError("v can be left out only where it would have one element")
     return map_tree(lambda x: np.ones(x.shape, x.dtype), like) if v is None else v
 
 
 def vjp(
-    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+    func: Function, inputs: Tree, v: Tree = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
     """The function's value, and vᵀJ."""
 
     def compute() -> Any:
-        value, pullback = derivatives.vjp(_of_one(func), inputs)
+        value, pullback = derivatives.vjp(_taking_a_tuple(func), inputs)
         return value, *pullback(_or_ones(v, value))
 
     return _run(compute, create_graph, strict)
 
 
 def jvp(
-    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+    func: Function, inputs: Tree, v: Tree = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
     """The function's value, and J v."""
     given = (inputs,), (_or_ones(v, inputs),)
-    return _run(lambda: derivatives.jvp(_of_one(func), *given), create_graph, strict)
+    return _run(lambda: derivatives.jvp(_taking_a_tuple(func), *given), create_graph, strict)
 
 
 def vhp(
-    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+    func: Function, inputs: Tree, v: Tree = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
     """A scalar function's value, and vᵀH, which is also H v."""
 
     def compute() -> Any:
-        both = derivatives.value_and_grad(_of_one(func))
+        both = derivatives.value_and_grad(_taking_a_tuple(func))
         _, pullback, value = derivatives.vjp(lambda x: both(x)[::-1], inputs, has_aux=True)
         return value, *pullback(_or_ones(v, inputs))
 
@@ -78,14 +79,14 @@ hvp = vhp
 
 def jacobian(
     func: Function,
-    inputs: Any,
+    inputs: Tree,
     create_graph: bool = False,
     strict: bool = False,
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
     """Every first derivative, by "reverse-mode" or "forward-mode". It is always vectorized."""
-    transforms: dict[str, Any] = {
+    transforms: dict[str, Function] = {
         "reverse-mode": derivatives.jacobian,
         "forward-mode": derivatives.jacfwd,
     }
@@ -97,7 +98,7 @@ def jacobian(
 
 def hessian(
     func: Function,
-    inputs: Any,
+    inputs: Tree,
     create_graph: bool = False,
     strict: bool = False,
     vectorize: bool = False,

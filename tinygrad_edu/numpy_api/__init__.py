@@ -1,6 +1,6 @@
 """NumPy's functions and meanings on tensors.
 
-`protocols.py` receives NumPy's calls, and looks them up in the table of each subject's file.
+`protocols.py` receives NumPy's calls, and looks each one up in the `TABLE` of a subject's file.
 `array_tensor.py` has the subclass of Tensor that behaves as a NumPy array.
 """
 

@@ -1,6 +1,8 @@
-"""Tensors that stand for NumPy arrays, so that to follow a value never changes what code computes.
+"""Tensors that behave as NumPy arrays.
 
-A rule gets them, and so does a transformed function whose argument came as an array or a float.
+With them, NumPy code returns the same values under `grad` or `vmap` as it does without them. A
+transformed function gets one for each argument that was an array or a float. A backward function
+gets them when it is traced.
 """
 
 import math
@@ -8,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.conversion import Conversions
@@ -23,12 +26,12 @@ from .promotion import call_ufunc
 
 
 class ArrayTensor(Tensor):
-    """Its indexing, its promotion and every attribute that `ndarray` has keep NumPy's meaning."""
+    """A tensor with NumPy's indexing, NumPy's dtype promotion, and the methods of `ndarray`."""
 
     def __getitem__(self, key: Any) -> Operand:
         items = numpy_key(key)
         if len(items) > len(as_tuple(key)) == self.ndim and all(type(i) is int for i in items[:-1]):
-            return Index(items[:-1])(self)  # a scalar, which is a copy
+            return Index(items[:-1])(self)  # NumPy gives a copy of one element, and not a view
         return index(self, items)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
@@ -37,7 +40,7 @@ class ArrayTensor(Tensor):
     def __index__(self) -> int:
         return self._array.__index__()
 
-    def __copy__(self, memo: Any = None) -> Operand:
+    def __copy__(self, memo: object = None) -> Operand:
         return ops.clone(self)
 
     __deepcopy__ = __copy__
@@ -54,9 +57,9 @@ class ArrayTensor(Tensor):
     def copy(self, order: Any = "C") -> Operand:
         return np.copy(self, order)
 
-    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> Operand:
-        laid_out: Any = self if order == "K" else self.copy(order)
-        return np.astype(laid_out, dtype, copy=copy)
+    def astype(self, dtype: DTypeLike, order: Any = "K", *, copy: bool = True) -> Operand:
+        ordered: Any = self if order == "K" else self.copy(order)
+        return np.astype(ordered, dtype, copy=copy)
 
     def compress(self, condition: Any, axis: int | None = None) -> Operand:
         return np.compress(condition, self, axis)
@@ -83,7 +86,7 @@ _OPERATORS = {
     "floordiv": np.floor_divide, "mod": np.remainder, "matmul": np.matmul,
     "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
 }  # fmt: skip
-_ONE_SIDED = {
+_OPERATORS_WITHOUT_REFLECTION = {
     "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
     "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
 }  # fmt: skip
@@ -92,23 +95,27 @@ _SAME_AS_THE_FUNCTION = """
     dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
     trace var
 """.split()  # noqa: SIM905
-_SHARED = "T", "mT", "device", "dtype", "item", "ndim", "shape", "tolist"
-_ABOUT_THIS_TENSOR = ("numpy",)
+# These mean the same for an array as for a Tensor, so the subclass inherits them.
+_INHERITED = "T", "mT", "device", "dtype", "item", "ndim", "numpy", "shape", "tolist"
 
 
-def _operator(ufunc: np.ufunc, order: int = 1) -> Callable[..., Operand]:
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Operand]:
+    """A method such as `__add__`, or `__radd__` if it is `reflected`."""
+
     def operate(*operands: Operand) -> Operand:
         if operands[-1] is None or type(operands[-1]) is str:
             return NotImplemented
-        result = call_ufunc(ufunc, operands[::order])
+        result = call_ufunc(ufunc, operands[::-1] if reflected else operands)
         return keep_python_float(result, *operands) if is_python_number(operands[0]) else result
 
     return operate
 
 
-def _augmented(operate: Callable[..., Operand]) -> Callable[..., Operand]:
+def _in_place(operate: Callable[..., Operand]) -> Callable[..., Operand]:
+    """A method such as `__iadd__`."""
+
     def write(x: ArrayTensor, other: Operand) -> Operand:
-        is_scalar = x.ndim == 0 and not x._is_view  # a scalar is never changed, but replaced
+        is_scalar = x.ndim == 0 and not x._is_view  # NumPy's scalars cannot be changed in place
         return operate(x, other) if is_scalar else x._write_result(operate(x, other))
 
     return write
@@ -116,7 +123,7 @@ def _augmented(operate: Callable[..., Operand]) -> Callable[..., Operand]:
 
 def _numpy_method(name: str) -> Callable[..., Operand]:
     def call(x: ArrayTensor, *args: Any, **kwargs: Any) -> Operand:
-        if "dim" in kwargs or "keepdim" in kwargs:  # which only PyTorch's has
+        if "dim" in kwargs or "keepdim" in kwargs:  # only PyTorch's method has these
             return getattr(x._as_plain_tensor(), name)(*args, **kwargs)
         return getattr(np, name)(x, *args, **kwargs)
 
@@ -127,11 +134,13 @@ def _tensor_method(name: str) -> Callable[..., Operand]:
     return lambda x, *args, **kwargs: getattr(x._as_plain_tensor(), name)(*args, **kwargs)
 
 
-def _unfollowed(name: str) -> property:
+def _unsupported(name: str) -> property:
+    """An attribute of `ndarray` that works only while nothing traces the tensor."""
+
     def get(x: ArrayTensor) -> Any:
         if x._is_traced:
             raise TypeError(
-                f"this value stands for a NumPy array, whose .{name} cannot be followed. "
+                f"this value behaves as a NumPy array, and NumPy's .{name} cannot be traced. "
                 "For PyTorch's meaning, pass a Tensor."
             )
         return getattr(np.asarray(x), name)
@@ -141,20 +150,15 @@ def _unfollowed(name: str) -> property:
 
 for _name, _ufunc in _OPERATORS.items():
     setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
-    setattr(ArrayTensor, f"__r{_name}__", _operator(_ufunc, order=-1))
-    setattr(ArrayTensor, f"__i{_name}__", _augmented(_operator(_ufunc)))
-for _name, _ufunc in _ONE_SIDED.items():
+    setattr(ArrayTensor, f"__r{_name}__", _operator(_ufunc, reflected=True))
+    setattr(ArrayTensor, f"__i{_name}__", _in_place(_operator(_ufunc)))
+for _name, _ufunc in _OPERATORS_WITHOUT_REFLECTION.items():
     setattr(ArrayTensor, f"__{_name}__", _operator(_ufunc))
-for _name in {*dir(np.ndarray), *METHODS, *vars(Conversions)} - {
-    *vars(ArrayTensor),
-    *_SHARED,
-    *_ABOUT_THIS_TENSOR,
-}:
+# Any other name has NumPy's meaning if `ndarray` has it, and otherwise the meaning of Tensor.
+_names = {*dir(np.ndarray), *METHODS, *vars(Conversions)}
+for _name in _names - {*vars(ArrayTensor), *_INHERITED}:
     if _name in _SAME_AS_THE_FUNCTION:
         setattr(ArrayTensor, _name, _numpy_method(_name))
     elif not (_name.startswith("_") or _name.endswith("_")):
-        setattr(
-            ArrayTensor,
-            _name,
-            (_unfollowed if hasattr(np.ndarray, _name) else _tensor_method)(_name),
-        )
+        _make = _unsupported if hasattr(np.ndarray, _name) else _tensor_method
+        setattr(ArrayTensor, _name, _make(_name))

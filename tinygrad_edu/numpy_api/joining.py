@@ -1,29 +1,37 @@
 """Joining and splitting."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.arguments import along
 from ..engine.op import Operand
 from ..engine.registry import Function
-from .promotion import arrays_alike, in_dtype
+from .promotion import in_dtype, promoted_arrays
 
 
-def _concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Operand:
-    parts = arrays_alike(*arrays)
+def _concatenate(
+    arrays: Iterable[Operand], axis: int | None = 0, *, dtype: DTypeLike | None = None
+) -> Operand:
+    parts = promoted_arrays(*arrays)
     joined = ops.cat(list(map(np.ravel, parts))) if axis is None else ops.cat(parts, axis)
     return in_dtype(joined, dtype)
 
 
-def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Operand:
-    return in_dtype(ops.stack(arrays_alike(*arrays), axis), dtype)
+def _stack(arrays: Iterable[Operand], axis: int = 0, *, dtype: DTypeLike | None = None) -> Operand:
+    return in_dtype(ops.stack(promoted_arrays(*arrays), axis), dtype)
 
 
-def _stacking(widen: Function, axis: int) -> Function:
-    def function(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Operand:
-        parts = list(map(widen, tup))
+def _stacking(add_axes: Function, axis: int) -> Function:
+    """Make a function such as `np.vstack`, which adds missing axes and then concatenates."""
+
+    def function(
+        tup: Iterable[Operand], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
+    ) -> Operand:
+        parts = list(map(add_axes, tup))
         if casting != "same_kind":
             return NotImplemented
         return _concatenate(parts, min(axis, parts[0].ndim - 1), dtype=dtype)
@@ -37,9 +45,10 @@ def _column(x: Operand) -> Operand:
 
 def _splitting(split: Function) -> Function:
     def function(ary: Operand, indices_or_sections: Any, axis: int = 0) -> list[Operand]:
-        runs = split(np.arange(ary.shape[axis]), np.asarray(indices_or_sections))
-        cuts = [slice(run[0], run[-1] + 1) if len(run) else slice(0) for run in runs]
-        return [ary[along(axis % ary.ndim, cut)] for cut in cuts]
+        # NumPy splits the positions along the axis, and each group of them becomes a slice.
+        groups = split(np.arange(ary.shape[axis]), np.asarray(indices_or_sections))
+        slices = [slice(group[0], group[-1] + 1) if len(group) else slice(0) for group in groups]
+        return [ary[along(axis % ary.ndim, part)] for part in slices]
 
     return function
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine.arguments import listed_axes
+from ..engine.arguments import Dims, listed_axes
 from ..engine.arrays import placeholder
 from ..engine.copies import clone
 from ..engine.indexing import index
@@ -17,7 +17,7 @@ def _reshape(a: Operand, shape: Any, order: str = "C") -> Operand:
     sizes = np.ravel(shape).tolist()
     if order == "F":
         return ops.reshape(a.T, sizes[::-1]).T
-    return ops.reshape(a, sizes) if order == "C" else NotImplemented  # the others read the layout
+    return ops.reshape(a, sizes) if order == "C" else NotImplemented  # "A" depends on strides
 
 
 def _ravel(a: Operand, order: str = "C") -> Operand:
@@ -27,7 +27,7 @@ def _ravel(a: Operand, order: str = "C") -> Operand:
 
 
 def _reshaped(function: Function, a: Operand, *settings: Any) -> Operand:
-    """For a function that only adds or drops axes of size 1: NumPy works out the shape."""
+    """Apply a function that only adds or drops axes of size 1. NumPy works out the new shape."""
     return np.reshape(a, function(placeholder(np.shape(a)), *settings).shape)
 
 
@@ -40,11 +40,14 @@ def _at_least(function: Function) -> Function:
 
 
 def _permuted(function: Function, a: Operand, *settings: Any) -> Operand:
-    """For one that only reorders axes. If axis i has size i, the new shape tells the order."""
+    """Apply a function that only reorders axes.
+
+    We run it on a placeholder whose axis i has size i. The new shape is then the permutation.
+    """
     return ops.permute(a, function(placeholder(tuple(range(a.ndim))), *settings).shape)
 
 
-def _flip(m: Operand, axis: Any = None) -> Operand:
+def _flip(m: Operand, axis: Dims = None) -> Operand:
     dims = listed_axes(axis, m.ndim)
     return index(m, (*(slice(None, None, -1 if i in dims else 1) for i in range(m.ndim)), ...))
 

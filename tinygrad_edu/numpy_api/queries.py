@@ -1,4 +1,4 @@
-"""Questions whose answers carry no gradient."""
+"""Queries. Their results have no gradient."""
 
 from functools import partial, wraps
 from typing import Any
@@ -12,15 +12,15 @@ from ..engine.families import Search
 from ..engine.interpreter import Tracer
 from ..engine.op import Operand
 from ..engine.registry import Function
-from .picking import order
-from .promotion import alike, as_array
+from .promotion import as_array, promoted
 from .reductions import reduction
+from .selecting import indices_along_axis
 
 
 def _isclose(
     a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Operand:
-    a, b = alike(a, b)
+    a, b = promoted(a, b)
     return ops.isclose(a, b, rtol, atol, equal_nan)
 
 
@@ -33,23 +33,26 @@ def _array_equiv(a1: Operand, a2: Operand) -> Operand:
     return all(m == n or 1 in (m, n) for m, n in sizes) and np.all(np.equal(a1, a2))
 
 
-def _argsort(a: Operand, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Operand:
-    return order(partial(np.argsort, kind=kind, stable=stable), a, axis)
+def _argsort(
+    a: Operand, axis: int | None = -1, kind: Any = None, *, stable: bool | None = None
+) -> Operand:
+    return indices_along_axis(partial(np.argsort, kind=kind, stable=stable), a, axis)
 
 
 def _searchsorted(a: Operand, v: Operand, side: str = "left", sorter: Any = None) -> Operand:
-    """Count the elements that come first, in whatever order they stand. NaN sorts last."""
+    """Count the elements of a that sort before v. This needs no `sorter`. NaN sorts last."""
     a, v = as_array(a), as_array(v)[..., None]
     comes_first = {"left": (a == a) & ~(a >= v), "right": (a <= v) | (v != v)}
     return np.sum(comes_first[side], -1)
 
 
-def _for_promotion(x: Any) -> Any:
+def _for_promotion(x: object) -> Any:
+    """What `np.result_type` must be given in place of a tensor."""
     return (0.0 if is_python_number(x) else x.dtype) if isinstance(x, Tracer) else x
 
 
-# NumPy itself answers these, in plain arrays, unless a level such as vmap has to see the call.
-INSPECTORS: dict[Any, Function] = {
+# NumPy itself answers these, with plain arrays, unless a transform such as vmap must see the call.
+VALUE_QUERIES: dict[Any, Function] = {
     np.isclose: _isclose,
     np.allclose: wraps(_isclose)(lambda *args, **kwargs: ops.all(_isclose(*args, **kwargs))),
     np.array_equal: _array_equal,
@@ -59,7 +62,9 @@ INSPECTORS: dict[Any, Function] = {
     np.isreal: lambda x: ops.eq(np.imag(x), 0),
     np.iscomplex: lambda x: ops.ne(np.imag(x), 0),
     np.argsort: _argsort,
-    np.argpartition: lambda a, kth, axis=-1: order(partial(np.argpartition, kth=kth), a, axis),
+    np.argpartition: lambda a, kth, axis=-1: indices_along_axis(
+        partial(np.argpartition, kth=kth), a, axis
+    ),
     np.searchsorted: _searchsorted,
     np.count_nonzero: reduction(lambda a, *args: ops.sum(a != 0, *args)),
     np.nonzero: lambda a: Search(np.nonzero)(a),
@@ -78,5 +83,5 @@ TABLE: dict[Any, Function] = {
     np.argmin: reduction(ops.argmin),
     np.any: reduction(ops.any),
     np.all: reduction(ops.all),
-    **INSPECTORS,
+    **VALUE_QUERIES,
 }
