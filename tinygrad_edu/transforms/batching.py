@@ -164,7 +164,9 @@ class BatchInterpreter(Interpreter):
                 return self.wrap(result_class, np.fromiter(examples, object))
             if len({np.shape(x) for x in examples}) > 1:
                 raise shape_depends_on_values(f"{op.name}'s result")
-            arrays = [x if isinstance(x, _ARRAYS) else np.asarray(x) for x in examples]
+            arrays: list[Operand] = [
+                x if isinstance(x, _ARRAYS) else np.asarray(x) for x in examples
+            ]
             return self.wrap(result_class, stack(arrays))
 
         if type(results[0]) is not Saved:
