@@ -35,7 +35,7 @@ def sigmoid(x):
     return (1 + np.tanh(x / 2)) / 2  # 1 / (1 + exp(-x)), with nothing that can overflow
 
 
-def test_1_1_a_rule_that_forgets_grad_is_right_only_while_grad_is_1():
+def test_1_1_a_backward_that_forgets_grad_is_right_only_while_grad_is_1():
     class Cube(tg.Op):
         def forward(self, x):
             return x**3
@@ -71,7 +71,7 @@ def test_1_3_three_paths():
     assert gradcheck(Chirp(), [0.7])
 
 
-def test_2_1_centring_is_its_own_rule():
+def test_2_1_centring_is_its_own_backward():
     class Centre(tg.Op):
         def forward(self, x):
             return x - row_means(x)
@@ -147,7 +147,7 @@ def test_3_2_the_whole_word_and_without_later_only_v_is_right():
     assert_rejected(lambda W: cut(U, W, V), [W], order=1)
 
 
-def test_3_3_the_cells_own_share_is_only_the_gate():
+def test_3_3_the_cells_own_gradient_is_only_the_gate():
     class Cell(tg.Op):
         def forward(self, c, f, i, g):
             return sigmoid(f) * c + sigmoid(i) * np.tanh(g)
@@ -220,19 +220,19 @@ def test_5_1_math_cos_makes_a_plain_number_which_has_no_graph():
     assert gradcheck(Sin(np.cos), [0.5], order=3)
 
 
-def test_5_2_a_rule_from_dual_numbers():
+def test_5_2_a_backward_from_dual_numbers():
     @dataclass
     class Dual:
         value: object
-        slope: object
+        tangent: object
 
         def __mul__(self, other):
-            slope = self.slope * other.value + self.value * other.slope
-            return Dual(self.value * other.value, slope)
+            tangent = self.tangent * other.value + self.value * other.tangent
+            return Dual(self.value * other.value, tangent)
 
         def tanh(self):
             y = np.tanh(self.value)
-            return Dual(y, self.slope * (1 - y * y))
+            return Dual(y, self.tangent * (1 - y * y))
 
     class ByDual(tg.Op):
         def forward(self, x):
@@ -240,7 +240,7 @@ def test_5_2_a_rule_from_dual_numbers():
 
         def backward(self, grad, out, x):
             x = Dual(x, 1.0)
-            return grad * (x * (x * x).tanh()).slope
+            return grad * (x * (x * x).tanh()).tangent
 
     assert gradcheck(ByDual(), [0.7])
 
@@ -277,7 +277,7 @@ def test_6_2_silu():
             return tg.Saved(x * gate, gate=gate)
 
         def backward(self, grad, out, x, gate):
-            result = 1 - gate  # the slope is σ + y (1 - σ)
+            result = 1 - gate  # the derivative is σ + y (1 - σ)
             result *= out
             result += gate
             result *= grad

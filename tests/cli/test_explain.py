@@ -16,7 +16,7 @@ ARGUMENT_COUNTS = dict.fromkeys(UNARY.split(), 1) | dict.fromkeys(BINARY.split()
 def test_the_example_with_each_ops_own_piece_as_its_source(command):
     status, out, err = command("explain", "tanh(w*x + b)", "w=0.5", "x=2", "b=-1")
     assert (status, err) == (0, "")
-    sources = [line.split(None, 1)[1] for line in out.splitlines() if line.startswith("  source")]
+    sources = [line.split(None, 1)[1] for line in out.splitlines() if line.startswith("  code")]
     assert sources == ["tanh(w*x + b)", "w*x + b", "w*x"]
     assert all(total in out for total in ("∂loss/∂w = 2 ", "∂loss/∂x = 0.5 ", "∂loss/∂b = 1 "))
 
@@ -31,7 +31,7 @@ def test_the_example_with_each_ops_own_piece_as_its_source(command):
         (["µ*2", "µ=1"], "∂loss/∂μ = 2 "),
         (["det(A)", "A=[[1, 2], [3, 4]]"], "∂loss/∂A = [[ 4, -3],"),
         (["softmax(A) @ [1, 0]", "A=[[0, 0], [1, 1]]"], "∂loss/∂A = [[ 0.25, -0.25],"),
-        (["x*x", "x=[1, -2]"], "added since a loss is one number"),
+        (["x*x", "x=[1, -2]"], "added because a loss must be one number"),
         (["W @ x @ [1, 0]", "W=[[1, 2], [3, 4]]", "x=[5, 6]"], "∂loss/∂x = [1, 2] "),
     ],
 )

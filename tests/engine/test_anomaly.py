@@ -33,15 +33,15 @@ def masked(x):
 
 
 TRAPS = {
-    "exp": (lambda: T([1.0, 100.0]).exp(), "100 there", "Subtract the maximum"),
-    "div": (lambda: 1 / tg.zeros(2), "input 1: 0 there", "divisor"),
+    "exp": (lambda: T([1.0, 100.0]).exp(), "100 at that element", "Subtract the maximum"),
+    "div": (lambda: 1 / tg.zeros(2), "input 1: 0 at that element", "divisor"),
     "div inside var": (lambda: tg.ones(1).var(), "input 1: 0", "variance of one value"),
     "sqrt": (lambda: T(0.0).sqrt().backward(), "gradient of inf", "slope at 0"),
-    "log2": (lambda: np.log2(T([1.0, 0.0])), "0 there", "x > 0"),
+    "log2": (lambda: np.log2(T([1.0, 0.0])), "0 at that element", "x > 0"),
     "arccos": (lambda: np.arccos(T(1.0)).backward(), "gradient of -inf", "clamp"),
-    "arcsin": (lambda: np.arcsin(T([0.0, 1.5])), "1.5 there", "between -1 and 1"),
+    "arcsin": (lambda: np.arcsin(T([0.0, 1.5])), "1.5 at that element", "between -1 and 1"),
     "matvec of inf": (lambda: tg.ones(2, 2) @ T([1.0, inf]), "1 of them inf", "data"),
-    "pow": (lambda: T([-8.0, 1.0]) ** 0.5, "-8 there", "negative base"),
+    "pow": (lambda: T([-8.0, 1.0]) ** 0.5, "-8 at that element", "negative base"),
     "log beside a mask": (lambda: T([inf, 0.0]).log(), "gave -inf at [1]", "x > 0"),
     "mul of a mask by 0": (lambda: MASK * -inf, "gave nan at [0, 0]", "masked_fill"),
     "mul after a mask": (
@@ -88,9 +88,13 @@ def test_a_users_op_with_two_outputs():
             return (grad[0] - grad[1]) / (2 * out[0])
 
     ahead = complaint(lambda: Roots()(T([4.0, -9.0])))
-    assert ahead.startswith("Roots at ") and "gave nan at [1]" in ahead and "-9 there" in ahead
+    assert (
+        ahead.startswith("Roots at ")
+        and "gave nan at [1]" in ahead
+        and "-9 at that element" in ahead
+    )
     back = complaint(lambda: Roots()(T([4.0, 0.0]))[1].sum().backward())
-    assert "gradient of -inf at [1]" in back and "incoming gradient 1: 1 there" in back
+    assert "gradient of -inf at [1]" in back and "incoming gradient 1: 1 at that element" in back
 
 
 HARMLESS = {

@@ -151,7 +151,7 @@ def test_a_learners_own_module_can_be_imported(solved):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("check nowhere", "nowhere is no folder"),
+        ("check nowhere", "nowhere is not a folder"),
         ("check . --lab 8", "numbered 1 to 7"),
         ("solution 9.9", "there is no step '9.9'"),
         ("start . --lab 1", "go with `lab check`"),

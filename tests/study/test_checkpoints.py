@@ -27,7 +27,7 @@ def test_a_tool_says_the_same_and_backward_still_works(tool):
     assert seen[0] == seen[1]
 
 
-def test_a_wrong_rule_is_found_among_forgotten_nodes():
+def test_a_wrong_backward_function_is_found_among_forgotten_nodes():
     class Square(tg.Op):
         def forward(self, x):
             return x * x

@@ -76,7 +76,7 @@ def test_hundreds_of_long_arrows_become_names_so_that_dot_finishes():
     for _ in range(300):
         total = total + x
     drawing = draw(total)
-    assert "stands for a long arrow" in drawing
+    assert "replaces a long arrow" in drawing
     assert len(laid_out(drawing)["edges"]) == 600
 
 

@@ -24,15 +24,15 @@ def says(text, *phrases):
     return True
 
 
-def test_it_goes_backward_with_line_rule_and_gradients(neuron):
+def test_it_goes_backward_with_line_formula_and_gradients(neuron):
     loss, names = neuron
     assert says(
         explain(loss, names=names),
-        "Step 1: loss = tanh(v2) source conftest.py:11 return tg.tanh(w * x + b)",
-        "rule loss = tanh v2, so ∂loss/∂v2 = 1 - loss². inputs",
-        "v2 = 0.7 result loss = 0.6044 comes in ∂loss/∂loss = 1",
+        "Step 1: loss = tanh(v2) code conftest.py:11 return tg.tanh(w * x + b)",
+        "formula loss = tanh v2, so ∂loss/∂v2 = 1 - loss². inputs",
+        "v2 = 0.7 result loss = 0.6044 gradient ∂loss/∂loss = 1",
         "Step 2: v2 = v1 + b",
-        "comes in ∂loss/∂v2 = 0.6347 from step 1",
+        "gradient ∂loss/∂v2 = 0.6347 from step 1",
         "Step 3: v1 = w * x",
         "to w: ∂loss/∂v1 × ∂v1/∂w = 0.6347 × 2 = 1.269",
         "Totals",
@@ -55,12 +55,12 @@ def test_it_goes_backward_with_line_rule_and_gradients(neuron):
         (lambda x, y, e: e.exp(), "y = eˣ, so ∂y/∂x = y. Here y stands for loss and x for e."),
     ],
 )
-def test_a_rule_is_written_with_the_tensors_names_where_that_is_clear(compute, rule):
+def test_a_formula_is_written_with_the_tensors_names_where_that_is_clear(compute, rule):
     x, y, e = leaf(1.0), leaf(2.0), leaf(3.0)
     assert says(explain(compute(x, y, e)), rule)
 
 
-def test_a_rule_speaks_only_of_what_the_call_has():
+def test_a_formula_speaks_only_of_what_the_call_has():
     q, attend = tg.randn(3, 2, requires_grad=True), nn.functional.scaled_dot_product_attention
     plain = explain(attend(q, q, q).sum())
     assert "mask" not in plain and "bias" not in plain and "softmax(S)" in plain
@@ -68,7 +68,7 @@ def test_a_rule_speaks_only_of_what_the_call_has():
     assert says(masked, "√d + ", "With a mask, S is -∞") and "`" not in masked
 
 
-def test_shares_add_up_where_a_value_is_used_again():
+def test_contributions_add_up_where_a_value_is_used_again():
     x = leaf(2.0)
     h = x * x
     text = explain((h + h) * h)
@@ -186,7 +186,7 @@ def test_a_users_op_without_a_docstring_shows_its_code():
     )
 
 
-def test_a_function_in_pytorchs_style_shows_its_own_rule():
+def test_a_function_in_pytorchs_style_shows_its_own_backward_function():
     class Scale(tg.autograd.Function):
         @staticmethod
         def forward(ctx, x, factor):
@@ -198,9 +198,9 @@ def test_a_function_in_pytorchs_style_shows_its_own_rule():
             return grad * ctx.factor, None
 
     x = leaf(1.0)
-    assert says(explain(Scale.apply(x, 7)), "= Scale(x) source", "grad * ctx.factor", "∂x = 7")
+    assert says(explain(Scale.apply(x, 7)), "= Scale(x) code", "grad * ctx.factor", "∂x = 7")
     Scale.__doc__ = "y = c x."
-    assert says(explain(Scale.apply(x, 7)), "rule y = c x.")
+    assert says(explain(Scale.apply(x, 7)), "formula y = c x.")
 
 
 def test_hooks_count_and_are_mentioned():
@@ -255,10 +255,12 @@ def test_it_prints_where_the_symbols_are_missing(encoding, monkeypatch):
     assert says(sys.stdout.buffer.getvalue().decode(encoding), "z = x^y", "dloss/dx = [2, 4]")
 
 
-def test_shares_from_steps_that_are_not_shown_are_not_promised():
+def test_contributions_from_steps_that_are_not_shown_are_not_promised():
     h = leaf(2.0).exp()
     text = explain(h * h, steps=range(2, 3))
-    assert says(text, "its shares, from steps that are not shown.") and "+ 2" not in text
+    assert (
+        says(text, "a sum of contributions, from steps that are not shown.") and "+ 2" not in text
+    )
 
 
 def test_forward_mode_goes_from_first_to_last_with_the_tangents():
@@ -268,11 +270,11 @@ def test_forward_mode_goes_from_first_to_last_with_the_tangents():
 
     assert says(
         explain(f, (2.0, 3.0), (1.0, 10.0)),
-        "Step 1: h = x * y source test_explanation.py:",
-        "h = x * y rule h = x y, so ∂h/∂x = y and ∂h/∂y = x. inputs x = 2 y = 3 result h = 6",
-        "comes in ∂x/∂ε = 1 ∂y/∂ε = 10 goes out ∂h/∂ε = 23",
+        "Step 1: h = x * y code test_explanation.py:",
+        "h = x * y formula h = x y, so ∂h/∂x = y and ∂h/∂y = x. inputs x = 2 y = 3 result h = 6",
+        "tangents ∂x/∂ε = 1 ∂y/∂ε = 10 JVP ∂h/∂ε = 23",
         "Step 2: v1 = sin(h)",
-        f"goes out ∂v1/∂ε = {23 * np.cos(6):.4g}",
+        f"JVP ∂v1/∂ε = {23 * np.cos(6):.4g}",
         f"value result = {np.sin(6) + 2:.4g} tangent ∂result/∂ε = {23 * np.cos(6) + 1:.4g}",
     )
 
@@ -295,8 +297,8 @@ def test_forward_mode_shows_writes_constants_and_several_results():
         explain(f, ({"r": tg.tensor([1.0, 2.0])},), ({"r": tg.ones(2)},)),
         "h = v1 * p['r']",
         "v1 = [2, 4] p['r'] = [1, 2] result h = [2, 8]",
-        "goes out ∂across/∂ε = [8, 16] ∂up/∂ε = [12, 24]",
-        "= greater(h, 3) source",
+        "JVP ∂across/∂ε = [8, 16] ∂up/∂ε = [12, 24]",
+        "= greater(h, 3) code",
         "tangent ∂up/∂ε = [12, 24] ∂across/∂ε = [8, 16] result has no tangent",
     )
 

@@ -240,7 +240,7 @@ def test_saturation_counts_only_if_the_large_input_does_not_explain_it(has_own_c
     x = tg.randn(8, 16) * 1000
     report = study.diagnose(model(x).sum())
     assert [kind for kind, _ in report.faults] == ["too large"] + ["saturated"] * has_own_cause
-    assert f"input's spread is {x.numpy().std():.2g}" in report.faults[0].text
+    assert f"input's std is {x.numpy().std():.2g}" in report.faults[0].text
     assert ("\n  effect " in report) != has_own_cause
 
 

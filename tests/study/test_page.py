@@ -121,14 +121,14 @@ def test_the_slider_the_buttons_and_the_boxes_move_too(show, neuron):
     assert page.state()[0] == "step 2 of 3"
 
 
-def test_a_gradient_appears_when_its_last_share_has_arrived(show):
+def test_a_gradient_appears_when_its_last_contribution_has_arrived(show):
     x = tg.tensor(3.0, requires_grad=True)
     page = show(x * 2 + x, frame="forward-1", names={"x": x})
     seen = []
     for _ in range(3):
         seen += page.each(".leaf .gradient")
         page.press(Keys.RIGHT)
-    assert seen == ["", "1 of 2 shares", "grad 3"]
+    assert seen == ["", "1 of 2 contributions", "grad 3"]
 
 
 def luminance(color):
@@ -280,7 +280,7 @@ def test_keys_alone_find_a_cross_attention_and_fold_its_modules(show, width):
 
 
 @pytest.mark.parametrize("limit", [300, 10])
-def test_every_share_is_in_the_chart_even_if_its_step_is_not_shown(show, limit):
+def test_every_contribution_is_in_the_chart_even_if_its_step_is_not_shown(show, limit):
     _cell, loss = recurrent()
     page = show(loss, frame="tensor-weight_hh", limit=limit)
     steps, sizes = zip(*(title.split(": ") for title in page.each(".bars > *", "e.title")))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.study import plots, sheet
+from tinygrad_edu.study import figures, plots
 
 pytest.importorskip("matplotlib")
 HEADER = "step,loss,rate,gradient_norm,dev_loss\n"
@@ -60,7 +60,7 @@ def test_activations_by_layer_and_by_time():
     assert by_layer[2].lines[0].get_ydata()[-1] == pytest.approx(hs.std(), 1e-4)
 
 
-def test_only_layers_that_can_saturate_or_die_get_a_share_and_no_labels_overlap():
+def test_only_layers_that_can_saturate_or_die_get_a_point_and_no_labels_overlap():
     model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 2))
     model[4].weight.data *= 0.1
     figure = plots.plot_activations(model(tg.randn(32, 8)).sum())
@@ -211,7 +211,7 @@ def test_a_long_sentence_labels_every_nth_token():
 
 
 def test_chinese_is_drawn_in_a_font_that_has_it(tmp_path):
-    if not any(ord("书") in sheet._characters(font) for font in sheet._installed_fonts()):
+    if not any(ord("书") in figures._characters(font) for font in figures._installed_fonts()):
         pytest.skip("no Chinese font is installed")
     # matplotlib warns of each glyph that it cannot draw, and warnings are errors.
     figure = plots.plot_attention(
@@ -222,7 +222,7 @@ def test_chinese_is_drawn_in_a_font_that_has_it(tmp_path):
 
 
 def test_without_such_a_font_one_line_says_which_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "_installed_fonts", list)
+    monkeypatch.setattr(figures, "_installed_fonts", list)
     with pytest.warns(UserWarning, match="'我书'.*Noto Sans CJK") as caught:
         figure = plots.plot_attention(np.ones((2, 1, 1)), ["我"], ["书"], tmp_path / "a.png")
     assert len(caught) == 1 and caught[0].filename == __file__
@@ -236,7 +236,7 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
 
 
 def test_matplotlib_plots_a_tensor_that_requires_a_gradient_or_says_to_detach_it():
-    axes, x = sheet.Sheet(4, 3).axes[0, 0], tg.tensor([1.0, 2, 3], requires_grad=True)
+    axes, x = figures.FigureGrid(4, 3).axes[0, 0], tg.tensor([1.0, 2, 3], requires_grad=True)
     (line,) = axes.plot(x, x * x)
     assert line.get_xydata().tolist() == [[1, 1], [2, 4], [3, 9]]
     with pytest.raises(TypeError, match=r"requires a gradient.*\.detach\(\)"):

@@ -11,9 +11,9 @@ from tinygrad_edu import nn
 from tinygrad_edu.engine.errors import GraphError
 from tinygrad_edu.models.worked_example import WorkedRNN
 from tinygrad_edu.study import draw, explain, stepper
-from tinygrad_edu.study.drawing import drawn
-from tinygrad_edu.study.explanation import explained
-from tinygrad_edu.study.page import paged
+from tinygrad_edu.study.drawing import draw_trace
+from tinygrad_edu.study.explanation import explain_trace
+from tinygrad_edu.study.page import page_from_trace
 from tinygrad_edu.study.trace import Trace
 
 
@@ -36,7 +36,7 @@ def test_grads_and_graph_are_left_as_they_were(view):
     assert (w.grad.item(), x.grad.item(), h.grad.item()) == (124, 36, 12)
 
 
-def test_the_numbers_are_the_engines_even_where_a_rule_is_wrong(view):
+def test_the_numbers_are_the_engines_even_where_a_backward_function_is_wrong(view):
     class Wrong(tg.Op):
         """y = x, so dy/dx = 1."""
 
@@ -53,7 +53,7 @@ def test_the_numbers_are_the_engines_even_where_a_rule_is_wrong(view):
 
 
 @pytest.mark.parametrize("limit", [1000, 40, 5, 1])
-def test_whole_folded_or_cut_the_totals_are_backwards_and_the_shares_add_up(limit):
+def test_whole_folded_or_cut_the_totals_are_backwards_and_the_contributions_add_up(limit):
     model, loss = encoder(3)
     trace = Trace(loss, limit=limit)
     loss.backward()
@@ -62,9 +62,9 @@ def test_whole_folded_or_cut_the_totals_are_backwards_and_the_shares_add_up(limi
     for name, parameter in model.named_parameters():
         np.testing.assert_array_equal(totals[name], parameter.grad.numpy())
     for use in (use for step in trace.steps for use in step.inputs):
-        shares = [each.share for each in use.value.uses]
-        if len(shares) == use.value.use_count and isinstance(use.share, np.ndarray):
-            np.testing.assert_allclose(sum(shares), use.value.grad, atol=1e-5)
+        contributions = [each.contribution for each in use.value.uses]
+        if len(contributions) == use.value.use_count and isinstance(use.contribution, np.ndarray):
+            np.testing.assert_allclose(sum(contributions), use.value.grad, atol=1e-5)
 
 
 def test_the_worked_rnn_takes_a_step_for_each_op_as_written():
@@ -121,7 +121,7 @@ def test_a_graph_of_100_000_nodes_is_cut_and_its_total_is_whole():
     for _ in range(100_000):
         total = total + x
     trace = Trace(total * 0.01)  # once for all three, as it is the slow part
-    for text in explained(trace), paged(trace).html, drawn(trace):
+    for text in explain_trace(trace), page_from_trace(trace).html, draw_trace(trace):
         assert "Cut: this shows the last 300 of 100,001 ops" in text
         assert "= 1000" in text or "grad 1000" in text
         assert len(text) < 500_000
@@ -164,5 +164,5 @@ def test_bad_input_is_refused_with_its_cause(view, neuron):
     with pytest.raises(TypeError, match="names maps each name to a Tensor"):
         view(loss, names=["loss"])
     loss.backward()
-    with pytest.raises(GraphError, match=r"Look before calling backward\(\)"):
+    with pytest.raises(GraphError, match=r"Inspect it before calling backward\(\)"):
         view(loss)

@@ -1,4 +1,4 @@
-"""The command `demo`: three small models, with nothing to download."""
+"""The command `demo`, which runs three small models and needs no download."""
 
 from typing import Any
 
@@ -34,16 +34,17 @@ def _worked_example() -> None:
 
 def _counting() -> None:
     print("\n2. An RNN and an LSTM learn a^n b^n (ab, aabb, aaabbb, ...) for n up to 10.")
-    print("   A string is right if every letter after its first b is, and so is its end.\n")
+    print("   A string counts as right if the model predicts every letter after the first b,")
+    print("   and the end of the string.\n")
     for cell in ("rnn", "lstm"):
         model = counting.learn_to_count(cell)
         seen, longer = (counting.accuracy(model, range(n, n + 10)) for n in (1, 11))
         print(f"   {cell.upper():4}  accuracy {seen:4.0%} for n = 1 to 10, and", end=" ")
         print(f"{longer:4.0%} for n = 11 to 20, which it never saw", flush=True)
-    print("\n   Short strings can be learned by heart, so only the long ones show counting.")
+    print("\n   Short strings can be memorized, so only the long ones test counting.")
     print("   The RNN squashes its state at every letter, and soon loses count. The LSTM's cell")
     print("   is a running sum, which can rise with each a and fall with each b.")
-    print("   (We chose the training settings by the LSTM's scores on long strings.)")
+    print("   (We chose the training settings by the LSTM's accuracy on long strings.)")
 
 
 def _translation() -> None:

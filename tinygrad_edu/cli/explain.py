@@ -1,4 +1,4 @@
-"""The command `explain`: the backward pass of a formula."""
+"""The command `explain`, which shows the backward pass of a formula."""
 
 import re
 import sys
@@ -10,8 +10,8 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 
 from ..engine.graph import Node
-from ..study.explanation import explained
-from ..study.page import paged
+from ..study.explanation import explain_trace
+from ..study.page import page_from_trace
 from ..study.trace import Trace
 from .expression import LONGEST, Evaluation, numbers, parse
 from .parsing import add_command
@@ -20,7 +20,7 @@ LONGEST_VALUE = 2000  # characters
 
 
 def explain(expression: str, values: list[str], html: str | None, source: bool) -> None:
-    """Show how a formula's gradient is found, step by step."""
+    """Show how a formula's gradient is computed, step by step."""
     variables = _variables(values)
     evaluation = Evaluation(expression, variables)
     if unused := [name for name in variables if name not in evaluation.used]:
@@ -32,26 +32,28 @@ def explain(expression: str, values: list[str], html: str | None, source: bool) 
     loss = evaluation.result
     if loss.numel() != 1:
         loss = loss.sum()
-        evaluation.parts.append((loss, f"sum({expression}), added since a loss is one number"))
+        evaluation.parts.append(
+            (loss, f"sum({expression}), added because a loss must be one number")
+        )
 
-    class Formula(Trace):
-        def source(self, node: Node) -> tuple[str, str]:
-            """No file, and the first piece that was complete after the op had run."""
+    class FormulaTrace(Trace):
+        def source_line(self, node: Node) -> tuple[str, str]:
+            """There is no file, so return the smallest subexpression that contains the op."""
             done = (text for y, text in evaluation.parts if y._node and y._node.time >= node.time)
             return "", next(done)
 
-    trace = Formula(loss, variables, limit=20 * LONGEST)  # no expression has that many ops
+    trace = FormulaTrace(loss, variables, limit=20 * LONGEST)  # no expression has that many ops
     if html is not None:
-        Path(html).write_text(paged(trace).html, "utf-8")
+        Path(html).write_text(page_from_trace(trace).html, "utf-8")
         print(f"Wrote {html}: open it in a browser.", file=sys.stderr)
-    print(explained(trace))
+    print(explain_trace(trace))
 
 
 def _source(expression: str, variables: dict[str, Tensor]) -> str:
-    both = tg.value_and_grad(lambda values: Evaluation(expression, values).result.sum())
+    value_and_grad = tg.value_and_grad(lambda values: Evaluation(expression, values).result.sum())
 
-    def value_and_gradient(**values: Tensor) -> Any:
-        return both(values)
+    def value_and_gradient(**values: Tensor) -> object:
+        return value_and_grad(values)
 
     return tg.program(value_and_gradient).source(**variables)
 
@@ -79,7 +81,7 @@ def _variables(assignments: list[str]) -> dict[str, Tensor]:
 def add_commands(commands: Any) -> None:
     """Declare the command and its flags."""
     command = add_command(commands, explain, '"tanh(w*x + b)" w=0.5 x=2 b=-1')
-    # argparse would take "-log(p)" for a flag, and has no public way to say that it is none.
+    # argparse would read "-log(p)" as a flag, and it has no public way to prevent that.
     command._negative_number_matcher = re.compile("-[^-]")
     command.add_argument(
         "expression", help="numbers, variables, + - * / ** @, and ops such as exp, softmax and det"

@@ -1,4 +1,4 @@
-"""Arithmetic typed at the shell. It is parsed and walked, never handed to Python to run."""
+"""Evaluates an expression from the command line. It is parsed, and never run as Python."""
 
 import ast
 import functools
@@ -18,7 +18,7 @@ from ..engine.op import Operand
 from ..porting import layer_functions
 
 LONGEST = 300  # characters in an expression, which also bounds how deeply it nests
-MOST_ELEMENTS = 1000  # in any result, since broadcasting could multiply sizes without end
+MAX_ELEMENTS = 1000  # the limit for any result, because broadcasting can multiply sizes
 
 FUNCTIONS = registry.FUNCTIONS | {
     name: getattr(layer_functions, name) for name in layer_functions.__all__
@@ -37,7 +37,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
 
 
 def parse(text: str, longest: int = LONGEST) -> ast.expr:
-    """The syntax tree of one expression."""
+    """Return the syntax tree of one expression."""
     if len(text) > longest:
         raise ValueError(f"expected at most {longest:,} characters, but got {len(text):,}")
     try:
@@ -50,7 +50,7 @@ def parse(text: str, longest: int = LONGEST) -> ast.expr:
 
 
 def numbers(tree: ast.expr) -> Any:
-    """A number, or nested lists of numbers."""
+    """Convert a syntax tree to a number, or to nested lists of numbers."""
     match tree:
         case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
             if not value < 1e308:
@@ -67,7 +67,7 @@ def numbers(tree: ast.expr) -> Any:
 
 
 class Evaluation:
-    """Computes `text`. It keeps the `result`, and in `parts` each piece with its own text."""
+    """Evaluates `text` to `result`. `parts` holds the value and the text of each subexpression."""
 
     def __init__(self, text: str, variables: Mapping[str, Tensor]) -> None:
         self.text, self.variables = text.strip(), variables
@@ -111,8 +111,8 @@ class Evaluation:
             raise ValueError(f"cannot compute {self._text_of(tree)}: {error}") from None
         if not isinstance(result, Tensor) or not result.is_floating_point():
             raise ValueError(f"{self._text_of(tree)} is not one tensor of floats")
-        if result.numel() > MOST_ELEMENTS:
-            raise ValueError(f"{self._text_of(tree)} has more than {MOST_ELEMENTS:,} elements")
+        if result.numel() > MAX_ELEMENTS:
+            raise ValueError(f"{self._text_of(tree)} has more than {MAX_ELEMENTS:,} elements")
         self.parts.append((result, self._text_of(tree)))
         return result
 
@@ -121,14 +121,14 @@ class Evaluation:
 
 
 def _function(name: str, count: int) -> Callable[..., Tensor]:
-    """A function of the package that needs only tensors. If it needs an axis, it gets the last."""
+    """Look up a function that needs only tensors. If it needs an axis, it gets the last one."""
     if name not in FUNCTIONS:
         raise ValueError(f"unknown op {name}: expected a function of tinygrad_edu, such as log")
     parameters = inspect.signature(FUNCTIONS[name]).parameters.values()
     needed = {p.name: p.annotation for p in parameters if p.default is p.empty}
     axis = {"dim": -1} if needed.pop("dim", None) or name.endswith("softmax") else {}
     if any(kind not in (Operand, "Operand", Tensor) for kind in needed.values()):
-        raise ValueError(f"{name} needs more than tensors, and an expression has nothing else")
+        raise ValueError(f"{name} needs more than tensors, but an expression can pass only tensors")
     if count != len(needed):
         raise ValueError(f"expected {name}({', '.join(needed)}) here, with no other arguments")
     return functools.partial(FUNCTIONS[name], **axis)

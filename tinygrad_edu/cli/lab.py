@@ -1,4 +1,4 @@
-"""The command `lab`: hand out the labs, mark them, and show one step's solution."""
+"""The command `lab`, which writes the labs, grades them, or shows one step's solution."""
 
 import json
 import sys
@@ -14,8 +14,8 @@ EXAMPLES = """start my-labs
 
 
 def lab(action: str, target: str, only: list[int] | None, results: str | None) -> None:
-    """Build the framework yourself, in seven labs that are marked step by step."""
-    from .. import labs  # here, so that other commands need not wait for its examples
+    """Build the framework yourself, in seven labs that are graded step by step."""
+    from .. import labs  # imported here, because building its examples would slow other commands
 
     if action != "check" and (only or results):
         raise ValueError(f"--lab and --json go with `lab check`, not with `lab {action}`")
@@ -26,13 +26,13 @@ def lab(action: str, target: str, only: list[int] | None, results: str | None) -
             print(f"wrote {path}")
         print(f"The labs are in {target}, and no file was overwritten. Begin with lab 1.")
     else:
-        marks = labs.check(target, only)
+        report = labs.check(target, only)
         if results:
-            Path(results).write_text(json.dumps(marks.gradescope(), indent=2) + "\n", "utf-8")
+            Path(results).write_text(json.dumps(report.gradescope(), indent=2) + "\n", "utf-8")
         try:
-            print(marks)
-        finally:  # the status holds even if nobody reads the report
-            if marks.failure:
+            print(report)
+        finally:  # set the exit status even if printing fails, as on a closed pipe
+            if report.failure:
                 sys.exit(1)
 
 
@@ -42,11 +42,11 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "action",
         choices=["start", "check", "solution"],
-        help="write the labs into DIR; mark them, with status 0 if all pass; or show one STEP",
+        help="write the labs into DIR; grade them, with status 0 if all pass; or show one STEP",
     )
     command.add_argument("target", metavar="DIR|STEP", help="your folder, or a step such as 2.4")
     command.add_argument(
-        "--lab", dest="only", type=int, action="append", metavar="N", help="mark only this lab"
+        "--lab", dest="only", type=int, action="append", metavar="N", help="grade only this lab"
     )
     command.add_argument(
         "--json", dest="results", metavar="FILE", help="write the scores in Gradescope's format"

@@ -1,6 +1,6 @@
-"""Build the framework yourself, in seven labs that are marked step by step."""
+"""Build the framework yourself, in seven labs that are graded step by step."""
 
+from .autograder import Marks, check
 from .handout import solution_of, start
-from .marker import Marks, check
 
 __all__ = ["Marks", "check", "solution_of", "start"]

@@ -1,4 +1,4 @@
-"""What the learner gets: the finished labs, with a gap in place of each step's code."""
+"""Makes the learner's files from the solution, by removing the code of each step."""
 
 import ast
 import contextlib
@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
 
 def finished(lab: int) -> str:
-    """A lab with no gaps, as a script that imports its neighbours, with jupytext's `# %%` cells."""
+    """Return a lab's solution as a script with jupytext's `# %%` cells and absolute imports."""
     text = (FINISHED / f"{LABS[lab]}.py").read_text("utf-8").replace("from .lab", "from lab")
     return _TEXT.sub(r"# %% [markdown]\n\1\n# %%\n", text)
 
@@ -34,11 +34,13 @@ STEPS = {
 
 
 def with_gaps(lab: int) -> str:
-    """A lab as it is handed out."""
-    return _STEP.sub(lambda step: step[0].replace(step[3], _cut(step[3], step[1])), finished(lab))
+    """Return a lab as the learner gets it, with `raise NotImplementedError` in each step."""
+    return _STEP.sub(
+        lambda step: step[0].replace(step[3], _remove_bodies(step[3], step[1])), finished(lab)
+    )
 
 
-def _cut(code: str, number: str) -> str:
+def _remove_bodies(code: str, number: str) -> str:
     lines, top = code.splitlines(keepends=True), ast.parse(code).body
     parts = [part for node in top for part in (node.body if type(node) is ast.ClassDef else [node])]
     for part in reversed(parts):
@@ -61,18 +63,19 @@ def start(folder: str | os.PathLike[str]) -> list[Path]:
 
 
 def solution_of(step: str) -> str:
-    """The finished code of one step, such as "2.4"."""
+    """Return the solution of one step, such as "2.4"."""
     if step not in STEPS:
         raise ValueError(f"there is no step {step!r}: choose from {', '.join(STEPS)}")
     return STEPS[step].code
 
 
-def keep(folder: Path, step: str, code: str) -> None:
-    """Put the code in place of that step's, in its lab's file."""
+def save_step(folder: Path, step: str, code: str) -> None:
+    """Replace the code of one step in its lab's file."""
     start(folder)
     path = folder / f"{LABS[STEPS[step].lab]}.py"
     text = path.read_text("utf-8")
-    code = re.sub(r"^# (?=%%|##)", "#  ", code, flags=re.MULTILINE)  # or it would end the step
+    # Change any comment that looks like a cell boundary, because it would end the step early.
+    code = re.sub(r"^# (?=%%|##)", "#  ", code, flags=re.MULTILINE)
     for found in _STEP.finditer(text):
         if found[1] == step:
             path.write_text(f"{text[: found.start(3)]}{code}\n\n{text[found.end(3) :]}", "utf-8")

@@ -1,5 +1,7 @@
-"""What each step is held to. A step's checks add one difficulty at a time, so that the first to
-fail points to the slip."""
+"""The checks and hints for each step.
+
+A step's checks add one difficulty at a time, so the first check that fails points to the mistake.
+"""
 
 from .examples import (
     LONG,

@@ -1,4 +1,4 @@
-"""Watching the backward pass, and finding out why a model does not learn."""
+"""Tools that show the backward pass, and that find out why a model does not learn."""
 
 from .drawing import draw
 from .explanation import diagnose, explain

@@ -1,4 +1,4 @@
-"""Stopping at the op where a NaN or an infinity begins, and not at the loss that it ruins."""
+"""Anomaly detection: raise an error at the first op that produces a NaN or an infinity."""
 
 import linecache
 import math
@@ -21,24 +21,25 @@ from ..ops.fused.cross_entropy import INFINITE_LOSS
 
 
 class AnomalyError(FloatingPointError, RuntimeError):
-    """NumPy users catch a FloatingPointError here, PyTorch users a RuntimeError."""
+    """Has both base classes, because NumPy raises the first and PyTorch raises the second."""
 
 
 class detect_anomaly(Observer):
     """In a `with detect_anomaly():` block, the first NaN or unexpected infinity raises an error.
 
-    An infinity that you put in, as a mask's -inf, may pass from op to op. It is a fault only when
-    it turns into NaN, or when a gradient reaches it, since the result then depends on it.
+    An infinity that you put in, as a mask's -inf, may pass from op to op. It raises an error
+    only when it turns into NaN, or when a gradient reaches it and so the result depends on it.
     """
 
     def __init__(self) -> None:
-        self._calls: dict[Any, list[Any]] = {}  # of each module, since the last backward pass
-        self._first_backward = math.inf  # on the clock
-        self._went_back = False
+        # For each module, this lists its calls since the last backward pass.
+        self._calls: dict[int, list[tuple[object, ...]]] = {}
+        self._first_backward = math.inf  # the time on `clock` when the first one began
+        self._backward_ran = False
 
     def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
-        if self._went_back:
-            self._calls, self._went_back = {}, False
+        if self._backward_ran:
+            self._calls, self._backward_ran = {}, False
         if running := mode.modules:  # each call of a module makes a new tuple
             calls = self._calls.setdefault(id(running[-1]), [running])
             if calls[-1] is not running:
@@ -46,16 +47,16 @@ class detect_anomaly(Observer):
         result = op(*inputs)
         for out in map(_array, as_tuple(result)):
             if not np.isfinite(out).all():
-                given = _named(inputs)
+                given = _named_inputs(inputs)
                 if (bad := anomalies(op, out, given.values())).any():
                     raise self._error(Node(EAGER, op, (), (), None), "gave {}", out, bad, given)
         return result
 
     def backward(
-        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, vjp: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
-        self._first_backward, self._went_back = min(self._first_backward, next(clock)), True
-        given = _named(node.inputs)
+        self._first_backward, self._backward_ran = min(self._first_backward, next(clock)), True
+        given = _named_inputs(node.inputs)
         grads = as_tuple(node.dense_gradient(grad))
         for index, (out, part) in enumerate(zip(map(_array, as_tuple(node.output)), grads)):
             if part is not None:
@@ -67,9 +68,9 @@ class detect_anomaly(Observer):
                 ):
                     what = "gave {}, and a gradient reaches it"
                     raise self._error(node, what, out, bad, given, INFINITE_LOSS)
-        # With create_graph a rule runs ops of its own. Only what it returns is to be judged.
+        # With create_graph, a backward function runs ops too. We check only what it returns.
         with self.suspended():
-            results = rule(node, grad, needed)
+            results = vjp(node, grad, needed)
         for position, result in enumerate(results):
             if result is not None:
                 if isinstance(result, SparseGradient):
@@ -87,9 +88,9 @@ class detect_anomaly(Observer):
         values: Array,
         bad: Array,
         given: dict[str, Array],
-        cure: str = "",
+        advice: str = "",
     ) -> AnomalyError:
-        place = np.unravel_index(bad.argmax(), bad.shape)  # the first bad one
+        place = np.unravel_index(bad.argmax(), bad.shape)  # the first bad element
         headline = f"{node.name} at {node.line} {what.format(values[place])}"
         if bad.size > 1:
             headline += f" at {list(map(int, place))} ({bad.sum()} of {bad.size} values)"
@@ -98,17 +99,18 @@ class detect_anomaly(Observer):
         weights = [pair for module in reversed(modules) for pair in module.named_parameters()]
         names = {id(raw_array(weight)): f" ({name})" for name, weight in weights}
         here = given
-        if isinstance(node.op, Elementwise) or type(node.op) not in REGISTRY:  # a user's op may be
-            here = {name: _at(x, place, values.shape) for name, x in given.items()}
+        # A user's op may be elementwise too, so we also show its inputs at the bad element.
+        if isinstance(node.op, Elementwise) or type(node.op) not in REGISTRY:
+            here = {name: _element_at(x, place, values.shape) for name, x in given.items()}
         details = [
             linecache.getline(file, int(number)).strip(),
-            f"inside {_path(modules)}{self._which_call(node)}" if modules else "",
+            f"inside {_module_path(modules)}{self._which_call(node)}" if modules else "",
             *(f"{n}{names.get(id(x), '')}: {_describe(x, here[n])}" for n, x in given.items()),
         ]
         arrays = [*given.values(), *(_array(weight) for _, weight in weights)]
         has_stepped = any(changed_since(array, self._first_backward) for array in arrays)
         lines = [headline, *(f"    {line}" for line in details if line)]
-        lines.append(cure or _cure(node.op, values[place], given, here, has_stepped))
+        lines.append(advice or _advice(node.op, values[place], given, here, has_stepped))
         return AnomalyError("\n".join(lines).rstrip())
 
     def _which_call(self, node: Node) -> str:
@@ -116,8 +118,8 @@ class detect_anomaly(Observer):
         return next((f", call {number}" for number, call in calls if call is node.modules), "")
 
 
-def _path(modules: list[Any]) -> str:
-    """The innermost module's path from the outermost one that holds it, and its class."""
+def _module_path(modules: list[Any]) -> str:
+    """Return the innermost module's path inside the outermost module, and its class name."""
     for outer in modules[:-1]:
         for path, module in outer.named_modules(prefix=type(outer).__name__):
             if module is modules[-1]:
@@ -125,37 +127,38 @@ def _path(modules: list[Any]) -> str:
     return " > ".join(type(module).__name__ for module in modules)
 
 
-def _array(value: Any) -> Array:
+def _array(value: object) -> Array:
     return np.asarray(raw_array(value))
 
 
-def _named(inputs: Sequence[Any]) -> dict[str, Array]:
+def _named_inputs(inputs: Sequence[object]) -> dict[str, Array]:
     return {f"input {i}": _array(x) for i, x in enumerate(inputs) if x is not None}
 
 
 def anomalies(op: OpTraits, out: Array, inputs: Iterable[Array]) -> Array:
-    """Where the output is NaN, or is infinite although no input was."""
+    """Return a mask of where the output is NaN, or is infinite although no input was."""
     new = np.isinf(out) & (not np.isinf(getattr(op, "padding_value", 0)))
     for x in inputs if op.passes_infinities else ():
-        # An elementwise op can blow up in one place while a mask's infinity passes in another.
-        is_local = isinstance(op, Elementwise) and _fits(x, out.shape)
+        # An elementwise op can overflow in one element while it passes on a mask's infinity in
+        # another, so we check each element separately.
+        is_local = isinstance(op, Elementwise) and _broadcasts_to(x, out.shape)
         new = new & ~(np.isinf(x) if is_local else np.isinf(x).any())
     return new | np.isnan(out)
 
 
-def _at(x: Array, place: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
-    """x's element in that place if x broadcasts to the shape, or else all of x."""
-    return np.broadcast_to(x, shape)[place] if _fits(x, shape) else x
+def _element_at(x: Array, place: tuple[np.intp, ...], shape: tuple[int, ...]) -> Array:
+    """Return x's element at `place` if x broadcasts to the shape. Otherwise return all of x."""
+    return np.broadcast_to(x, shape)[place] if _broadcasts_to(x, shape) else x
 
 
-def _fits(x: Array, shape: tuple[int, ...]) -> bool:
+def _broadcasts_to(x: Array, shape: tuple[int, ...]) -> bool:
     return x.ndim <= len(shape) and all(n in (1, m) for n, m in zip(x.shape[::-1], shape[::-1]))
 
 
 def _describe(x: Array, here: Array) -> str:
     if x.size == 1:
         return f"{x.item():.4g}"
-    parts = [f"{float(here):.4g} there"] if here.ndim == 0 else []
+    parts = [f"{float(here):.4g} at that element"] if here.ndim == 0 else []
     parts.append(f"shape {x.shape}")
     if (finite := x[np.isfinite(x)]).size:
         parts.append(f"from {float(finite.min()):.4g} to {float(finite.max()):.4g}")
@@ -163,7 +166,7 @@ def _describe(x: Array, here: Array) -> str:
     return ", ".join(parts + [f"{count} of them {kind}" for kind, count in counts.items() if count])
 
 
-def _cure(
+def _advice(
     op: OpTraits, value: float, given: dict[str, Array], here: dict[str, Array], has_stepped: bool
 ) -> str:
     if any(np.isnan(x).any() for x in given.values()):
@@ -177,10 +180,10 @@ def _cure(
             "An infinity came in, and 0 * inf and inf - inf are NaN. If it is a mask, apply it "
             "with masked_fill, as the last step before softmax. If not, look at the data."
         )
-    cure = (
+    advice = (
         "lower the learning rate or clip gradients" if has_stepped else "start from smaller weights"
     )
-    overflow = f"If the inputs are huge, scale the data, or {cure}."
+    overflow = f"If the inputs are huge, scale the data, or {advice}."
     return op.hint or (overflow if np.isinf(value) else "")
 
 

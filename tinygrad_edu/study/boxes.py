@@ -1,40 +1,46 @@
-"""The trace as boxes and arrows, for the page and the picture."""
+"""Turns a trace into boxes and arrows, which the stepper and `draw` both show."""
 
 import math
 from dataclasses import dataclass
 
-from .notation import call, doer, results
+from .notation import call, op_name, results
 from .steps import Step, Use, Value, is_parameter
 from .trace import Trace, norm
 
-LONGEST_CALL = 24  # characters; a box with a longer one leaves the arguments out
-DECADES = 8  # below the largest gradient, over which a box's colour fades
+LONGEST_CALL = 24  # characters; the title of a longer call omits the arguments
+# A box's colour fades to white over this many powers of 10 below the largest gradient.
+DECADES = 8
 
-Arrow = tuple[int, int, Use]  # from one box's index to another's
+Arrow = tuple[int, int, Use]  # the indices of the start box and the end box, and the use
 
 
 @dataclass
 class Box:
-    """An op with its results, or a tensor that no op shown has made."""
+    """An op with its results, or a tensor that was not computed by any op in the picture."""
 
     title: str
-    kind: str  # "op", "folded", "leaf", "constant", or "cut" for what an op not shown has made
+    # The kind is "op", "folded", "leaf", "constant", or "cut" for the result of a hidden op.
+    kind: str
     values: list[Value]
     step: Step | None = None
-    heat: float | None = None  # its gradient on a log scale from 0 to 1; 2 if that is not finite
+    # The size of the gradient on a log scale from 0 to 1. It is 2 if the gradient is not finite.
+    heat: float | None = None
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """A weight, or a constant that the user has not named, stands with its first reader."""
+        """The modules in which the box is drawn.
+
+        A weight or an unnamed constant is drawn next to the first op that uses it.
+        """
         value, step = self.values[0], self.step
-        if step is None and value.uses and (is_parameter(value.source) or not value.is_named):
+        if step is None and value.uses and (is_parameter(value.node) or not value.is_named):
             step = value.uses[-1].step
         modules = () if step is None else step.modules[: -1 if step.is_folded else None]
-        return tuple(filter(None, modules))  # one that is gone has no name
+        return tuple(filter(None, modules))  # a deleted module has no name
 
 
 def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
-    """The boxes in forward order, and an arrow for each use."""
+    """Return the boxes in forward order, and an arrow for each use of a value."""
     boxes: list[Box] = []
     arrows = []
     index: dict[Value, int] = {}
@@ -44,22 +50,22 @@ def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
         boxes.append(box)
 
     for step in reversed(trace.steps):
-        uses = [use for use in step.inputs if not step.hides(use.value.source)]
+        uses = [use for use in step.inputs if not step.hides(use.value.node)]
         for value in (use.value for use in uses):
             if value not in index:
-                kind = "leaf" if value.is_leaf else "cut" if value.source else "constant"
+                kind = "leaf" if value.is_leaf else "cut" if value.node else "constant"
                 add(Box(value.name, kind, [value]))
         arrows += [(index[use.value], len(boxes), use) for use in uses]
         if len(title := call(step, settings=False)) > LONGEST_CALL:
-            title = f"{results(step)} = {doer(step)}"
+            title = f"{results(step)} = {op_name(step)}"
         add(Box(title, "folded" if step.is_folded else "op", step.outputs, step))
     if not boxes:
         add(Box(trace.loss.name, "leaf", [trace.loss]))
-    _heat(boxes)
+    _set_heat(boxes)
     return boxes, arrows
 
 
-def _heat(boxes: list[Box]) -> None:
+def _set_heat(boxes: list[Box]) -> None:
     sizes = [norm([norm(v.grad) for v in box.values if v.grad is not None]) for box in boxes]
     top = max(filter(math.isfinite, sizes), default=0)
     for box, size in zip(boxes, sizes):

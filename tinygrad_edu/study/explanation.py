@@ -1,4 +1,4 @@
-"""The backward pass, or a pass in forward mode, in words."""
+"""`explain` and `diagnose`: the backward pass, or a pass in forward mode, as text."""
 
 import html
 import math
@@ -14,30 +14,32 @@ import numpy as np
 from ..engine.indexing import scattered
 from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
-from .faults import Remark, remarks_on
+from ..nn import Module
+from .faults import Finding, findings_of
 from .folding import LIMIT
-from .formulas import rule, rule_as_code
+from .formulas import backward_code, formula_lines
 from .layers import Layer, layers_of
 from .names import printable
-from .notation import SMALL, beside, call, in_brief, in_full, number, subscript
+from .notation import SMALL, call, format_array, format_briefly, number, subscript, with_prefix
 from .steps import Step, Use, Value
 from .tangents import TangentTrace
 from .trace import Steps, Trace
 
-LARGE = 30  # ops; a graph with more gets a summary even if nothing is wrong
+LARGE = 30  # a graph with more ops than this gets a summary even if it has no fault
 WIDTH = 96
-_NO_MATH = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset what stands between $s
-_SPELLED = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
-_SPELLED["ε"] = "eps"
+# These CSS classes stop a notebook from typesetting the text between two $ signs.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+_ASCII = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
+_ASCII["ε"] = "eps"
 
 
 class Row(NamedTuple):
-    """A few words in the margin, and what stands beside them."""
+    """One row of output: a short label in the left margin, and its text."""
 
     margin: str
     text: str
-    kind: str = "prose"  # or "code", "value" or "gradient", whose spaces and lines matter
-    # A row of the kind "chart" only says where the stepper draws the shares of the tensor named.
+    kind: str = "prose"  # or "code", "value" or "gradient", which keep their spaces and lines
+    # The kind "chart" is for the stepper, which plots the contributions to the tensor in `text`.
 
 
 class Section(NamedTuple):
@@ -48,58 +50,58 @@ class Section(NamedTuple):
 
 
 def explain(
-    loss: Tensor | Callable[..., Any],
+    loss: Tensor | Callable[..., object],
     primals: Any = None,
     tangents: Any = None,
     *,
-    names: Mapping[str, Any] | None = None,
+    names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
     module: str | None = None,
     steps: range | None = None,
 ) -> "Explanation":
-    """Tell how the gradient of `loss` is found, op by op. Print the result, or show it in a cell.
+    """Explain how the gradient of `loss` is computed, op by op. Print the result to read it.
 
     It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
     It starts with the summary of `diagnose` if the graph is large or has a fault.
     Given a function, `primals` and `tangents`, it shows the forward mode of `jvp` instead.
 
     Args:
-        names: such as `{"h": h}`. Other tensors are called after their module or their variable.
+        names: such as `{"h": h}`. Other tensors are named after their module or their variable.
         limit: the most steps to show. A larger graph is folded by module or cut, with a note.
         module: show only the ops that ran in this module, such as "layers.2".
         steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
     options = names, limit, module, steps
     if callable(loss):
-        return _explanation(_carried(TangentTrace(loss, primals, tangents, *options)))
+        return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
     if primals is not None or tangents is not None:
         raise TypeError("primals and tangents go with a function, as in explain(f, (x,), (v,))")
-    return explained(Trace(loss, *options))
+    return explain_trace(Trace(loss, *options))
 
 
-def diagnose(loss: Tensor, *, names: Mapping[str, Any] | None = None) -> "Explanation":
-    """Say what keeps a model from learning, and where. Then give a table of its layers.
+def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None) -> "Explanation":
+    """Report the likely reasons why a model does not learn, and a table of its layers.
 
     The result's `faults` holds a `(kind, text)` for each finding, and is empty if there is none.
     """
     trace = Trace(loss, names)
     layers = layers_of(trace)
-    remarks = remarks_on(trace, layers)
-    text = _explanation([_summary(trace, remarks), *_table(layers)])
-    text.faults = [remark for remark in remarks if remark.is_fault]
+    findings = findings_of(trace, layers)
+    text = _explanation([_summary(trace, findings), *_table(layers)])
+    text.faults = [finding for finding in findings if finding.is_fault]
     return text
 
 
 class Explanation(str):
     """A text, which a notebook shows as a table."""
 
-    faults: list[Remark]  # of `diagnose`
+    faults: list[Finding]  # only `diagnose` sets this
     _sections: list[Section]
 
     def __str__(self) -> str:
-        """The text, with the symbols spelled out that standard output could not print."""
+        """Return the text, with ASCII in place of symbols that standard output cannot encode."""
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        return self.translate({ord(symbol): _spelled(symbol, encoding) for symbol in set(self)})
+        return self.translate({ord(symbol): _encodable(symbol, encoding) for symbol in set(self)})
 
     __repr__ = __str__
 
@@ -114,9 +116,9 @@ def _explanation(sections: list[Section]) -> Explanation:
     return text
 
 
-def explained(trace: Trace) -> Explanation:
-    """The forward pass in brief, then each step of the backward pass, and the totals."""
-    calls = {call(step): in_brief(step.outputs[0].array) for step in reversed(trace.steps)}
+def explain_trace(trace: Trace) -> Explanation:
+    """Explain the forward pass briefly, then each step of the backward pass, then the totals."""
+    calls = {call(step): format_briefly(step.outputs[0].array) for step in reversed(trace.steps)}
     width = max((len(text) for text in calls if len(text) < WIDTH // 2), default=0)
     forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
     sections = [*summary(trace), *_notes(trace), Section("Forward", forward)]
@@ -128,13 +130,13 @@ def _notes(trace: Steps) -> list[Section]:
     return [Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []
 
 
-def _carried(trace: TangentTrace) -> list[Section]:
-    """A pass in forward mode: each op with the tangents that it reads and makes."""
+def _forward_mode_sections(trace: TangentTrace) -> list[Section]:
+    """Explain a pass in forward mode: each op with the tangents of its inputs and outputs."""
 
     def tangents(margin: str, values: list[Value]) -> list[Row]:
         texts = [
-            beside(f"∂{x.name}/∂ε = ", in_full(trace.tangents[x.source]))
-            if x.source in trace.tangents
+            with_prefix(f"∂{x.name}/∂ε = ", format_array(trace.tangents[x.node]))
+            if x.node in trace.tangents
             else f"{x.name} has no tangent: it counts as a constant"
             for x in dict.fromkeys(values)
         ]
@@ -142,61 +144,63 @@ def _carried(trace: TangentTrace) -> list[Section]:
 
     method = (
         "Move each input by ε times its tangent. The tangent ∂t/∂ε of a tensor t says how fast t "
-        "then changes. The pass visits the ops from first to last. An op multiplies each tangent "
-        "that comes in by its own derivative (the chain rule), and adds the products up."
+        "then changes. The pass visits the ops from first to last. Each op multiplies the tangent "
+        "of each input by its own derivative (the chain rule), and adds up the products. This is "
+        "a Jacobian-vector product (JVP), and it gives the tangent of the op's result."
     )
     sections = [*_notes(trace), Section("Forward mode", [Row("", method)])]
     for step in reversed(trace.steps):
-        moving = [use.value for use in step.inputs if use.value.source in trace.tangents]
-        rows = tangents("comes in", moving) + tangents("goes out", step.outputs)
+        with_tangents = [use.value for use in step.inputs if use.value.node in trace.tangents]
+        rows = tangents("tangents", with_tangents) + tangents("JVP", step.outputs)
         sections.append(Section(_title(trace, step), forward_step(trace, step).rows + rows))
     rows = value_rows("value", {end.name: end.array for end in trace.ends})
     return [*sections, Section("Result: what jvp returns", rows + tangents("tangent", trace.ends))]
 
 
 def summary(trace: Trace) -> list[Section]:
-    """What matters most, unless the graph is small and sound or the user has chosen a part."""
-    remarks = remarks_on(trace, layers_of(trace)) if trace.is_whole else []
+    """Return the summary of `diagnose` if the whole graph is shown, and is large or faulty."""
+    findings = findings_of(trace, layers_of(trace)) if trace.is_whole else []
     is_large = trace.is_whole and len(trace.numbers) > LARGE
-    return [_summary(trace, remarks)] if is_large or any(x.is_fault for x in remarks) else []
+    return [_summary(trace, findings)] if is_large or any(x.is_fault for x in findings) else []
 
 
-def _summary(trace: Trace, remarks: list[Remark]) -> Section:
-    count = sum(remark.is_fault for remark in remarks)
+def _summary(trace: Trace, findings: list[Finding]) -> Section:
+    count = sum(finding.is_fault for finding in findings)
     found = {0: "no fault", 1: "1 likely fault"}.get(count, f"{count} likely faults")
-    loss = f"{trace.loss.name} = {in_full(trace.loss.array)}"
-    rows = [Row(*remark) for remark in remarks]
-    if any(" at step " in remark.text for remark in remarks):
-        rows.append(Row("steps", "They count back from the loss: a higher step ran earlier."))
+    loss = f"{trace.loss.name} = {format_array(trace.loss.array)}"
+    rows = [Row(*finding) for finding in findings]
+    if any(" at step " in finding.text for finding in findings):
+        rows.append(Row("steps", "Steps are numbered from the loss, so a higher step ran earlier."))
     ops = "1 op" if len(trace.numbers) == 1 else f"{len(trace.numbers):,} ops"
     return Section(f"Summary: {found} found in {ops}, with {loss}", rows)
 
 
 def _table(layers: list[Layer]) -> list[Section]:
-    lines = [f"{'mean':>9}{'spread':>10}{'saturated':>10}{'dead':>6}{'gradient':>10}  layer"]
+    lines = [f"{'mean':>9}{'std':>10}{'saturated':>10}{'dead':>6}{'gradient':>10}  layer"]
     for layer in layers:
         saturated, dead = ("" if x is None else f"{x:.0%}" for x in (layer.saturated, layer.dead))
-        times = f", {len(layer.moments)} time steps" if len(layer.moments) > 1 else ""
+        times = f", {len(layer.time_steps)} time steps" if len(layer.time_steps) > 1 else ""
         lines.append(
-            f"{layer.mean:9.2g}{layer.spread:10.2g}{saturated:>10}{dead:>6}"
+            f"{layer.mean:9.2g}{layer.std:10.2g}{saturated:>10}{dead:>6}"
             f"{layer.gradient:10.2g}  {layer.name}{times}"
         )
     return [Section("Layers, first to last", [Row("", "\n".join(lines), "code")])] if layers else []
 
 
 def introduction(trace: Trace) -> str:
-    """The whole method, in three sentences."""
+    """Describe backpropagation in a few sentences."""
     top = trace.loss.name
     return (
         f"The gradient ∂{top}/∂t says how fast {top} changes when a tensor t does. The pass starts "
         f"from ∂{top}/∂{top} = 1 and visits the ops from last to first, so that each gradient is "
-        "complete before it is passed on. An op multiplies the gradient that comes in by its own "
-        "derivative (the chain rule), and sends each input its share."
+        "complete before it is used. Each op multiplies the gradient of its result by its own "
+        "derivative (the chain rule). This is a vector-Jacobian product (VJP), and it gives the "
+        "op's contribution to the gradient of each input."
     )
 
 
 def forward_step(trace: Steps, step: Step) -> Section:
-    """Where the op ran, its rule, and the values that it read and made."""
+    """Describe where the op ran, its formula, its inputs and its result."""
     read = {use.value.name: use.array for use in step.inputs if use.value.name}
     made = {value.name: value.array for value in step.outputs}
     more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
@@ -209,26 +213,34 @@ def _what_ran(trace: Steps, step: Step) -> list[Row]:
         counts = Counter(node.name for node in step.nodes).most_common()
         return [Row("folded", printable(", ".join(f"{count:,} {op}" for op, count in counts)))]
     op = step.node.op._original
-    rows = [Row("source", "  ".join(trace.source(step.node)).strip(), "code")]
+    rows = [Row("code", "  ".join(trace.source_line(step.node)).strip(), "code")]
     rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
-    rows += _rows("rule", rule(step, op), "prose") or [Row("rule", rule_as_code(op), "code")]
+    formula = _rows("formula", formula_lines(step, op), "prose")
+    rows += formula or [Row("backward", backward_code(op), "code")]
     if op.reference:
         rows.append(Row("fused", "Compute the loss inside tg.unfused() to see its primitive ops."))
     return rows
 
 
 def value_rows(margin: str, arrays: Mapping[str, Any]) -> list[Row]:
-    """A row for each named array."""
-    return _rows(margin, [beside(f"{name} = ", in_full(x)) for name, x in arrays.items()], "value")
+    """Return a row for each named array."""
+    return _rows(
+        margin, [with_prefix(f"{name} = ", format_array(x)) for name, x in arrays.items()], "value"
+    )
 
 
 def backward_step(trace: Trace, step: Step) -> Section:
-    """The op as it ran forward, the gradient that comes in, and the shares that go out."""
+    """Describe the op, the gradient of its result, and its contribution to each input."""
     rows = forward_step(trace, step).rows
     for value in step.outputs:
-        rows += gradient_rows(trace, value, "comes in")
-    sent = [row for use in step.inputs if use.share is not None for row in _sent(trace, use)]
-    rows += [row._replace(margin="" if i else "sends") for i, row in enumerate(sent)]
+        rows += gradient_rows(trace, value, "gradient")
+    contribution_rows = [
+        row
+        for use in step.inputs
+        if use.contribution is not None
+        for row in _contribution_rows(trace, use)
+    ]
+    rows += [row._replace(margin="" if i else "VJP") for i, row in enumerate(contribution_rows)]
     return Section(_title(trace, step), rows)
 
 
@@ -238,48 +250,50 @@ def _title(trace: Steps, step: Step) -> str:
 
 
 def totals(trace: Trace) -> Section:
-    """Each leaf's gradient."""
+    """Describe the final gradient of each leaf."""
     rows = []
     for leaf in trace.leaves:
         rows += gradient_rows(trace, leaf, "total")
-        tensor = leaf.source.tensor() if leaf.source else None
+        tensor = leaf.node.tensor() if leaf.node else None
         if tensor is not None and tensor.grad is not None and tensor.grad._array.any():
-            rows.append(Row("", f"{leaf.name}.grad is not zero: this will add to what it holds."))
+            rows.append(Row("", f"{leaf.name}.grad is not zero, so this will be added to it."))
     return Section("Totals: what backward() adds to each leaf's .grad", rows)
 
 
 def gradient_rows(trace: Trace, value: Value, margin: str) -> list[Row]:
-    """A complete gradient, and the shares that it is the sum of."""
+    """Describe a value's gradient, and the contributions that add up to it."""
     left = f"∂{trace.loss.name}/∂{value.name} = "
     if value.grad is None:
         return [Row(margin, f"{left}0, since nothing used it", "gradient")]
-    text = beside(left, in_full(value.grad))
+    text = with_prefix(left, format_array(value.grad))
     if value.use_count == len(value.uses) == 1:
         text += f"  from step {value.uses[0].step.number}"
     rows = [Row(margin, text, "gradient")]
     if value.use_count > 1:
         times = "twice" if value.use_count == 2 else f"{value.use_count:,} times"
-        text = f"{value.name} was used {times}, so that is the sum of its shares"
+        text = f"{value.name} was used {times}, so its gradient is a sum of contributions"
         rows.append(Row("", text + (":" if value.uses else ", from steps that are not shown.")))
         rows += [Row("", value.name, "chart")] * (value.use_count > 2)
         for use in value.uses:
             sign = " " if use is value.uses[0] else "+"
-            share = beside(f"{sign} from step {use.step.number}: ", _share(use))
-            rows.append(Row("", share, "gradient"))
+            contribution = with_prefix(
+                f"{sign} from step {use.step.number}: ", _format_contribution(use)
+            )
+            rows.append(Row("", contribution, "gradient"))
         if value.uses and (more := value.use_count - len(value.uses)):
             rows.append(Row("", f"+ {more:,} not shown", "gradient"))
-    if value.source and value.source.hooks:
+    if value.node and value.node.hooks:
         rows.append(Row("", f"This is the gradient after your hook on {value.name}."))
     return rows
 
 
-def _sent(trace: Trace, use: Use) -> list[Row]:
-    """What one input gets, and how."""
+def _contribution_rows(trace: Trace, use: Use) -> list[Row]:
+    """Describe the contribution to one input's gradient, and how it was computed."""
     name, out = use.value.name, use.step.outputs[0]
     left = f"to {name}: "
-    if isinstance(use.share, IndexedGrad):
-        return [Row("", beside(left, _share(use)), "gradient")]
-    wide, shape = np.shape(use.returned), use.share.shape
+    if isinstance(use.contribution, IndexedGrad):
+        return [Row("", with_prefix(left, _format_contribution(use)), "gradient")]
+    wide, shape = np.shape(use.returned), use.contribution.shape
     if math.prod(wide) != math.prod(shape):
         padded = (1,) * (len(wide) - len(shape)) + shape
         axes = [str(axis) for axis, size in enumerate(wide) if size != padded[axis]]
@@ -287,27 +301,28 @@ def _sent(trace: Trace, use: Use) -> list[Row]:
         was = f"shape {shape}" if shape else "one number"
         why = f"{name} was broadcast from {was} to {wide}, so the engine sums over {over}:"
         return [
-            Row("", beside(left, in_full(use.returned)), "gradient"),
+            Row("", with_prefix(left, format_array(use.returned)), "gradient"),
             Row("", why),
-            Row("", beside(left, _share(use)), "gradient"),
+            Row("", with_prefix(left, _format_contribution(use)), "gradient"),
         ]
     if len(use.step.outputs) == 1 and np.ndim(out.grad) == len(shape) == 0:
-        # Between single numbers the chain rule is one product, so write it out.
-        slope = float(use.share) / float(out.grad) if out.grad else math.nan
-        if math.isfinite(slope):
-            if sum(other.value is use.value for other in use.step.inputs) == 1:  # unlike x * x
+        # For scalars the chain rule is a single product, so we write it out.
+        derivative = float(use.contribution) / float(out.grad) if out.grad else math.nan
+        if math.isfinite(derivative):
+            # In x * x, ∂out/∂x would mean both uses together, so we leave the symbols out.
+            if sum(other.value is use.value for other in use.step.inputs) == 1:
                 left += f"∂{trace.loss.name}/∂{out.name} × ∂{out.name}/∂{name} = "
-            left += f"{number(out.grad)} × {number(slope)} = "
-    return [Row("", beside(left, _share(use)), "gradient")]
+            left += f"{number(out.grad)} × {number(derivative)} = "
+    return [Row("", with_prefix(left, _format_contribution(use)), "gradient")]
 
 
-def _share(use: Use) -> str:
-    if not isinstance(use.share, IndexedGrad):
-        return in_full(use.share)
-    key, values = use.share
+def _format_contribution(use: Use) -> str:
+    if not isinstance(use.contribution, IndexedGrad):
+        return format_array(use.contribution)
+    key, values = use.contribution
     if math.prod(use.array.shape) > SMALL:
-        return f"{in_full(values)} at {subscript(key)}, and 0 elsewhere"
-    return in_full(scattered(use.array.shape, [use.share]))
+        return f"{format_array(values)} at {subscript(key)}, and 0 elsewhere"
+    return format_array(scattered(use.array.shape, [use.contribution]))
 
 
 def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:
@@ -320,22 +335,22 @@ def _as_text(section: Section) -> str:
     for margin, text, kind in section.rows:
         if kind == "prose":
             text = textwrap.fill(text, WIDTH - indent)
-        elif kind != "code" and "\n" not in text:  # a long vector; a matrix keeps its columns
+        elif kind != "code" and "\n" not in text:  # wrap a long vector, but never a matrix
             text = "\n    ".join(textwrap.wrap(text, WIDTH - indent, break_long_words=False))
-        lines.append(beside(f"  {margin:{indent}}", text))
+        lines.append(with_prefix(f"  {margin:{indent}}", text))
     return "\n".join(lines)
 
 
-def _spelled(symbol: str, encoding: str) -> str:
+def _encodable(symbol: str, encoding: str) -> str:
     if symbol.encode(encoding, "ignore"):
         return symbol
     mark = {"<super>": "^", "<sub>": "_"}.get(unicodedata.decomposition(symbol).split(" ")[0], "")
-    plain = _SPELLED.get(symbol) or mark + unicodedata.normalize("NFKC", symbol).replace("−", "-")
+    plain = _ASCII.get(symbol) or mark + unicodedata.normalize("NFKC", symbol).replace("−", "-")
     return plain.encode(encoding, "namereplace").decode(encoding)
 
 
 def _as_html(section: Section) -> str:
-    # Styles stand inline, since notebooks drop style sheets. These colours suit light and dark.
+    # The styles are inline because notebooks drop style sheets. They suit light and dark themes.
     cell = "text-align:left;vertical-align:top;padding:1px 8px"
     code = "font-family:monospace;white-space:pre-wrap"
     styles = {"prose": "max-width:48em", "gradient": f"{code};color:#d9590b"}

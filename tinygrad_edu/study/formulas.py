@@ -1,34 +1,35 @@
-"""An op's rule in symbols. It comes from the op's docstring, so there is no second list to keep."""
+"""Finds the formula of an op and its derivative. They come from the op's docstring."""
 
 import inspect
 import re
 import textwrap
-from typing import Any
 
-from ..autograd.function import FunctionOp
+from ..autograd.function import Function, FunctionOp
 from ..engine.op import REGISTRY, Op
 from .names import printable
 from .notation import label
 from .steps import Step
 
 LONGEST_NAME = 12  # characters; a longer one would make a formula hard to read
-_SYMBOLS = {"weight": "w", "bias": "b"}  # what formulas call these inputs
-_WORD = re.compile(r"(?<![A-Za-z'])[A-Za-z]+(?![A-Za-z\u0302])")  # x̂ is no x, and x's holds no s
+_SYMBOLS = {"weight": "w", "bias": "b"}  # the letters that formulas use for these inputs
+# This matches a whole word, but not the x in x̂ or the s in x's.
+_WORD = re.compile(r"(?<![A-Za-z'])[A-Za-z]+(?![A-Za-z\u0302])")
 _DERIVATIVE = re.compile(r"\bd(\w)/d(\w)")
 
 
-def rule(step: Step, op: Op) -> list[str]:
-    """The first two paragraphs of the op's docstring, in terms of this step's tensors."""
-    docstring = inspect.cleandoc(_written_as(op).__doc__ or "")
-    if not docstring or docstring.startswith(f"{type(op).__name__}("):  # a dataclass makes one up
+def formula_lines(step: Step, op: Op) -> list[str]:
+    """Return the first two paragraphs of the op's docstring, with this step's tensor names."""
+    docstring = inspect.cleandoc(_defining_class(op).__doc__ or "")
+    # A dataclass without a docstring gets its signature as one, which is no formula.
+    if not docstring or docstring.startswith(f"{type(op).__name__}("):
         return []
     text = "\n".join(" ".join(paragraph.split()) for paragraph in docstring.split("\n\n")[:2])
-    text = _as_called(text, step, op) if type(op) in REGISTRY else text
+    text = _without_unused_parts(text, step, op) if type(op) in REGISTRY else text
     text = _DERIVATIVE.sub(r"∂\1/∂\2", text)
     meanings = _meanings(step, op, text.partition("\n")[0])
 
-    # Write the tensors' names into the formula, unless a letter would then mean two things, or
-    # stands raised. A user's docstring stays as it is, since its "a" may be just an article.
+    # Write the tensors' names into the formula, unless a name would then mean two things, or is in
+    # a superscript. A user's docstring is not changed, because its "a" may be the English word.
     names = {
         symbol: name
         for symbol, name in meanings.items()
@@ -46,12 +47,12 @@ def rule(step: Step, op: Op) -> list[str]:
 
 
 def _input_names(op: Op) -> list[str]:
-    """None for a `forward` that is one of NumPy's own functions."""
+    """Return the parameter names of `forward`, or no names if it is a NumPy function."""
     return inspect.getfullargspec(op.forward).args[1:] if inspect.ismethod(op.forward) else []
 
 
-def _as_called(text: str, step: Step, op: Op) -> str:
-    """Without the list of inputs, and without the inputs and settings that this call lacks."""
+def _without_unused_parts(text: str, step: Step, op: Op) -> str:
+    """Remove the list of inputs, and the text on inputs and settings that this call omits."""
     text = re.sub(r" ?The inputs are .*?\.(?= [A-Z]|$)", "", text)
     for name, x in zip(_input_names(op), step.node.inputs):
         if x is None:
@@ -62,13 +63,16 @@ def _as_called(text: str, step: Step, op: Op) -> str:
     return text.replace("`", "")
 
 
-def _written_as(op: Op) -> Any:
-    """The class that holds the docstring and the rule."""
+def _defining_class(op: Op) -> type[Op] | type[Function]:
+    """Return the class that has the op's docstring and backward function."""
     return op.function if isinstance(op, FunctionOp) else type(op)
 
 
 def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
-    """The tensor behind each letter: the first is the result, and the rest are forward's inputs."""
+    """Map each letter of the formula to the name of a tensor.
+
+    The first letter is the result, and the others are inputs of `forward`.
+    """
     meanings = {}
     if len(step.outputs) == 1 and (
         result := re.match(r"([a-zA-Z])[ᵢⱼ]? (=|is|holds|joins|starts) ", formula)
@@ -76,17 +80,17 @@ def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
         meanings[result[1]] = step.outputs[0].name
     parameters, words = _input_names(op), _WORD.findall(formula)
     for use in step.inputs:
-        for name in parameters[use.position : use.position + 1]:  # none for *inputs
-            spellings = (name.lower(), _SYMBOLS.get(name))
-            if symbol := next((word for word in words if word.lower() in spellings), None):
+        for name in parameters[use.position : use.position + 1]:  # this is empty for *inputs
+            candidates = (name.lower(), _SYMBOLS.get(name))
+            if symbol := next((word for word in words if word.lower() in candidates), None):
                 meanings[symbol] = label(use.value)
     return meanings
 
 
-def rule_as_code(op: Op) -> str:
-    """For an op without a docstring: its `backward`, as the user wrote it."""
+def backward_code(op: Op) -> str:
+    """Return the source code of `backward`. It is shown for an op that has no docstring."""
     try:
-        lines = textwrap.dedent(inspect.getsource(_written_as(op).backward)).splitlines()
-    except (OSError, TypeError):  # typed at a prompt, which keeps no source
+        lines = textwrap.dedent(inspect.getsource(_defining_class(op).backward)).splitlines()
+    except (OSError, TypeError):  # code that was typed at a prompt has no source file
         return printable(f"see {op.name}.backward")
     return "\n".join(map(printable, lines if len(lines) <= 12 else [*lines[:11], "    …"]))

@@ -1,5 +1,6 @@
 
-// Draws the graph, with one box for each run of a folded module. Text goes in as textContent only.
+// Draws the graph, with one box for each call of a folded module. Text is only ever set as
+// textContent, so it cannot become HTML.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -8,7 +9,9 @@ const [graph, canvas, slider] = ["graph", "canvas", "slider"].map(byId);
 const lastForward = (frames.length - 2) / 2;
 const LINE_HEIGHT = 15;
 const folded = new Set(); // the paths of modules
-let boxes, arrows; // as drawn. Each of data.boxes knows the one that it is `drawnAs`.
+// These are the boxes and arrows on screen. Each of data.boxes has the index of its box on screen
+// in `drawnAs`.
+let boxes, arrows;
 
 data.boxes.forEach((box, index) => {
   // The frames in which its op runs. For a box without an op they are the first and the last.
@@ -19,7 +22,7 @@ data.boxes.forEach((box, index) => {
 });
 for (const arrow of data.arrows) data.boxes[arrow.from].arrivals.push(data.boxes[arrow.to].backward);
 
-// The boxes in groups, each after those that feed it.
+// Groups the boxes by folded module. Each group comes after the groups that it takes inputs from.
 function groupBoxes() {
   const groups = [];
   let run = [];
@@ -37,7 +40,7 @@ function groupBoxes() {
   return groups;
 }
 
-// A folded module shows its last result, or the worst if a gradient is not finite.
+// A folded module shows its last result. It is red if any gradient inside it is not finite.
 function merged(group) {
   if (!group.module) return { ...group[0] };
   const ops = group.filter((box) => box.ops);
@@ -102,7 +105,7 @@ function drawBox(box) {
     ["gradient", box.grad],
   ].filter(([, text]) => text);
   box.height = lines.length * LINE_HEIGHT + 10;
-  box.width = box.shareCount > 1 ? 120 : 0; // room for "1 of 2 shares"
+  box.width = box.useCount > 1 ? 170 : 0; // room for "1 of 2 contributions"
   lines.forEach(([kind, text], i) => {
     const y = (i + 1) * LINE_HEIGHT + 1.5 - box.height / 2;
     const line = addShape(box.shape, "text", { class: kind, y });
@@ -114,14 +117,14 @@ function drawBox(box) {
   setAttributes(outline, { x: -width / 2, y: -height / 2, width, height });
 }
 
-// Lights the graph up as it is at the frame `now`.
+// Colours the graph for the frame `now`.
 function paintGraph(now, { phase, box: current }) {
   const drawnAs = data.boxes[current]?.drawnAs;
   boxes.forEach((box, index) => {
-    // A gradient shows once all its shares have arrived. Until then the box counts them.
+    // A box shows its gradient once all contributions have arrived. Until then it counts them.
     const arrived = box.arrivals.filter((frame) => frame <= now).length;
-    const isReached = now > lastForward && (arrived === box.shareCount || now >= box.backward);
-    const counted = arrived ? `${arrived} of ${box.shareCount} shares` : "";
+    const isReached = now > lastForward && (arrived === box.useCount || now >= box.backward);
+    const counted = arrived ? `${arrived} of ${box.useCount} contributions` : "";
     if (box.gradientLine) box.gradientLine.textContent = isReached ? box.grad : counted;
     const isLit = index === drawnAs || (phase === "totals" && box.kind === "leaf");
     box.shape.classList.toggle("current", isLit);
@@ -129,9 +132,9 @@ function paintGraph(now, { phase, box: current }) {
     box.shape.classList.toggle("reached", isReached);
   });
   for (const arrow of arrows) {
-    const isLit = arrow.reader === current && (phase === "forward" || arrow.hasShare);
+    const isLit = arrow.reader === current && (phase === "forward" || arrow.hasContribution);
     arrow.shape.classList.toggle("current", isLit);
-    if (isLit) byId("arrows").append(arrow.shape); // on top of those that share its way
+    if (isLit) byId("arrows").append(arrow.shape); // draw it on top of overlapping arrows
   }
 }
 

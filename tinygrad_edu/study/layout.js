@@ -3,7 +3,7 @@
 const GAP = 18;
 const ROW_GAP = 34;
 
-// Gives each box an x and a y, and each arrow its stops. Returns the size of the whole.
+// Gives each box an x and a y, and each arrow the points that it passes. Returns the total size.
 // The boxes come in forward order, with a width and a height.
 function layOut(boxes, arrows) {
   for (const box of boxes) Object.assign(box, { above: [], below: [], bends: [], incoming: [] });
@@ -35,7 +35,8 @@ function link(upper, lower) {
   lower.above.push(upper);
 }
 
-// An op stands right below its inputs. A chain that starts at leaves then sinks to its first user.
+// Each op goes in the row below its inputs. A chain that starts at leaves then moves down, to just
+// above the first op that uses it.
 function assignRows(boxes, arrows) {
   for (const box of boxes) {
     const inputs = box.incoming.map((arrow) => boxes[arrow.from]);
@@ -61,9 +62,9 @@ function place(rows) {
         const oneSide = upward ? item.below : item.above;
         const near = sweep < 9 ? oneSide : [...item.above, ...item.below];
         // A slight pull to the middle keeps a long graph from drifting sideways.
-        item.wish = 0.93 * (near.length ? mean(near.map((other) => other.x)) : item.x);
+        item.targetX = 0.93 * (near.length ? mean(near.map((other) => other.x)) : item.x);
       }
-      if (sweep < 20) row.sort((a, b) => a.wish - b.wish);
+      if (sweep < 20) row.sort((a, b) => a.targetX - b.targetX);
       spread(row);
     }
   }
@@ -82,7 +83,7 @@ function place(rows) {
   return { width: right - left, height: top - ROW_GAP + GAP };
 }
 
-// Lines each item up with the one above or below it, where there is only that one, and room.
+// Aligns each item with its neighbour above or below, if it has only one and there is room.
 function straighten(rows) {
   for (const side of ["above", "below", "above"]) {
     for (const row of side === "above" ? rows : [...rows].reverse()) {
@@ -98,33 +99,34 @@ function straighten(rows) {
   }
 }
 
-// Puts a row's items as near their wishes as they can be. Those that would overlap move as a block.
+// Puts a row's items as near as possible to their target positions. Items that would overlap move
+// together.
 function spread(row) {
   const blocks = [];
   let offset = 0;
   for (const item of row) {
     item.offset = offset + item.width / 2;
     offset += item.width + GAP;
-    let block = { items: [item], shift: item.wish - item.offset };
+    let block = { items: [item], shift: item.targetX - item.offset };
     while (blocks.length && blocks.at(-1).shift > block.shift) {
       const items = [...blocks.pop().items, ...block.items];
-      block = { items, shift: mean(items.map((each) => each.wish - each.offset)) };
+      block = { items, shift: mean(items.map((each) => each.targetX - each.offset)) };
     }
     blocks.push(block);
   }
   for (const { items, shift } of blocks) for (const item of items) item.x = shift + item.offset;
 }
 
-// An arrow's SVG path: straight through each row, and curved between rows.
+// Returns an arrow's SVG path, which is straight through each row and curved between rows.
 function pathOf(arrow) {
   const [start, end] = [arrow.stops[0], arrow.stops.at(-1)];
-  // Arrows into one box land side by side, so that x * x shows two.
+  // Arrows into one box end side by side, so that x * x shows two arrows.
   const landing = [...end.incoming].sort((a, b) => a.stops.at(-2).x - b.stops.at(-2).x);
-  const share = (landing.indexOf(arrow) + 0.5) / landing.length - 0.5;
+  const offset = (landing.indexOf(arrow) + 0.5) / landing.length - 0.5;
   let path = `M${start.x},${start.y + start.height / 2 + 1}`;
   arrow.stops.slice(1).forEach((to, i) => {
     const from = arrow.stops[i];
-    const x = to.x + share * to.width * 0.7;
+    const x = to.x + offset * to.width * 0.7;
     const [top, bottom] = [from.y + from.rowHeight / 2 + 6, to.y - to.rowHeight / 2 - 6];
     const middle = (top + bottom) / 2;
     path += `V${top}C${from.x},${middle} ${x},${middle} ${x},${bottom}`;

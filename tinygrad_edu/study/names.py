@@ -1,4 +1,7 @@
-"""What to call a graph's tensors and modules. Tensors carry no names, so we look around."""
+"""Finds names for a graph's tensors and modules.
+
+A tensor does not know its own name, so we search the caller's variables and the modules.
+"""
 
 import inspect
 import re
@@ -12,31 +15,35 @@ from ..engine.tensor import Tensor
 from ..nn import Module
 
 LONGEST = 160  # characters of a name or a source line
-MOST_ITEMS = 1000  # in a list or dict that is searched for tensors
-_NO_NAME = re.compile(r"[\W_]|Out$")  # such as those under which a notebook keeps its results
+MAX_ITEMS = 1000  # a longer list or dict is not searched for tensors
+# Variables with these names are ignored. A notebook keeps its results in `_`, `_1` and `Out`.
+_NO_NAME = re.compile(r"[\W_]|Out$")
 
 
-def callers_variables() -> dict[str, Any]:
-    """The variables of whoever called into this folder, local ones first."""
+def callers_variables() -> dict[str, object]:
+    """Return the variables of the code that called this package, local ones first."""
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     frame = next(x for x in frames if x.f_globals.get("__package__") != __package__)
     found = {**frame.f_locals, **frame.f_globals, **frame.f_locals}
     return with_items({name: x for name, x in found.items() if not _NO_NAME.match(name)})
 
 
-def with_items(found: Mapping[str, Any]) -> dict[str, Any]:
-    """Some variables, and the tensors and modules in those, such as h[0] and weights['U']."""
+def with_items(found: Mapping[str, Any]) -> dict[str, object]:
+    """Add the tensors and modules inside lists and dicts, under names such as h[0]."""
     variables = dict(found)
     for name, value in found.items():
-        if type(value) in (list, tuple, dict) and len(value) <= MOST_ITEMS:
+        if type(value) in (list, tuple, dict) and len(value) <= MAX_ITEMS:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 if isinstance(item, Tensor | Module):
                     variables[f"{name}[{key!r}]"] = item
     return variables
 
 
-def held_weights(root: Module) -> dict[Tensor, str]:
-    """Each weight that trains, with its path. `parameters()` may miss some, as in a plain list."""
+def all_weights(root: Module) -> dict[Tensor, str]:
+    """Map each trainable weight to its path.
+
+    This also finds the weights that `parameters()` misses, such as those in a plain list.
+    """
     weights: dict[Tensor, str] = {w: name for name, w in root.named_parameters()}
     prefixes = {root: ""}
     for module in (waiting := [root]):
@@ -50,16 +57,18 @@ def held_weights(root: Module) -> dict[Tensor, str]:
 
 
 def printable(text: str) -> str:
-    """The user's text, on one line of bounded length."""
+    """Shorten the user's text if necessary, and put it on one line."""
     text = text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 class Names:
-    """A tensor has the name `given`, or else its name in its module, or else its variable's."""
+    """Names each tensor. It tries `given` first, then the modules, then the caller's variables."""
 
-    def __init__(self, nodes: list[Node], given: Any, own: Mapping[str, Any]) -> None:
-        """The `own` variables of a function that has returned go before the caller's."""
+    def __init__(
+        self, nodes: list[Node], given: Mapping[str, object] | None, own: Mapping[str, object]
+    ) -> None:
+        """`own` holds the variables of a traced function. They take priority over the caller's."""
         given, variables = {} if given is None else given, {**own, **callers_variables(), **own}
         if not isinstance(given, Mapping) or not all(
             isinstance(name, str) and isinstance(value, Tensor | Module)
@@ -72,7 +81,7 @@ class Names:
         self.roots: dict[str, Module] = {}  # the outermost modules
         self.weights = self._name_modules(nodes, given, variables)
 
-        # A tensor is known by its place in the graph, and a constant by its array.
+        # A tensor is identified by its node, and a constant by the id of its array.
         present: set[Node | int] = {id(x) for node in nodes for x in node.inputs}
         present |= set(nodes)
         self._tensors: dict[Node | int, str] = {}
@@ -84,15 +93,15 @@ class Names:
                     self._tensors[key] = self.unique(name)
 
     def _name_modules(
-        self, nodes: list[Node], given: Mapping[str, Any], variables: Mapping[str, Any]
+        self, nodes: list[Node], given: Mapping[str, object], variables: Mapping[str, object]
     ) -> list[tuple[str, Tensor]]:
         """Find each module's path from the outermost ones, and return their named parameters."""
         known = [*given.items(), *variables.items()]
         leaves = {id(node.tensor()) for node in nodes if node.tensor and not node.parents}
         modules = {id(ref()): ref() for node in reversed(nodes) if node.op for ref in node.modules}
-        modules.pop(id(None), None)  # those that are gone by now
+        modules.pop(id(None), None)  # drop the modules that have been deleted
         titles = {id(module): name for name, module in reversed(known)}
-        for name, module in known:  # one may lend its weights without being called
+        for name, module in known:  # a module's weights can be used without a call of the module
             if isinstance(module, Module) and (
                 name in given or leaves & set(map(id, module.parameters()))
             ):
@@ -107,21 +116,22 @@ class Names:
             self.roots[title] = root
             prefix = title if several else ""
             for path, module in root.named_modules(prefix=prefix):
-                path = f"{title}.{path}" if path[:1].isdigit() else path  # "0" would say little
+                # A path such as "0" is unclear by itself, so we write "model.0".
+                path = f"{title}.{path}" if path[:1].isdigit() else path
                 self._paths.setdefault(id(module), printable(path))
             parameters += [*root.named_parameters(prefix), *root.named_buffers(prefix)]
         return parameters
 
-    def of(self, source: Node | None, array: Any) -> str:
-        """The tensor's name, or "" if it has none."""
-        return self._tensors.get(source or id(array), "")
+    def of(self, node: Node | None, array: object) -> str:
+        """Return the tensor's name, or "" if it has none."""
+        return self._tensors.get(node or id(array), "")
 
     def modules(self, node: Node) -> tuple[str, ...]:
-        """The paths of the modules that the node ran in, outermost first; "" if one is gone."""
+        """Return the paths of the node's modules, outermost first. A deleted module gives ""."""
         return tuple(self._paths.get(id(ref()), "") for ref in node.modules)
 
     def unique(self, name: str) -> str:
-        """`name`, with a number if another tensor has it already."""
+        """Return `name`, with a number added if another tensor already has that name."""
         name = printable(name)
         if name in self._taken:
             return self.numbered(f"{name}#")
@@ -129,7 +139,7 @@ class Names:
         return name
 
     def numbered(self, stem: str) -> str:
-        """The next of v1, v2, v3 … that is free."""
+        """Return the first unused name of the form v1, v2, v3 and so on."""
         while True:
             self._counts[stem] += 1
             if (name := f"{stem}{self._counts[stem]}") not in self._taken:

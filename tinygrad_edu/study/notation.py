@@ -1,4 +1,4 @@
-"""How arrays and calls are written."""
+"""Formats arrays and op calls as text."""
 
 import math
 import re
@@ -20,12 +20,14 @@ SMALL = 16  # a tensor with more elements shows its shape and norm
 
 
 def number(x: Any) -> str:
-    """Four significant digits. An index or a mask is exact."""
-    return f"{x + 0.0:.4g}" if np.asarray(x).dtype.kind == "f" else str(x)  # -0 + 0 is 0
+    """Format a float with four significant digits. An integer or a bool is written exactly."""
+    return (
+        f"{x + 0.0:.4g}" if np.asarray(x).dtype.kind == "f" else str(x)
+    )  # adding 0 turns -0 into 0
 
 
-def in_full(array: Any) -> str:
-    """A small array's values, in aligned columns; a large one's shape and norm."""
+def format_array(array: Any) -> str:
+    """Format a small array's values in aligned columns, or a large array's shape and norm."""
     if isinstance(array, Overwritten):
         return f"(shape {array.shape}, changed in place since)"
     array = np.asarray(array)
@@ -38,26 +40,26 @@ def in_full(array: Any) -> str:
     return re.sub("\n+", "\n", text)
 
 
-def in_brief(array: Any, *, by_norm: bool = False) -> str:
-    """For a box or a list: up to three numbers in a row, or else the shape or the norm."""
+def format_briefly(array: Any, *, by_norm: bool = False) -> str:
+    """Format an array for a box or a list: up to three numbers, or else its shape or norm."""
     fits = 0 < math.prod(array.shape) <= 3 and math.prod(array.shape[:-1]) == 1
     if fits and not isinstance(array, Overwritten):
-        return in_full(array)
+        return format_array(array)
     return f"norm {number(norm(array))}" if by_norm else f"shape {array.shape}"
 
 
-def beside(left: str, right: str) -> str:
-    """`left`, then `right`, whose further lines stay in their columns."""
+def with_prefix(left: str, right: str) -> str:
+    """Join `left` and `right`, and indent the later lines of `right` to align with its first."""
     return left + right.replace("\n", "\n" + " " * len(left))
 
 
 def label(value: Value) -> str:
-    """A value's name. A bare number stands for itself."""
-    return value.name or printable(in_full(value.array))
+    """Return the value's name, or the number itself if it is an unnamed scalar."""
+    return value.name or printable(format_array(value.array))
 
 
-def subscript(key: Any) -> str:
-    """An index, as it is written between brackets."""
+def subscript(key: object) -> str:
+    """Format an index as it is written in Python, such as `[1, 2:4]`."""
 
     def written(item: Any) -> str:
         if isinstance(item, slice):
@@ -72,18 +74,18 @@ def subscript(key: Any) -> str:
 
 
 def results(step: Step) -> str:
-    """The names of what the step made."""
+    """Return the names of the step's results."""
     return printable(", ".join(value.name for value in step.outputs))
 
 
-def doer(step: Step) -> str:
-    """The name of the op, or of the folded module."""
+def op_name(step: Step) -> str:
+    """Return the name of the op, or of the folded module."""
     return printable((step.modules[-1] or "module") if step.is_folded else step.node.name)
 
 
 def call(step: Step, *, settings: bool = True) -> str:
-    """The step as a line of code: `v2 = softmax(v1, dim=0)`."""
-    arguments = [label(use.value) for use in step.inputs if not step.hides(use.value.source)]
+    """Format the step as a line of code, such as `v2 = softmax(v1, dim=0)`."""
+    arguments = [label(use.value) for use in step.inputs if not step.hides(use.value.node)]
     if step.hidden_inputs and not step.is_folded:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
     op = None if step.is_folded else step.node.op._original
@@ -94,11 +96,11 @@ def call(step: Step, *, settings: bool = True) -> str:
         return f"{results(step)} = {op.symbol.format(*arguments)}"
     if op and settings and not isinstance(op, FunctionOp):
         arguments += _settings(op)
-    return f"{results(step)} = {doer(step)}({', '.join(arguments)})"
+    return f"{results(step)} = {op_name(step)}({', '.join(arguments)})"
 
 
 def _settings(op: Op) -> list[str]:
-    """Those of the op's attributes that are plain and in effect."""
+    """Format the op's attributes that are numbers or strings, except flags that are False."""
     settings = []
     for name, setting in vars(op).items():
         parts = setting if isinstance(setting, tuple | list) else [setting]

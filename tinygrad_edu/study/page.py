@@ -1,6 +1,6 @@
 """The stepper: one HTML page that plays the forward pass and then the backward pass.
 
-All wording and numbers are made here. The page's scripts only lay them out.
+This file makes the text and the numbers, and the page's scripts lay them out.
 """
 
 import html
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.tensor import Tensor
+from ..nn import Module
 from .boxes import Box, boxes_and_arrows
 from .explanation import (
     Row,
@@ -30,17 +31,17 @@ from .explanation import (
     value_rows,
 )
 from .folding import LIMIT
-from .notation import in_brief, label, number
+from .notation import format_briefly, label, number
 from .steps import Value
 from .trace import Trace
 
-MOST_BARS = 200  # in a chart; with more shares, a bar stands for the largest of several
+MAX_BARS = 200  # the most bars in a chart; beyond that, each bar shows the largest of a group
 _HELP = [
     Row("keys", "Step with ← and →, jump with Home and End, search with /, or click a box."),
-    Row("boxes", "Those edged in green are the leaves, whose gradients we want."),
-    Row("", "Dashed ones are constants. One with a thick edge is a folded module."),
+    Row("boxes", "Boxes with a green edge are the leaves, whose gradients we want."),
+    Row("", "Dashed boxes are constants. A box with a thick edge is a folded module."),
     Row("colours", "Values flow down, in blue. Gradients flow back up, in orange."),
-    Row("", "The deeper its orange, the larger a box's gradient. Grey is 0; red is inf or NaN."),
+    Row("", "Darker orange means a larger gradient. Grey is 0, and red is inf or NaN."),
 ]
 
 
@@ -48,16 +49,17 @@ def stepper(
     loss: Tensor,
     path: str | PathLike[str] | None = None,
     *,
-    names: Mapping[str, Any] | None = None,
+    names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
     module: str | None = None,
     steps: range | None = None,
 ) -> "Page":
-    """Write a page that steps through the graph of `loss`. The rest is as for `explain`.
+    """Write a page that steps through the graph of `loss`.
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
+    The other arguments are those of `explain`.
     """
-    page = paged(Trace(loss, names, limit, module, steps))
+    page = page_from_trace(Trace(loss, names, limit, module, steps))
     if path is not None:
         Path(path).write_text(page.html, "utf-8")
     return page
@@ -76,8 +78,8 @@ class Page:
         )
 
 
-def paged(trace: Trace) -> Page:
-    """The template, filled with its style, its scripts and the trace."""
+def page_from_trace(trace: Trace) -> Page:
+    """Fill the HTML template with the style, the scripts and the data of the trace."""
     # With no "<" left in it, the data cannot end the script element that holds it.
     data = json.dumps(_data(trace)).replace("<", "\\u003c")
     script = "".join(_asset(f"{name}.js") for name in ("layout", "graph", "stepper"))
@@ -89,10 +91,11 @@ def _asset(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _data(trace: Trace) -> dict[str, Any]:
-    """The frames are the start, each op forward and backward, and the totals.
+def _data(trace: Trace) -> dict[str, object]:
+    """Return the data for the page's scripts.
 
-    A card is a frame off that path, for a tensor that no step shown has made.
+    A frame is one position of the slider: the start, each op forward, each op backward, and the
+    totals. A card describes a tensor that no shown step computed, and it opens with a click.
     """
     boxes, arrows = boxes_and_arrows(trace)
     ops = [(i, box.step) for i, box in enumerate(boxes) if box.step]
@@ -100,26 +103,27 @@ def _data(trace: Trace) -> dict[str, Any]:
     rows = [row for title, rows in summary(trace) for row in (Row("", title), *rows)]
     rows += [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
 
-    title = f"How the gradient of {trace.loss.name} is found"
+    title = f"How the gradient of {trace.loss.name} is computed"
     frames = [
         _frame("start", "start", None, Section(title, rows)),
         *(_frame("forward", f"forward-{s.number}", i, forward_step(trace, s)) for i, s in ops),
         *(_frame("backward", f"{s.number}", i, backward_step(trace, s)) for i, s in reversed(ops)),
         _frame("totals", "totals", None, totals(trace)),
     ]
-    homes = {use.value: i for i, step in reversed(ops) for use in step.inputs}  # a folded weight's
-    homes |= {value: i for i, box in enumerate(boxes) for value in box.values}
+    # A weight inside a folded module has no box, so it belongs to the first box that uses it.
+    box_of = {use.value: i for i, step in reversed(ops) for use in step.inputs}
+    box_of |= {value: i for i, box in enumerate(boxes) for value in box.values}
     made = {value for _, step in ops for value in step.outputs}
-    cards = [_card(trace, value, i) for value, i in homes.items() if value not in made]
+    cards = [_card(trace, value, i) for value, i in box_of.items() if value not in made]
     return {
         "notes": trace.notes,
         "opCount": len(trace.numbers),
         "frames": frames,
         "cards": sorted(cards, key=lambda card: card["box"]),
-        "charts": {v.name: _bars(trace, v) for v in (*homes, *trace.leaves) if v.use_count > 2},
+        "charts": {v.name: _bars(trace, v) for v in (*box_of, *trace.leaves) if v.use_count > 2},
         "boxes": list(map(_box, boxes)),
         "arrows": [
-            {"from": start, "to": end, "hasShare": use.share is not None}
+            {"from": start, "to": end, "hasContribution": use.contribution is not None}
             for start, end, use in arrows
         ],
     }
@@ -131,17 +135,17 @@ def _frame(phase: str, address: str, box: int | None, section: Section) -> dict[
 
 def _card(trace: Trace, value: Value, box: int) -> dict[str, Any]:
     rows = value_rows("value", {label(value): value.array})
-    rows += gradient_rows(trace, value, "gradient") if value.source else [Row("", "A constant.")]
+    rows += gradient_rows(trace, value, "gradient") if value.node else [Row("", "A constant.")]
     return _frame("tensor", f"tensor-{value.name or box}", box, Section(label(value), rows))
 
 
-def _bars(trace: Trace, value: Value) -> dict[str, Any]:
-    """The size of every share, shown or not, in forward order. Heights are on a log scale."""
-    assert value.source is not None
-    shares = trace.shares.sizes[value.source][::-1]
-    each = math.ceil(len(shares) / MOST_BARS) or 1
-    runs = (shares[i : i + each] for i in range(0, len(shares), each))
-    tallest = [run[np.argmax([size for _, size in run])] for run in runs]
+def _bars(trace: Trace, value: Value) -> dict[str, object]:
+    """Return a bar chart of the norms of all contributions, in forward order, on a log scale."""
+    assert value.node is not None
+    contributions = trace.recorder.sizes[value.node][::-1]
+    each = math.ceil(len(contributions) / MAX_BARS) or 1
+    groups = (contributions[i : i + each] for i in range(0, len(contributions), each))
+    tallest = [group[np.argmax([size for _, size in group])] for group in groups]
     finite = [size for _, size in tallest if 0 < size < math.inf] or [math.nan]
     high = math.log10(max(finite))
     low = min(math.log10(min(finite)), high - 1)
@@ -153,17 +157,19 @@ def _bars(trace: Trace, value: Value) -> dict[str, Any]:
         }
         for op, size in tallest
     ]
-    caption = f"The norms of its {len(shares):,} shares, first use to last"
-    caption += f", as the largest of each {each}" if each > 1 else ""
+    caption = (
+        f"The norms of its {len(contributions):,} contributions, from the first use to the last"
+    )
+    caption += f", with a bar for the largest in each group of {each}" if each > 1 else ""
     if not math.isnan(high):
         caption += f", on a log scale from {number(min(finite))} to {number(max(finite))}"
     return {"bars": bars, "caption": f"{caption}."}
 
 
-def _box(box: Box) -> dict[str, Any]:
+def _box(box: Box) -> dict[str, object]:
     values, ops = box.values[:3], len(box.step.nodes) if box.step else 0
     modules = box.step.modules if box.step else ()
-    grads = [in_brief(value.grad, by_norm=True) for value in values if value.grad is not None]
+    grads = [format_briefly(value.grad, by_norm=True) for value in values if value.grad is not None]
     return {
         "title": box.title,
         "kind": box.kind,
@@ -172,7 +178,7 @@ def _box(box: Box) -> dict[str, Any]:
         "path": box.modules,
         "own": modules[-1:] if ops > 1 else [],
         "ops": ops,
-        "value": ", ".join(dict.fromkeys(in_brief(value.array) for value in values)),
+        "value": ", ".join(dict.fromkeys(format_briefly(value.array) for value in values)),
         "grad": f"grad {', '.join(grads)}" if grads else "",
-        "shareCount": sum(value.use_count for value in box.values),
+        "useCount": sum(value.use_count for value in box.values),
     }

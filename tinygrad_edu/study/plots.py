@@ -1,7 +1,7 @@
-"""Pictures of training: losses, activations, gradients, updates and attention.
+"""Plots of training: losses, activations, gradients, updates and attention.
 
-Each function returns a matplotlib Figure, and saves it if it is given a path. None hides a
-value: one that has no place on its axis is marked in red at the edge.
+Each function returns a matplotlib Figure, and saves it if it is given a path. No plot hides a
+value. A value that its axis cannot show, such as NaN, is marked in red at the edge.
 """
 
 import csv
@@ -17,16 +17,19 @@ import numpy as np
 from ..engine.arrays import Array
 from ..engine.tensor import Tensor
 from ..nn import Module
+from .figures import Figure, FigureGrid, PathName
 from .layers import Layer, layers_of
-from .names import held_weights
-from .sheet import Figure, PathName, Sheet
+from .names import all_weights
 from .trace import Trace, norm
 
 MAX_LABELS = 40  # on one axis of an attention map; past that, only every n-th token gets one
 
 
-def plot_losses(folder: PathName | Iterable[Any], path: PathName | None = None) -> Figure:
-    """Each step's loss and their running mean, from a list or a run folder with its dev loss."""
+def plot_losses(folder: PathName | Iterable[object], path: PathName | None = None) -> Figure:
+    """Plot each step's loss and the running mean, from a list of losses or from a run folder.
+
+    For a run folder, the plot also shows the loss on the dev set.
+    """
     if isinstance(folder, str | os.PathLike):
         steps, losses, dev, is_measured = _read_metrics(Path(folder, "metrics.csv"))
     else:
@@ -34,31 +37,32 @@ def plot_losses(folder: PathName | Iterable[Any], path: PathName | None = None) 
         if losses.ndim != 1 or not losses.size:
             raise ValueError(f"expected one loss for each step, but got shape {losses.shape}")
         steps, dev, is_measured = np.arange(1, len(losses) + 1), losses, np.zeros(len(losses))
-    sheet = Sheet(8, 3.5)
-    axes, window = sheet.axes[0, 0], min(max(len(steps) // 50, 1), 200)
+    grid = FigureGrid(8, 3.5)
+    axes, window = grid.axes[0, 0], min(max(len(steps) // 50, 1), 200)
 
     def mean(values: Array) -> Array:
         return np.convolve(values, np.full(window, 1 / window), "valid")
 
     if window > 1:
-        sheet.curve(axes, steps, losses, "-", color="C0", alpha=0.25, linewidth=0.8)
+        grid.curve(axes, steps, losses, "-", color="C0", alpha=0.25, linewidth=0.8)
         (line,) = axes.plot(mean(steps), mean(losses), color="C0")
-        sheet.names[line] = f"training, mean of {window} steps"
+        grid.names[line] = f"training, mean of {window} steps"
     else:
-        sheet.curve(axes, steps, losses, color="C0", label="training")
+        grid.curve(axes, steps, losses, color="C0", label="training")
     if (at := is_measured > 0).any():
-        sheet.curve(axes, steps[at], dev[at], "o-", color="C1", label="dev")
+        grid.curve(axes, steps[at], dev[at], "o-", color="C1", label="dev")
     axes.set(xlabel="step", ylabel="loss")
-    return sheet.finish(path)
+    return grid.finish(path)
 
 
 def _read_metrics(file: Path) -> Array:
-    """The steps, the training losses, and the dev losses, and where those were measured."""
+    """Return four rows: the steps, the training losses, the dev losses, and which have one."""
     if not file.is_file():
         raise FileNotFoundError(f"{file.parent} is not a run folder: there is no {file.name} in it")
     columns = "step", "loss", "dev_loss"
     try:
-        lines = file.read_text("utf-8-sig").split("\n")[:-1]  # a live run may be mid-line
+        # A run that is still training may have written only part of its last line.
+        lines = file.read_text("utf-8-sig").split("\n")[:-1]
         rows = [
             [*(float(row[name] or "nan") for name in columns), bool(row["dev_loss"])]
             for row in csv.DictReader(lines)
@@ -71,17 +75,17 @@ def _read_metrics(file: Path) -> Array:
 
 
 def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figure:
-    """After `backward()`: the norm of the gradient of each module's own parameters."""
+    """Plot the gradient norm of each module's own parameters. Call it after `backward()`."""
     layers: dict[str, list[float]] = {}
-    for weight, name in held_weights(model).items():
+    for weight, name in all_weights(model).items():
         # "rnn.weight_hh_l1" belongs to "rnn_l1": a recurrent module holds several layers.
         parts = layers.setdefault(re.sub(r"\.[^.]*?(_l\d+(_reverse)?)?$", r"\1", name), [])
         parts += [] if weight.grad is None else [norm(_values(weight.grad))]
     if not any(layers.values()):
         raise ValueError("no parameter has a gradient: plot after backward(), before zero_grad()")
     norms = [norm(parts) for parts in layers.values()]
-    sheet = Sheet(5 + 0.07 * max(map(len, layers)), 1 + 0.22 * len(layers))
-    axes = sheet.axes[0, 0]
+    grid = FigureGrid(5 + 0.07 * max(map(len, layers)), 1 + 0.22 * len(layers))
+    axes = grid.axes[0, 0]
     axes.set(xscale="log", xlabel="gradient norm", ylabel="layer", ylim=(len(layers) - 0.5, -0.5))
     axes.plot([x if 0 < x < math.inf else math.nan for x in norms], range(len(norms)), "o")
     for row, (size, parts) in enumerate(zip(norms, layers.values())):
@@ -89,13 +93,13 @@ def plot_gradients_by_layer(model: Module, path: PathName | None = None) -> Figu
             text, where = f"{size:g}" if parts else "no gradient", axes.get_yaxis_transform()
             axes.text(0.01, row, text, color="C3", va="center", transform=where)
     axes.set_xlim(_whole_decades(axes.xaxis))
-    sheet.ticks(axes.yaxis, list(layers))
+    grid.ticks(axes.yaxis, list(layers))
     axes.grid(alpha=0.3)
-    return sheet.finish(path)
+    return grid.finish(path)
 
 
 def _whole_decades(axis: Any) -> tuple[float, float]:
-    """Limits for a log axis, on which only powers of 10 get a label: 3×10⁰ would crowd 4×10⁰."""
+    """Return limits at powers of 10 for a log axis, and hide the crowded labels between them."""
     axis.set_tick_params(which="minor", label1On=False)
     low, high = np.log10(axis.get_view_interval())
     return 10 ** np.floor(low), 10 ** np.ceil(high)
@@ -104,7 +108,7 @@ def _whole_decades(axis: Any) -> tuple[float, float]:
 def plot_gradients_by_time(
     gradients: Mapping[str, Any], path: PathName | None = None, *, batch_first: bool = False
 ) -> Figure:
-    """One curve for each named gradient: its norm at each time step.
+    """Plot the norm of each named gradient at each time step.
 
     A gradient is (time, ...), or with `batch_first` (batch, time, ...), such as the `.grad` of a
     recurrent layer's input. It may also be a list with one gradient for each step.
@@ -124,19 +128,24 @@ def plot_gradients_by_time(
     return _on_a_log_scale(norms, 0, "time step", "gradient norm").finish(path)
 
 
-def _on_a_log_scale(curves: dict[str, list[float]], start: int, across: str, up: str) -> Sheet:
-    sheet = Sheet(6.5 + 0.08 * max(map(len, curves)), max(3.5, 1 + 0.2 * len(curves)))
-    axes = sheet.axes[0, 0]
-    axes.set(yscale="log", xlabel=across, ylabel=up)
+def _on_a_log_scale(
+    curves: dict[str, list[float]], start: int, xlabel: str, ylabel: str
+) -> FigureGrid:
+    grid = FigureGrid(6.5 + 0.08 * max(map(len, curves)), max(3.5, 1 + 0.2 * len(curves)))
+    axes = grid.axes[0, 0]
+    axes.set(yscale="log", xlabel=xlabel, ylabel=ylabel)
     for name, heights in curves.items():
-        sheet.curve(axes, range(start, start + len(heights)), heights, label=name)
-    return sheet
+        grid.curve(axes, range(start, start + len(heights)), heights, label=name)
+    return grid
 
 
 def plot_activations(
     loss: Tensor, path: PathName | None = None, *, by: str = "layer", layer: str = ""
 ) -> Figure:
-    """Before `backward()`: the histogram, mean, spread, saturated share and gradient of each layer.
+    """Plot statistics of each layer's values. Call it before `backward()`.
+
+    The panels show the histogram, the mean, the standard deviation, the fraction that is saturated
+    or dead, and the norm of the gradient.
 
     Args:
         by: "layer", or "time" for a curve for each layer that runs at several time steps.
@@ -145,31 +154,32 @@ def plot_activations(
     if by not in ("layer", "time"):
         raise ValueError(f'by must be "layer" or "time", but got {by!r}')
     every = layers_of(Trace(loss))
-    layers = [x for x in every if layer in x.name and (by == "layer" or len(x.moments) > 1)]
+    layers = [x for x in every if layer in x.name and (by == "layer" or len(x.time_steps) > 1)]
     if not layers:
         known = ", ".join(x.name for x in every) or "none"
         raise ValueError(f"no layer to plot by {by} has {layer!r} in its name. There are: {known}")
     curves, columns = {"": layers}, layers
     if by == "time":
-        curves = {x.name: [Layer("", [moment]) for moment in x.moments] for x in layers}
+        curves = {x.name: [Layer("", [time_step]) for time_step in x.time_steps] for x in layers}
         times = range(max(map(len, curves.values())))
-        columns = [Layer("", [m for x in layers for m in x.moments[t : t + 1]]) for t in times]
+        columns = [Layer("", [m for x in layers for m in x.time_steps[t : t + 1]]) for t in times]
     width = 9 if by == "time" else max(6, 2 + 0.2 * len(layers))
-    sheet = Sheet(width, 8.5 + 0.15 * len(curves), 5)
-    top, *panels = sheet.axes[:, 0]
-    _histograms(sheet, top, [column.values for column in columns])
-    titles = "mean", "spread", "saturated\nor dead", "gradient norm"
+    grid = FigureGrid(width, 8.5 + 0.15 * len(curves), 5)
+    top, *panels = grid.axes[:, 0]
+    _histograms(grid, top, [column.values for column in columns])
+    titles = "mean", "standard\ndeviation", "saturated\nor dead", "gradient norm"
     for i, (axes, title) in enumerate(zip(panels, titles)):
         axes.sharex(top)
         axes.set(ylabel=title, yscale="log" if i % 2 else "linear")
         for name, points in curves.items():
             heights = [
-                (x.mean, x.spread, x.dead if x.saturated is None else x.saturated, x.gradient)[i]
+                (x.mean, x.std, x.dead if x.saturated is None else x.saturated, x.gradient)[i]
                 for x in points
             ]
             places = [at for at, height in enumerate(heights) if height is not None]
-            style = "o" if i == 2 and by == "layer" else ""  # a line would cross layers with none
-            sheet.curve(axes, places, [heights[at] for at in places], style, name)
+            # Use dots only, because a line would pass over the layers that cannot saturate or die.
+            style = "o" if i == 2 and by == "layer" else ""
+            grid.curve(axes, places, [heights[at] for at in places], style, name)
         if i % 2:
             axes.set_ylim(_whole_decades(axes.yaxis))
     panels[2].set_ylim(-0.05, 1.05)
@@ -178,13 +188,13 @@ def plot_activations(
     if by == "time":
         panels[-1].set_xlabel("time step")
     else:
-        sheet.ticks(panels[-1].xaxis, [x.name for x in layers])
-        sheet.figure.set_figheight(7.5 + 0.08 * max(len(x.name) for x in layers))
-    return sheet.finish(path)
+        grid.ticks(panels[-1].xaxis, [x.name for x in layers])
+        grid.figure.set_figheight(7.5 + 0.08 * max(len(x.name) for x in layers))
+    return grid.finish(path)
 
 
-def _histograms(sheet: Sheet, axes: Any, columns: list[Array]) -> None:
-    """One upright histogram for each column, in shades. Their sizes may differ by many decades."""
+def _histograms(grid: FigureGrid, axes: Any, columns: list[Array]) -> None:
+    """Draw a vertical, shaded histogram for each column. Their scales may differ greatly."""
     finite = [values[np.isfinite(values)] for values in columns]
     tops = [top for values in finite if (top := float(np.abs(values).max(initial=0)))] or [1.0]
     low, high = max(min(tops), max(tops) * 1e-60), max(tops) * 1.001
@@ -198,11 +208,11 @@ def _histograms(sheet: Sheet, axes: Any, columns: list[Array]) -> None:
         near = low * np.sinh(np.arcsinh(high / low) / 4)  # a label below this would touch the 0
         axes.set_yticks([y for y in axes.get_yticks() if y == 0 or near < abs(y) < high])
     axes.set_ylabel("values")
-    sheet.mark(axes, range(len(columns)), [np.abs(values).max() for values in columns])
+    grid.mark(axes, range(len(columns)), [np.abs(values).max() for values in columns])
 
 
 class Updates:
-    """The size of each step that each weight takes, relative to the weight, in your own loop.
+    """Records the size of each weight's update, relative to the weight, in your training loop.
 
     Make it before training, and call `record()` after each `optimizer.step()`. It also watches
     the weights that `parameters()` misses, as in a plain list of layers.
@@ -212,12 +222,12 @@ class Updates:
     """
 
     def __init__(self, model: Module) -> None:
-        self._weights = {name: weight for weight, name in held_weights(model).items()}
+        self._weights = {name: weight for weight, name in all_weights(model).items()}
         self._old = {name: _values(weight).copy() for name, weight in self._weights.items()}
         self.ratios: dict[str, list[float]] = {name: [] for name in self._weights}
 
     def record(self) -> None:
-        """Note how far each weight has moved since the last call."""
+        """Record how much each weight has changed since the last call."""
         for name, weight in self._weights.items():
             old, self._old[name] = self._old[name], _values(weight).copy()
             with np.errstate(all="ignore"):
@@ -226,7 +236,7 @@ class Updates:
 
 
 def plot_updates(updates: Updates, path: PathName | None = None, *, layer: str = "") -> Figure:
-    """The ratio of update to weight over training, for each weight with `layer` in its name."""
+    """Plot the ratio of update to weight at each step, for the weights with `layer` in the name."""
     ratios = {name: steps for name, steps in updates.ratios.items() if layer in name and steps}
     if not ratios:
         raise ValueError(f"no updates of a weight named {layer!r}: call record() after each step")
@@ -236,7 +246,7 @@ def plot_updates(updates: Updates, path: PathName | None = None, *, layer: str =
 def plot_attention(
     maps: Any, queries: Sequence[object], keys: Sequence[object], path: PathName | None = None
 ) -> Figure:
-    """A panel for each head, with the queries' tokens down its side and the keys' below it.
+    """Plot a panel for each head, with the query tokens on the left and the key tokens below.
 
     `maps` holds one sentence's weights, (heads, queries, keys), or one plain map. A dict of them
     gives a row each. A weight that is not between 0 and 1 is red.
@@ -248,16 +258,16 @@ def plot_attention(
     if not shapes or any(shape[1:] != (len(queries), len(keys)) or 0 in shape for shape in shapes):
         raise ValueError(
             f"expected maps of shape (heads, {len(queries)} queries, {len(keys)} keys), but got "
-            f"{shapes}: of a batch, give one sentence's weights[i], without its padding"
+            f"{shapes}: for a batch, pass one sentence's weights[i], without its padding"
         )
     heads = max(shape[0] for shape in shapes)
     width, height = (max(0.2 * min(len(side), MAX_LABELS), 1.3) for side in (keys, queries))
     left, below = (0.14 * max(len(str(token)) for token in side) for side in (queries, keys))
-    sheet = Sheet(
+    grid = FigureGrid(
         heads * width + left + 1.2, len(rows) * (height + 0.3) + below + 0.3, len(rows), heads
     )
     for row, (name, weights) in enumerate(rows.items()):
-        for head, axes in enumerate(sheet.axes[row]):
+        for head, axes in enumerate(grid.axes[row]):
             if head >= len(weights):
                 axes.set_axis_off()
                 continue
@@ -268,14 +278,14 @@ def plot_attention(
             title = [f"head {head + 1}"] * (heads > 1) + [f"{odd} not in [0, 1]"] * bool(odd)
             axes.set_title("\n".join(title), fontsize="medium")
             if head == 0:
-                sheet.write(axes.yaxis.label, name)
-                sheet.ticks(axes.yaxis, queries, math.ceil(len(queries) / MAX_LABELS))
+                grid.write(axes.yaxis.label, name)
+                grid.ticks(axes.yaxis, queries, math.ceil(len(queries) / MAX_LABELS))
             if all(shape[0] <= head for shape in shapes[row + 1 :]):  # the lowest in its column
-                sheet.ticks(axes.xaxis, keys, math.ceil(len(keys) / MAX_LABELS))
-    sheet.figure.colorbar(image, ax=sheet.axes, label="weight", aspect=15 * len(rows), pad=0.02)
-    return sheet.finish(path)
+                grid.ticks(axes.xaxis, keys, math.ceil(len(keys) / MAX_LABELS))
+    grid.figure.colorbar(image, ax=grid.axes, label="weight", aspect=15 * len(rows), pad=0.02)
+    return grid.finish(path)
 
 
-def _values(x: Any) -> Array:
-    """In float64, where the square of a vanishing gradient is not yet 0."""
+def _values(x: object) -> Array:
+    """Convert to float64, in which the square of a tiny gradient does not underflow to 0."""
     return np.asarray(x.numpy() if isinstance(x, Tensor) else x, np.float64)

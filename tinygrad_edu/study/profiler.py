@@ -1,4 +1,4 @@
-"""Where the time and the memory of a training step go."""
+"""The profiler, which measures the time and the memory that each op uses."""
 
 import weakref
 from collections import defaultdict
@@ -18,7 +18,7 @@ from ..engine.trees import leaves
 
 @dataclass
 class Cost:
-    """What all the calls of one op have added up to."""
+    """The total cost of all the calls of one op."""
 
     calls: int = 0
     forward_seconds: float = 0.0
@@ -30,13 +30,13 @@ class profile(Observer):
     """`with profile() as p:` measures each op in the block. Then `print(p)` shows a table.
 
     Memory that the graph keeps for backward counts once, for the first op to keep it. Weights do
-    not count, since they exist anyway. The same figures stand in `p.ops`, by the op's name.
+    not count, since they exist anyway. `p.ops` maps each op's name to the same figures.
     """
 
     def __init__(self) -> None:
         self.ops: dict[str, Cost] = defaultdict(Cost)
         self.seconds = 0.0
-        self._counted: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._counted: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
 
     def __enter__(self) -> "profile":
         self._started = perf_counter()
@@ -58,10 +58,10 @@ class profile(Observer):
         return result
 
     def backward(
-        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, vjp: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         start = perf_counter()
-        result = rule(node, grad, needed)
+        result = vjp(node, grad, needed)
         self.ops[node.name].backward_seconds += perf_counter() - start
         return result
 
@@ -86,8 +86,9 @@ class profile(Observer):
         width = max(len(row[0]) for row in rows)
         lines = [f"{'op':{width}}    calls  forward ms  backward ms      kept kB"]
         lines += [
-            f"{name:{width}} {calls:8} {ahead * 1e3:11.2f} {back * 1e3:12.2f} {kept / 1e3:12,.1f}"
-            for name, calls, ahead, back, kept in rows
+            f"{name:{width}} {calls:8} {forward * 1e3:11.2f} {backward * 1e3:12.2f} "
+            f"{kept / 1e3:12,.1f}"
+            for name, calls, forward, backward, kept in rows
         ]
         if self.seconds:
             lines.append(f"The whole block took {self.seconds * 1e3:.2f} ms.")

@@ -1,7 +1,9 @@
 
-// Shows one frame or card at a time, and the ways to reach one: keys, links, the tree, the search.
+// Shows one frame or card at a time, and handles navigation: keys, links, the module tree and the
+// search.
 
-const OVERVIEW = 16; // boxes, to which "Whole graph" folds the modules if it can
+// "Whole graph" folds modules until at most this many boxes are left
+const OVERVIEW = 16;
 const [nav, search] = ["nav", "search"].map(byId);
 const isNarrow = () => matchMedia("(max-width: 760px)").matches;
 const modules = new Map(); // each path's element in the tree
@@ -13,7 +15,7 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-// The frame of the step with this number. A folded step stands for several numbers.
+// Returns the frame of the step with this number. A folded step covers several numbers.
 function frameOfStep(number) {
   const holds = ({ phase, address, box }) =>
     phase === "backward" && +address <= number && number < +address + data.boxes[box].ops;
@@ -28,8 +30,8 @@ function linkTo(frame, ...children) {
   return make("a", { href: `#${encodeURIComponent(frame.address)}`, onclick }, ...children);
 }
 
-// "step 6" becomes a link, and a number stays on one line.
-function marked(text, kind) {
+// Turns "step 6" into a link, and keeps each number on one line.
+function withLinks(text, kind) {
   return text.split(/((?<!time )\bstep \d+|-?[\d.]+e[-+]\d+|-[\d.]+)/).map((part, i) => {
     if (i % 2 === 0) return part;
     const frame = kind !== "code" && part.startsWith("step") && frameOfStep(+part.slice(5));
@@ -46,12 +48,12 @@ function chart({ bars, caption }) {
     return Object.assign(bar, { title: `step ${step}: ${size}`, tabIndex: -1 });
   });
   const odd = bars.some((bar) => bar.height === null) ? " Grey is 0; red is inf or NaN." : "";
-  return [make("div", { className: "bars" }, ...drawn), make("small", {}, ...marked(caption + odd))];
+  return [make("div", { className: "bars" }, ...drawn), make("small", {}, ...withLinks(caption + odd))];
 }
 
 function showRows(rows) {
   const cells = rows.flatMap(([margin, text, kind]) => {
-    const parts = kind === "chart" ? chart(data.charts[text]) : marked(text, kind);
+    const parts = kind === "chart" ? chart(data.charts[text]) : withLinks(text, kind);
     const className = text.includes("\n") ? `${kind} matrix` : kind;
     return [make("div", { className: "margin" }, margin), make("div", { className }, ...parts)];
   });
@@ -65,7 +67,7 @@ function show(frame, { scrolls = true } = {}) {
   current = frame;
   const { phase, address, title, rows } = frame;
   const box = data.boxes[frame.box];
-  // A card stands at the frame in which its gradient is complete.
+  // For a card, the slider moves to the frame in which the tensor's gradient is complete.
   slider.value = phase !== "tensor" ? frames.indexOf(frame) : Math.max(...box.arrivals, box.ops && box.backward);
   document.body.className = phase;
   byId("phase").textContent = phase === "backward" ? `step ${address} of ${data.opCount}` : phase;
@@ -88,7 +90,7 @@ function setAddress(how, { address }) {
 
 const step = (index) => show(frames[Math.min(Math.max(index, 0), frames.length - 1)]);
 
-// Goes somewhere far, so that the browser's Back returns.
+// Jumps to a frame, and adds a history entry so that the browser's Back button undoes the jump.
 function jump(frame, options) {
   setAddress("replaceState", current);
   setAddress("pushState", frame);
@@ -142,7 +144,7 @@ function foldToOverview() {
   }
 }
 
-// What the tree and the search list: each op, and each tensor that has a gradient.
+// The tree and the search list each op, and each tensor that has a gradient.
 const entries = [...frames.filter(({ phase }) => phase === "backward").reverse(), ...cards]
   .filter(({ box }) => data.boxes[box].kind !== "constant")
   .sort((a, b) => a.box - b.box)
@@ -151,7 +153,7 @@ const entries = [...frames.filter(({ phase }) => phase === "backward").reverse()
     return { frame, path: [...path, ...own], link: linkTo(frame, frame.title) };
   });
 
-function growTree() {
+function buildTree() {
   for (const { path, link } of entries) {
     let parent = byId("tree");
     path.forEach((name, depth) => {
@@ -219,7 +221,7 @@ document.onkeydown = (event) => {
 };
 window.onhashchange = showAddressed;
 
-growTree();
+buildTree();
 for (const path of data.boxes.flatMap((box) => box.own)) folded.add(path);
 showNav(modules.size > 1 && innerWidth > 1100);
 if (data.boxes.length > 3 * OVERVIEW) foldToOverview();

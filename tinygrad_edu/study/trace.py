@@ -1,4 +1,4 @@
-"""One backward pass of the real engine, written down. The text, page and picture all read this."""
+"""Records one backward pass of the real engine, for `explain`, `stepper` and `draw`."""
 
 import copy
 import functools
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.arrays import Array
 from ..engine.backward import nodes_between
 from ..engine.errors import GraphError
 from ..engine.gradients import differentiate, node_of
@@ -20,16 +21,17 @@ from ..engine.recompute import Recomputable, recompute
 from ..engine.sparse import SparseGradient
 from ..engine.tensor import Tensor
 from ..engine.traits import as_gradients, as_tuple
+from ..nn import Module
 from ..ops.fused.recurrent import FastGRU, FastLSTM, FastRNN
-from .folding import LIMIT, MOST_INPUTS, shrink
+from .folding import LIMIT, MAX_INPUTS, shrink
 from .names import Names, printable
 from .steps import Step, Use, Value
 
-OVER_TIME = FastRNN, FastLSTM, FastGRU  # they run a whole sequence, whose first axis is time
+RECURRENT_OPS = FastRNN, FastLSTM, FastGRU  # these ops run a whole sequence; axis 0 is time
 
 
 class Steps:
-    """Some ops, newest first, as at most `limit` steps with named values."""
+    """Turns ops, given newest first, into at most `limit` steps whose values have names."""
 
     def __init__(
         self,
@@ -48,16 +50,16 @@ class Steps:
         self.is_whole = len(chosen) == len(numbers)
         if not self.is_whole:
             self.notes.insert(0, f"You chose {len(chosen):,} of {len(numbers):,} ops.")
-        # An array that has changed in place since is not shown, if its old values are gone.
+        # An array that an in-place write has overwritten cannot be shown.
         self.arrays = {op: op.values(even_unread=True) for op in numbers}
         self._values: dict[Node | int, Value] = {}
-        self._counts = Counter(source for op in numbers for source in op.parents)
+        self._counts = Counter(parent for op in numbers for parent in op.parents)
         self.ends = [self._value(y._node, y._array) for y in results]
         for step in self.steps:
             self._fill(step)
 
-    def source(self, node: Node) -> tuple[str, str]:
-        """Where the user's line is, and what it says."""
+    def source_line(self, node: Node) -> tuple[str, str]:
+        """Return the location and the text of the user's line of code that ran the op."""
         file, _, line = node.line.rpartition(":")
         code = linecache.getline(file, int(line)).strip()
         file = "cell" if re.search(r"ipykernel_\d|<ipython-input", file) else os.path.basename(file)
@@ -81,58 +83,60 @@ class Steps:
             raise ValueError(f"the steps go from 1 to {len(self.numbers)}, but got {steps}")
         return chosen
 
-    def _value(self, source: Node | None, array: Any) -> Value:
-        return self._values.setdefault(source or id(array), Value(array, source))
+    def _value(self, node: Node | None, array: object) -> Value:
+        return self._values.setdefault(node or id(array), Value(array, node))
 
     def _fill(self, step: Step) -> None:
         step.number = self.numbers[step.node]
         step.modules = self.names.modules(step.node)[: step.depth]
         outputs = [output for node in reversed(step.nodes) for output in output_nodes(node)]
         inputs = step.reads()
-        if step.is_folded:  # it shows what is used outside it, and sends each input one share
-            inside = Counter(source for node in step.nodes for source in node.parents)
+        # A folded step shows only the results that are used outside it, and it counts as one use of
+        # each input.
+        if step.is_folded:
+            inside = Counter(parent for node in step.nodes for parent in node.parents)
             outputs = [
-                source
-                for source in outputs
-                if self._counts[source] > inside[source] or self._values.get(source) in self.ends
+                node
+                for node in outputs
+                if self._counts[node] > inside[node] or self._values.get(node) in self.ends
             ]
             for node, position in inputs:
                 self._counts[node.parents[position]] -= inside[node.parents[position]] - 1
-        for output in outputs[-MOST_INPUTS:]:
+        for output in outputs[-MAX_INPUTS:]:
             node, index = output.origin
             array = as_tuple(self.arrays[node][0])[index]
             step.outputs.append(self._value(output, array))
-        step.hidden_inputs = len(inputs[:-MOST_INPUTS])
-        for node, position in inputs[-MOST_INPUTS:]:
+        step.hidden_inputs = len(inputs[:-MAX_INPUTS])
+        for node, position in inputs[-MAX_INPUTS:]:
             array = self.arrays[node][1][position]
             value = self._value(node.parents[position], array)
             step.inputs.append(Use(step, position, value, array))
             value.uses.append(step.inputs[-1])
 
     def _name_values(self, last: str, leaves: list[Value]) -> None:
-        """What the user has not named is numbered in forward order."""
+        """Name every value. Those that the user has not named are numbered in forward order."""
         for end in self.ends:
-            end.name = end.name or self.names.of(end.source, None) or self.names.unique(last)
+            end.name = end.name or self.names.of(end.node, None) or self.names.unique(last)
         values = [
             value
             for step in reversed(self.steps)
             for value in (*(use.value for use in step.inputs), *step.outputs)
         ]
         for value in dict.fromkeys(values + leaves):
-            value.name = value.name or self.names.of(value.source, value.array)
+            value.name = value.name or self.names.of(value.node, value.array)
             value.is_named = bool(value.name)
-            if not value.name and (value.source or value.array.ndim):
-                kind = "leaf" if value.is_leaf else "v" if value.source else "const"
+            if not value.name and (value.node or value.array.ndim):
+                kind = "leaf" if value.is_leaf else "v" if value.node else "const"
                 value.name = self.names.numbered(kind)
 
 
 class Trace(Steps):
-    """`loss`'s backward pass: every value and gradient, and at most `limit` steps in detail."""
+    """The backward pass of `loss`: all values and gradients, and up to `limit` detailed steps."""
 
     def __init__(
         self,
         loss: Tensor,
-        names: Mapping[str, Any] | None = None,
+        names: Mapping[str, Tensor | Module] | None = None,
         limit: int = LIMIT,
         module: str | None = None,
         steps: range | None = None,
@@ -151,18 +155,18 @@ class Trace(Steps):
         if any(node.hooks for node in nodes):
             self.notes.append("Your hooks ran for this pass, and backward() will run them again.")
 
-        with _Recorder(self.numbers, self.steps) as self.shares:
+        with _Recorder(self.numbers, self.steps) as self.recorder:
             self.grads = differentiate(
                 [loss], [None], set(nodes), retain_graph=True, create_graph=False
             )
         for value in self._values.values():
-            if value.source:
-                value.grad = self.grads.get(value.source)
-                value.use_count = self._counts[value.source]
+            if value.node:
+                value.grad = self.grads.get(value.node)
+                value.use_count = self._counts[value.node]
 
     @functools.cached_property
-    def results(self) -> list[tuple[Node, Any, Any]]:
-        """Each op with each result that is not lost and that one's gradient, in forward order."""
+    def results(self) -> list[tuple[Node, Array, Array | int]]:
+        """A tuple (op, result, gradient) for each result that still exists, in forward order."""
         return [
             (op, out, self.grads.get(node, 0))
             for op in reversed(self.numbers)
@@ -174,11 +178,11 @@ class Trace(Steps):
     def leaf_arrays(self) -> dict[Node, Any]:
         """Each leaf's value, in the order of first use."""
         read = (zip(op.parents, self.arrays[op][1]) for op in reversed(self.numbers))
-        return {source: x for pairs in read for source, x in pairs if source and not source.parents}
+        return {parent: x for pairs in read for parent, x in pairs if parent and not parent.parents}
 
     @functools.cached_property
     def calls(self) -> dict[Node, int]:
-        """For each op in a module, which of that module's calls in this graph ran it."""
+        """For each op in a module, the number of the module's call that ran it, from 1."""
         seen: dict[int, dict[int, int]] = defaultdict(dict)
         numbers = {}
         for op in (op for op in reversed(self.numbers) if op.modules):
@@ -187,7 +191,7 @@ class Trace(Steps):
         return numbers
 
     def name(self, leaf: Node) -> str:
-        """What the steps call a leaf."""
+        """Return the name under which the steps show a leaf."""
         value = self._values.get(leaf)
         return value.name if value else self.names.of(leaf, None) or "a leaf"
 
@@ -205,15 +209,16 @@ def _graph(loss: Tensor) -> list[Node]:
         if type(node.saved) is not Recomputable:
             raise GraphError(
                 f"no graph to show: {node.name} at {node.line} was freed by a backward pass. "
-                "Look before calling backward(), or call backward(retain_graph=True)."
+                "Inspect it before calling backward(), or call backward(retain_graph=True)."
             )
         with np.errstate(all="ignore"):
-            recompute(node)  # after a checkpoint
+            # `checkpoint` has freed this node's arrays.
+            recompute(node)
     return nodes
 
 
 def norm(array: Any) -> float:
-    """The Euclidean norm, also where the squares would overflow or vanish."""
+    """Return the Euclidean norm. Scaling first keeps the squares from overflow and underflow."""
     values = np.asarray(array, np.float64).ravel()
     if values.size == 1:
         return abs(values.item())
@@ -222,76 +227,88 @@ def norm(array: Any) -> float:
 
 
 class _Recorder(Observer):
-    """Notes the size of every share, and fills in those that the steps shown send."""
+    """Records the norm of every contribution, and the whole array for the steps that are shown."""
 
     def __init__(self, ops: Collection[Node], steps: list[Step]) -> None:
         self.ops = ops
         self.steps = {node: step for step in steps for node in step.nodes}
-        self.sizes: dict[Node, list[tuple[Node, float]]] = defaultdict(list)  # to each, from whom
-        self.to_sequence: dict[Node, Any] = {}  # what each op over time sends to its input
+        # For each node: the ops that contributed to its gradient, and the norm of each
+        # contribution.
+        self.sizes: dict[Node, list[tuple[Node, float]]] = defaultdict(list)
+        self.to_sequence: dict[Node, Any] = {}  # the gradient of each recurrent op's input sequence
 
     def backward(
-        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
+        self, vjp: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
-        if node not in self.ops:  # a rule may run a pass of its own
-            return rule(node, grad, needed)
-        if isinstance(node.op, OVER_TIME):  # only its input's share tells the time steps apart
-            to_input, *others = self._shares(rule, node, grad, [True, *needed[1:]])
+        if node not in self.ops:  # a backward function may run a backward pass of its own
+            return vjp(node, grad, needed)
+        # Only the gradient of the input sequence has a time axis, so we always ask for it.
+        if isinstance(node.op, RECURRENT_OPS):
+            to_input, *others = self._contributions(vjp, node, grad, [True, *needed[1:]])
             self.to_sequence[node] = to_input
-            shares: Sequence[Gradient] = [to_input if needed[0] else None, *others]
+            contributions: Sequence[Gradient] = [to_input if needed[0] else None, *others]
         else:
-            shares = self._shares(rule, node, grad, needed)
-        for source, share in zip(node.parents, shares):
-            if isinstance(share, SparseGradient):
-                parts = [share.buffer, share.dense, *(part.values for part in share.parts)]
-                share = [norm(part) for part in parts if part is not None]
-            if share is not None:
-                self.sizes[source].append((node, norm(share)))
-        return shares
+            contributions = self._contributions(vjp, node, grad, needed)
+        for parent, contribution in zip(node.parents, contributions):
+            if isinstance(contribution, SparseGradient):
+                parts = [
+                    contribution.buffer,
+                    contribution.dense,
+                    *(part.values for part in contribution.parts),
+                ]
+                contribution = [norm(part) for part in parts if part is not None]
+            if contribution is not None:
+                self.sizes[parent].append((node, norm(contribution)))
+        return contributions
 
-    def _shares(
-        self, rule: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
+    def _contributions(
+        self, vjp: Vjp, node: Node, grad: Gradient, needed: Sequence[Any]
     ) -> Sequence[Gradient]:
         step = self.steps.get(node)
         if step is None:
-            return rule(node, grad, needed)
-        if step.is_folded:  # its ops' shares to one input add up to one
-            shares, uses = rule(node, grad, needed), {x.value.source: x for x in step.inputs}
-            for source, share in zip(node.parents, map(_dense, shares)):
-                if source and share is not None and (use := uses.get(source)):
-                    use.returned = use.share = share if use.share is None else use.share + share
-            return shares
+            return vjp(node, grad, needed)
+        if step.is_folded:  # add up what the module's ops contribute to each input
+            contributions, uses = vjp(node, grad, needed), {x.value.node: x for x in step.inputs}
+            for parent, contribution in zip(node.parents, map(_dense, contributions)):
+                if parent and contribution is not None and (use := uses.get(parent)):
+                    use.returned = use.contribution = (
+                        contribution
+                        if use.contribution is None
+                        else use.contribution + contribution
+                    )
+            return contributions
         returned: dict[int, Gradient] = {}
-        shares = rule(_spied_on(node, needed, returned), grad, needed)
-        for use in (use for use in step.inputs if use.value.source):
-            use.returned, share = returned.get(use.position), shares[use.position]
-            # Pieces change as the pass adds to them.
-            use.share = (
-                share.parts[0]
-                if isinstance(share, SparseGradient) and share.parts
-                else _dense(share)
+        contributions = vjp(_with_recording_op(node, needed, returned), grad, needed)
+        for use in (use for use in step.inputs if use.value.node):
+            use.returned, contribution = returned.get(use.position), contributions[use.position]
+            # The backward pass adds to a sparse gradient in place, so we cannot keep that object.
+            use.contribution = (
+                contribution.parts[0]
+                if isinstance(contribution, SparseGradient) and contribution.parts
+                else _dense(contribution)
             )
-            use.returned = use.share if use.returned is None else use.returned
-        return shares
+            use.returned = use.contribution if use.returned is None else use.returned
+        return contributions
 
 
-def _dense(share: Gradient) -> Gradient:
-    if not isinstance(share, SparseGradient):
-        return share
-    return SparseGradient(share.shape, share.parts, copy.copy(share.buffer)).to_dense()
+def _dense(contribution: Gradient) -> Gradient:
+    if not isinstance(contribution, SparseGradient):
+        return contribution
+    buffer = copy.copy(contribution.buffer)
+    return SparseGradient(contribution.shape, contribution.parts, buffer).to_dense()
 
 
-def _spied_on(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) -> Node:
-    """A copy of the node whose op notes what it returns, before the engine undoes broadcasting."""
+def _with_recording_op(node: Node, needed: Sequence[Any], returned: dict[int, Gradient]) -> Node:
+    """Copy the node, with an op that records what `backward` returns before unbroadcasting."""
 
-    def backward(*args: Any, **kwargs: Any) -> list[Gradient]:
+    def backward(*args: object, **kwargs: object) -> list[Gradient]:
         grads = as_gradients(node.op.backward(*args, **kwargs))
         for position, (grad, is_needed) in enumerate(zip(grads, needed)):
             if is_needed:
                 returned[position] = grad() if callable(grad) else grad
         return [returned.get(position) for position in range(len(grads))]
 
-    twin = copy.copy(node)
-    twin.op = copy.copy(node.op)
-    vars(twin.op)["backward"] = backward
-    return twin
+    node_copy = copy.copy(node)
+    node_copy.op = copy.copy(node.op)
+    vars(node_copy.op)["backward"] = backward
+    return node_copy

@@ -1,4 +1,4 @@
-"""A matplotlib figure on which the user's words stay text, in a font that has their characters."""
+"""A wrapper for matplotlib figures. It draws labels as plain text, in a font that has them."""
 
 import functools
 import io
@@ -17,12 +17,12 @@ from ..extras import import_extra
 PathName = str | os.PathLike[str]
 Figure = Any  # a matplotlib.figure.Figure; matplotlib is an extra
 
-# For what an axis has no place for: a marker, and its height in the panel.
+# For each value that an axis cannot show: its marker, and its height in the panel (0 to 1).
 _MARKS = {"0": ("v", 0), "-inf": ("1", 0), "inf": ("^", 1), "nan": ("x", 1)}
 
 
-class Sheet:
-    """A grid of axes, made without pyplot, so that nothing is left open and no setting changes."""
+class FigureGrid:
+    """A figure with a grid of axes. It avoids pyplot, which would keep global state."""
 
     def __init__(self, width: float, height: float, rows: int = 1, columns: int = 1) -> None:
         figure = import_extra("matplotlib.figure", "viz").Figure
@@ -31,38 +31,44 @@ class Sheet:
         self.axes = self.figure.subplots(rows, columns, squeeze=False)
         self.missing: dict[str, None] = {}  # the characters that no font has, in order
         self.marks: dict[str, Any] = {}  # one line of each kind, for the legend
-        self.names: dict[Any, str] = {}  # of the curves
+        self.names: dict[Any, str] = {}  # the name of each curve
 
     def curve(
-        self, axes: Any, x: Any, y: Any, style: str = "", label: str = "", **looks: Any
+        self, axes: Any, x: Any, y: Any, style: str = "", label: str = "", **line_options: Any
     ) -> None:
-        """A line with a dot for each point, so that one between two gaps shows."""
+        """Plot a line with a dot at each point, so that a point between two gaps is visible."""
         y = np.asarray(y, float)
         fits = np.isfinite(y) & ((y > 0) | (axes.get_yscale() != "log"))
-        tens = sum(line.axes is axes for line in self.names) // 10  # then the colours repeat
+        # The colours repeat after ten curves, so each ten get another line style.
+        tens = sum(line.axes is axes for line in self.names) // 10
         style = style or (".-", ".--", ".:", ".-.")[tens % 4]
-        (line,) = axes.plot(x, np.where(fits, y, math.nan), style, markersize=4, **looks)
-        odd = Counter(f"{height:g}" for height in y[~fits])
-        counts = ", ".join(f"{count} × {kind}" for kind, count in odd.items())
-        self.names[line] = f"{label} ({counts})" if odd and label else label
+        (line,) = axes.plot(x, np.where(fits, y, math.nan), style, markersize=4, **line_options)
+        not_shown = Counter(f"{height:g}" for height in y[~fits])
+        counts = ", ".join(f"{count} × {kind}" for kind, count in not_shown.items())
+        self.names[line] = f"{label} ({counts})" if not_shown and label else label
         self.mark(axes, x, y, line.get_color())
         axes.grid(alpha=0.3)
         axes.locator_params("x", integer=True)
 
     def mark(self, axes: Any, x: Any, y: Any, inside: Any = "C3") -> None:
-        """Red marks on the panel's edge for the values that its axis cannot show."""
+        """Draw red markers on the panel's edge for the values that its axis cannot show."""
         kinds = np.array([f"{height:g}" for height in y])
         for kind, (marker, edge) in _MARKS.items():
             at = np.asarray(x)[kinds == kind]
             if len(at) and (kind != "0" or axes.get_yscale() == "log"):
-                looks = {"color": "C3", "markerfacecolor": inside, "clip_on": False, "zorder": 3}
+                line_options = {
+                    "color": "C3",
+                    "markerfacecolor": inside,
+                    "clip_on": False,
+                    "zorder": 3,
+                }
                 where = axes.get_xaxis_transform()
                 (self.marks[kind],) = axes.plot(
-                    at, [edge] * len(at), marker, transform=where, **looks
+                    at, [edge] * len(at), marker, transform=where, **line_options
                 )
 
     def _legend(self) -> None:
-        """Beside the panels: the names of the first one's curves, and what the marks mean."""
+        """Add a legend for the first panel's curves and for the red markers."""
         first = next((line.axes for line in self.names), None)
         entries = {line: name for line, name in self.names.items() if line.axes is first and name}
         entries |= {line: kind for kind, line in self.marks.items()}
@@ -72,13 +78,16 @@ class Sheet:
                 self.write(text, name)
 
     def write(self, text: Any, words: object) -> str:
-        """Put a label into a matplotlib Text. What cannot be drawn is shown by its code."""
+        """Put a label into a matplotlib Text. A character that no font has is shown as its code."""
         label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(words))
         label = "␣" * len(label) if label.isspace() else label
         font = import_extra("matplotlib.font_manager", "viz").findfont(text.get_fontproperties())
-        if _lacking(label, font):
-            font = min([font, *_installed_fonts()], key=lambda other: len(_lacking(label, other)))
-        lacking = _lacking(label, font)
+        if _missing_characters(label, font):
+            font = min(
+                [font, *_installed_fonts()],
+                key=lambda other: len(_missing_characters(label, other)),
+            )
+        lacking = _missing_characters(label, font)
         self.missing |= dict.fromkeys(lacking)
         label = "".join(ascii(c)[1:-1] if c in lacking else c for c in label)
         text.get_fontproperties().set_file(font)
@@ -98,11 +107,11 @@ class Sheet:
         axis.set_ticklabels(shown)
 
     def finish(self, path: PathName | None) -> Figure:
-        """The figure with its legend, saved if there is a path."""
+        """Add the legend, save the figure if there is a path, and return it."""
         self._legend()
         if self.missing:
             warnings.warn(
-                f"no installed font can draw {''.join(self.missing)[:10]!r}, so codes stand in: "
+                f"no installed font can draw {''.join(self.missing)[:10]!r}, so codes are shown:  "
                 "for Chinese, install Noto Sans CJK (on Debian: apt install fonts-noto-cjk)",
                 stacklevel=3,
             )
@@ -112,20 +121,21 @@ class Sheet:
 
 
 def _png(figure: Figure) -> bytes:
-    """For Jupyter, which knows how to show a figure only once pyplot has been used."""
+    """Render the figure for Jupyter, which cannot do that itself unless pyplot was used."""
     figure.savefig(picture := io.BytesIO(), format="png")
     return picture.getvalue()
 
 
-def _lacking(label: str, font: str) -> list[str]:
+def _missing_characters(label: str, font: str) -> list[str]:
     return [character for character in label if ord(character) not in _characters(font)]
 
 
 @functools.cache
 def _installed_fonts() -> list[str]:
-    # From the disk: matplotlib's own list is a cache, which misses a font installed later.
+    # We search the disk, because matplotlib's cached list misses fonts that were installed later.
     paths = import_extra("matplotlib.font_manager", "viz").findSystemFonts()
-    usable = (path for path in paths if "LastResort" not in path)  # it has a box for everything
+    # The font "LastResort" claims every character, but draws each as a box.
+    usable = (path for path in paths if "LastResort" not in path)
     return sorted(usable, key=lambda path: ("Bold" in path, "Serif" in path, path))
 
 
@@ -133,5 +143,5 @@ def _installed_fonts() -> list[str]:
 def _characters(path: str) -> frozenset[int]:
     try:
         return frozenset(import_extra("matplotlib.ft2font", "viz").FT2Font(path).get_charmap())
-    except (OSError, RuntimeError):  # a damaged font, or one of bitmaps
+    except (OSError, RuntimeError):  # the font is damaged, or is a bitmap font
         return frozenset()

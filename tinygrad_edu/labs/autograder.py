@@ -1,4 +1,8 @@
-"""Marking: run each example on the learner's code and on the finished labs, and compare."""
+"""The autograder: it runs each example on the learner's code and on the solution, and compares.
+
+The labs call a node's backward function its `rule`, and its contribution to an input's gradient a
+"share". The messages for learners use the same words as the labs.
+"""
 
 import functools
 import importlib
@@ -17,15 +21,15 @@ import numpy as np
 from .examples import Check, verdict
 from .handout import LABS, STEPS
 from .hints import CHECKS
-from .running import Endless, Folder, place
+from .running import BudgetExceeded, Folder, format_line
 from .solution.lab1_scalars import topological_order
 from .solution.lab2_arrays import unbroadcast
 
-ERRORS = (Exception, SystemExit, Endless)  # all that may come of the learner's code
-# Hints that any step may earn.
+ERRORS = (Exception, SystemExit, BudgetExceeded)  # what the learner's code may raise
+# These hints can apply to any step.
 NO_GRADIENT = "No gradient arrives there. It is not used, or is used only through `.data`."
-DETOUR = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
-ONLY_SLOPE = "A rule gives its own slope alone. The chain rule multiplies that by `grad`."
+WRONG_PATH = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
+MISSING_CHAIN_RULE = "A rule gives its own slope alone. The chain rule multiplies that by `grad`."
 CHANGED = "This should be left alone. Look for a write in place, or a change to the given code."
 NO_ARRAY = (
     "A Tensor is no NumPy array. Use your own ops, such as `swapaxes` for `.T` and `** 0.5` for a"
@@ -35,11 +39,11 @@ NO_ARRAY = (
 
 @dataclass
 class Marks:
-    """The outcome of `check`, which prints as its report.
+    """The result of `check`. Print it to read the report.
 
     Attributes:
-        steps: the numbers of the steps that were set, such as "2.4".
-        score: how many of them passed, from the first on.
+        steps: the numbers of the steps that were chosen, such as "2.4".
+        score: how many of them passed before the first failure.
         failure: what is wrong with the next one, or "" if all passed.
     """
 
@@ -54,10 +58,10 @@ class Marks:
             lines += [f"STOP  {step} {STEPS[step].title}", "", self.failure]
         return "\n".join([*lines, "", f"{self.score} of {len(self.steps)} steps pass."])
 
-    def gradescope(self) -> dict[str, Any]:
-        """What Gradescope reads from results.json: a point for each step."""
+    def gradescope(self) -> dict[str, object]:
+        """Return the contents of Gradescope's results.json, with one point for each step."""
         outputs = [""] * self.score + [self.failure]
-        outputs += ["Not marked, since an earlier step fails."] * len(self.steps)
+        outputs += ["Not graded, because an earlier step fails."] * len(self.steps)
         tests = [
             {
                 "number": step,
@@ -73,17 +77,17 @@ class Marks:
 
 
 def check(folder: str | os.PathLike[str] = ".", labs: Iterable[int] | None = None) -> Marks:
-    """Mark the labs in a folder, or those with these numbers, up to the first step that fails."""
+    """Grade the labs in a folder, or those with these numbers, up to the first step that fails."""
     chosen = set(LABS if labs is None else labs)
     if not chosen or not chosen <= LABS.keys():
         raise ValueError(f"the labs are numbered 1 to {len(LABS)}, but got {sorted(chosen)}")
     if not Path(folder).is_dir():
-        raise ValueError(f"{folder} is no folder: make it with `tinygrad-edu lab start`")
-    return mark(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
+        raise ValueError(f"{folder} is not a folder: make it with `tinygrad-edu lab start`")
+    return grade(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
 
 
-def mark(folder: Path, steps: list[str]) -> Marks:
-    """Mark these steps, up to the first that fails."""
+def grade(folder: Path, steps: list[str]) -> Marks:
+    """Grade these steps, up to the first that fails."""
     work = Folder(folder)
     for score, step in enumerate(steps):
         if failure := _failure(work, step):
@@ -92,24 +96,24 @@ def mark(folder: Path, steps: list[str]) -> Marks:
 
 
 def _failure(work: Folder, step: str) -> str:
-    """What is wrong with a step, or ""."""
+    """Describe what is wrong with a step. Return "" if it passes."""
     name = LABS[STEPS[step].lab]
     if not (work.path / f"{name}.py").is_file():
         if below := sorted(work.path.glob(f"*/{name}.py")):
             return f"{name}.py must lie in the folder itself, but is in {below[0].parent.name}/."
         return f"The folder has no {name}.py. `tinygrad-edu lab start` writes what is missing."
     try:
-        with work.watched(Check.budget):
+        with work.limited(Check.budget):
             lab = work.load(name)
     except ERRORS as error:
         return work.describe(error)
     for check in CHECKS[step]:
         for example in check.examples:
             try:
-                with work.watched(check.budget):
+                with work.limited(check.budget):
                     _compare(lab, example, check)
                 continue
-            except _Wrong as wrong:
+            except _WrongAnswer as wrong:
                 problem, hint = wrong.args
             except NotImplementedError as error:
                 return work.describe(error)
@@ -123,47 +127,55 @@ def _failure(work: Folder, step: str) -> str:
     return ""
 
 
-class _Wrong(Exception):
-    """Holds what is wrong, and a hint."""
+class _WrongAnswer(Exception):
+    """Raised for a wrong answer. Its arguments are the problem and a hint."""
 
 
 def _hint_for(error: BaseException, check: Check, is_first: bool) -> str:
-    """A slip in the math may raise too. But for a mistyped name, our hint would mislead."""
+    """Choose the hint for an exception.
+
+    A mistake in the math can raise, and then the check's hint helps. A mistyped name gets no hint.
+    """
     missing = isinstance(error, AttributeError) and _is_node(error.obj) and error.name
     if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in str(error):
         return NO_ARRAY
     if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and is_first):
         return ""
-    in_rule = any(call.f_code is _pull_back.__code__ for call, _ in walk_tb(error.__traceback__))
-    return check.gradient if in_rule and check.gradient else check.hint
+    in_backward = any(call.f_code is _backward.__code__ for call, _ in walk_tb(error.__traceback__))
+    return check.gradient if in_backward and check.gradient else check.hint
 
 
 def _compare(lab: ModuleType, example: str, check: Check) -> None:
-    """Raise `_Wrong` for the first that differs: the result, a tensor's data, or its gradient."""
+    """Raise `_WrongAnswer` if the result, a tensor's data or a gradient is not the solution's."""
 
     def require(what: str, expected: Any, got: Any, hint: str) -> None:
         if not _same(expected, got, check.tolerance):
-            sides = f"  expected  {_shown(expected)}\n  got       {_shown(got)}"
-            raise _Wrong(f"For {what}:\n{sides}", hint)
+            sides = f"  expected  {_format(expected)}\n  got       {_format(got)}"
+            raise _WrongAnswer(f"For {what}:\n{sides}", hint)
 
     result, leaves = _run(lab, example)
-    expected, right = (check.expected, {}) if check.expected else _finished(lab.__name__, example)
+    expected, right = (
+        (check.expected, {}) if check.expected else _run_solution(lab.__name__, example)
+    )
     require("the result", expected, result, check.hint)
     paths = [path for path in leaves if path in right]
     for path in paths:
         require(f"{path}.data", right[path].data, leaves[path].data, CHANGED)
     if _is_node(result):
-        _pull_back(result, _seed(result))
+        _backward(result, _output_gradient(result))
         for path in paths:
             if not _same(right[path].grad, got := leaves[path].grad, check.tolerance):
-                slope = _finished(lab.__name__, example, ones=True)[1][path].grad
-                hint = ONLY_SLOPE if _same(slope, got) else check.gradient or DETOUR
-                what = f"{path}.grad, when the result's gradient is {_shown(_seed(result))}"
+                derivative = _run_solution(lab.__name__, example, ones=True)[1][path].grad
+                hint = (
+                    MISSING_CHAIN_RULE if _same(derivative, got) else check.gradient or WRONG_PATH
+                )
+                output_gradient = _format(_output_gradient(result))
+                what = f"{path}.grad, when the result's gradient is {output_gradient}"
                 require(what, right[path].grad, got, hint if np.any(got) else NO_GRADIENT)
 
 
 def _run(lab: ModuleType, example: str) -> tuple[Any, dict[str, Any]]:
-    """The value of an example's last line, and the tensors that it made."""
+    """Run an example. Return the value of its last line, and the leaves that it made."""
     given = vars(lab) | {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
     names, (before, _, last) = dict(given), example.rpartition("\n")
     exec(before, names)
@@ -173,48 +185,54 @@ def _run(lab: ModuleType, example: str) -> tuple[Any, dict[str, Any]]:
 
 
 @functools.cache
-def _finished(name: str, example: str, ones: bool = False) -> tuple[Any, dict[str, Any]]:
-    """`_run` on the finished lab, and then the backward pass."""
+def _run_solution(name: str, example: str, ones: bool = False) -> tuple[Any, dict[str, Any]]:
+    """Run an example on the solution, and then run the backward pass."""
     result, leaves = _run(importlib.import_module(f".solution.{name}", __package__), example)
     if _is_node(result):
-        _pull_back(result, np.ones(np.shape(result.data)) if ones else _seed(result))
+        _backward(result, np.ones(np.shape(result.data)) if ones else _output_gradient(result))
     return result, leaves
 
 
-def _seed(root: Any) -> Any:
-    """The gradient 2, 3, 4, ..., since ones would hide slips."""
+def _output_gradient(root: Any) -> Any:
+    """Return the gradient 2, 3, 4, ... for the result. A gradient of ones would hide mistakes."""
     return np.arange(2.0, 2 + np.size(root.data)).reshape(np.shape(root.data))
 
 
-def _pull_back(root: Any, seed: Any) -> None:
-    """A backward pass that holds each rule to its terms, and needs none of the learner's own."""
+def _backward(root: Any, seed: Any) -> None:
+    """Run our own backward pass, and check the type and shape of what each `rule` returns."""
     root.grad = seed
     for node in reversed(topological_order(root)):
-        shares = node.rule(node.grad) if node.inputs else ()
-        shares = tuple(shares) if isinstance(shares, list | Iterator) else shares
-        if not isinstance(shares, tuple) or len(shares) != len(node.inputs):
+        contributions = node.rule(node.grad) if node.inputs else ()
+        contributions = (
+            tuple(contributions) if isinstance(contributions, list | Iterator) else contributions
+        )
+        if not isinstance(contributions, tuple) or len(contributions) != len(node.inputs):
             hint = "A rule returns a tuple, with a share for each input. A tuple of one is `(x,)`."
-            raise _bad_rule(node, f"returned {_shown(shares)}", hint)
-        for source, share in zip(node.inputs, shares):
-            shape = np.shape(source.data)
-            if not _is_numeric(share):
+            raise _bad_backward(node, f"returned {_format(contributions)}", hint)
+        for parent, contribution in zip(node.inputs, contributions):
+            shape = np.shape(parent.data)
+            if not _is_numeric(contribution):
                 hint = "A rule computes with plain numbers or arrays: `grad` and `.data`."
-                raise _bad_rule(node, f"gave the share {_shown(share)}", hint)
-            pairs = zip(shape[::-1], np.shape(share)[::-1])
-            if np.ndim(share) < len(shape) or any(own not in (1, other) for own, other in pairs):
-                problem = f"gave a share of shape {np.shape(share)} to an input of shape {shape}"
-                raise _bad_rule(node, problem, "A share has an entry for each of its input's.")
-            source.grad = np.asarray(source.grad + unbroadcast(share, shape))
+                raise _bad_backward(node, f"gave the share {_format(contribution)}", hint)
+            pairs = zip(shape[::-1], np.shape(contribution)[::-1])
+            if np.ndim(contribution) < len(shape) or any(
+                own not in (1, other) for own, other in pairs
+            ):
+                problem = (
+                    f"gave a share of shape {np.shape(contribution)} to an input of shape {shape}"
+                )
+                raise _bad_backward(node, problem, "A share has an entry for each of its input's.")
+            parent.grad = np.asarray(parent.grad + unbroadcast(contribution, shape))
 
 
-def _bad_rule(node: Any, problem: str, hint: str) -> _Wrong:
+def _bad_backward(node: Any, problem: str, hint: str) -> _WrongAnswer:
     code = getattr(node.rule, "__code__", None)
-    where = f":\n{place(code.co_filename, code.co_firstlineno)}" if code else "."
-    return _Wrong(f"A rule {problem}{where}", hint)
+    where = f":\n{format_line(code.co_filename, code.co_firstlineno)}" if code else "."
+    return _WrongAnswer(f"A rule {problem}{where}", hint)
 
 
 def _leaves(path: str, thing: Any) -> Iterator[tuple[str, Any]]:
-    """The tensors that an example made, those in its models too, and their names."""
+    """Yield the name and the tensor of each leaf in `thing`, including those inside modules."""
     if _is_node(thing):
         yield from [(path, thing)] * (not thing.inputs)
     elif isinstance(thing, list):
@@ -225,13 +243,14 @@ def _leaves(path: str, thing: Any) -> Iterator[tuple[str, Any]]:
             yield from _leaves(f"{path}.{name}", part)
 
 
-def _is_node(thing: Any) -> bool:
+def _is_node(thing: object) -> bool:
     return hasattr(thing, "rule") and hasattr(thing, "inputs")
 
 
-def _is_numeric(thing: Any) -> bool:
-    is_array = isinstance(thing, np.ndarray | np.generic)
-    return thing.dtype.kind in "biuf" if is_array else isinstance(thing, numbers.Real)
+def _is_numeric(thing: object) -> bool:
+    if isinstance(thing, np.ndarray | np.generic):
+        return thing.dtype.kind in "biuf"
+    return isinstance(thing, numbers.Real)
 
 
 def _same(expected: Any, got: Any, tolerance: float = 0.0) -> bool:
@@ -247,11 +266,11 @@ def _same(expected: Any, got: Any, tolerance: float = 0.0) -> bool:
     return isinstance(got, type(expected)) and got == expected
 
 
-def _shown(thing: Any) -> str:
+def _format(thing: Any) -> str:
     if _is_node(thing):
-        return f"{type(thing).__name__}({_shown(thing.data)})"
+        return f"{type(thing).__name__}({_format(thing.data)})"
     if isinstance(thing, list | tuple):
-        return f"[{', '.join(map(_shown, thing))}]"
+        return f"[{', '.join(map(_format, thing))}]"
     if not _is_numeric(thing):
         return repr(thing)
     text = np.array2string(

@@ -1,4 +1,4 @@
-"""Typical slips are caught at their step with their hint, and other right ways are accepted."""
+"""Typical mistakes are caught at their step with their hint, and other right ways are accepted."""
 
 import textwrap
 
@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tinygrad_edu.labs import check
+from tinygrad_edu.labs.autograder import grade
 from tinygrad_edu.labs.examples import verdict
 from tinygrad_edu.labs.handout import STEPS
-from tinygrad_edu.labs.marker import mark
 from tinygrad_edu.labs.solution import lab3_softmax
 
 SEARCH = STEPS["1.4"].code.partition("\n")[2]
@@ -51,7 +51,7 @@ SHIFT = " - scores.data.max(-1, keepdims=True)"
 CAUSAL = "np.tri(q.shape[-2], k.shape[-2], dtype=bool)"
 
 # The step, a piece of its code, what is written instead, and a piece of the hint that this earns.
-SLIPS = [
+MISTAKES = [
     ("1.1", "(grad, grad)", "(1, 1)", "multiplies that by `grad`"),
     ("1.1", "grad * b.data, grad * a.data", "grad * a.data, grad * b.data", "the other factor"),
     ("1.1", "grad * b.data, grad * a.data", "grad * b, grad * a", "plain numbers or arrays"),
@@ -190,17 +190,17 @@ OTHER_WAYS = [
 ]
 
 
-@pytest.mark.parametrize("step, old, new, hint", SLIPS, ids=[slip[0] for slip in SLIPS])
-def test_a_slip_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
-    marks = check(solved(step, old, new), [STEPS[step].lab])
-    assert marks.steps[marks.score :][:1] == [step], marks
-    assert hint in " ".join(marks.failure.partition("Hint: ")[2].split()), marks.failure
+@pytest.mark.parametrize("step, old, new, hint", MISTAKES, ids=[mistake[0] for mistake in MISTAKES])
+def test_a_mistake_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
+    report = check(solved(step, old, new), [STEPS[step].lab])
+    assert report.steps[report.score :][:1] == [step], report
+    assert hint in " ".join(report.failure.partition("Hint: ")[2].split()), report.failure
 
 
 @pytest.mark.parametrize("step, old, new", OTHER_WAYS, ids=[way[0] for way in OTHER_WAYS])
 def test_another_right_way_is_accepted(solved, step, old, new):
     steps = [n for n in STEPS if n[0] == step[0] and n != "3.7"]  # a long search, on other ops
-    assert mark(solved(step, old, new), steps).failure == ""
+    assert grade(solved(step, old, new), steps).failure == ""
 
 
 def test_a_learners_test_gets_three_different_searches_and_the_same_three_every_time():
