@@ -267,7 +267,7 @@ def test_the_branch_not_taken_is_named_with_its_cure(name, infinite_at_0, watche
     assert headline.startswith(f"{name} at {__file__}:")
     assert headline.endswith(f"{'inf' if watched == 'forward' else 'nan'} at [0] (1 of 2 values)")
     assert ("infinite_at_0(x), 0.0)" if name == "log" else "1 / x") in source
-    assert ": 0 there" in "".join(rest) and "mask the input too" in "".join(rest)
+    assert ": 0 at that element" in "".join(rest) and "mask the input too" in "".join(rest)
 
 
 def test_the_normaliser_is_biased_and_has_eps_under_the_root():

@@ -334,7 +334,7 @@ def _as_text(section: Section) -> str:
     lines = [section.title]
     for margin, text, kind in section.rows:
         if kind == "prose":
-            text = textwrap.fill(text, WIDTH - indent)
+            text = textwrap.fill(text, WIDTH - indent, break_on_hyphens=False)
         elif kind != "code" and "\n" not in text:  # wrap a long vector, but never a matrix
             text = "\n    ".join(textwrap.wrap(text, WIDTH - indent, break_long_words=False))
         lines.append(with_prefix(f"  {margin:{indent}}", text))

@@ -105,7 +105,8 @@ function drawBox(box) {
     ["gradient", box.grad],
   ].filter(([, text]) => text);
   box.height = lines.length * LINE_HEIGHT + 10;
-  box.width = box.useCount > 1 ? 170 : 0; // room for "1 of 2 contributions"
+  const longestCount = `${box.useCount} of ${box.useCount} contributions`;
+  box.width = box.useCount > 1 ? ruler.measureText(longestCount).width + 20 : 0;
   lines.forEach(([kind, text], i) => {
     const y = (i + 1) * LINE_HEIGHT + 1.5 - box.height / 2;
     const line = addShape(box.shape, "text", { class: kind, y });

@@ -51,10 +51,8 @@ class TangentTrace(Steps, Observer):
             return result
 
         jvp(traced, primals, tangents)
-        starts = {
-            parent for op in self._ops for parent in op.parents if parent
-        }  # this includes the weights
-        nodes = {*starts, *self._ops, *(node for node, _ in self._seen.values())}
+        parents = {parent for op in self._ops for parent in op.parents if parent}
+        nodes = {*parents, *self._ops, *(node for node, _ in self._seen.values())}
         numbers = {op: number for number, op in reversed([*enumerate(self._ops, 1)])}
         order = sorted(nodes, key=lambda node: -node.time)
         super().__init__(numbers, self._ends, Names(order, names, self._own), *choice)
