@@ -6,7 +6,7 @@ import inspect
 import operator
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tinygrad_edu import Tensor
 
 from ..engine import registry
 from ..engine.op import Operand
+from ..ops.operands import TensorOrArray
 from ..porting import layer_functions
 
 LONGEST = 300  # characters in an expression, which also bounds how deeply it nests
@@ -127,8 +128,13 @@ def _function(name: str, count: int) -> Callable[..., Tensor]:
     parameters = inspect.signature(FUNCTIONS[name]).parameters.values()
     needed = {p.name: p.annotation for p in parameters if p.default is p.empty}
     axis = {"dim": -1} if needed.pop("dim", None) or name.endswith("softmax") else {}
-    if any(kind not in (Operand, "Operand", Tensor) for kind in needed.values()):
+    if not all(map(_accepts_tensor, needed.values())):
         raise ValueError(f"{name} needs more than tensors, but an expression can pass only tensors")
     if count != len(needed):
         raise ValueError(f"expected {name}({', '.join(needed)}) here, with no other arguments")
     return functools.partial(FUNCTIONS[name], **axis)
+
+
+def _accepts_tensor(annotation: object) -> bool:
+    """Whether a parameter with this type annotation can be given a tensor."""
+    return annotation in (Operand, Tensor, TensorOrArray) or Tensor in get_args(annotation)
