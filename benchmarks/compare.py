@@ -24,16 +24,16 @@ class Measured(NamedTuple):
 
     seconds: dict[str, list[float]]
     megabytes: dict[str, float]
-    share_in_products: float
+    fraction_in_products: float
 
     @property
     def ratios(self) -> list[float]:
-        """Ours to PyTorch's, round by round, which cancels a machine's slow drift."""
+        """Return our time divided by PyTorch's in each round, which cancels the machine's drift."""
         return [ours / theirs for ours, theirs in zip(self.seconds[US], self.seconds[PYTORCH])]
 
 
 def measure(workload: Workload, peers: list[str], rounds: int, seconds: float) -> Measured:
-    """Check that all libraries compute the same, and then let them take turns."""
+    """Check that all libraries compute the same losses, and then time them in turn."""
     functional = workload.in_mean and workload.model in ("MLP", "Recurrent", "GPT")
     libraries = [US, PYTORCH, *(peers if functional else [])]
     with contextlib.ExitStack() as stack:
@@ -47,11 +47,11 @@ def measure(workload: Workload, peers: list[str], rounds: int, seconds: float) -
                 if library not in PEERS or turn < 3:
                     times[library].append(run[library](worker.time_steps, seconds))
         megabytes = {library: run[library](worker.megabytes) for library in libraries}
-        return Measured(times, megabytes, run[US](worker.share_in_products))
+        return Measured(times, megabytes, run[US](worker.fraction_in_products))
 
 
 def machine() -> str:
-    """The processor, the BLAS and the versions."""
+    """Describe the processor, the BLAS and the versions."""
     info = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
     names = re.findall(r"model name\s*: (.*)", info) or [platform.processor()]
     blas = np.show_config("dicts")["Build Dependencies"]["blas"]
@@ -71,7 +71,7 @@ def _row(workload: Workload, found: Measured, peers: list[str]) -> list[str]:
         milliseconds[US],
         milliseconds[PYTORCH],
         f"**{ratio:.2f}** ({low:.2f}–{high:.2f})",
-        f"{found.share_in_products:.0%}",
+        f"{found.fraction_in_products:.0%}",
         f"{found.megabytes[US]:.0f} / {found.megabytes[PYTORCH]:.0f}",
         *(milliseconds.get(peer, "") for peer in peers),
     ]

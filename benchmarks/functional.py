@@ -13,7 +13,7 @@ Weights = dict[str, Any]
 
 
 class Functions:
-    """The models' losses, in the NumPy of one library."""
+    """The models' losses, written with one library's version of NumPy."""
 
     def __init__(self, library: str, model: Any) -> None:
         self.np = importlib.import_module(f"{library}.numpy")

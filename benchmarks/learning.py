@@ -1,4 +1,4 @@
-"""What `train-lm` learns, beside PyTorch from the same weights, batches and recipe."""
+"""Compare the losses of `train-lm` with PyTorch's, from the same weights, batches and recipe."""
 
 import argparse
 import math
@@ -67,7 +67,7 @@ class GPT(nn.Module):
 
 
 def in_pytorch(start: LanguageModel, settings: Any, text: str) -> tuple[list[float], float]:
-    """Each step's loss, and the loss on the last tenth of the text."""
+    """Return each step's loss, and the loss on the last tenth of the text."""
     model = (GPT if settings.model == "transformer" else Recurrent)(start.model.config)
     model.load_state_dict({k: torch.tensor(v.numpy()) for k, v in start.model.state_dict().items()})
     ids, context = torch.tensor(start.tokenizer.encode(text, "the text")).long(), settings.context

@@ -16,8 +16,8 @@ nn, F = torch.nn, torch.nn.functional
 CHARACTERS = 65
 
 
-def _loss(scores: Any, targets: Any, **options: Any) -> Any:
-    return F.cross_entropy(scores.flatten(0, -2), targets.flatten(), **options)
+def _loss(logits: Any, targets: Any, **options: Any) -> Any:
+    return F.cross_entropy(logits.flatten(0, -2), targets.flatten(), **options)
 
 
 def _text(batch: int, length: int, vocabulary: int = CHARACTERS) -> tuple[Any, Any]:
@@ -138,7 +138,7 @@ class GPT(nn.Module):
 
 
 class Generation(GPT):
-    """Greedy decoding at batch 1. In place of a loss, it gives the last token's top score."""
+    """Greedy decoding at batch size 1. In place of a loss, it returns the last top logit."""
 
     trains = False
 
@@ -188,7 +188,7 @@ class StockEncoder(nn.Module):
 
 
 class Chain(nn.Module):
-    """Nothing but the cost of an op: there is no optimizer, and hardly any arithmetic."""
+    """Measures the overhead of an op: there is no optimizer, and almost no arithmetic."""
 
     trains = False
 

@@ -1,6 +1,6 @@
 """Training with two workers, beside PyTorch eager and PyTorch's DDP on the same two cores.
 
-Then the costs of computing and exchanging, and the estimates that docs/speed.md draws from them.
+It also prints the costs of computation and communication, and the estimates in docs/speed.md.
 """
 
 import argparse
@@ -98,8 +98,8 @@ def _measure(workload: Workload, torch: Any, rounds: int, seconds: float) -> tup
     for turn in range(rounds):
         for name in list(turns)[:: -1 if turn % 2 else 1]:
             torch.set_num_threads(2 if name == "eager" else 1)
-            time.sleep(0.1)  # the threads of the turn before spin for a while
-            torch.distributed.barrier()  # gloo waits asleep, which leaves eager both cores
+            time.sleep(0.1)  # the previous library's threads busy-wait for a while
+            torch.distributed.barrier()  # gloo sleeps, so eager gets both cores
             times[name].append(_seconds(turns[name], repeats.item()))
             torch.distributed.barrier()
     parameters, few = list(ours.model.parameters()), max(repeats.item(), 3)
@@ -122,7 +122,11 @@ def _speed_row(times: Times) -> list[str]:
 
 
 def estimates(compute: float, update: float, exchange: float, size: int) -> list[float]:
-    """Where workers stop paying on one machine, at 10 Gbit/s and at 1; and the least Gbit/s."""
+    """Estimate the number of workers beyond which more do not help.
+
+    The cases are one machine, 10 Gbit/s and 1 Gbit/s. The last value is the lowest bandwidth, in
+    Gbit/s, at which two workers are faster than one.
+    """
     speeds, saved = (math.inf, 10 * GIGABIT, GIGABIT), compute / 2 - exchange
     workers = [compute / (update + exchange + 2 * size / speed) for speed in speeds]
     return [*workers, size / saved / GIGABIT if saved > 0 else math.inf]
@@ -160,7 +164,7 @@ def _report(found: dict[str, tuple[Times, int]]) -> None:
 
 def _work(options: argparse.Namespace) -> None:
     tg.distributed.init_process_group()
-    import torch  # only now, so that its threads are not among those divided
+    import torch  # imported late, so that we do not limit its threads
 
     warnings.filterwarnings("ignore", "enable_nested_tensor")
     rank, store = tg.distributed.get_rank(), options.store.as_uri()
@@ -180,7 +184,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ROWS))
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
     parser.add_argument("--seconds", type=float, default=0.3, help="of each turn")
-    parser.add_argument("--store", type=Path, help=argparse.SUPPRESS)  # where gloo's two meet
+    parser.add_argument("--store", type=Path, help=argparse.SUPPRESS)  # gloo's rendezvous file
     options = parser.parse_args()
     if unknown := set(options.names) - set(ROWS):
         parser.error(f"there is no training workload {unknown.pop()!r}")

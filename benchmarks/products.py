@@ -1,4 +1,4 @@
-"""How long a step spends in matrix products: the floor, since BLAS cannot be hurried."""
+"""Measure the time in matrix products. It is a lower bound for a step, since BLAS does them."""
 
 import dis
 import functools

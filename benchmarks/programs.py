@@ -14,11 +14,11 @@ from .transforms import mlp_of
 from .turns import print_row
 from .workloads import floats
 
-# Each loss takes the library's `tanh`, and its way to the slopes of a pointwise function.
+# Each loss takes the library's `tanh`, and its way to differentiate an elementwise function.
 Function = Callable[..., Any]
 
 
-def chain(tanh: Function, slope: Function, w: Any, x: Any) -> Any:
+def chain(tanh: Function, derivative: Function, w: Any, x: Any) -> Any:
     for _ in range(250):
         x = tanh(x * w[0] + w[1]) * 1.1
     return x.sum()
@@ -28,21 +28,21 @@ def _network(tanh: Function, w: Any, x: Any) -> Any:
     return tanh(tanh(x @ w[0] + w[1]) @ w[2] + w[3]) @ w[4] + w[5]
 
 
-def mlp(tanh: Function, slope: Function, w: Any, x: Any) -> Any:
+def mlp(tanh: Function, derivative: Function, w: Any, x: Any) -> Any:
     return ((_network(tanh, w, x) - x[:, :1]) ** 2).mean()
 
 
-def rnn(tanh: Function, slope: Function, w: Any, x: Any) -> Any:
+def rnn(tanh: Function, derivative: Function, w: Any, x: Any) -> Any:
     h = tanh(x[0] @ w[0] + w[2])
     for t in range(1, 50):
         h = tanh(x[t] @ w[0] + h @ w[1] + w[2])
     return (h * h).mean()
 
 
-def physics(tanh: Function, slope: Function, w: Any, x: Any) -> Any:
+def physics(tanh: Function, derivative: Function, w: Any, x: Any) -> Any:
     """How far the network is from solving u″ + u = 0."""
     u = partial(_network, tanh, w)
-    return ((slope(slope(u))(x) + u(x)) ** 2).mean()
+    return ((derivative(derivative(u))(x) + u(x)) ** 2).mean()
 
 
 _LAYERS = [(16,), (16, 16), (16,), (16, 1), (1,)]
@@ -55,10 +55,10 @@ ROWS = {  # the loss, and the shapes of its weights and of its input
 
 
 def _by_transforms(lib: Any, compiled: Function, numpy: Any, loss: Function, w: Any, x: Any) -> Any:
-    def slope(f: Function) -> Function:
+    def derivative(f: Function) -> Function:
         return lib.grad(lambda x: f(x).sum())
 
-    gradient = compiled(lib.grad(partial(loss, numpy.tanh, slope)))
+    gradient = compiled(lib.grad(partial(loss, numpy.tanh, derivative)))
     w, x = [numpy.asarray(part) for part in w], numpy.asarray(x)
     if lib is jax:
         return lambda: gradient(w, x)[0].block_until_ready()
@@ -66,12 +66,12 @@ def _by_transforms(lib: Any, compiled: Function, numpy: Any, loss: Function, w: 
 
 
 def _by_pytorch(loss: Function, w: Any, x: Any) -> Any:
-    def slope(f: Function) -> Function:
+    def derivative(f: Function) -> Function:
         return lambda x: torch.autograd.grad(f(x).sum(), x, create_graph=True)[0]
 
     w = [torch.tensor(part, requires_grad=True) for part in w]
     x = torch.tensor(x, requires_grad=loss is physics)
-    return lambda: torch.autograd.grad(loss(torch.tanh, slope, w, x), w)[0]
+    return lambda: torch.autograd.grad(loss(torch.tanh, derivative, w, x), w)[0]
 
 
 def _print_stock_layers() -> None:

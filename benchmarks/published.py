@@ -69,7 +69,7 @@ def their_writer(name: str) -> Callable[[int], str]:
 
 
 def build_published(is_ours: bool, workload: Workload) -> Callable[[], float]:
-    """A step. In place of a loss it returns a checksum of its text, on which both must agree."""
+    """Return a step function. It returns a checksum of its text, on which both must agree."""
     if name := WRITERS.get(workload.model):
         generate = our_writer(name) if is_ours else their_writer(name)
         return lambda: _checksum(generate(workload.sizes["tokens"]))

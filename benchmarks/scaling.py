@@ -1,4 +1,4 @@
-"""Does cost grow only as the job does? Ten times the size, 1,000 steps, and the import."""
+"""Check how cost scales: with ten times the size, and over 1,000 steps. Also time the import."""
 
 import dataclasses
 import statistics

@@ -40,7 +40,7 @@ def edits(spoken: list[str], written: list[str]) -> int:
 
 
 def error_rates(model: str) -> list[str]:
-    """For English, German and Mandarin, and for the LJ clips as one recording."""
+    """Return the error rates for English, German, Mandarin, and the LJ clips joined together."""
     transcriber = Transcriber.load(model)
     rows = [(read_audio(SPEECH / row["file"]), row) for row in clips()]
     groups = [

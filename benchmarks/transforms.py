@@ -95,7 +95,7 @@ def _print_checkpointing() -> None:
         return loss
 
     def peak_of(model: Any) -> float:
-        """All that a step allocates at once, its new gradients included."""
+        """Return a step's peak memory, its new gradients included."""
         tracemalloc.start()
         step(model)
         peak = tracemalloc.get_traced_memory()[1]
@@ -111,7 +111,7 @@ def _print_checkpointing() -> None:
 def main() -> None:
     """Print the tables, in Markdown."""
     keep_large_blocks()
-    warnings.simplefilter("ignore")  # PyTorch's, where its vmap falls back to a loop
+    warnings.simplefilter("ignore")  # PyTorch warns when its vmap falls back to a loop
     print("| transform | our ms | `torch.func` ms | ratio |\n| --- | --- | --- | --- |")
     for title, build in BESIDE_TORCH_FUNC.items():
         print_row(title, [build(tg), build(torch)])

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-ROUNDS, TURN = 7, 0.15  # the latter in seconds
+ROUNDS, TURN = 7, 0.15  # a turn lasts this many seconds
 
 
 def in_turns(calls: Sequence[Callable[[], Any]]) -> list[list[float]]:
     """For each call, the median seconds in each round."""
 
     def turn(call: Callable[[], Any]) -> float:
-        time.sleep(TURN)  # the threads of the library before this one spin for a while
+        time.sleep(TURN)  # the previous library's threads busy-wait for a while
         times: list[float] = []
         while sum(times) < TURN or len(times) < 2:
             start = time.perf_counter()

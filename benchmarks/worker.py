@@ -20,7 +20,7 @@ from .published import build_published
 from .workloads import PUBLISHED, Workload
 
 US, PYTORCH = "tinygrad_edu", "torch"
-# Among them what PyTorch's optimizers load on first use, which is no part of a step's memory.
+# These include what PyTorch's optimizers import on first use, which is not a step's memory.
 _IMPORTS = {
     PYTORCH: ["torch._dynamo"],
     "jax": ["jax.scipy.special"],
@@ -33,7 +33,7 @@ _after_import: float
 
 @contextlib.contextmanager
 def worker() -> Iterator[Callable[..., Any]]:
-    """A new process. Call what this gives with one of the functions below, and its arguments."""
+    """Start a process. Yield a function that runs one of the functions below in that process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         yield lambda function, *arguments: process.submit(function, *arguments).result()
 
@@ -64,7 +64,7 @@ def start(library: str, workload: Workload) -> list[float]:
 
 def time_steps(seconds: float, at_least: int = 1) -> float:
     """Take steps for about this long, and return the median step's time."""
-    time.sleep(0.15)  # the threads of the library before this one spin for a while
+    time.sleep(0.15)  # the previous library's threads busy-wait for a while
     times: list[float] = []
     while sum(times) < seconds or len(times) < at_least:
         start = time.perf_counter()
@@ -73,8 +73,8 @@ def time_steps(seconds: float, at_least: int = 1) -> float:
     return statistics.median(times)
 
 
-def share_in_products() -> float:
-    """The share of our step that matrix products take."""
+def fraction_in_products() -> float:
+    """Return the fraction of our step that matrix products take."""
     return statistics.median(seconds_in_products(_step) / time_steps(0.1) for _ in range(3))
 
 

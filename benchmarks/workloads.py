@@ -1,4 +1,4 @@
-"""What is timed: the shapes, the weights and the data, which every library gets alike."""
+"""What is timed: the shapes, the weights and the data, which are the same for every library."""
 
 import zlib
 from dataclasses import dataclass, field
@@ -60,17 +60,17 @@ def _random(name: str) -> np.random.Generator:
 
 
 def floats(name: str, *shape: int) -> NDArray[np.float32]:
-    """Normal draws that depend on the name alone."""
+    """Return normal samples, seeded by the name."""
     return _random(name).standard_normal(shape, np.float32)
 
 
 def ids(name: str, below: int, *shape: int) -> NDArray[np.int64]:
-    """Uniform draws that depend on the name alone."""
+    """Return uniform integers, seeded by the name."""
     return _random(name).integers(below, size=shape)
 
 
 def weight(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """A parameter's first value. A vector that is no bias is a norm's scale."""
+    """Return a parameter's initial value. A vector that is not a bias is a norm's scale."""
     if len(shape) > 1:
         return floats(name, *shape) / np.float32(np.prod(shape[1:]) ** 0.5)
     return floats(name, *shape) / 10 + np.float32("bias" not in name)

@@ -81,7 +81,7 @@ def load(
 
 
 def _as_tensor(array: Array) -> Tensor:
-    """Not `from_numpy`, because ops would then copy the tensor in case the array changes."""
+    """Wrap the array. With `from_numpy`, ops would copy it in case someone else changes it."""
     supported(array.dtype)
     return wrapped(array, Tensor)
 
@@ -89,7 +89,7 @@ def _as_tensor(array: Array) -> Tensor:
 def _encode(
     value: Any, keys: tuple[Any, ...], arrays: dict[str, Array], seen: dict[Tensor, Any]
 ) -> Any:
-    """`value` in JSON's terms, with its tensors moved to `arrays`. `keys` led to it."""
+    """Convert `value` to JSON data, and move its tensors to `arrays`. `keys` is its path."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if value is None or isinstance(value, int | float | str):
@@ -102,13 +102,13 @@ def _encode(
         return items if isinstance(value, list) else {"tuple": items}
     name = ".".join(map(str, keys)) if keys else "tensor"
     if isinstance(value, Tensor):
-        # {"a.b": x, "a": {"b": y}} has one path twice, and safetensors keeps a name for itself.
+        # {"a.b": x, "a": {"b": y}} has one path twice, and safetensors reserves one name.
         while name in arrays or name == "__metadata__":
             name += "_"
         arrays[name] = np.asarray(value._read(), order="C")  # safetensors ignores strides
         flags = {"parameter": isinstance(value, Parameter), "requires_grad": value.requires_grad}
         entry = {"tensor": name} | {flag: True for flag in flags if flags[flag]}
-        return seen.setdefault(value, entry)  # a tied weight goes by its first name
+        return seen.setdefault(value, entry)  # a tied weight is loaded by its first name
     place = f" (at {name!r})" if keys else ""
     raise TypeError(
         f"cannot save an object of type {type(value).__name__}{place}: only tensors, numbers, "
@@ -138,9 +138,11 @@ def _decode(value: Any, arrays: dict[str, Array], made: dict[str, Tensor]) -> An
 def read_safetensors(
     file: io.BufferedIOBase, source: str
 ) -> tuple[dict[str, Array], dict[str, str]]:
-    """The two tables of a safetensors file: 8 bytes of length, a JSON header, and the numbers.
+    """Read the arrays and the metadata of a safetensors file.
 
-    The library's own reader knows no bfloat16 for NumPy, and holds the file in memory twice.
+    The file has 8 bytes that give the header's length, a JSON header, and the numbers. We do not
+    use the library's reader, because it has no bfloat16 for NumPy and holds the file in memory
+    twice.
     """
     _check(file, source)
     header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
@@ -163,7 +165,7 @@ def read_safetensors(
 
 
 def _check(file: io.BufferedIOBase, source: str) -> None:
-    """Have the library see that the header is sound, and accounts for every byte of the file."""
+    """Let the library check that the header is valid, and accounts for every byte of the file."""
     import safetensors
 
     try:

@@ -1,4 +1,4 @@
-"""Published weights, loaded into our own models. A source is a hub name or a local folder."""
+"""Load published weights into our own models. A source is a hub name or a local folder."""
 
 from .chat import chat_prompt
 from .gpt2 import load_gpt2

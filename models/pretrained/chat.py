@@ -1,4 +1,4 @@
-"""A conversation as the one text that a chat model was trained to continue."""
+"""Format a conversation as the single text that a chat model was trained to continue."""
 
 import json
 import os
@@ -16,13 +16,13 @@ Messages = Sequence[dict[str, str]]  # each has a "role", such as "user", and a 
 
 
 def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
-    """The messages in a published model's own template, up to where the assistant answers."""
+    """Format the messages with the model's chat template, up to the start of the answer."""
     if not messages or not all({"role", "content"} <= set(message) for message in messages):
         raise ValueError(f"expected dicts with a 'role' and a 'content', but got {messages!r}")
     plain = json.loads(json.dumps(messages))  # so that the template gets no object's methods
     files = ModelFiles(source)
     settings = _settings(files, TOKENIZER_CONFIG)
-    if "added_tokens_decoder" not in settings:  # then it is older, as transformers has it
+    if "added_tokens_decoder" not in settings:  # transformers treats this as an older format
         settings |= _settings(files, OLD_TOKENS)
     if not files.has(TEMPLATE) and not settings.get("chat_template"):
         raise ValueError(f"{source} has no chat template: it can only continue a text")
@@ -53,11 +53,11 @@ def _template(settings: dict[str, Any]) -> str:
 
 
 def _render(template: str, **variables: Any) -> str:
-    """A template is a stranger's program, so it runs in Jinja's sandbox."""
+    """Render the template in Jinja's sandbox, because it is code from an untrusted source."""
     library = import_extra("jinja2.utils", "pretrained")
 
     class Namespace(library.Namespace):  # type: ignore[name-defined, misc]
-        """Jinja's would let a template set the attributes that steer Python itself."""
+        """A namespace that, unlike Jinja's, stops a template from setting private attributes."""
 
         def __init__(self, /, *args: Any, **kwargs: Any) -> None:
             super().__init__()
@@ -85,7 +85,7 @@ def _render(template: str, **variables: Any) -> str:
     jinja = import_extra("jinja2.sandbox", "pretrained").ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", Generation]
     )
-    # What transformers gives to templates. Jinja's own tojson would escape < and >.
+    # Templates get the same helpers as in transformers. Jinja's own tojson would escape < and >.
     jinja.filters["tojson"] = lambda x, **style: json.dumps(x, **{"ensure_ascii": False} | style)
     jinja.globals |= {"raise_exception": refuse, "strftime_now": lambda f: f"{datetime.now():{f}}"}
     jinja.globals |= {"add_generation_prompt": True, "tools": None, "documents": None}

@@ -13,7 +13,7 @@ from tinygrad_edu.files import reading
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 GENERATION, TOKENIZER_CONFIG = "generation_config.json", "tokenizer_config.json"
-SHARDS = "model.safetensors.index.json"  # which file holds each weight of a model in several
+SHARDS = "model.safetensors.index.json"  # lists the file of each weight of a sharded model
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -29,20 +29,21 @@ class ModelFiles:
         if not self.is_local and not _HUB_NAME.fullmatch(self.source):
             raise FileNotFoundError(f"{source} is neither a folder nor a hub name like owner/model")
         if not self.is_local and os.path.lexists(owner := Path(source).parent):
-            raise FileNotFoundError(  # most likely a mistyped path, and no business of the hub's
+            raise FileNotFoundError(  # probably a mistyped path, so do not send it to the hub
                 f"{source} is not a folder, and the hub is not asked since {owner} is here: check "
                 "the spelling, or for a model of the hub work in another folder"
             )
-        # The other files must be of the same commit as this one, whose folder is named after it.
+        # All other files must come from the same commit as config.json. In the cache, the folder of
+        # that file is named after the commit.
         self._commit: str | None = None
         self._commit = self.path(CONFIG).parent.name
 
     def has(self, name: str, *, fetch: bool = True) -> bool:
-        """Whether there is such a file. If the cache cannot tell, `fetch` lets the hub be asked."""
+        """Return whether the file exists. If the cache does not know, and `fetch`, ask the hub."""
         return self._find(name, fetch) is not None
 
     def path(self, name: str) -> Path:
-        """Where one of the files lies."""
+        """Return the local path of a file, and download it first if necessary."""
         if path := self._find(name):
             return path
         why = ": other formats are not read, since a pickle can run code" if name == WEIGHTS else ""
@@ -64,10 +65,11 @@ class ModelFiles:
                 f"{self.source} is neither a folder nor a model on the hub that is open to you: "
                 "check the spelling, and for a private or gated model set HF_TOKEN"
             ) from error
-        except Exception as error:  # the HTTP client's errors have no base class of Python's
+        except Exception as error:  # the HTTP client's errors share no built-in base class
             first = error.__cause__ or error
             if hasattr(first, "response") and first.response.status_code == 404:
-                return None  # by the status, since a mirror sends none of the hub's error codes
+                # We test the status, because a mirror does not send the hub's error codes.
+                return None
             cause = str(first).strip().partition("\n")[0] or type(first).__name__
             raise OSError(
                 f"{self.source} is not a folder, and its {name} cannot be fetched from the hub "
@@ -75,18 +77,18 @@ class ModelFiles:
             ) from error
 
     def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:
-        """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
+        """Yield a file's path. An error inside the block is reported as a problem with the file."""
         return reading(self.path(name), f"cannot use {name} of {self.source}")
 
     @contextlib.contextmanager
     def json(self, name: str) -> Iterator[dict[str, Any]]:
-        """`reading`, for a JSON file: gives its content."""
+        """Like `reading`, but yield the parsed content of a JSON file."""
         with self.reading(name) as path:
             yield json.loads(path.read_text("utf-8-sig"))
 
 
 def require_options(config: dict[str, Any], fixed: Mapping[str, list[Any]]) -> None:
-    """Refuse a model that ours would compute wrongly. `fixed` has each option's right values."""
+    """Refuse a config that our model does not support. `fixed` has each option's allowed values."""
     for name, values in fixed.items():
         if name in config and config[name] not in values:
             supported = " or ".join(map(repr, values))
@@ -94,7 +96,7 @@ def require_options(config: dict[str, Any], fixed: Mapping[str, list[Any]]) -> N
 
 
 def size(config: dict[str, Any], name: str) -> int:
-    """An entry that must be a positive whole number."""
+    """Return an entry of the config, after checking that it is a positive integer."""
     if type(config[name]) is not int or config[name] < 1:
         raise ValueError(f"{name} must be a whole number above 0, but is {config[name]!r}")
     return config[name]

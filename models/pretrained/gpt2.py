@@ -1,4 +1,4 @@
-"""GPT-2's published weights, in our `GPT`."""
+"""Load GPT-2's published weights into our `GPT`."""
 
 import os
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ _CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")  # older files hold these co
 
 
 def load_gpt2(source: str | os.PathLike[str], dropout: float = 0.0) -> GPT:
-    """A GPT-2 from the hub or from a folder, in evaluation mode."""
+    """Load a GPT-2 from the hub or from a folder, in evaluation mode."""
     return load_model(source, {"gpt2": GPT2}, dropout=dropout)
 
 
@@ -55,7 +55,10 @@ def _our_config(config: dict[str, Any], dropout: float) -> GPTConfig:
 
 
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A state dict for `GPT`. GPT-2 stores a linear layer's matrix transposed, as (in, out)."""
+    """Convert the weights to a state dict for `GPT`.
+
+    GPT-2 stores a linear layer's matrix transposed, as (in, out).
+    """
     return {
         name: weight.T if name.startswith("blocks.") and weight.ndim == 2 else weight
         for name, weight in renamed(published, _RENAMES).items()

@@ -1,4 +1,4 @@
-"""The published weights of a Llama, such as SmolLM2, in our `Llama`."""
+"""Load the published weights of a Llama, such as SmolLM2, into our `Llama`."""
 
 import math
 import os
@@ -15,7 +15,7 @@ _FIXED: dict[str, list[Any]] = {
     "attention_bias": [False],
     "attention_chunk_size": [None],
     "attention_dropout": [0, None],
-    "auto_map": [None],  # the model is to run on code of its own
+    "auto_map": [None],  # otherwise the model needs custom code
     "hidden_act": ["silu", "swish"],  # two names for one function
     "is_causal": [True],
     "layer_types": [None],
@@ -42,12 +42,12 @@ _RENAMES = {
 
 
 def load_llama(source: str | os.PathLike[str], dropout: float = 0.0) -> Llama:
-    """A Llama from the hub or from a folder, in evaluation mode."""
+    """Load a Llama from the hub or from a folder, in evaluation mode."""
     return load_model(source, {"llama": LLAMA}, dropout=dropout)
 
 
 def _our_config(config: dict[str, Any], dropout: float) -> LlamaConfig:
-    rotary = config.get("rope_parameters") or {}  # where newer files have the base
+    rotary = config.get("rope_parameters") or {}  # newer files keep RoPE's base here
     is_scaled = rotary.get("rope_type", "default") != "default"
     if is_scaled or rotary.keys() - {"rope_theta", "rope_type"}:
         raise ValueError(f"rope_parameters is {rotary}, but only a plain rope_theta is supported")
@@ -74,7 +74,7 @@ def _our_config(config: dict[str, Any], dropout: float) -> LlamaConfig:
 
 
 def our_weights(published: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A state dict for `Llama`, whose attention has its three projections in one matrix."""
+    """Convert the weights to a state dict for `Llama`, which keeps Q, K and V in one matrix."""
     weights = renamed(published, _RENAMES)
     published.clear()  # so that each part's memory is free once it has been joined
     for layer in [name.removesuffix(".q_proj.weight") for name in weights if ".q_proj.w" in name]:

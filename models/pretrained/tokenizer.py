@@ -16,14 +16,15 @@ from .files import CONFIG, GENERATION, TOKENIZER, TOKENIZER_CONFIG, ModelFiles, 
 
 # The library takes over 100 bytes for each character, so a long text is encoded in pieces.
 PIECE_LENGTH = 50_000
-OVERLAP = 200  # characters that are read again before a piece, which is more than any word has
+OVERLAP = 200  # characters that are encoded again before each piece; no word is longer
 _WORD_END = re.compile(r"(?<=\S)(?=[ \n])")
 
 
 class PublishedTokenizer:
-    """Byte-pair encoding of UTF-8 bytes, so no text is unknown.
+    """Byte-pair encoding (BPE) of UTF-8 bytes, so it can encode any text.
 
-    Give one id or several as `end`. Each of `ends` ends a text, and `end` is the first of them.
+    `end` is the id of the end-of-text token, or a list of such ids. The attribute `ends` holds all
+    of them, and the attribute `end` holds the first.
     """
 
     def __init__(self, definition: str, end: int | Sequence[int]) -> None:
@@ -36,11 +37,12 @@ class PublishedTokenizer:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Self:
-        """The tokenizer of a model on the hub or in a folder."""
+        """Load the tokenizer of a model on the hub or in a folder."""
         files = ModelFiles(source)
         with files.json(CONFIG) as config:
             end, known = end_ids(config["eos_token_id"]), size(config, "vocab_size")
-        # As in transformers, this file has the last word. A cached model is not held up for it.
+        # As in transformers, generation_config.json overrides config.json. If the tokenizer is
+        # already cached, we do not contact the hub for that file.
         if files.has(GENERATION, fetch=not files.has(TOKENIZER, fetch=False)):
             with files.json(GENERATION) as config:
                 end = end if config.get("eos_token_id") is None else end_ids(config["eos_token_id"])
@@ -55,7 +57,7 @@ class PublishedTokenizer:
         return loaded
 
     def encode(self, text: str, name: str = "the text") -> NDArray[np.int32]:
-        """The text's ids. `name` says what the text is, in case it is not valid."""
+        """Return the text's token ids. `name` is what an error message calls the text."""
         _require_unicode(text, name)
         cuts = [0, *self._cuts(text), len(text)]
         pieces = (self._encode_piece(text, start, stop) for start, stop in pairwise(cuts))
@@ -65,7 +67,7 @@ class PublishedTokenizer:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def _cuts(self, text: str) -> Iterator[int]:
-        """Where the pieces begin: at the end of a word, and never inside a token."""
+        """Yield the positions at which to split the text: at word ends, never inside a token."""
         earliest = PIECE_LENGTH
         while word_end := _WORD_END.search(text, earliest):
             cut = word_end.start()
@@ -78,25 +80,30 @@ class PublishedTokenizer:
                 earliest = cut + 1
 
     def _encode_piece(self, text: str, start: int, stop: int) -> list[int]:
-        """The ids of `text[start:stop]`. Alone, it could get the space that opens a new text."""
+        """Return the ids of `text[start:stop]`.
+
+        The text before it is encoded too, because some tokenizers add a space to the start of a
+        text.
+        """
         before = text[max(start - OVERLAP, 0) : start]
         return self._ids(before + text[start:stop])[len(self._ids(before)) :]
 
     def encode_prompt(self, text: str, add_start: bool = True) -> list[int]:
-        """The ids, and with `add_start` any token that this model expects before a text."""
+        """Return the token ids. With `add_start`, begin with the model's start token, if any."""
         _require_unicode(text, "the prompt")
         return self._tokenizer.encode(text, add_special_tokens=add_start).ids
 
     def decode(self, ids: Sequence[int]) -> str:
-        """The text that the ids spell."""
+        """Turn token ids back into text."""
         return self._tokenizer.decode(list(ids), skip_special_tokens=False)
 
     def stream(self, ids: Iterable[int], *, continues: bool = False) -> Iterator[str]:
-        """The same a piece at a time. A character whose bytes span tokens waits for its last.
+        """Decode the ids, and yield the text piece by piece.
 
-        Some tokenizers drop the space that opens a text. They keep it if this one `continues`.
+        If a character's bytes span several tokens, it is yielded after the last of them. Some
+        tokenizers drop a space at the start of a text. With `continues`, that space is kept.
         """
-        letter = self._ids("a")  # decoded first, it takes the place of the text so far
+        letter = self._ids("a")  # a placeholder for the text so far
 
         def text_of(tokens: list[int]) -> str:
             before = letter if continues else []
@@ -112,7 +119,7 @@ class PublishedTokenizer:
             yield text
 
     def to_json(self) -> str:
-        """The form in which a run folder keeps it."""
+        """Return the tokenizer as JSON, which a run folder stores."""
         return self._definition
 
 
@@ -149,8 +156,8 @@ def _require_unicode(text: str, name: str) -> None:
         raise ValueError(f"{name} is not valid Unicode: it has {broken[0]!r}")
 
 
-def end_ids(end: Any) -> list[int]:
-    """`eos_token_id` as a list: a published file has one id there, or several."""
+def end_ids(end: int | Sequence[int]) -> list[int]:
+    """Return `eos_token_id` as a list. A published file has one id there, or several."""
     ids = list(end) if isinstance(end, Sequence) else [end]
     if not ids or not all(isinstance(token, int | np.integer) for token in ids):
         raise ValueError(f"eos_token_id must be an id or a list of ids, but is {end!r}")

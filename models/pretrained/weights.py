@@ -27,7 +27,7 @@ class Architecture(NamedTuple):
 def load_model(
     source: str | os.PathLike[str], architectures: Mapping[str, Architecture], **options: Any
 ) -> Any:
-    """A model of the architecture that its `model_type` names, in evaluation mode."""
+    """Load the model that the config's `model_type` names, in evaluation mode."""
     files = ModelFiles(source)
     with files.json(CONFIG) as config:
         if (kind := config.get("model_type")) not in architectures:
@@ -40,14 +40,16 @@ def load_model(
 
 
 def _load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights], Weights]) -> None:
-    """Fill the model from its one file or its shards. `ours` makes a state dict of them."""
+    """Load the model's one file or its shards. `ours` converts the weights to our state dict."""
     listing, names = WEIGHTS, [WEIGHTS]
     if not files.has(WEIGHTS) and files.has(SHARDS):
         with files.json(SHARDS) as index:
             listing, names = SHARDS, sorted(set(index["weight_map"].values()))
             for name in names:
                 if not re.fullmatch(r"[^/\\]+\.safetensors", name):
-                    raise ValueError(f"it lists {name!r}, which is no safetensors file beside it")
+                    raise ValueError(
+                        f"it lists {name!r}, which is not a safetensors file beside it"
+                    )
     # To avoid two copies of the model in memory, each parameter first frees its own array, and
     # later takes the loaded array without copying it.
     for parameter in model.parameters():
@@ -66,7 +68,7 @@ def _load_weights(model: nn.Module, files: ModelFiles, ours: Callable[[Weights],
 
 
 def renamed(weights: Mapping[str, Tensor], renames: Mapping[str, str]) -> Weights:
-    """The same tensors, with each pattern in their names replaced in turn."""
+    """Return the same tensors under new names. The patterns are applied in order."""
 
     def rename(name: str) -> str:
         for pattern, replacement in renames.items():
@@ -77,7 +79,7 @@ def renamed(weights: Mapping[str, Tensor], renames: Mapping[str, str]) -> Weight
 
 
 def _merge_tied(weights: Weights) -> None:
-    """Our output layer is the embedding itself. A file holds it under either name, or both."""
+    """Our output layer is tied to the embedding. A file stores it under either name, or both."""
     if (tied := weights.pop("output.weight", None)) is not None:
         embedding = weights.setdefault("embedding.weight", tied)
         if not np.array_equal(tied.numpy(), embedding.numpy()):

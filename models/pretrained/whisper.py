@@ -1,4 +1,4 @@
-"""Whisper's published weights, in our `Whisper`."""
+"""Load Whisper's published weights into our `Whisper`."""
 
 import os
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _RENAMES = {
 
 
 def load_whisper(source: str | os.PathLike[str]) -> Whisper:
-    """A Whisper from the hub or from a folder, in evaluation mode."""
+    """Load a Whisper from the hub or from a folder, in evaluation mode."""
     whisper = Architecture(Whisper, WhisperConfig, _our_config, our_weights)
     return load_model(source, {"whisper": whisper})
 
@@ -59,12 +59,13 @@ def _our_config(config: dict[str, Any]) -> WhisperConfig:
 
 
 def our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A state dict for `Whisper`, whose attention has its three projections in one matrix."""
+    """Convert the weights to a state dict for `Whisper`, which keeps Q, K and V in one matrix."""
     weights = renamed(published, _RENAMES)
     for layer in [name.removesuffix(".q_proj.bias") for name in weights if ".q_proj.bias" in name]:
         matrices = [weights.pop(f"{layer}.{part}_proj.weight") for part in "qkv"]
         q_bias, v_bias = (weights.pop(f"{layer}.{part}_proj.bias") for part in "qv")
         weights[f"{layer}.qkv.weight"] = tg.cat(matrices)
-        # Keys have no bias: it would add the same to all of a query's scores, and change nothing.
+        # Keys have no bias. It would add the same number to all of a query's attention scores,
+        # which does not change their softmax.
         weights[f"{layer}.qkv.bias"] = tg.cat([q_bias, tg.zeros_like(q_bias), v_bias])
     return weights

@@ -1,4 +1,4 @@
-"""From a sound file to its text, with Whisper."""
+"""Speech recognition with Whisper: turn a sound file into text."""
 
 from .audio import read_audio
 from .transcriber import Transcriber

@@ -1,4 +1,7 @@
-"""The log-mel spectrogram: how loud each pitch is at each moment, on scales like the ear's."""
+"""The log-mel spectrogram: the loudness of each frequency band over time.
+
+Both loudness and frequency are on roughly logarithmic scales, as in human hearing.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +19,10 @@ _KNEE_HERTZ, _KNEE_MELS, _MELS_PER_LOG = 1000, 15, 27 / np.log(6.4)  # Slaney's 
 
 @dataclass(frozen=True)
 class LogMel:
-    """Whisper's front end. Every `hop` samples it takes a frame of `frame_length` samples."""
+    """Whisper's feature extractor.
+
+    Every `hop` samples it takes a frame of `frame_length` samples.
+    """
 
     rate: int
     frame_length: int
@@ -26,27 +32,27 @@ class LogMel:
 
     @property
     def window(self) -> int:
-        """How many samples the model hears at once."""
+        """The number of samples that the model reads at once."""
         return self.frames * self.hop
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
-        """One window of samples, or fewer and then silence, to (bands, frames)."""
+        """Turn one window of samples into (bands, frames). A short input is padded with zeros."""
         if len(samples) > self.window:
             raise ValueError(f"a window holds {self.window} samples, but got {len(samples)}")
         if (peak := np.abs(samples).max(initial=0)) > _LOUDEST:
-            samples = samples / peak  # on another scale, such as int16's, the model hears nonsense
-        whole = np.pad(samples, (0, self.window - len(samples)))
-        centred = np.pad(whole, self.frame_length // 2, "reflect")
+            samples = samples / peak  # the model fails on another scale, such as that of int16
+        padded = np.pad(samples, (0, self.window - len(samples)))
+        centred = np.pad(padded, self.frame_length // 2, "reflect")
         frames = sliding_window_view(centred, self.frame_length)[:: self.hop][: self.frames]
-        fade = np.hanning(self.frame_length + 1)[:-1]  # a hard cut would smear the spectrum
-        power = np.abs(np.fft.rfft(frames * fade)) ** 2  # (frames, frequencies)
+        hann = np.hanning(self.frame_length + 1)[:-1]  # without it, the spectrum would leak
+        power = np.abs(np.fft.rfft(frames * hann)) ** 2  # (frames, frequencies)
         level = np.log10(np.maximum(self._filters @ power.T, 1e-10))
-        level = np.maximum(level, level.max() - 8)  # 80 dB below the peak is as good as nothing
+        level = np.maximum(level, level.max() - 8)  # clip at 80 dB below the peak
         return ((level + 4) / 4).astype(np.float32)  # about -1 to 1
 
     @cached_property
     def _filters(self) -> NDArray[np.float64]:
-        """(bands, frequencies): overlapping triangles of area 1, evenly spaced in mels."""
+        """The mel filter bank (bands, frequencies): triangles of area 1, evenly spaced in mels."""
         mels = np.linspace(
             0, _KNEE_MELS + _MELS_PER_LOG * np.log(TOP_HERTZ / _KNEE_HERTZ), self.bands + 2
         )

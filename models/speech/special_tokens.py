@@ -1,4 +1,4 @@
-"""The tokens that steer Whisper, and the rules on which token may come next.
+"""Whisper's special tokens, and the constraints on which token may come next.
 
 With timestamps, a window's tokens read like this. Without them, there is only the text.
 
@@ -19,28 +19,31 @@ TASKS = ("transcribe", "translate")
 
 @dataclass(frozen=True)
 class SpecialTokens:
-    """Their ids. All those below `end` are text. A model for English alone has no `languages`."""
+    """The ids of the special tokens.
+
+    Every id below `end` is a text token. An English-only model has no `languages`.
+    """
 
     start: int
     end: int
     other_ends: list[int]  # a model may name several, and each of these counts as `end`
     no_speech: int
     no_timestamps: int
-    first_timestamp: int  # and each id after it is one of the encoder's positions later
+    first_timestamp: int  # each following id means one encoder position later
     latest_opening: int  # the position at which the first phrase must start, at the latest
     languages: dict[str, int]
     tasks: dict[str, int]
-    suppressed: list[int]  # brackets, notes and the like, with which subtitles describe noises
+    suppressed: list[int]  # symbols, such as brackets, that subtitles use to describe noises
     suppressed_at_first: list[int]
-    alignment_heads: list[tuple[int, int]]  # (layer, head): these follow the words through time
-    language: str | None  # what a fine-tuned model expects, unless it is told otherwise
+    alignment_heads: list[tuple[int, int]]  # (layer, head): the heads that align words with time
+    language: str | None  # the default language of a fine-tuned model
     task: str
 
     @classmethod
     def from_generation_config(cls, config: dict[str, Any], vocabulary_size: int) -> Self:
-        """From the content of a model's generation_config.json."""
+        """Read the ids from the content of a model's generation_config.json."""
 
-        def token(value: Any) -> int:
+        def token(value: object) -> int:
             if type(value) is not int or not 0 <= value < vocabulary_size:
                 raise ValueError(f"{value!r} is not one of the model's {vocabulary_size} tokens")
             return value
@@ -75,11 +78,13 @@ class SpecialTokens:
             language=language and CODES.get(language.lower(), language.lower().strip("<|>")),
             task=task or TASKS[0],
         )
-        special.job()
+        special.language_and_task()
         return special
 
-    def job(self, language: str | None = None, task: str | None = None) -> tuple[str | None, str]:
-        """The language and the task, by default the model's own. It refuses what it cannot do."""
+    def language_and_task(
+        self, language: str | None = None, task: str | None = None
+    ) -> tuple[str | None, str]:
+        """Check and return the language and the task. Each defaults to the model's own."""
         language = self.language if language is None else language
         task = self.task if task is None else task
         if task not in TASKS:
@@ -92,31 +97,36 @@ class SpecialTokens:
         return language if self.languages else "en", task
 
     def prompt(self, language: str, task: str | None = None, timestamps: bool = True) -> list[int]:
-        """The tokens that tell the decoder what to do."""
-        _, task = self.job(language, task)
-        job = [self.languages[language], self.tasks[task]] if self.languages else []
-        return [self.start, *job] if timestamps else [self.start, *job, self.no_timestamps]
+        """Return the tokens that tell the decoder what to do."""
+        _, task = self.language_and_task(language, task)
+        settings = [self.languages[language], self.tasks[task]] if self.languages else []
+        return (
+            [self.start, *settings] if timestamps else [self.start, *settings, self.no_timestamps]
+        )
 
-    def forbid(self, scores: NDArray[Any], written: Sequence[int], timestamps: bool) -> None:
-        """Give a score of -∞ to each token that may not follow those `written` since the prompt."""
-        scores[self.suppressed] = -np.inf
-        scores[self.end] = scores[[self.end, *self.other_ends]].max()
-        scores[self.other_ends] = -np.inf
-        scores[self.end + 1 : self.first_timestamp] = -np.inf  # these belong in the prompt
-        if not written:
-            scores[self.suppressed_at_first] = -np.inf
-        words, times = scores[: self.first_timestamp], scores[self.first_timestamp :]  # views
-        stamps = [token - self.first_timestamp for token in written if token > self.no_timestamps]
+    def mask_logits(
+        self, logits: NDArray[np.floating], generated: Sequence[int], timestamps: bool
+    ) -> None:
+        """Set to -∞ the logit of each token that may not follow the `generated` tokens."""
+        logits[self.suppressed] = -np.inf
+        logits[self.end] = logits[[self.end, *self.other_ends]].max()
+        logits[self.other_ends] = -np.inf
+        logits[self.end + 1 : self.first_timestamp] = -np.inf  # these belong in the prompt
+        if not generated:
+            logits[self.suppressed_at_first] = -np.inf
+        words, times = logits[: self.first_timestamp], logits[self.first_timestamp :]  # views
+        stamps = [token - self.first_timestamp for token in generated if token > self.no_timestamps]
         if not timestamps:
             times[:] = -np.inf
-        elif not written:
+        elif not generated:
             words[:] = times[self.latest_opening + 1 :] = -np.inf
         elif len(stamps) % 2 == 0:  # between phrases: open the next, or end
             words[: self.end] = times[: stamps[-1]] = -np.inf
-        elif written[-1] > self.no_timestamps:  # a phrase has just opened
+        elif generated[-1] > self.no_timestamps:  # a phrase has just opened
             times[:] = -np.inf
-        else:  # a phrase takes some time
+        else:  # a phrase must end later than it started
             times[: stamps[-1] + 1] = -np.inf
-        # The chance that a time comes now is spread over many neighbours, so they count together.
+        # The probability of a timestamp is spread over many neighbouring times. So we compare their
+        # sum with the most likely other token.
         if np.logaddexp.reduce(times) > words.max():
             words[:] = -np.inf

@@ -1,10 +1,10 @@
-"""A recording of any length to its transcript, a window at a time."""
+"""Transcribe a recording of any length, one window at a time."""
 
 import os
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
 import tinygrad_edu as tg
@@ -16,7 +16,7 @@ from ..whisper import Whisper
 from .audio import Samples, read_audio
 from .languages import likeliest, suspected_changes
 from .mel import LogMel
-from .phrases import FRAMES_PER_TIMESTAMP, Phrase, Seam, Sound, parse, up_to_seam
+from .phrases import FRAMES_PER_TIMESTAMP, NextWindow, Phrase, VoiceActivity, parse, split_window
 from .special_tokens import SpecialTokens
 from .transcript import Segment, Transcript
 from .window import WindowDecoder
@@ -25,7 +25,7 @@ DEFAULT_MODEL = "openai/whisper-base"
 
 
 class Transcriber:
-    """Whisper together with its front end and its tokenizer: sound in, text out."""
+    """Whisper together with its feature extractor and its tokenizer: sound in, text out."""
 
     def __init__(
         self, model: Whisper, tokenizer: PublishedTokenizer, special: SpecialTokens, mel: LogMel
@@ -35,11 +35,11 @@ class Transcriber:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] = DEFAULT_MODEL) -> Self:
-        """A Whisper from the hub or from a folder."""
+        """Load a Whisper from the hub or from a folder."""
         model, files = load_whisper(source), ModelFiles(source)
         with files.json("generation_config.json") as config:
             special = SpecialTokens.from_generation_config(config, model.config.vocabulary_size)
-        # transformers 5 saves the front end's sizes inside the file of the whole processor.
+        # transformers 5 saves the feature extractor's sizes inside the file of the whole processor.
         nested = not files.has("preprocessor_config.json") and files.has("processor_config.json")
         name = "processor_config.json" if nested else "preprocessor_config.json"
         with files.json(name) as config:
@@ -58,24 +58,24 @@ class Transcriber:
         fallback: bool = True,
         label: str | None = None,
     ) -> Transcript:
-        """What is said in a sound file, or in a vector of samples at `self.mel.rate`.
+        """Transcribe a sound file, or a vector of samples at the sample rate `self.mel.rate`.
 
         Args:
-            language: the spoken one's code, such as "de". By default it is the one that the
-                model was tuned for, or else the model tells which it hears, and follows a change.
+            language: the code of the spoken language, such as "de". By default it is the one that
+                the model was fine-tuned for. Without one, it is detected, and it may change.
             task: "transcribe", or "translate" for the text in English. By default the model's own.
             timestamps: if False, a recording that fits one window is one segment, which is a little
                 faster. A longer one needs them regardless.
-            fallback: draw again where greedy decoding fails. `tg.seeded` repeats the draws.
-            label: with one, a terminal shows a progress bar.
+            fallback: sample where greedy decoding fails. Use `tg.seeded` for repeatable results.
+            label: if given, a terminal shows a progress bar with this label.
         """
-        language, task = self.special.job(language, task)
+        language, task = self.special.language_and_task(language, task)
         samples = _samples(audio, self.mel.rate)
         timestamps = timestamps or len(samples) > self.mel.window
         decode = WindowDecoder(
             self.model, self.tokenizer, self.special, language, task, timestamps, fallback
         )
-        done, total, said = 0, len(samples) // self.mel.hop, None  # in frames
+        done, total, overlap = 0, len(samples) // self.mel.hop, None  # in frames
         pieces, segments = [], []
         with tqdm(
             desc=label,
@@ -86,50 +86,60 @@ class Transcriber:
             disable=None if label else True,
         ) as bar:
             while done < total:
-                phrases, seam = self._window(samples[done * self.mel.hop :], decode, said)
+                phrases, next_window = self._window(samples[done * self.mel.hop :], decode, overlap)
                 language = language or decode.last_language
                 for start, stop, tokens, _ in phrases:
                     pieces.append(decode.text(tokens))
                     if text := " ".join(pieces[-1].split()):
                         times = (done + start) / self._second, (done + stop) / self._second
                         segments.append(Segment(*times, text))
-                bar.update(min(seam.frame, total - done))
-                done, said = done + seam.frame, seam.said
+                bar.update(min(next_window.frame, total - done))
+                done, overlap = done + next_window.frame, next_window.overlap
         return Transcript("".join(pieces).strip(), language, segments)
 
     @tg.no_grad()
     def _window(
-        self, rest: Samples, decode: WindowDecoder, said: Phrase | None
-    ) -> tuple[list[Phrase], Seam]:
-        """The new phrases in the first window of `rest`, and where to go on."""
+        self, rest: Samples, decode: WindowDecoder, overlap: Phrase | None
+    ) -> tuple[list[Phrase], NextWindow]:
+        """Return the new phrases in the first window of `rest`, and where the next one starts."""
         mel = self.mel(rest[: self.mel.window])
-        sound = Sound(mel[:, : len(rest) // self.mel.hop], self._second)
+        sound = VoiceActivity(mel[:, : len(rest) // self.mel.hop], self._second)
         if not (frames := sound.frames()):
-            return [], Seam(sound.length)
-        if decode.timestamps and not said and frames[0] > self._second:
-            # The model's first timestamp lies within a second, so move up to the sound.
-            return [], Seam(frames[0] - self._second // 2)
+            return [], NextWindow(sound.length)
+        if decode.timestamps and not overlap and frames[0] > self._second:
+            # The first timestamp must be within one second, so skip the silence.
+            return [], NextWindow(frames[0] - self._second // 2)
         memory = self.model.encode(tg.from_numpy(mel)[None])
         if decode.language is None and (change := self._change_of_language(rest, memory, sound)):
-            if said and change <= said.stop:
-                return [], Seam(said.stop)
-            return self._window(rest[: change * self.mel.hop], decode, said)
-        zero = self.special.first_timestamp
-        begun = [zero, *said.tokens, zero + said.stop // FRAMES_PER_TIMESTAMP] if said else []
-        attempt = decode(memory, sound.length / self._second, begun)
+            if overlap and change <= overlap.stop:
+                return [], NextWindow(overlap.stop)
+            return self._window(rest[: change * self.mel.hop], decode, overlap)
+        first_timestamp = self.special.first_timestamp
+        prefix = (
+            [
+                first_timestamp,
+                *overlap.tokens,
+                first_timestamp + overlap.stop // FRAMES_PER_TIMESTAMP,
+            ]
+            if overlap
+            else []
+        )
+        attempt = decode(memory, sound.length / self._second, prefix)
         is_other_language = attempt.language != decode.last_language
-        if said and (attempt.is_made_up or attempt.fails or is_other_language):
-            return [], Seam(said.stop)  # what follows is another matter: hear it on its own
-        if attempt.is_made_up:
-            return [], Seam(sound.length)
+        if overlap and (attempt.is_hallucination or attempt.fails or is_other_language):
+            return [], NextWindow(overlap.stop)  # decode the rest without the overlap
+        if attempt.is_hallucination:
+            return [], NextWindow(sound.length)
         decode.last_language = attempt.language
-        phrases = parse(begun + attempt.tokens, zero, sound.length)
-        phrases, seam = up_to_seam(phrases, sound, is_last=len(rest) <= self.mel.window)
-        new = phrases[1:] if said else phrases
-        return list(filter(None, map(sound.fit, new))), seam
+        phrases = parse(prefix + attempt.tokens, first_timestamp, sound.length)
+        phrases, next_window = split_window(phrases, sound, is_last=len(rest) <= self.mel.window)
+        new = phrases[1:] if overlap else phrases
+        return list(filter(None, map(sound.fit, new))), next_window
 
-    def _change_of_language(self, rest: Samples, memory: Tensor, sound: Sound) -> int | None:
-        """The frame at which the window must end, since it is decoded in one language."""
+    def _change_of_language(
+        self, rest: Samples, memory: Tensor, sound: VoiceActivity
+    ) -> int | None:
+        """Return the frame at which the language changes, or None. A window must end there."""
         reach = self.mel.window // 5
         for first, near in suspected_changes(self.model, self.special, memory, sound.length):
             frame = sound.pause_near(near)
@@ -144,7 +154,7 @@ class Transcriber:
         return likeliest(self.special, predictor.feed(tg.tensor([[self.special.start]]))[0])
 
 
-def _samples(audio: Any, rate: int) -> Samples:
+def _samples(audio: str | os.PathLike[str] | ArrayLike, rate: int) -> Samples:
     if isinstance(audio, str | os.PathLike):
         return read_audio(audio, rate)
     samples = np.asarray(audio)

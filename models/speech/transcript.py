@@ -1,4 +1,4 @@
-"""What was said and when, and the formats to write that in."""
+"""A transcript with its timestamps, and the file formats in which it can be written."""
 
 import html
 import json

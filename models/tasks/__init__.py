@@ -1,4 +1,4 @@
-"""Putting the models to work: data, the training loop, and run folders."""
+"""Training and using the models: data, the training loop, and run folders."""
 
 from .alignment import align
 from .language_model import LanguageModel, train_language_model

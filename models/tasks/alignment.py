@@ -1,4 +1,4 @@
-"""Which source tokens a translator looks at as it writes each target token."""
+"""A translator's cross-attention: the source tokens that each target token attends to."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,23 +25,26 @@ class Alignment(NamedTuple):
 def align(
     translator: Translator, text: str, beam: int = 4, length_penalty: float = 1.0
 ) -> Alignment:
-    """Translate one sentence. A map's row shows the step that chose that row's token."""
+    """Translate one sentence. Row i of an attention map is the step that chose target token i."""
     text, model = sentence(text, "the sentence"), translator.model
     if not text:
         raise ValueError("the sentence is blank, so there is no attention to show")
     (source,) = translator.source.encode([text])
     (target,) = translator._search([(1, text)], beam, length_penalty)
 
-    # The search mixes many beams. One more pass, fed the winner, gives the winner's maps alone.
+    # Beam search runs many hypotheses together. So we run the model once more on the best one, to
+    # record only its attention.
     with nn.record_attention() as calls:
         model(padded([[*source, END]]), padded([[START, *target]]))
-    own = {module for name, module in model.named_modules() if name.endswith("self_attention")}
-    across = [weights[0] for module, weights in calls if module not in own]
+    self_attention = {
+        module for name, module in model.named_modules() if name.endswith("self_attention")
+    }
+    cross_attention = [weights[0] for module, weights in calls if module not in self_attention]
     return Alignment(
         translator.target.decode(target),
         _tokens(translator.source, [*source, END]),
         _tokens(translator.target, [*target, END]),
-        {f"layer {number}": weights for number, weights in enumerate(across, 1)},
+        {f"layer {number}": weights for number, weights in enumerate(cross_attention, 1)},
     )
 
 

@@ -1,4 +1,4 @@
-"""Training inside a run folder: validation, metrics, checkpoints, and going on after a stop."""
+"""Training inside a run folder: validation, metrics, checkpoints, and resuming."""
 
 import contextlib
 import math
@@ -20,7 +20,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 120
 
 
 class Stopped(KeyboardInterrupt):
-    """A signal has ended the training, which was saved first."""
+    """A signal has stopped the training. A checkpoint was saved first."""
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
@@ -40,8 +40,8 @@ def train_in_run(
 ) -> None:
     """Train to the end, from the latest checkpoint if the run is resumed.
 
-    The model ends up with the run's weights: the last, or with `keep_best` those with the lowest
-    validation loss. With `progress`, standard error shows the `opening`, and then how it goes.
+    At the end the model has the last weights or, with `keep_best`, those with the lowest validation
+    loss. With `progress`, standard error shows the text `opening`, and then the losses.
     """
     model, total = trainer.model, trainer.recipe.steps
     best_loss, best_weights = math.inf, None
@@ -57,7 +57,7 @@ def train_in_run(
         tell(opening)
 
     def dev_loss(latest: Measurement) -> str:
-        """Validate and report. Returns the cell for the metrics."""
+        """Compute and report the validation loss. Return it as text for metrics.csv."""
         nonlocal best_loss, best_weights
         report = f"step {latest.step}/{total}: loss {latest.loss:.3f}"
         if validate is None:
@@ -86,7 +86,7 @@ def train_in_run(
                     print(*(f"{value:.7g}" for value in latest), dev, sep=",", file=metrics)
                     at_a_tenth = latest.step % max(total // 10, 1) == 0
                     is_due = bool(signals) or at_a_tenth or time.monotonic() > deadline
-                    if workers.combined(is_due, ReduceOp.MAX):  # a signal may reach only one
+                    if workers.combined(is_due, ReduceOp.MAX):  # a signal may reach one worker only
                         break
             state = {**trainer.state_dict(), "best_loss": best_loss, "keep_best": keep_best}
             run.save(trainer.step, best_weights or model.state_dict(), state)
@@ -122,11 +122,11 @@ def _resume(run: RunWriter, trainer: Trainer, validate_every: int, keep_best: bo
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Only note a request to stop, since weights that are half updated cannot be saved."""
+    """Record stop signals for later, because half-updated weights must not be saved."""
     signals: list[int] = []
 
     def note(number: int, _: object) -> None:
-        if number == signal.SIGINT and number in signals:  # the others often come in twos
+        if number == signal.SIGINT and number in signals:  # other signals often arrive twice
             raise KeyboardInterrupt("stopped: you can resume from the last checkpoint")
         signals.append(number)
 
@@ -136,11 +136,11 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 @contextlib.contextmanager
 def handling_stop_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
-    """In this block, Ctrl-C, a polite kill and a hang-up call the handler."""
+    """In this block, SIGINT (Ctrl-C), SIGTERM and SIGHUP call the handler."""
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():  # only it receives signals
             for each in signal.Signals:
                 stops = each.name in ("SIGINT", "SIGTERM", "SIGHUP")
-                if stops and signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+                if stops and signal.getsignal(each) != signal.SIG_IGN:  # nohup ignores SIGHUP
                     restore.callback(signal.signal, each, signal.signal(each, handler))
         yield

@@ -10,12 +10,12 @@ MISMATCH = "its checksum is not the one that was stored. Restore the file from a
 
 
 def of_text(text: str) -> str:
-    """The checksum of the text in UTF-8."""
+    """Return the checksum of the text in UTF-8."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def of_file(path: Path) -> str:
-    """A file's checksum. In JSON, the line ends do not count, because Git may change them."""
+    """Return a file's checksum. Line endings in JSON are ignored, because Git may change them."""
     if path.suffix == ".json":
         return of_text(path.read_text("utf-8-sig"))
     with path.open("rb") as file:
@@ -23,17 +23,17 @@ def of_file(path: Path) -> str:
 
 
 def of_json(content: object) -> str:
-    """The checksum of the values, whatever the layout and the order of the keys."""
+    """Return a checksum of the values that does not depend on the layout or the key order."""
     return of_text(json.dumps(content, sort_keys=True))
 
 
 def dump_json(content: dict[str, Any]) -> str:
-    """The text of a JSON file that holds its own checksum."""
+    """Return the text of a JSON file that holds its own checksum."""
     return json.dumps(content | {OWN: of_json(content)}, indent=2) + "\n"
 
 
 def verified(content: dict[str, Any]) -> dict[str, Any]:
-    """The entries of a file from `dump_json`, provided that they are unchanged."""
+    """Check the checksum of a file from `dump_json`, and return its other entries."""
     entries = {name: value for name, value in content.items() if name != OWN}
     if content[OWN] != of_json(entries):
         raise ValueError(MISMATCH)

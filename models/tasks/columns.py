@@ -1,11 +1,11 @@
-"""Which columns of a table hold the two languages, and where its header ends."""
+"""Find the columns of a table that hold the two languages, and the table's header row."""
 
 import re
 
 from .tables import Row
 from .text import PathName
 
-# What headers call a column. The words between two commas mean the same.
+# Words that are used as column titles. The words between two commas are synonyms.
 _MEANINGS = """
     source src input original front word question, target tgt trg output translation back meaning
     answer, arabic ar ara, bengali bn ben,
@@ -26,26 +26,26 @@ _SENTENCE_END = re.compile(r"[.!?…。！？؟।]\W*$")
 def find_columns(
     rows: list[Row], given: tuple[str | None, str | None], skip_rows: int | None, path: PathName
 ) -> tuple[list[int], Row | None]:
-    """The places of the source and the target, counted from 0, and the header if there is one."""
+    """Return the indices of the source and target columns, and the header row if there is one."""
     columns = given[0] or "1", given[1] or "2"
     names = [column for column in columns if not column.removeprefix("-").isdecimal()]
     header, titles = _row_with(names, rows, path) if names else (None, [])
-    places = [titles.index(c.casefold()) if c in names else int(c) - 1 for c in columns]
-    if min(places) < 0 or places[0] == places[1]:
+    indices = [titles.index(c.casefold()) if c in names else int(c) - 1 for c in columns]
+    if min(indices) < 0 or indices[0] == indices[1]:
         raise ValueError(f"expected two different columns, counted from 1, but got {columns}")
     if not header and skip_rows != 0:
-        full = [row for row in rows[:10] if all(map(row.cell, places))]  # a title has one cell
-        titled = [row for row in full if _are_titles(*map(row.cell, places))]
+        full = [row for row in rows[:10] if all(map(row.cell, indices))]  # a title has one cell
+        titled = [row for row in full if _are_titles(*map(row.cell, indices))]
         header = titled[0] if titled and titled[0] is full[0] else None
-        doubtful = titled[0] if titled else _odd_first_row(rows, places)
+        doubtful = titled[0] if titled else _odd_first_row(rows, indices)
     if not all(given):
-        _require_an_obvious_choice(rows, header, places, path)
+        _require_an_obvious_choice(rows, header, indices, path)
     if not header and skip_rows is None and doubtful:
         raise ValueError(
             f"{path}, line {doubtful.line} could be a header or a pair: {_shown([doubtful])}. "
             f"Give --skip-rows {doubtful.line} for a header, or --skip-rows 0 for a pair"
         )
-    return places, header
+    return indices, header
 
 
 def _row_with(names: list[str], rows: list[Row], path: PathName) -> tuple[Row, list[str]]:
@@ -62,7 +62,10 @@ def _row_with(names: list[str], rows: list[Row], path: PathName) -> tuple[Row, l
 
 
 def _meaning(cell: str) -> set[int]:
-    """What a title such as "English sentence" or "text_de" names. Any other cell names nothing."""
+    """Return the groups of `_MEANINGS` that a title such as "text_de" names.
+
+    Other cells name none.
+    """
     words = re.findall(r"[^\W_]+", cell.casefold())
     if len(words) > 3 or _SENTENCE_END.search(cell):
         return set()
@@ -71,42 +74,46 @@ def _meaning(cell: str) -> set[int]:
 
 
 def _are_titles(source: str, target: str) -> bool:
-    """Cells that name different things, as "English" and "German" do, are no translation."""
+    """Return whether the cells are titles. "English" and "German" cannot be a translated pair."""
     first, second = _meaning(source), _meaning(target)
     return bool(first and second) and first != second
 
 
-def _odd_first_row(rows: list[Row], places: list[int]) -> Row | None:
-    """The first row, if it holds no sentence and differs from the rest as a header would."""
+def _odd_first_row(rows: list[Row], indices: list[int]) -> Row | None:
+    """Return the first row if it may be a header: it has no sentence, and is unlike the rest."""
     top, below = rows[0], rows[1:100]
-    cells = [top.cell(place) for place in places]
+    cells = [top.cell(index) for index in indices]
     if not all(cells) or any(map(_SENTENCE_END.search, cells)):
         return None
     names_a_language = any(cell.casefold() in _TITLES and len(cell.encode()) > 3 for cell in cells)
-    ends = [bool(_SENTENCE_END.search(row.cell(place))) for row in below for place in places]
+    ends = [bool(_SENTENCE_END.search(row.cell(index))) for row in below for index in indices]
     above_sentences = sum(ends) > max(0.9 * len(ends), 4)
     above_ids = {row.cell(0).isdecimal() for row in below} == {True} and not top.cell(0).isdecimal()
     return top if names_a_language or above_sentences or above_ids else None
 
 
 def _require_an_obvious_choice(
-    rows: list[Row], header: Row | None, places: list[int], path: PathName
+    rows: list[Row], header: Row | None, indices: list[int], path: PathName
 ) -> None:
-    """Refuse if another column could as well hold a language."""
-    everywhere = range(max(len(row.cells) for row in rows[:1000]))
-    texts = [sum(map(_as_text, {row.cell(place) for row in rows[:1000]})) for place in everywhere]
-    least = min(texts[place] if place in everywhere else len(rows) for place in places)
-    rivals = [place for place in everywhere if place not in places and texts[place] > least / 2]
-    if any(_meaning(header.cell(place)) if header else True for place in rivals):
-        source, target = sorted(sorted(everywhere, key=lambda place: -texts[place])[:2])
+    """Raise an error if another column is just as likely to hold one of the languages."""
+    all_indices = range(max(len(row.cells) for row in rows[:1000]))
+    texts = [
+        sum(map(_text_likeness, {row.cell(index) for row in rows[:1000]})) for index in all_indices
+    ]
+    least = min(texts[index] if index in all_indices else len(rows) for index in indices)
+    other_text_columns = [
+        index for index in all_indices if index not in indices and texts[index] > least / 2
+    ]
+    if any(_meaning(header.cell(index)) if header else True for index in other_text_columns):
+        source, target = sorted(sorted(all_indices, key=lambda index: -texts[index])[:2])
         raise ValueError(
             f"which two columns of {path} hold the languages? It begins {_shown(rows[:3])}. "
             f"Give them, as in --source-column {source + 1} --target-column {target + 1}"
         )
 
 
-def _as_text(cell: str) -> float:
-    """How much a cell looks like a sentence. Ids and credits have digits, and sentences seldom."""
+def _text_likeness(cell: str) -> float:
+    """Return how much a cell looks like a sentence. Ids and credits have digits more often."""
     return any(map(str.isalpha, cell)) * (0.1 if re.search(r"\d", cell) else 1)
 
 

@@ -15,10 +15,13 @@ WIDTH = 32
 
 
 def after_each_b(model: RecurrentLM, lengths: Iterable[int]) -> tuple[Tensor, Tensor]:
-    """The scores for the letter after each b, and that letter. Nobody can tell when the a's end."""
+    """Return the logits for the letter after each b, and the correct letters.
+
+    The letters after an a are left out, because no model can predict where the a's end.
+    """
     batch = padded([[A] * n + [B] * n + [STOP] for n in lengths])
-    seen, wanted = batch[:, :-1], batch[:, 1:]
-    return model(seen)[seen == B], wanted[seen == B]
+    inputs, targets = batch[:, :-1], batch[:, 1:]
+    return model(inputs)[inputs == B], targets[inputs == B]
 
 
 def learn_to_count(cell: str, steps: int = 400) -> RecurrentLM:
@@ -35,6 +38,6 @@ def learn_to_count(cell: str, steps: int = 400) -> RecurrentLM:
 
 @tg.no_grad()
 def accuracy(model: RecurrentLM, lengths: range) -> float:
-    """The share of these strings in which the model gets every letter after a b right."""
-    tries = [after_each_b(model, [n]) for n in lengths]
-    return sum(tg.equal(scores.argmax(-1), wanted) for scores, wanted in tries) / len(tries)
+    """Return the fraction of strings in which the model predicts every letter after a b."""
+    results = [after_each_b(model, [n]) for n in lengths]
+    return sum(tg.equal(logits.argmax(-1), targets) for logits, targets in results) / len(results)

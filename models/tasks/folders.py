@@ -1,8 +1,9 @@
-"""Keeping a run folder whole: one writer at a time, and several files that change as one.
+"""Keep a run folder consistent: allow one writer at a time, and change files atomically.
 
-New files are made in .incomplete/. One rename to .complete/ makes them all count, and then they
-move into place. If the program dies on the way, readers find the rest in .complete/.
-Outside these two folders, nothing is deleted but the checkpoint that a commit says it replaces.
+New files, called drafts, are written to .incomplete/. Renaming that folder to .complete/ commits
+them all at once, and then they are moved into place. If the program dies while it moves them,
+readers find the rest in .complete/. Outside these two folders, only the checkpoint that a commit
+replaces is ever deleted.
 """
 
 import contextlib
@@ -22,7 +23,7 @@ _REPLACED = ".replaced"  # an empty file checkpoint-N.replaced marks that checkp
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Have the folder to ourselves. The system frees the lock if we are killed."""
+    """Lock the folder. The operating system releases the lock if this process is killed."""
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -42,7 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def draft(folder: Path, name: str) -> Path:
-    """Where to make a file that the next `commit` is to put into the folder."""
+    """Return the path at which to write a file that the next `commit` moves into the folder."""
     path = folder / INCOMPLETE / name
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
@@ -54,7 +55,7 @@ def drop_drafts(folder: Path) -> None:
 
 
 def commit(folder: Path, replaced: str | None = None) -> None:
-    """Let all drafts count at once, and then delete the checkpoint named `replaced`."""
+    """Commit all drafts at once, and then delete the checkpoint named `replaced`."""
     if replaced:
         draft(folder, replaced + _REPLACED).touch()
     for drafts in (*folder.glob(f"{INCOMPLETE}/checkpoint-*/"), folder / INCOMPLETE):
@@ -65,7 +66,7 @@ def commit(folder: Path, replaced: str | None = None) -> None:
 
 
 def finish_commit(folder: Path, keep: str | None = None) -> None:
-    """Move what is committed into place. After a crash on the way, this can be done again.
+    """Move the committed files into place. It is safe to call this again after a crash.
 
     The checkpoint `keep` is in use, because its replacement was lost, and so is not deleted.
     """
@@ -78,13 +79,13 @@ def finish_commit(folder: Path, keep: str | None = None) -> None:
         target = folder / new.relative_to(complete)
         target.parent.mkdir(exist_ok=True)
         if target.exists():
-            shutil.copymode(target, new)  # what was private stays so
+            shutil.copymode(target, new)  # a private file stays private
         new.replace(target)
     shutil.rmtree(complete, ignore_errors=True)
 
 
 def _flush(folder: Path) -> None:
-    """Write the folder's names to the disk, so that a power cut cannot lose the new files."""
+    """Write the folder's entries to the disk, so that a power cut cannot lose the new files."""
     with contextlib.suppress(OSError):  # Windows and some network drives cannot do this
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -94,7 +95,7 @@ def _flush(folder: Path) -> None:
 
 
 def _delete_checkpoint(path: Path) -> None:
-    """Leave any file that the user has added, and any folder that a link leads to."""
+    """Delete a checkpoint, but keep files that the user added, and the target of a link."""
     if path.is_symlink():
         path.unlink()
         return
@@ -105,12 +106,12 @@ def _delete_checkpoint(path: Path) -> None:
 
 
 def current(folder: Path, name: str) -> Path:
-    """Where the file of this name that counts now lies."""
+    """Return the path of the latest committed version of a file."""
     return path if (path := folder / COMPLETE / name).exists() else folder / name
 
 
 def checkpoints(folder: Path) -> list[str]:
-    """The names of the checkpoints that hold any file, the newest first."""
+    """Return the names of the checkpoints that hold any file, the newest first."""
     found = [
         path
         for path in (*folder.glob("checkpoint-*"), *folder.glob(f"{COMPLETE}/checkpoint-*"))
@@ -121,13 +122,13 @@ def checkpoints(folder: Path) -> list[str]:
 
 
 def step_of(checkpoint: str) -> int:
-    """The step in a checkpoint's name, or 0 for any other name."""
+    """Return the step in a checkpoint's name, or 0 for any other name."""
     match = re.fullmatch(r"checkpoint-([0-9]+)(-new)*", checkpoint)
     return int(match[1]) if match else 0
 
 
 def checkpoint_name(folder: Path, step: int, replaced: str | None) -> str:
-    """A name for a new checkpoint, which is not that of anything that the user keeps here."""
+    """Return a name for a new checkpoint that does not collide with any of the user's files."""
     name = f"checkpoint-{step}"
     while name != replaced and os.path.lexists(folder / name):
         name += "-new"

@@ -39,7 +39,7 @@ PLACES = [("", ""), ("在家", " at home"), ("在学校", " at school")]
 
 
 def sentences() -> list[Pair]:
-    """Every pair that the grammar makes."""
+    """Return every sentence pair that the grammar generates."""
     pairs = []
     for subject, activity, place in itertools.product(SUBJECTS, ACTIVITIES, PLACES):
         zh_who, who, be, do = subject
@@ -59,7 +59,7 @@ def sentences() -> list[Pair]:
 
 
 def split() -> tuple[list[Pair], list[Pair]]:
-    """The pairs to train on, and a tenth that is held out, with `SHOWCASE` first."""
+    """Return the training pairs, and the held-out tenth. `SHOWCASE` is the first held-out pair."""
     pairs = [pair for pair in sentences() if pair != SHOWCASE]
     random.Random(0).shuffle(pairs)
     held_out = len(pairs) // 10

@@ -1,4 +1,4 @@
-"""Language models that learn a text file: by characters from nothing, or from published weights."""
+"""Train a character-level language model on a text file, or fine-tune a published model."""
 
 import dataclasses
 import functools
@@ -57,24 +57,24 @@ class LanguageModelSettings(Settings):
     )
     steps: int = setting(_by_model(2000, 2000, 200), "how many times the weights are updated")
     context: int = setting(_by_model(64, 64, 128), "how many tokens the model sees at once")
-    batch_size: int = setting(_by_model(32, 12, 4), "how many stretches of text make a step")
+    batch_size: int = setting(_by_model(32, 12, 4), "the number of sequences in a batch")
     layers: int = setting(_by_model(1, 4), "the number of layers")
     width: int = setting(_by_model(256, 128), "the size of the hidden state")
     embedding: int = setting(dict.fromkeys(CELLS, 64), "the size of a character's embedding")
     heads: int = setting({"transformer": 4}, "the number of attention heads")
-    dropout: float = setting(0.0, "the share of units dropped in training", 0, below=1)
+    dropout: float = setting(0.0, "the dropout probability", 0, below=1)
     rate: float = setting(_by_model(1e-2, 4e-3, 1e-4) | {"rnn": 5e-3}, "the peak learning rate", 0)
-    warmup: int = setting(100, "the steps over which the rate rises", 0)
-    weight_decay: float = setting(0.1, "AdamW's decay of the matrices", 0)
-    seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
+    warmup: int = setting(100, "the steps over which the learning rate rises", 0)
+    weight_decay: float = setting(0.1, "AdamW's weight decay, for matrices only", 0)
+    seed: int = setting(0, "seeds the initial weights and the batches", 0, below=2**32)
 
     def __post_init__(self) -> None:
         if self.from_ is not None:
-            self.model = self.model or "gpt2"  # until its config.json says which
+            self.model = self.model or "gpt2"  # config.json gives the real architecture later
         super().__post_init__()
 
     def architecture(self) -> dict[str, Any]:
-        """A Transformer learns a vector for each position, so its context is fixed too."""
+        """Add the context for a Transformer, which learns an embedding for each position."""
         context = {"context": self.context} if self.model == "transformer" else {}
         return super().architecture() | context
 
@@ -92,7 +92,7 @@ class LanguageModel:
 
     @classmethod
     def load(cls, source: PathName) -> Self:
-        """The model that a run folder holds, or a GPT-2 or Llama from the hub or a folder."""
+        """Load the model of a run folder, or a GPT-2 or Llama from the hub or a folder."""
         if is_published(source):
             model = load_model(source, PUBLISHED, dropout=0.0)
             settings = LanguageModelSettings(model=_architecture(model), from_=str(source))
@@ -105,9 +105,9 @@ class LanguageModel:
 
     @classmethod
     def _untrained(cls, run: Run, settings: LanguageModelSettings) -> Self:
-        """The run's model, before its weights are loaded."""
+        """Build the run's model, without loading its weights."""
         if published := PUBLISHED.get(settings.model):
-            with run.blaming(SETTINGS):
+            with run.naming_in_errors(SETTINGS):
                 stored = run.description[settings.model]
                 end, config = end_ids(stored["end"]), published.config(**stored["config"])
                 config = dataclasses.replace(config, dropout=settings.dropout)
@@ -116,16 +116,16 @@ class LanguageModel:
                 return cls(settings, PublishedTokenizer(path.read_text("utf-8-sig"), end), model)
         with run.reading(TOKENIZER) as path:
             tokenizer = Characters.from_json(path.read_text("utf-8-sig"))
-        with run.blaming(SETTINGS):
+        with run.naming_in_errors(SETTINGS):
             return cls(settings, tokenizer, _new_model(settings, len(tokenizer)))
 
     def generate(
         self, prompt: str | Messages = "", tokens: int = 500, *, chat: bool = False, **sampling: Any
     ) -> Iterator[str]:
-        """The text that follows the prompt, a piece at a time. `sampling` goes to `sample`.
+        """Yield the text that follows the prompt, piece by piece. `sampling` goes to `sample`.
 
-        With `chat` it is the answer to the prompt. A list of messages is always a chat.
-        A published model stops sooner if it ends the text, or if its context is full.
+        With `chat`, the text is the model's answer to the prompt. A list of messages is always a
+        chat. A published model stops early if it generates an end token, or if its context is full.
         """
         if chat or not isinstance(prompt, str):
             prompt, chat = self._chat_prompt(prompt), True
@@ -149,7 +149,7 @@ class LanguageModel:
         return chat_prompt(source, messages)
 
     def loss(self, text: str, name: str = "the text") -> float:
-        """The mean loss, in nats, over every token of the text but the first."""
+        """Return the mean loss, in nats, over every token of the text but the first."""
         ids = self.tokenizer.encode(text, name)
         if len(ids) < 2:
             raise ValueError(f"{name} is too short: it takes 2 tokens to predict one")
@@ -157,12 +157,12 @@ class LanguageModel:
 
     def _batch_loss(self, ids: Ids, starts: NDArray[np.int64], length: int) -> Tensor:
         windows = tg.tensor(ids[starts[:, None] + np.arange(length + 1)])  # (batch, length + 1)
-        scores = self.model(windows[:, :-1])
-        return F.cross_entropy(scores.flatten(0, 1), windows[:, 1:].flatten())
+        logits = self.model(windows[:, :-1])
+        return F.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
 
     @tg.no_grad()
     def _mean_loss(self, ids: Ids, max_batches: int | None = None) -> float:
-        """Over windows that lie end to end, each read from a fresh start, as in training."""
+        """Return the mean loss over consecutive windows. As in training, each is read by itself."""
         context, size = self.settings.context, self.settings.batch_size
         whole, rest = divmod(len(ids) - 1, context)
         starts = np.arange(whole) * context
@@ -175,7 +175,7 @@ class LanguageModel:
 
 
 def is_published(source: PathName) -> bool:
-    """Whether this is no run folder, and so has to name a published model."""
+    """Return whether `source` names a published model, and not a run folder."""
     return not Path(source).is_dir() or Path(source, CONFIG).exists()
 
 
@@ -188,7 +188,7 @@ def _as_many_as_fit(tokens: int, prompt: int, context: int) -> int:
         raise ValueError(
             f"the prompt has {prompt} tokens, but the model's context holds {context}: shorten it"
         )
-    room = context - prompt + 1  # the last token is drawn, but never read
+    room = context - prompt + 1  # the last token is generated, but is never an input
     if tokens > room:
         warnings.warn(f"the context of {context} leaves room for {room} new tokens", stacklevel=3)
     return min(tokens, room)
@@ -205,7 +205,7 @@ def _new_model(settings: LanguageModelSettings, vocabulary_size: int) -> GPT | R
 
 
 def read_corpus(path: PathName, encoding: str = "utf-8") -> str:
-    """A file's text. Spaces that end a line, and newlines that end the file, do not count."""
+    """Read a text file, without trailing spaces in its lines or newlines at its end."""
     lines = read_text(path, encoding).split("\n")
     text = "\n".join(line.rstrip(" \t") for line in lines).rstrip("\n")
     if not text.strip():
@@ -221,7 +221,10 @@ def _learner(
     text: str,
     name: str,
 ) -> tuple[LanguageModel, Ids]:
-    """What training starts from, and the text's ids. A checkpoint's weights are loaded later."""
+    """Return the initial model and the text's token ids.
+
+    A checkpoint's weights are loaded later.
+    """
     if run.resumed and (settings.from_ or "started_from" in run.description):
         learner = LanguageModel._untrained(run, settings)
         return learner, learner.tokenizer.encode(text, name)
@@ -248,7 +251,7 @@ def _learner(
 def _learner_from_run(
     run: RunWriter, origin: Run, settings: LanguageModelSettings, text: str, name: str
 ) -> tuple[LanguageModel, Ids]:
-    """The model of an earlier run. Characters that it never saw join its alphabet."""
+    """Start from the model of an earlier run. New characters are added to its alphabet."""
     old = LanguageModel._untrained(origin, settings)
     origin.load_weights(old.model)
     if not isinstance(old.tokenizer, Characters):
@@ -264,7 +267,7 @@ def _learner_from_run(
 
 
 def _batch_size(settings: LanguageModelSettings, ids: Ids, name: str) -> int:
-    """The most windows that a batch of this text can have. A text that is too short is refused."""
+    """Return the batch size, reduced if the text is short. Refuse a text that is too short."""
     context = settings.context
     if len(ids) < (needed := 3 * context + 10):
         raise ValueError(
@@ -277,7 +280,7 @@ def _batch_size(settings: LanguageModelSettings, ids: Ids, name: str) -> int:
 def _prepare_fine_tuning(
     run: RunWriter, learner: LanguageModel, source: PathName, batch_size: int
 ) -> None:
-    """Check the sizes for a GPT-2 or a Llama, and describe it so that the run needs no hub."""
+    """Check the sizes for a GPT-2 or a Llama, and store its config so the run needs no hub."""
     assert not isinstance(learner.model, RecurrentLM)
     assert isinstance(learner.tokenizer, PublishedTokenizer)
     settings, config = learner.settings, learner.model.config
@@ -308,7 +311,8 @@ def train_language_model(
 ) -> tuple[LanguageModel, float]:
     """Train on the first nine tenths of a file. Return the model, and its loss on the last tenth.
 
-    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run has its own.
+    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run uses its
+    stored settings.
     """
     with RunWriter.for_training(out, TASK, resume, overwrite) as run:
         if from_ is None or _names_a_run(run, from_):
@@ -336,14 +340,14 @@ def _train(run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool) -> 
     training, validation = ids[:split], ids[split - 1 :]
 
     def shuffle(random: np.random.Generator) -> list[NDArray[np.int64]]:
-        """Cut the text into windows, at other places each epoch."""
+        """Cut the text into windows, at a different offset in each epoch."""
         starts = random.permutation(split // context - 1) * context + random.integers(context)
         return np.array_split(starts, math.ceil(len(starts) / settings.batch_size))
 
     starts_at, _ = in_epochs(shuffle, settings.seed)
 
     def loss_at(step: int) -> Tensor:
-        starts, weight = workers.share(starts_at(step), [context] * len(starts_at(step)))
+        starts, weight = workers.shard(starts_at(step), [context] * len(starts_at(step)))
         return learner._batch_loss(training, starts, context) * weight
 
     trainer = Trainer(
@@ -353,7 +357,8 @@ def _train(run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool) -> 
             settings.steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed
         ),
     )
-    estimate = functools.partial(learner._mean_loss, validation, max_batches=8)  # a quick one
+    # 8 batches are quick.
+    estimate = functools.partial(learner._mean_loss, validation, max_batches=8)
     is_trained = settings.from_ or "started_from" in run.description
     is_shown = progress and is_trained and not run.resumed
     learner.model.eval()

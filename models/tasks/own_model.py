@@ -27,12 +27,14 @@ def train_in_folder(
     overwrite: bool = False,
     progress: bool = False,
 ) -> None:
-    """Train to the end, with metrics and checkpoints in `out`. Ctrl-C saves, and `resume` goes on.
+    """Train to the end, with metrics and checkpoints in `out`. Ctrl-C saves a checkpoint.
 
-    `validate` gives the dev loss, by default at each tenth of the run. The model ends up with the
-    last weights, or with `keep_best` those of the lowest dev loss. To resume takes the same recipe,
-    and the same `data`: any text that tells your data from other data, such as the data itself.
-    Only the recipe's `steps` may change. A new run starts from the weights of the run `from_`.
+    `validate` returns the validation loss. By default it is called after each tenth of the run. At
+    the end the model has the last weights or, with `keep_best`, those with the lowest validation
+    loss. A new run starts from the weights of the run folder `from_`, if one is given.
+
+    `resume` continues from the last checkpoint. It needs the same recipe, except for `steps`, and
+    the same `data`. `data` is any text that identifies your data, such as the data itself.
     """
     total = trainer.recipe.steps
     every = max(total // 10, 1) if validate_every is None else validate_every
@@ -52,5 +54,5 @@ def train_in_folder(
 
 
 def load_weights(model: nn.Module, folder: PathName) -> None:
-    """Give a model the weights in a run folder, and put it in evaluation mode."""
+    """Load a run folder's weights into a model, and put it in evaluation mode."""
     Run.open(folder).load_weights(model)

@@ -14,7 +14,7 @@ MAX_CHARACTERS = 500  # in a sentence; attention's cost grows with the square of
 
 
 class Pair(NamedTuple):
-    """A sentence, its translation, and where they stand in the file."""
+    """A sentence, its translation, and their line number in the file."""
 
     source: str
     target: str
@@ -22,8 +22,8 @@ class Pair(NamedTuple):
 
 
 def sentence(text: str, place: str) -> str:
-    """The text with single spaces between its words, provided that it is not too long."""
-    if re.search("[\ud800-\udfff]", text):  # what Python makes of bytes that it cannot decode
+    """Return the text with single spaces between its words. Refuse a text that is too long."""
+    if re.search("[\ud800-\udfff]", text):  # Python's marks for undecodable bytes
         raise ValueError(f"{place} is not in this console's encoding: give it in a file instead")
     words = " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
     if len(words) > MAX_CHARACTERS:
@@ -43,7 +43,7 @@ def read_pairs(
     skip_rows: int | None = None,
     delimiter: str | None = None,
 ) -> list[Pair]:
-    """The pairs in a spreadsheet's .csv file, or in a tab-separated file of any other name.
+    """Read the pairs in a .csv file. A file with any other extension is tab-separated.
 
     A column is a number that counts from 1, or a name. The pairs start below `skip_rows` lines, and
     below the header if there is one. With `skip_rows=0`, only named columns make a header.
@@ -51,17 +51,19 @@ def read_pairs(
     rows, delimiter = read_table(path, encoding, skip_rows or 0, delimiter)
     if not rows:
         raise ValueError(f"{path} is empty: expected a sentence and its translation in each row")
-    places, header = find_columns(rows, (source_column, target_column), skip_rows, path)
-    if header:  # files that were joined repeat it
+    indices, header = find_columns(rows, (source_column, target_column), skip_rows, path)
+    if header:  # a file that was joined from several repeats the header
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     if not rows:
         raise ValueError(f"{path} has nothing below its header row")
     pairs = []
     for row in rows:
-        source, target = (sentence(row.cell(place), f"{path}, line {row.line}") for place in places)
+        source, target = (
+            sentence(row.cell(index), f"{path}, line {row.line}") for index in indices
+        )
         if not source or not target:
             raise ValueError(
-                f"{path}, line {row.line}: column {places[bool(source)] + 1} is missing or empty, "
+                f"{path}, line {row.line}: column {indices[bool(source)] + 1} is missing or empty, "
                 f"with cells separated by {delimiter!r}. Mend the row, or see --skip-rows for a "
                 "title and --delimiter"
             )
@@ -77,12 +79,12 @@ def _require_no_extra_cell(
     shortest = header or min(rows, key=lambda row: len(row.cells))
     for line, cells in rows:
         if "".join(cells[len(shortest.cells) :]).strip():
-            cure = f"put quotation marks round a cell that holds {delimiter!r}"
+            advice = f"put quotation marks round a cell that holds {delimiter!r}"
             if delimiter == "\t":
-                cure = "replace a tab inside a sentence with a space"
+                advice = "replace a tab inside a sentence with a space"
             raise ValueError(
                 f"{path}, line {line} has {len(cells)} cells, but line {shortest.line} has "
-                f"{len(shortest.cells)}: {cure}, or give all rows the same number of cells"
+                f"{len(shortest.cells)}: {advice}, or give all rows the same number of cells"
             )
 
 

@@ -1,4 +1,4 @@
-"""Writing a run folder: starting a run, going on with one, and saving checkpoints.
+"""Writing a run folder: starting a run, resuming one, and saving checkpoints.
 
 Nothing in the folder changes before `start`, so a training that is refused leaves it as it was.
 """
@@ -37,7 +37,7 @@ class RunWriter(Run):
 
     def __init__(self, folder: PathName, description: dict[str, Any]) -> None:
         super().__init__(folder, description)
-        self.resumed = False  # whether training goes on from a checkpoint
+        self.resumed = False  # whether training resumes from a checkpoint
         self.is_writer = workers.rank() == 0  # the other workers only read the folder
         self._own_checkpoint: str | None = None  # the only one that the next `save` may delete
         self._new_entries: dict[str, Any] = {}  # for settings.json, from `prepare`
@@ -48,7 +48,7 @@ class RunWriter(Run):
     def for_training(
         cls, folder: PathName, task: str, resume: bool, overwrite: bool
     ) -> Iterator[Self]:
-        """The run to go on with, or a new one. No other training can have the folder meanwhile."""
+        """Yield the run to resume, or a new run. The folder is locked until the block ends."""
         new = {"format_version": FORMAT_VERSION, "task": task, "input": {}, "checkpoint": None}
         run = cls(folder, new)
         go_on, replace = run.switch("resume"), run.switch("overwrite")
@@ -90,7 +90,7 @@ class RunWriter(Run):
             workers.require_same_file(folders.current(self.folder, f"{checkpoint}/{TRAINING}"))
 
     def origin(self, source: PathName | None) -> Run | None:
-        """The run in `source`, if training is now to start from its weights."""
+        """Return the run in `source` if training must start from its weights, or else None."""
         own, option = self.description.get("started_from"), self.flag("from_")
         name = None if source is None else ELSEWHERE + Path(os.path.abspath(source)).name
         if self.resumed:
@@ -109,7 +109,10 @@ class RunWriter(Run):
     def choose_settings(
         self, kind: type[SomeSettings], origin: Run | None, given: dict[str, Any]
     ) -> SomeSettings:
-        """The given settings. The others are this run's, or else its origin's, or the defaults."""
+        """Combine the given settings with the stored ones.
+
+        A setting that is not given comes from this run, or else from `origin`, or is the default.
+        """
         if "settings" in self.description:
             settings = self.settings(kind).changed(**self.changes(given))
         elif origin:
@@ -127,7 +130,10 @@ class RunWriter(Run):
         return settings
 
     def changes(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The given settings that differ from the run's. After a checkpoint only `LENGTHS` may."""
+        """Return the given settings that differ from the run's.
+
+        Once there is a checkpoint, only the settings in `LENGTHS` may differ.
+        """
         own = self.description.get("settings", {})
         new = {name: value for name, value in given.items() if value not in (None, own.get(name))}
         if self.resumed and (fixed := [name for name in new if name not in LENGTHS]):
@@ -143,13 +149,13 @@ class RunWriter(Run):
         )
 
     def prepare(self, settings: dict[str, Any], data: dict[str, str], tokenizer: str = "") -> None:
-        """Note what `start` is to write. A resumed run checks that its data is the same."""
+        """Remember what `start` will write. For a resumed run, check that the data is the same."""
         fingerprints = {name: checksums.of_text(data[name]) for name in data}
         own = [settings, fingerprints, tokenizer]
         if workers.combined(own != workers.from_first(own), ReduceOp.MAX):
             raise ValueError("the workers differ in data or settings: give all the same files")
         if self.resumed:
-            with self.blaming(SETTINGS):
+            with self.naming_in_errors(SETTINGS):
                 old = self.description["data"]
                 changed = [name for name in data if old[name] != fingerprints[name]]
             if changed:
@@ -165,11 +171,11 @@ class RunWriter(Run):
         if not self.is_writer:
             return
         metrics, checkpoint, sums = _METRICS_HEADER, None, {}
-        if self.resumed:  # all is checked first, since finishing a commit deletes a checkpoint
+        if self.resumed:  # check everything first, because finishing a commit deletes a checkpoint
             metrics, checkpoint = self._metrics_until(step), self.checkpoint()
             names = [WEIGHTS, TRAINING, TOKENIZER] if self._tokenizer else [WEIGHTS, TRAINING]
             sums = {name: self.verify(name)[1] for name in names}
-        folders.drop_drafts(self.folder)  # a crash may have left these two things to do
+        folders.drop_drafts(self.folder)  # a crash may have left drafts, or an unfinished commit
         folders.finish_commit(self.folder, keep=checkpoint)
         if self._tokenizer and not self.resumed:
             sums[TOKENIZER] = checksums.of_file(self._draft(TOKENIZER, self._tokenizer + "\n"))
@@ -184,9 +190,9 @@ class RunWriter(Run):
             folders.commit(self.folder)
 
     def _metrics_until(self, step: int) -> str:
-        """The text of metrics.csv at the checkpoint. A crash undoes the steps after that."""
+        """Return the text of metrics.csv up to the checkpoint. Later steps will be taken again."""
         stored = self._checksums(self.checkpoint()) if self.has_checksums else None
-        with self.blaming(METRICS) as path:
+        with self.naming_in_errors(METRICS) as path:
             if not path.exists():
                 return _METRICS_HEADER
             lines = path.read_text("utf-8-sig", errors="replace").splitlines()
@@ -216,7 +222,7 @@ class RunWriter(Run):
 
     @contextlib.contextmanager
     def metrics(self) -> Iterator[TextIO]:
-        """The file to add rows to. It must be closed before a `save`, which may move it."""
+        """Open metrics.csv for appending. It must be closed before a `save`, which may move it."""
         if not self.is_writer:
             yield io.StringIO()
             return
@@ -225,7 +231,7 @@ class RunWriter(Run):
             os.fsync(file.fileno())
 
     def save(self, step: int, weights: dict[str, Any], training: dict[str, Any]) -> None:
-        """Write a checkpoint. The one before it goes only once the new one is on the disk."""
+        """Write a checkpoint. The previous one is deleted only after the new one is on the disk."""
         if not self.is_writer:
             return
         checkpoint, sums = folders.checkpoint_name(self.folder, step, self._own_checkpoint), {}

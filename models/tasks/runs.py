@@ -1,9 +1,9 @@
-"""A run folder: everything that it takes to use a trained model, or to go on training it.
+"""A run folder: everything that is needed to use a trained model, or to resume its training.
 
 settings.json    the format's version, the task, its settings and data, and the checkpoint's name
 tokenizer.json   unless the model is a user's own
 metrics.csv      a row for each step
-checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to go on, and
+checkpoint-N/    after N steps: weights.safetensors to use, training.safetensors to resume, and
                  checksums.json
 
 This file reads a run folder, and `run_writer.py` writes one.
@@ -28,7 +28,7 @@ from .text import PathName
 FORMAT_VERSION = 3
 SETTINGS, TOKENIZER, METRICS = "settings.json", "tokenizer.json", "metrics.csv"
 LENGTHS = "steps", "epochs"  # the only settings that may change once there is a checkpoint
-ELSEWHERE = "<elsewhere>/"  # stands for the user's own folders, since people share a run
+ELSEWHERE = "<elsewhere>/"  # replaces the user's local paths, because a run may be shared
 OWN_MODEL = "model of your own"  # the task that has no command
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
@@ -42,14 +42,14 @@ class Run:
 
     @classmethod
     def open(cls, folder: PathName, task: str | None = None) -> Self:
-        """An existing run, which must be of the given task."""
+        """Open an existing run. If `task` is given, the run must be for that task."""
         run = cls(folder, {})
         if not folders.current(run.folder, SETTINGS).is_file():
             why = f"there is no {SETTINGS} in it" if run.folder.exists() else "it does not exist"
             if folders.step_of(run.folder.name) and (run.folder.parent / SETTINGS).exists():
                 why = f"it is a checkpoint of the run {run.folder.parent}, so give that folder"
             raise FileNotFoundError(f"{folder} is not a run folder: {why}")
-        with run.blaming(SETTINGS) as path:
+        with run.naming_in_errors(SETTINGS) as path:
             stored = json.loads(path.read_text("utf-8-sig"))
             if (version := int(stored["format_version"])) > FORMAT_VERSION:
                 raise ValueError(
@@ -70,43 +70,44 @@ class Run:
 
     @property
     def has_checksums(self) -> bool:
-        """Versions 1 and 2 of the format have none."""
+        """Whether the run has checksums. Versions 1 and 2 of the format have none."""
         return self.description["format_version"] >= 3
 
     def flag(self, name: str) -> str:
-        """What whoever trains this run calls a setting."""
+        """Return a setting's name for a message: a flag, or a keyword for a user's own model."""
         return name if self.description.get("task") == OWN_MODEL else flag(name)
 
     def switch(self, name: str) -> str:
-        """How they turn an option on."""
+        """Return how the user turns an option on, such as `--resume` or `resume=True`."""
         return f"{name}=True" if self.flag(name) == name else flag(name)
 
     def settings(self, kind: type[SomeSettings]) -> SomeSettings:
-        """The settings that the run has stored."""
-        with self.blaming(SETTINGS):
+        """Return the settings that the run has stored."""
+        with self.naming_in_errors(SETTINGS):
             return kind(**self.description["settings"])
 
     def input(self, **given: Any) -> dict[str, Any]:
-        """These flags for reading the data, with the run's own for those that are None.
+        """Store and return the flags for reading the data. For a None, return the stored value.
 
-        They may change, as when a file is saved anew: a resumed run checks the data itself.
+        These flags may change, for example if a file is saved in another encoding. That is safe,
+        because a resumed run checks the data itself.
         """
-        with self.blaming(SETTINGS):
+        with self.naming_in_errors(SETTINGS):
             own = self.description["input"]
             own |= {name: value for name, value in given.items() if value is not None}
         return {name: own[name] for name in given if name in own}
 
     def identity(self) -> str:
-        """A checksum of what stays the same throughout a run. Each of its checkpoints holds it."""
+        """Return a checksum of the run's fixed settings and data. Every checkpoint stores it."""
         stored = self.description
         settings = {name: x for name, x in stored["settings"].items() if name not in LENGTHS}
         return checksums.of_json([settings, stored["data"], stored.get("started_from")])
 
     def checkpoint(self) -> str:
-        """The checkpoint that settings.json names. If that is gone, the run's newest other one."""
+        """Return the checkpoint that settings.json names or, if it is missing, the newest one."""
         if not (named := self.description["checkpoint"]):
-            cure = f"train it with {self.switch('resume')}"
-            raise FileNotFoundError(f"{self.folder} has no checkpoint yet: {cure}")
+            advice = f"train it with {self.switch('resume')}"
+            raise FileNotFoundError(f"{self.folder} has no checkpoint yet: {advice}")
         if named in (present := folders.checkpoints(self.folder)):
             return named
         for other in present:
@@ -124,7 +125,7 @@ class Run:
 
     def _checksums(self, checkpoint: str) -> dict[str, Any]:
         """The content of the checkpoint's checksums.json."""
-        with self.blaming(f"{checkpoint}/{CHECKSUMS}") as path:
+        with self.naming_in_errors(f"{checkpoint}/{CHECKSUMS}") as path:
             stored = checksums.verified(json.loads(path.read_text("utf-8-sig")))
             if stored["run"] != self.identity():
                 raise ValueError("it was made with other settings or other data")
@@ -136,30 +137,30 @@ class Run:
         if name in (WEIGHTS, TRAINING):
             relative = f"{(checkpoint := self.checkpoint())}/{name}"
             stored = self._checksums(checkpoint) if self.has_checksums else {}
-        with self.blaming(relative) as path:
+        with self.naming_in_errors(relative) as path:
             checksum = checksums.of_file(path)
             if self.has_checksums and checksum != stored["checksums"][name]:
                 raise ValueError(checksums.MISMATCH)
         return relative, checksum
 
     def reading(self, name: str) -> contextlib.AbstractContextManager[Path]:
-        """`blaming`, for a file that is verified first."""
-        return self.blaming(self.verify(name)[0])
+        """Verify a file's checksum, and then act like `naming_in_errors`."""
+        return self.naming_in_errors(self.verify(name)[0])
 
-    def blaming(self, name: str) -> contextlib.AbstractContextManager[Path]:
-        """Gives a file's path, and blames that file for what goes wrong in making sense of it."""
+    def naming_in_errors(self, name: str) -> contextlib.AbstractContextManager[Path]:
+        """Yield a file's path. An error inside the block is reported as damage to that file."""
         path = folders.current(self.folder, name)
         return reading(path, f"{path} is damaged, or not from this run")
 
     def load_weights(self, model: nn.Module) -> None:
-        """Give the model the run's weights, and put it in evaluation mode."""
+        """Load the run's weights into the model, and put it in evaluation mode."""
         with self.reading(WEIGHTS) as path:
             model.load_state_dict(tg.load(path))
         model.eval()
 
 
 def without_folders(source: PathName) -> str:
-    """A hub's model by its name, and a local file or folder by the last part of its path."""
+    """Return a hub name as it is. Of a local path, keep only the last part."""
     path = Path(source)
     is_local = path.is_absolute() or path.parent.exists()
     return ELSEWHERE + Path(os.path.abspath(path)).name if is_local else os.fspath(source)
@@ -170,7 +171,7 @@ def _upgrade_version_1(description: dict[str, Any]) -> None:
     settings = description["settings"]
     own = {name: settings.pop(name) for name in list(settings) if name.endswith("_column")}
     if own:
-        own["skip_rows"] = 0  # it took a header for a pair, and has to go on with the same pairs
+        own["skip_rows"] = 0  # version 1 read a header as a pair, and the data must not change
     if settings.get("from_"):
         settings["from_"] = without_folders(settings["from_"])
     description |= {"format_version": 2, "input": own}

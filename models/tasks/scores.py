@@ -1,4 +1,4 @@
-"""How good some translations are, by way of the `sacrebleu` package."""
+"""Evaluate translations by BLEU and chrF, with the `sacrebleu` package."""
 
 import re
 import unicodedata
@@ -16,16 +16,17 @@ _OTHER_UNSPACED = (
 )
 
 
-def scores(found: Sequence[str], references: Sequence[str]) -> list[str]:
+def scores(hypotheses: Sequence[str], references: Sequence[str]) -> list[str]:
     """BLEU and chrF as sacrebleu reports them, each with the signature that defines it."""
     metrics = import_extra("sacrebleu.metrics", "text")
-    references = [unicodedata.normalize("NFC", text) for text in references]  # as a model writes
+    # Like a model's output.
+    references = [unicodedata.normalize("NFC", text) for text in references]
     tokenize = _tokenizer(references)
     split = metrics.BLEU(tokenize=tokenize).tokenizer
     short = all(len(split(text).split()) < 4 for text in references)  # no 4-gram could match
     lines = []
     for metric in (metrics.BLEU(tokenize=tokenize, effective_order=short), metrics.CHRF()):
-        result = metric.corpus_score(found, [references])
+        result = metric.corpus_score(hypotheses, [references])
         lines.append(f"{result.name.rstrip('2')} {result.score:.1f}  {metric.get_signature()}")
     return lines
 

@@ -1,4 +1,4 @@
-"""Training and running an encoder-decoder on sentences that are already ids."""
+"""Training and running an encoder-decoder on sentences that are already token ids."""
 
 from collections.abc import Sequence
 
@@ -24,9 +24,10 @@ _TOKENS_TO_DECODE_AT_ONCE = 4096  # source tokens times the beam's width; this b
 def batches_by_length(
     examples: Sequence[Example], batch_tokens: int, random: np.random.Generator
 ) -> list[list[Example]]:
-    """Shuffled batches of examples of like length, so that little work goes into padding.
+    """Return shuffled batches of examples of similar length, so that there is little padding.
 
-    Each has at most `batch_tokens` on its two sides together, padding included, or one example.
+    A batch has at most `batch_tokens` source and target tokens, padding included. An example that
+    is longer than that gets a batch of its own.
     """
     shuffled = [examples[index] for index in random.permutation(len(examples))]
     batches: list[list[Example]] = []
@@ -44,25 +45,25 @@ def batches_by_length(
 def teacher_forced_loss(
     model: EncoderDecoder, batch: Sequence[Example], smoothing: float = 0.0
 ) -> Tensor:
-    """The mean loss of each target token, given the source and the true tokens before it."""
+    """Return the mean loss of each target token, given the source and the true tokens before it."""
     source = padded([[*source, END] for source, _ in batch])
     target = padded([[START, *target, END] for _, target in batch])
-    scores = model(source, target[:, :-1])
+    logits = model(source, target[:, :-1])
     return F.cross_entropy(
-        scores.flatten(0, 1), target[:, 1:].flatten(), ignore_index=PAD, label_smoothing=smoothing
+        logits.flatten(0, 1), target[:, 1:].flatten(), ignore_index=PAD, label_smoothing=smoothing
     )
 
 
 @tg.no_grad()
 def mean_loss(model: EncoderDecoder, batches: Sequence[Sequence[Example]]) -> float:
-    """The loss in nats a target token, over all the batches."""
+    """Return the mean loss per target token, in nats, over all the batches."""
     losses = [teacher_forced_loss(model, batch).item() for batch in batches]
     tokens = [sum(len(target) + 1 for _, target in batch) for batch in batches]
     return float(np.average(losses, weights=tokens))
 
 
 def token_limit(source: Sentence, extra: int = 0) -> int:
-    """The most tokens that a translation may have, which stops one that goes in circles."""
+    """Return the maximum length of a translation. It stops one that repeats itself forever."""
     return 3 * len(source) + 10 + extra
 
 
@@ -73,7 +74,7 @@ def translate_ids(
     length_penalty: float = 1.0,
     extra: int = 0,
 ) -> list[list[int]]:
-    """The best target for each source, in order. One as long as its `token_limit` is cut short."""
+    """Return the best translation of each source, in order. It is cut off at its `token_limit`."""
     if not 1 <= beam <= MAX_BEAM:
         raise ValueError(f"the beam's width must be from 1 to {MAX_BEAM}, but got {beam}")
     waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))

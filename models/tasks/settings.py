@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import Any, Self
 
-# So that a slip of the finger cannot fill memory. Each is on a product, and means some gigabytes.
+# These limits stop a typing mistake from filling the memory. Each limits the product of some sizes,
+# and corresponds to a few gigabytes.
 LIMITS = {
     ("layers",): 100,
     ("decoder_layers",): 100,
@@ -40,7 +41,7 @@ def choice(options: tuple[str, ...], help: str) -> Any:
 
 
 def flag(name: str) -> str:
-    """What a setting is called on the command line."""
+    """Return a setting's command-line flag."""
     return "--" + name.rstrip("_").replace("_", "-")  # from_ is --from
 
 
@@ -65,11 +66,14 @@ class Settings:
             raise ValueError(f"--width {width} does not divide into {heads} equal heads (--heads)")
 
     def architecture(self) -> dict[str, Any]:
-        """The settings that trained weights depend on."""
+        """Return the settings that trained weights depend on."""
         return {name: value for name, value in vars(self).items() if name in ("model", *_SIZES)}
 
     def changed(self, **changes: Any) -> Self:
-        """A copy with these changes. If the model changes, what does not apply to it goes."""
+        """Return a copy with these changes.
+
+        Settings that do not apply to a new model are dropped.
+        """
         model = changes.get("model", self.model)
         kept = (one.name for one in dataclasses.fields(self) if _default(one, model) is not None)
         return type(self)(**{name: getattr(self, name) for name in kept} | changes)
@@ -80,7 +84,7 @@ def _default(field: dataclasses.Field[Any], model: str) -> Any:
     return default.get(model) if isinstance(default, dict) else default
 
 
-def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:
+def _problem(value: object, field: dataclasses.Field[Any]) -> str | None:
     if "choices" in field.metadata:
         choices = field.metadata["choices"]
         return None if value in choices else f"one of {', '.join(choices)}"
@@ -95,7 +99,7 @@ def _problem(value: Any, field: dataclasses.Field[Any]) -> str | None:
 
 
 def require_limits(settings: Settings, **from_data: int) -> None:
-    """Refuse sizes past a limit. Those that the data decides count in place of the settings."""
+    """Refuse sizes that exceed a limit. A size in `from_data` replaces the setting of its name."""
     sizes = vars(settings) | from_data
     for names, limit in LIMITS.items():
         factors = [sizes.get(name) or 0 for name in names]  # 0 if this model has no such size

@@ -1,4 +1,4 @@
-"""Subwords: frequent words get one token, and rare ones are spelled from pieces."""
+"""Subwords: frequent words get one token, and rare ones are split into several."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from ..tokens import RESERVED, UNKNOWN
 
 
 class Subwords:
-    """One language's byte-pair encoding, by way of the `tokenizers` package."""
+    """One language's byte-pair encoding, with the `tokenizers` package."""
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
@@ -18,7 +18,7 @@ class Subwords:
 
     @classmethod
     def learn(cls, sentences: Iterable[str], size: int) -> Self:
-        """Start from all the characters, and merge the commonest neighbours up to `size` tokens."""
+        """Start from single characters, and merge the most frequent pairs up to `size` tokens."""
         library = import_extra("tokenizers", "text")
         tokenizer = library.Tokenizer(library.models.BPE(unk_token=RESERVED[UNKNOWN]))
         tokenizer.normalizer = library.normalizers.NFC()
@@ -34,7 +34,7 @@ class Subwords:
         return cls(tokenizer)
 
     def with_characters_of(self, sentences: Iterable[str]) -> Self:
-        """A copy that also has a token for each new character. The old tokens keep their ids."""
+        """Return a copy with a token for each new character. The old tokens keep their ids."""
         definition = json.loads(self.to_json())
         vocabulary, characters = definition["model"]["vocab"], set()
         for text in sentences:
@@ -49,24 +49,24 @@ class Subwords:
         return self.tokenizer.get_vocab_size()
 
     def encode(self, sentences: Sequence[str]) -> list[list[int]]:
-        """Each sentence's ids. A character that training never saw is UNKNOWN."""
+        """Return each sentence's ids. A character that training never saw is UNKNOWN."""
         return [self.tokenizer.encode(text).ids for text in sentences]
 
     def decode(self, ids: Sequence[int]) -> str:
-        """The sentence that the ids spell."""
+        """Turn token ids back into a sentence."""
         return self.tokenizer.decode(ids).strip()
 
     def unknown(self, text: str) -> str:
-        """The characters of the text that training never saw."""
+        """Return the characters of the text that training never saw."""
         encoding = self.tokenizer.encode(text)
         spans = (span for span, token in zip(encoding.offsets, encoding.ids) if token == UNKNOWN)
         return "".join(text[start:stop] for start, stop in spans)
 
     def to_json(self) -> str:
-        """The form in which a run folder keeps it."""
+        """Return the tokenizer as JSON, which a run folder stores."""
         return self.tokenizer.to_str()
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """The opposite of `to_json`."""
+        """Load a tokenizer from the result of `to_json`."""
         return cls(import_extra("tokenizers", "text").Tokenizer.from_buffer(text.encode()))

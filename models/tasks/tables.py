@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .text import PathName, read_text
 
-# A whole cell in quotation marks. With both tabs and line breaks inside, it is parts of two rows.
+# Matches a whole cell in quotation marks. Quoted text that has both a tab and a line break is not
+# matched, because it is probably parts of two rows.
 _QUOTED_BETWEEN_TABS = re.compile(r'(?<![^\t\n])"((?:[^"\t]|"")*+|(?:[^"\n]|"")*+)" *(?![^\t\n])')
 
 
@@ -17,15 +18,15 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
-    def cell(self, place: int) -> str:
-        """The cell at this place, counted from 0. Past the row's end it is blank."""
-        return self.cells[place].strip() if place < len(self.cells) else ""
+    def cell(self, index: int) -> str:
+        """Return the cell at this index, or "" if the row is too short."""
+        return self.cells[index].strip() if index < len(self.cells) else ""
 
 
 def read_table(
     path: PathName, encoding: str, skip_rows: int, delimiter: str | None
 ) -> tuple[list[Row], str]:
-    """The rows that are not blank, and the delimiter: in any file but a .csv, a tab by default."""
+    """Return the non-blank rows and the delimiter. Except in a .csv, the default is a tab."""
     if skip_rows < 0:
         raise ValueError(f"--skip-rows must be at least 0, but got {skip_rows}")
     text = read_text(path, encoding)
@@ -54,7 +55,7 @@ def read_table(
 
 
 def _csv_delimiter(text: str, path: PathName) -> str:
-    """Of the marks that most rows have, the one that is rarest in sentences."""
+    """Choose the delimiter. Of those that most rows contain, take the rarest in normal text."""
     lines = re.sub(r'"[^"]*"', "", text).split("\n")
     rows_with = {mark: sum(mark in line for line in lines) for mark in "\t;,"}
     likely = [mark for mark, rows in rows_with.items() if rows > max(rows_with.values()) / 2]
@@ -68,9 +69,10 @@ def _csv_delimiter(text: str, path: PathName) -> str:
 
 
 def _quoted_by_a_spreadsheet(text: str) -> bool:
-    """Between tabs, quotation marks are mostly text, as in "Why?" "Because."
+    """Return whether the quotation marks in a tab-separated file enclose cells.
 
-    A spreadsheet leaves none outside a quoted cell, and quotes all cells or those that need it.
+    Usually they are part of the text, as in "Why?" "Because." A spreadsheet leaves none outside a
+    quoted cell, and it quotes either all cells or only those that need it.
     """
     quoted, rest = _QUOTED_BETWEEN_TABS.findall(text), _QUOTED_BETWEEN_TABS.sub("", text)
     needed = all(re.search('[",;\t\n]', cell) for cell in quoted)

@@ -14,13 +14,13 @@ PathName = str | PathLike[str]
 
 
 def read_text(path: PathName, encoding: str = "utf-8") -> str:
-    """A file's text, as `read_stream` gives it."""
+    """Read a text file with `read_stream`."""
     with open(path, "rb") as file:
         return read_stream(file, str(path), encoding)
 
 
 def read_stream(stream: BinaryIO, name: str, encoding: str = "utf-8") -> str:
-    """The text without a byte-order mark, and with every kind of line end as a newline."""
+    """Read text. Remove a byte-order mark, and turn every kind of line ending into a newline."""
     content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise ValueError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB: use a part of it")
@@ -42,7 +42,7 @@ def read_stream(stream: BinaryIO, name: str, encoding: str = "utf-8") -> str:
 
 
 class Characters:
-    """The simplest tokenizer: a character's id is its place in the sorted alphabet."""
+    """The simplest tokenizer: a character's id is its index in the sorted alphabet."""
 
     def __init__(self, text: Iterable[str]) -> None:
         self.alphabet = "".join(sorted(set(text)))
@@ -51,7 +51,7 @@ class Characters:
         return len(self.alphabet)
 
     def encode(self, text: str, name: str = "the text") -> NDArray[np.int32]:
-        """One id a character. `name` says what the text is, in case a character is unknown."""
+        """Return one id per character. `name` is what an error message calls the text."""
         if unknown := sorted(set(text) - set(self.alphabet), key=text.index):
             line = text.count("\n", 0, text.index(unknown[0])) + 1
             raise ValueError(
@@ -62,14 +62,14 @@ class Characters:
         return np.fromiter(map(ids.__getitem__, text), np.int32, len(text))
 
     def stream(self, ids: Iterable[int]) -> Iterator[str]:
-        """The text of the ids, a piece at a time."""
+        """Yield the character of each id."""
         return (self.alphabet[index] for index in ids)
 
     def to_json(self) -> str:
-        """The form in which a run folder keeps it."""
+        """Return the tokenizer as JSON, which a run folder stores."""
         return json.dumps({"characters": self.alphabet})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """The opposite of `to_json`."""
+        """Load a tokenizer from the result of `to_json`."""
         return cls(json.loads(text)["characters"])

@@ -12,7 +12,7 @@ def copy_weights(old: nn.Module, new: nn.Module, new_ids: Sequence[int] | None =
     """
     weights = old.state_dict()
     for name, initial in new.state_dict().items():
-        if initial.shape != weights[name].shape:  # an embedding or an output layer: a row a token
+        if initial.shape != weights[name].shape:  # an embedding or output layer, one row per token
             grown = initial.clone()
             grown[list(new_ids or range(len(weights[name])))] = weights[name]
             weights[name] = grown

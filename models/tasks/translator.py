@@ -36,18 +36,27 @@ class TranslatorSettings(Settings):
     epochs: int = setting(13, "how many times to go through the pairs")
     vocabulary: int = setting(2000, "subwords in each language; more if it has more characters")
     batch_tokens: int = setting(3000, "the tokens in a step, source and target together")
-    layers: int = setting({"transformer": 3, "lstm": 1}, "in the encoder, and an LSTM's decoder")
-    decoder_layers: int = setting({"transformer": 2}, "in a Transformer's decoder")
+    layers: int = setting(
+        {"transformer": 3, "lstm": 1},
+        "the number of layers in the encoder, and in an LSTM's decoder",
+    )
+    decoder_layers: int = setting(
+        {"transformer": 2}, "the number of layers in a Transformer's decoder"
+    )
     width: int = setting({"transformer": 192, "lstm": 256}, "the size of the hidden states")
     heads: int = setting(4, "the number of attention heads")
     feedforward: int = setting({"transformer": 384}, "the size of a feed-forward layer")
-    dropout: float = setting({"transformer": 0.1, "lstm": 0.3}, "the share dropped", 0, below=1)
-    word_dropout: float = setting(0.12, "the share of whole tokens blanked", 0, below=1)
-    label_smoothing: float = setting(0.1, "the share of a target spread evenly", 0, below=1)
+    dropout: float = setting(
+        {"transformer": 0.1, "lstm": 0.3}, "the dropout probability", 0, below=1
+    )
+    word_dropout: float = setting(0.12, "the probability of dropping a whole token", 0, below=1)
+    label_smoothing: float = setting(
+        0.1, "the fraction of a target spread over all tokens", 0, below=1
+    )
     rate: float = setting(4e-3, "the peak learning rate", 0)
-    warmup: int = setting(100, "the steps over which the rate rises", 0)
-    weight_decay: float = setting(0.4, "how fast the matrices shrink, as in AdamW", 0)
-    seed: int = setting(0, "decides the first weights and the batches", 0, below=2**32)
+    warmup: int = setting(100, "the steps over which the learning rate rises", 0)
+    weight_decay: float = setting(0.4, "the weight decay, for matrices only", 0)
+    seed: int = setting(0, "seeds the initial weights and the batches", 0, below=2**32)
 
 
 def _new_model(settings: TranslatorSettings, sources: int, targets: int) -> seq2seq.EncoderDecoder:
@@ -64,13 +73,14 @@ class Translator:
 
     def __init__(self, settings: TranslatorSettings, source: Subwords, target: Subwords) -> None:
         self.settings, self.source, self.target = settings, source, target
-        self.extra_tokens = 0  # how far a training target ran past three times its source
+        # The most by which a training target exceeded 3 times its source's length.
+        self.extra_tokens = 0
         with tg.seeded(settings.seed):
             self.model = _new_model(settings, len(source), len(target))
 
     @classmethod
     def load(cls, folder: PathName) -> Self:
-        """The translator that a run folder holds."""
+        """Load the translator of a run folder."""
         return cls._from_run(Run.open(folder, TASK))
 
     @classmethod
@@ -78,7 +88,7 @@ class Translator:
         with run.reading(TOKENIZER) as path:
             both = json.loads(path.read_text("utf-8-sig"))
             subwords = [Subwords.from_json(json.dumps(both[side])) for side in ("source", "target")]
-        with run.blaming(SETTINGS):
+        with run.naming_in_errors(SETTINGS):
             loaded = cls(run.settings(TranslatorSettings), *subwords)
             loaded.extra_tokens = int(run.description.get("extra_tokens", 0))
         run.load_weights(loaded.model)
@@ -101,7 +111,7 @@ class Translator:
     def _search(
         self, lines: list[tuple[int, str]], beam: int, length_penalty: float
     ) -> list[list[int]]:
-        """The ids of each numbered line's translation, with a warning for those in doubt."""
+        """Translate each numbered line to ids. Warn of unknown characters and cut-off results."""
         unknown = ((number, self.source.unknown(text)) for number, text in lines)
         _warn(
             "the model never saw some characters, so it has to guess",
@@ -147,8 +157,8 @@ def train_translator(
 ) -> tuple[Translator, float]:
     """Train on a file of pairs. Return the translator at its lowest dev loss, and that loss.
 
-    The keywords are the flags of `train-translator`, with `from_` for `--from`. A resumed run has
-    its own.
+    The keywords are the flags of `train-translator`, with `from_` for `--from`. A resumed run uses
+    its stored settings.
     """
     with RunWriter.for_training(out, TASK, resume, overwrite) as run:
         origin = run.origin(from_)
@@ -177,7 +187,10 @@ def train_translator(
 
 
 def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
-    """The given one, or else the run's. A run keeps no path, so it finds only one beside `file`."""
+    """Return the given validation file, or else the one that the run used before.
+
+    A run stores only the file's name, so that file must be in the same folder as `file`.
+    """
     if dev:
         beside = Path(dev).parent.resolve() == file.parent.resolve()
         run.input(dev=("" if beside else ELSEWHERE) + Path(dev).name)
@@ -191,7 +204,10 @@ def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
 
 
 def _seem_swapped(translator: Translator, pairs: list[Pair]) -> bool:
-    """A sentence takes far fewer tokens in its own language's subwords than in the other's."""
+    """Return whether the source and target columns seem to be swapped.
+
+    A sentence needs far fewer tokens in its own language's subwords than in the other's.
+    """
     swapped = [Pair(pair.target, pair.source, pair.line) for pair in pairs]
     tokens_as_given, tokens_swapped = (
         sum(len(source) + len(target) for source, target in translator._examples(each))
@@ -203,7 +219,7 @@ def _seem_swapped(translator: Translator, pairs: list[Pair]) -> bool:
 def _learner(
     run: RunWriter, old: Translator | None, settings: TranslatorSettings, pairs: list[Pair]
 ) -> Translator:
-    """What training starts from: a checkpoint, the `old` translator, or random weights."""
+    """Return the initial translator: from a checkpoint, from `old`, or with random weights."""
     if run.resumed:
         learner = Translator._from_run(run)
         learner.settings = settings  # the number of epochs may be new
@@ -240,7 +256,7 @@ def _train(
 
     def loss_at(step: int) -> tg.Tensor:
         tokens = [len(target) + 1 for _, target in batch_at(step)]  # with END, without padding
-        batch, weight = workers.share(batch_at(step), tokens)
+        batch, weight = workers.shard(batch_at(step), tokens)
         return seq2seq.teacher_forced_loss(model, batch, settings.label_smoothing) * weight
 
     trainer = Trainer(

@@ -23,7 +23,7 @@ def count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def share(batch: Batch, tokens: list[int]) -> tuple[Batch, float]:
+def shard(batch: Batch, tokens: list[int]) -> tuple[Batch, float]:
     """Return this worker's examples, and the weight by which to multiply their mean loss.
 
     `tokens` gives the number of tokens in each example. With these weights, the mean of the

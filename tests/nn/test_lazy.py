@@ -144,7 +144,7 @@ def test_a_program_asks_for_the_first_call_and_then_works():
 def test_an_input_with_the_wrong_axes_leaves_the_layer_lazy():
     layer = nn.LazyConv2d(4, 1)
     for shape in ((3, 2), (1, 3, 2, 2, 2)):
-        with pytest.raises(ValueError, match="too few or many axes"):
+        with pytest.raises(ValueError, match="too few or too many axes"):
             layer(tg.ones(shape))
     assert layer(tg.ones(3, 2, 2)).shape == (4, 2, 2)
 

@@ -16,7 +16,7 @@ from .parsing import USER_ERRORS, Parser, report
 
 
 def parsers() -> tuple[Parser, dict[str, Parser]]:
-    """The program's own parser, and each command's by name."""
+    """Return the top-level parser, and each command's parser by name."""
     top = Parser(
         prog="tinygrad-edu", description="Train and run models on a small autodiff engine."
     )
@@ -31,7 +31,7 @@ def _options(arguments: Sequence[str]) -> dict[str, Any]:
     top, commands = parsers()
     if arguments and arguments[0] == "run":
         return run.options(commands["run"], arguments[1:])
-    if arguments and arguments[0] in commands:  # lets flags stand between the other arguments
+    if arguments and arguments[0] in commands:  # allow flags between the other arguments
         return vars(commands[arguments[0]].parse_intermixed_args(arguments[1:]))
     return vars(top.parse_args(arguments))
 
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             status = workers.run(options.pop("command"), options, arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader has had enough, as `head` does
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         pass
     except KeyboardInterrupt as interrupt:
         tell(f"tinygrad-edu: {str(interrupt) or 'interrupted'}")
@@ -61,10 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             try:
                 stream.flush()
-            except OSError:  # drop what nobody reads, or Python would fail on it as it exits
+            except OSError:  # discard the output, or Python would fail to flush it at exit
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return status
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     tell(f"tinygrad-edu: warning: {message}")

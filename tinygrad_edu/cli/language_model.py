@@ -43,8 +43,20 @@ def add_commands(commands: Any) -> None:
     add("model", metavar="MODEL", help="a run folder, or a model such as distilbert/distilgpt2")
     add("--prompt", default="", metavar="TEXT", help="the text to continue")
     add("--chat", action="store_true", help="answer the prompt, in the model's chat template")
-    add("--tokens", type=int, default=500, metavar="N", help="how many to add (default: 500)")
+    add(
+        "--tokens",
+        type=int,
+        default=500,
+        metavar="N",
+        help="how many tokens to generate (default: 500)",
+    )
     add("--temperature", type=float, default=1.0, metavar="T", help="0 is greedy (default: 1)")
-    add("--top-k", type=int, metavar="K", help="draw among the K likeliest tokens")
-    add("--top-p", type=float, default=1.0, metavar="P", help="draw among the likeliest share P")
-    add("--seed", type=int, metavar="N", help="makes the draws repeatable")
+    add("--top-k", type=int, metavar="K", help="sample from the K most likely tokens")
+    add(
+        "--top-p",
+        type=float,
+        default=1.0,
+        metavar="P",
+        help="sample from the most likely tokens whose probabilities add up to P",
+    )
+    add("--seed", type=int, metavar="N", help="makes the sampling repeatable")

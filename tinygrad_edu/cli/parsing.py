@@ -33,7 +33,7 @@ def _one_line(error: Exception) -> str:
 
 
 def add_command(commands: Any, function: Callable[..., None], example: str) -> Parser:
-    """A command that has the function's name and docstring, and calls it with its arguments."""
+    """Add a command that calls the function. It takes the function's name and docstring."""
     name = function.__name__.replace("_", "-")
     command: Parser = commands.add_parser(
         name,
@@ -48,22 +48,24 @@ def add_command(commands: Any, function: Callable[..., None], example: str) -> P
 
 
 def add_encoding(command: Parser, default: str | None = "utf-8") -> None:
-    """The flag for text that is not UTF-8."""
+    """Add the flag for text that is not UTF-8."""
     command.add_argument(
-        "--encoding", default=default, help="of the input, such as gbk or utf-16 (default: utf-8)"
+        "--encoding",
+        default=default,
+        help="the input's encoding, such as gbk or utf-16 (default: utf-8)",
     )
 
 
 def add_training_flags(command: Parser, settings: type[Settings]) -> None:
-    """The flags for the run folder, and one for each setting."""
+    """Add the flags for the run folder, and one for each setting."""
     command.add_argument("--out", required=True, metavar="DIR", help="the run folder to make")
-    resume = "go on from DIR's last checkpoint; with more steps or epochs, train it for longer"
+    resume = "resume from DIR's last checkpoint; with more steps or epochs, train it for longer"
     command.add_argument("--resume", action="store_true", help=resume)
     command.add_argument("--overwrite", action="store_true", help="replace the run in DIR")
     command.add_argument(
-        "--workers", type=int, metavar="N", help="share each batch among N processes (default: 1)"
+        "--workers", type=int, metavar="N", help="split each batch among N processes (default: 1)"
     )
-    add_encoding(command, default=None)  # a resumed run has its own
+    add_encoding(command, default=None)  # a resumed run has stored its encoding
     group = command.add_argument_group("settings")
     for field in dataclasses.fields(settings):
         assert isinstance(field.type, type)

@@ -1,4 +1,4 @@
-"""The command `run`: a PyTorch program as it is, with tinygrad-edu in PyTorch's place."""
+"""The command `run`: run a PyTorch program unchanged, with tinygrad-edu in PyTorch's place."""
 
 import os
 import signal
@@ -14,11 +14,11 @@ from .parsing import Parser, add_command
 
 EXAMPLES = """train.py data.txt
   tinygrad-edu run --check train.py"""
-ALL_CLEAR = "found nothing that tinygrad-edu lacks. Of methods, it knows only the usual ones"
+ALL_CLEAR = "found nothing that tinygrad-edu lacks. Only common tensor methods are checked"
 
 
 def run(script: str, args: Sequence[str], check: bool) -> None:
-    """Run a program written for PyTorch, unchanged, by answering `import torch` with us."""
+    """Run a program written for PyTorch, unchanged, with tinygrad-edu imported as `torch`."""
     if check:
         lines = list(lacking_in(Path(script)))
         print("\n".join(lines) or f"{script}: {ALL_CLEAR}")
@@ -27,10 +27,11 @@ def run(script: str, args: Sequence[str], check: bool) -> None:
         raise ValueError(
             "start a notebook with: import tinygrad_edu as tg; tg.stand_in_for_torch()"
         )
-    # Python itself runs it, so all is as with `python SCRIPT`, in the processes that it starts too.
+    # Start a new Python, so that the script and its child processes behave exactly as they do under
+    # `python SCRIPT`.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [FOLDER, os.getenv("PYTHONPATH")]))
     command = [sys.executable, script, *args]
-    if os.name == "nt":  # where no process can take the place of another
+    if os.name == "nt":  # Windows cannot replace the current process
         # Ctrl-C reaches the script too. We go on waiting, so that it has time to save its work.
         signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))
@@ -38,7 +39,7 @@ def run(script: str, args: Sequence[str], check: bool) -> None:
 
 
 def options(command: Parser, arguments: Sequence[str]) -> dict[str, Any]:
-    """What follows the script is the script's, even a `--help`."""
+    """Parse the arguments. Those after the script's name go to the script, even `--help`."""
     end = next((i + 1 for i, word in enumerate(arguments) if word[:1] != "-"), len(arguments))
     return vars(command.parse_args(arguments[:end])) | {"args": arguments[end:]}
 
@@ -49,7 +50,9 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "--check",
         action="store_true",
-        help="run nothing, and list the names that we lack, with status 1 if there are any",
+        help="run nothing, and list the unsupported names, with exit status 1 if there are any",
     )
     command.add_argument("script", metavar="SCRIPT", help="a Python file")
-    command.add_argument("args", nargs="*", default=[], metavar="ARGS", help="the script's own")
+    command.add_argument(
+        "args", nargs="*", default=[], metavar="ARGS", help="the script's arguments"
+    )

@@ -27,17 +27,17 @@ def transcribe(
     task: str | None,
     fallback: bool,
 ) -> None:
-    """Write down what is said in recordings, or translate it into English, with Whisper."""
+    """Transcribe recordings, or translate them into English, with Whisper."""
     if len(audio) == 1:
         os.stat(audio[0])  # a mistyped name should fail before the download, not after it
     targets = {} if out is None else _targets(audio, Path(out), format)
     transcriber, failed = Transcriber.load(model), False
-    transcriber.special.job(language, task)
+    transcriber.special.language_and_task(language, task)
     for file in audio:
         try:
             if file in targets and targets[file].exists() and not overwrite:
                 raise FileExistsError(f"{targets[file]} exists: replace it with --overwrite")
-            with tg.seeded(0):  # a fallback draws at random, and a file should give one result
+            with tg.seeded(0):  # the fallback samples, and a file should always give the same text
                 transcript = transcriber.transcribe(
                     file,
                     language,
@@ -90,4 +90,4 @@ def add_commands(commands: Any) -> None:
     add("--overwrite", action="store_true", help="replace files that are in DIR already")
     add("--language", type=str.lower, metavar="CODE", help="such as de or zh (default: detected)")
     add("--task", choices=TASKS, help="translate gives English text (default: the model's own)")
-    add("--no-fallback", dest="fallback", action="store_false", help="decode greedily, even a loop")
+    add("--no-fallback", dest="fallback", action="store_false", help="always decode greedily")

@@ -47,10 +47,10 @@ def translate(
 
 
 def add_table_flags(command: Parser, default_columns: tuple[str, str]) -> None:
-    """How a file of pairs is laid out."""
+    """Add the flags that describe the layout of a file of pairs."""
     add = command.add_argument
     for side, default in zip(("source", "target"), default_columns):
-        help = f"the {side} language's: a number, or a header's name (default: {default})"
+        help = f"the {side} language's column: a number, or a header's name (default: {default})"
         add(f"--{side}-column", metavar="NAME", help=help)
     add("--skip-rows", type=int, metavar="N", help="leave out N lines; 0 says there is no header")
     add(
@@ -63,7 +63,7 @@ def add_table_flags(command: Parser, default_columns: tuple[str, str]) -> None:
 
 
 def add_search_flags(command: Parser) -> None:
-    """How a translation is searched for."""
+    """Add the flags of beam search."""
     add = command.add_argument
     add(
         "--beam",
@@ -73,7 +73,11 @@ def add_search_flags(command: Parser) -> None:
         help="the beam's width; 1 is greedy (default: 4)",
     )
     add(
-        "--length-penalty", type=float, default=1.0, metavar="X", help="more is longer (default: 1)"
+        "--length-penalty",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="a higher value favours longer translations (default: 1)",
     )
 
 
@@ -92,6 +96,6 @@ def add_commands(commands: Any) -> None:
     add = command.add_argument
     add("folder", metavar="DIR", help="a run folder from train-translator")
     add("sentences", metavar="SENTENCE", nargs="*", default=[], help="in quotes, if it has spaces")
-    add("--attention", metavar="FILE.png", help="draw where each head looks, for one sentence")
+    add("--attention", metavar="FILE.png", help="plot the cross-attention for one sentence")
     add_search_flags(command)
     add_encoding(command)

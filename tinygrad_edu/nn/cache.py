@@ -15,20 +15,24 @@ from ..ops.gathering import CheckedIds
 
 
 class Entry(NamedTuple):
-    """What one attention module has seen."""
+    """The cached keys and values of one attention module."""
 
     keys: Tensor  # (batch, heads, positions, head width), as are the values
     values: Tensor
     queries_seen: int
     is_self_attention: bool
-    rooms: tuple[Array | None, Array | None] = None, None  # longer arrays that begin with those two
+    # Preallocated arrays with spare capacity. `keys` and `values` are views of their first part.
+    buffers: tuple[Array | None, Array | None] = None, None
 
 
 class KVCache:
-    """Pass one as `cache=` to a whole model, and then give it only the new tokens at each step.
+    """A key-value cache for decoding.
+
+    Pass one as `cache=` to a whole model, and then give the model only the new tokens at each step.
 
     Self-attention calls `append`. Cross-attention projects its keys and values once, and calls
-    `keep`. There is one entry for each `owner`, as a rule the module, which calls once a step.
+    `keep`. There is one entry for each `owner`, which is usually the attention module. Each owner
+    makes one such call per step.
     """
 
     def __init__(self) -> None:
@@ -36,23 +40,23 @@ class KVCache:
         self._copies: dict[int, Any] | None = None  # the memo of the deep copy that made this cache
 
     def __copy__(self) -> Self:
-        """A cache with the same past, which continues on its own."""
-        twin = object.__new__(type(self))
-        # The spare room stays with the original, or both would write their next step into it.
-        entries = {owner: e._replace(rooms=(None, None)) for owner, e in self._entries.items()}
-        vars(twin).update(vars(self), _stored=entries)
-        return twin
+        """Return a cache with the same contents, which can be extended independently."""
+        duplicate = object.__new__(type(self))
+        # Only the original keeps the buffers, or both would write their next step into them.
+        entries = {owner: e._replace(buffers=(None, None)) for owner, e in self._entries.items()}
+        vars(duplicate).update(vars(self), _stored=entries)
+        return duplicate
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy for the same model, or for the model's copy if one call copies both."""
-        twin = memo[id(self)] = copy.copy(self)
-        others = {name: x for name, x in vars(twin).items() if name != "_stored"}
-        vars(twin).update(copy.deepcopy(others, memo), _copies=memo)
-        for owner, entry in twin._stored.items():
-            twin._stored[owner] = entry._replace(
+        """Return a copy for the same model, or for the model's copy if one call copies both."""
+        duplicate = memo[id(self)] = copy.copy(self)
+        others = {name: x for name, x in vars(duplicate).items() if name != "_stored"}
+        vars(duplicate).update(copy.deepcopy(others, memo), _copies=memo)
+        for owner, entry in duplicate._stored.items():
+            duplicate._stored[owner] = entry._replace(
                 keys=entry.keys.clone(), values=entry.values.clone()
             )
-        return twin
+        return duplicate
 
     def __getstate__(self) -> NoReturn:
         raise TypeError(
@@ -75,7 +79,7 @@ class KVCache:
         return max(seen, default=0)
 
     def get(self, owner: Hashable) -> Entry | None:
-        """What the owner has stored, with the fields `keys`, `values` and `queries_seen`."""
+        """Return the owner's entry, with the fields `keys`, `values` and `queries_seen`."""
         return self._entries.get(owner)
 
     def append(self, owner: Hashable, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,30 +89,30 @@ class KVCache:
                 f"KVCache.append: keys {keys.shape} and values {values.shape}: "
                 "expected (batch, ..., time, width) for both"
             )
-        key_room = value_room = None
+        key_buffer = value_buffer = None
         if past := self._entries.get(owner):
-            keys, key_room = _extended(past.keys, keys, past.rooms[0])
-            values, value_room = _extended(past.values, values, past.rooms[1])
-        else:  # later steps copy too, so the caller may write to its own
+            keys, key_buffer = _extended(past.keys, keys, past.buffers[0])
+            values, value_buffer = _extended(past.values, values, past.buffers[1])
+        else:  # copy them as later steps do, so the caller may overwrite its tensors
             keys, values = keys.clone(), values.clone()
-        self._entries[owner] = Entry(keys, values, keys.shape[-2], True, (key_room, value_room))
+        self._entries[owner] = Entry(keys, values, keys.shape[-2], True, (key_buffer, value_buffer))
         return keys, values
 
     def keep(self, owner: Hashable, keys: Tensor, values: Tensor, queries_seen: int = 0) -> None:
         """Store keys and values that do not grow, for `get`. They do not count as `length`."""
-        # Every step reads them, which is faster if they are in one piece.
+        # Every step reads them, which is faster if they are contiguous.
         self._entries[owner] = Entry(keys.contiguous(), values.contiguous(), queries_seen, False)
 
     def compute_once(
         self, owner: Hashable, compute: Callable[[], tuple[Tensor, Tensor]]
     ) -> tuple[Tensor, Tensor]:
-        """The keys and values that `compute` returns. Only the owner's first step calls it."""
+        """Return the result of `compute`, which is called only at the owner's first step."""
         if owner not in self._entries:
             self.keep(owner, *compute())
         return self._entries[owner].keys, self._entries[owner].values
 
     def select(self, rows: Any) -> None:
-        """Keep the batch rows that these integers name, in their order, repeats included."""
+        """Keep only these batch rows, in this order. A row may be listed twice."""
         selected = {}
         for owner, (keys, values, seen, is_self_attention, _) in self._entries.items():
             ids = CheckedIds("KVCache.select: row", len(keys))(rows)
@@ -129,11 +133,11 @@ def _for_copy(owner: Hashable, entry: Entry, copies: dict[int, Any]) -> tuple[Ha
     return copied(owner), entry._replace(keys=entry.keys.detach(), values=entry.values.detach())
 
 
-def _extended(old: Tensor, new: Tensor, room: Array | None) -> tuple[Tensor, Array | None]:
-    """`cat([old, new], -2)`, and the longer array that it lies in, if there is one.
+def _extended(old: Tensor, new: Tensor, buffer: Array | None) -> tuple[Tensor, Array | None]:
+    """Return `cat([old, new], -2)`, and the buffer of which it is a view, if there is one.
 
-    `cat` copies the whole past at each step. Where no gradient or transform has to see that, the
-    new part goes into spare room, which doubles when it runs out.
+    `cat` copies all earlier positions at each step. So if no gradient or transform needs to record
+    the op, the new part is written into a buffer, whose size doubles when it is full.
     """
     (*outer, start, width), (*new_outer, added, new_width) = old.shape, new.shape
     if (outer, width, old.dtype) != (new_outer, new_width, new.dtype):
@@ -144,8 +148,8 @@ def _extended(old: Tensor, new: Tensor, room: Array | None) -> tuple[Tensor, Arr
     if old._is_traced or new._is_traced:
         return cat([old, new], -2), None
     stop = start + added
-    if room is None or room.shape[-2] < stop:
-        room = np.empty((*outer, 2 * stop, width), old.dtype)
-        room[..., :start, :] = old._read()
-    room[..., start:stop, :] = new._read()
-    return wrapped(room[..., :stop, :], Tensor), room
+    if buffer is None or buffer.shape[-2] < stop:
+        buffer = np.empty((*outer, 2 * stop, width), old.dtype)
+        buffer[..., :start, :] = old._read()
+    buffer[..., start:stop, :] = new._read()
+    return wrapped(buffer[..., :stop, :], Tensor), buffer

@@ -13,7 +13,7 @@ from .parameter import Parameter
 class _Container(Module):
     """Keeps a list of its items' names, so that `len` and indexing need no search."""
 
-    _kind: type[Any] = Module  # what it holds
+    _kind: type[Any] = Module  # the type of the items
 
     def __init__(self) -> None:
         super().__init__()
@@ -94,7 +94,7 @@ class Sequential(_List):
 
 
 class ModuleList(_List):
-    """A list of submodules. The modules in a plain Python list would not be found as such."""
+    """A list of submodules. `parameters()` would not find modules in a plain Python list."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -117,7 +117,7 @@ class ModuleList(_List):
         return lines
 
 
-def _as_parameter(value: Any) -> Parameter:
+def _as_parameter(value: Tensor) -> Parameter:
     return value if isinstance(value, Parameter) else Parameter(value)
 
 

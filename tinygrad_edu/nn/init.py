@@ -1,7 +1,7 @@
-"""Initial weights. Each function fills a tensor in place, records nothing, and returns it.
+"""Weight initialisation. Each function fills a tensor in place and returns it.
 
-A weight is (out, in, ...). Its fan-in is how many inputs feed one output, and its fan-out how many
-outputs one input feeds.
+Nothing is recorded in the graph. A weight has shape (out, in, ...). Its fan-in is how many inputs
+feed one output, and its fan-out how many outputs one input feeds.
 """
 
 import math
@@ -36,7 +36,7 @@ _GAINS = {"sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform draws between a and b."""
+    """Fill the tensor with samples from the uniform distribution between a and b."""
     if mode.initialising:
         tensor.detach().uniform_(a, b, generator=generator)
     return tensor
@@ -45,7 +45,7 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Draws from a normal distribution."""
+    """Fill the tensor with samples from a normal distribution."""
     if mode.initialising:
         tensor.detach().normal_(mean, std, generator=generator)
     return tensor
@@ -59,36 +59,42 @@ def trunc_normal_(
     b: float = 2.0,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal draws that lie between a and b, which are values, and not multiples of `std`."""
-    share = (math.erf((b - mean) / std / 2**0.5) - math.erf((a - mean) / std / 2**0.5)) / 2
-    if not share >= 0.001:
+    """Fill the tensor with samples from a normal distribution, truncated to [a, b].
+
+    a and b are values, and not multiples of `std`.
+    """
+    mass = (math.erf((b - mean) / std / 2**0.5) - math.erf((a - mean) / std / 2**0.5)) / 2
+    if not mass >= 0.001:
         raise ValueError(f"trunc_normal_: under 0.1% of N({mean}, {std}²) lies in [{a}, {b}]")
-    values, redo = np.empty(tensor.numel()), np.arange(tensor.numel())
-    while redo.size:
-        values[redo] = draws = stream(generator).normal(mean, std, redo.size)
-        redo = redo[(draws < a) | (draws > b)]
+    values, rejected = np.empty(tensor.numel()), np.arange(tensor.numel())
+    while rejected.size:
+        values[rejected] = draws = stream(generator).normal(mean, std, rejected.size)
+        rejected = rejected[(draws < a) | (draws > b)]
     tensor.detach().copy_(values.reshape(tensor.shape))
     return tensor
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    """One value throughout."""
+    """Fill the tensor with `val`."""
     tensor.detach().fill_(val)
     return tensor
 
 
 def zeros_(tensor: Tensor) -> Tensor:
-    """Zeros."""
+    """Fill the tensor with zeros."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Tensor) -> Tensor:
-    """Ones."""
+    """Fill the tensor with ones."""
     return constant_(tensor, 1)
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """What makes up for how an activation shrinks a signal. `param` is a leaky ReLU's slope."""
+    """Return the factor by which to scale the weights, because an activation shrinks its input.
+
+    `param` is the negative slope of a leaky ReLU.
+    """
     slope = 0.01 if param is None else param
     gains = {**_GAINS, "leaky_relu": math.sqrt(2 / (1 + slope**2)), **dict.fromkeys(_LINEAR, 1)}
     if nonlinearity not in gains:
@@ -99,12 +105,15 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform draws of variance gain² · 2 / (fan-in + fan-out), which suits both directions."""
+    """Fill the tensor with uniform samples of variance gain² · 2 / (fan-in + fan-out).
+
+    This is a compromise between keeping the variance of the activations and of the gradients.
+    """
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Normal draws of variance gain² · 2 / (fan-in + fan-out)."""
+    """Fill the tensor with normal samples of variance gain² · 2 / (fan-in + fan-out)."""
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
@@ -115,7 +124,10 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Uniform draws of variance gain² / fan. Fan-in steadies signals, and fan-out gradients."""
+    """Fill the tensor with uniform samples of variance gain² / fan.
+
+    The mode "fan_in" keeps the variance of the activations, and "fan_out" that of the gradients.
+    """
     return _uniform_with_std(tensor, _kaiming_std(tensor, mode, nonlinearity, a), generator)
 
 
@@ -126,12 +138,18 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal draws of variance gain² / fan. `a` is the slope of a leaky ReLU."""
+    """Fill the tensor with normal samples of variance gain² / fan.
+
+    `a` is the slope of a leaky ReLU.
+    """
     return normal_(tensor, 0, _kaiming_std(tensor, mode, nonlinearity, a), generator)
 
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
-    """A random matrix with orthonormal rows or columns, whichever are fewer, times `gain`."""
+    """Fill the tensor with a random orthogonal matrix, times `gain`.
+
+    Its rows or its columns are orthonormal, whichever are fewer.
+    """
     columns, rows = _fans(tensor)["fan_in"], len(tensor)
     q, r = np.linalg.qr(stream(generator).standard_normal((max(rows, columns), min(rows, columns))))
     q *= gain * np.sign(np.diag(r))  # QR favours some signs, and this makes all equally likely

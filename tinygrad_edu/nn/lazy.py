@@ -1,4 +1,4 @@
-"""Lazy layers, which leave out their first argument and read it from their first input."""
+"""Lazy layers. They infer their input size from their first input."""
 
 import inspect
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from .parameter import Parameter, Uninitialized, UninitializedBuffer, Uninitiali
 
 
 class _Lazy(Module):
-    """`class LazyX(_Lazy, X, axis=1)` is an X of size 0, until a call shows it `shape[axis]`.
+    """`class LazyX(_Lazy, X, axis=1)` becomes an X at its first call, of size `shape[axis]`.
 
     Its tensors then get values but stay the same objects, so an optimizer may already hold them.
     """
@@ -54,17 +54,19 @@ class _Lazy(Module):
         return bool(self._own(Uninitialized))
 
     def reset_parameters(self) -> None:
-        """Draw the weights anew, if they have a shape."""
+        """Initialise the weights again, if their shapes are known."""
         if not self.has_uninitialized_params():
             self.cls_to_become.reset_parameters(self)
 
     # The weights outlive the call, so a running transform must not trace their creation.
     @switch("interpreters", ())
     def initialize_parameters(self, input: Tensor) -> None:
-        """Give each weight the shape that suits `input`, and values unless it has some."""
+        """Give each weight the shape that `input` needs, and initialise it unless it was loaded."""
         shape, axis = input.shape, self._axis
         if not -len(shape) <= axis < len(shape) or (axis < -1 and len(shape) > 1 - axis):
-            raise ShapeError(f"{type(self).__name__}: an input of {shape} has too few or many axes")
+            raise ShapeError(
+                f"{type(self).__name__}: an input of {shape} has too few or too many axes"
+            )
         is_fresh = len(self._own(Uninitialized)) == len(self._weights)  # none was loaded or tied
         with switch("initialising", not is_fresh):
             sized = self.cls_to_become(shape[axis], **self._settings)
@@ -83,7 +85,9 @@ class _Lazy(Module):
 
     def __call__(self, input: Tensor) -> Any:
         if is_tracing():
-            raise GraphError("program: a lazy layer changes at its first call, so make that first")
+            raise GraphError(
+                "program: a lazy layer changes at its first call, so call it once before tracing"
+            )
         self.initialize_parameters(input)
         del self._settings, self._weights
         self.__class__ = self.cls_to_become
@@ -119,4 +123,7 @@ class LazyBatchNorm2d(_Lazy, BatchNorm2d, axis=1):
 
 
 class LazyInstanceNorm2d(_Lazy, InstanceNorm2d, axis=-3, affine=True, track_running_stats=True):
-    """Becomes an `InstanceNorm2d` at its first call. As in PyTorch, two defaults differ from it."""
+    """Becomes an `InstanceNorm2d` at its first call.
+
+    As in PyTorch, `affine` and `track_running_stats` default to True here.
+    """

@@ -67,7 +67,7 @@ class Module:
         finally:
             mode.modules = outer
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         """Refuse an assignment that would silently remove a part from training or saving."""
         was_part = isinstance(vars(self).get(name), Parameter | Module)
         for kind in (
@@ -274,7 +274,7 @@ class Module:
         """Set a parameter, or None, as an attribute."""
         self._add(name, param, Parameter, "Parameter")
 
-    def _add(self, name: str, value: Any, kind: type, what: str) -> None:
+    def _add(self, name: str, value: object, kind: type, what: str) -> None:
         if not isinstance(value, kind | None):
             raise TypeError(f"{name!r} must be a {what} or None, but got {type(value).__name__}")
         if not name or "." in name or not isinstance(getattr(self, name, None), kind | None):
@@ -350,7 +350,7 @@ def _unique(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:
     return iter(first.values())
 
 
-def _why_not_loadable(value: Any, target: Tensor) -> str | None:
+def _why_not_loadable(value: object, target: Tensor) -> str | None:
     """Return the reason why `value` cannot be copied into `target`, or None if it can."""
     if not isinstance(value, Tensor | np.ndarray) or value.dtype.kind not in "biuf":
         kind = f"{type(value).__module__}.{type(value).__name__}"

@@ -11,7 +11,10 @@ from ..ops.creation import zeros
 
 
 class Parameter(Tensor):
-    """A leaf that shares the memory of `data`. Assigned to a module, it is in `parameters()`."""
+    """A tensor that appears in `parameters()` when it is assigned to a module.
+
+    It is a leaf of the graph, and it shares the memory of `data`.
+    """
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         data = zeros(0) if data is None else data
@@ -67,7 +70,7 @@ class Uninitialized(Tensor):
     def materialize(
         self, shape: Sequence[int], device: str | None = None, dtype: DTypeLike | None = None
     ) -> None:
-        """Become an ordinary parameter or buffer, of zeros."""
+        """Become an ordinary parameter or buffer, filled with zeros."""
         values = zeros(shape, device=device, dtype=self.dtype if dtype is None else dtype)
         self.__class__ = self.cls_to_become  # type: ignore[assignment]
         self._value = values._array
@@ -96,7 +99,7 @@ class UninitializedBuffer(Uninitialized):
 
 
 def blank(*shape: int, device: str | None, dtype: DTypeLike | None) -> Parameter:
-    """A parameter of zeros, for a layer to initialise."""
+    """Return a parameter of zeros, for a layer to initialise."""
     if min(shape, default=0) < 0:
         raise ValueError(f"a layer's sizes cannot be negative, but got {shape}")
     return Parameter(zeros(shape, device=device, dtype=dtype))

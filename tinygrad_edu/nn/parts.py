@@ -1,4 +1,4 @@
-"""A module's parts of one kind, seen as a dict."""
+"""A dict view of a module's parameters, buffers or submodules."""
 
 from collections.abc import Iterator, MutableMapping
 from typing import Any
@@ -8,7 +8,7 @@ from .parameter import Parameter
 
 
 class Parts(MutableMapping[str, Any]):
-    """Reads and writes the module's attributes. The kind Tensor stands for its buffers."""
+    """Reads and writes the module's attributes. If `kind` is Tensor, it selects the buffers."""
 
     def __init__(self, module: Any, kind: type) -> None:
         self.module, self.kind = module, kind
@@ -18,7 +18,7 @@ class Parts(MutableMapping[str, Any]):
         return is_buffer if self.kind is Tensor else isinstance(value, self.kind)
 
     def copy(self) -> dict[str, Any]:
-        """The parts as they now are."""
+        """Return the current items as a plain dict."""
         return {name: x for name, x in vars(self.module).items() if self._holds(name, x)}
 
     def __getitem__(self, name: str) -> Any:
@@ -30,9 +30,8 @@ class Parts(MutableMapping[str, Any]):
         if self.kind is Tensor:
             self.module._persistent = {name: True, **self.module._persistent}
         elif self.kind is Parameter and type(value) is Tensor:
-            value = value._current()._shallow_copy(
-                Parameter
-            )  # it stays in its graph, as in meta-learning
+            # The tensor stays in its graph, which meta-learning needs.
+            value = value._current()._shallow_copy(Parameter)
         setattr(self.module, name, value)
 
     def __delitem__(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Making a layer of a function."""
+"""Turn a function into a layer."""
 
 import inspect
 from collections.abc import Callable
@@ -30,7 +30,7 @@ class Wrapper(Module):
             raise TypeError(f"{type(self).__name__}({names}): {error}") from None
         given.apply_defaults()
         for name, value in given.arguments.items():
-            if name.endswith("weight"):  # a loss's, which is saved and cast with the module
+            if name.endswith("weight"):  # a loss's weights are saved and cast with the module
                 self.register_buffer(name, value)
             else:
                 setattr(self, name, value)

@@ -1,4 +1,4 @@
-"""L-BFGS: Newton's method, with the curvature guessed from the last few steps."""
+"""L-BFGS: a quasi-Newton method, which estimates the curvature from the last few updates."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +14,11 @@ from .optimizer import Group, Optimizer, Params, State, check_not_negative
 
 
 class LBFGS(Optimizer):
-    """Up to `max_iter` moves in each `step(closure)`, for a loss that is the same at each call.
+    """Runs up to `max_iter` iterations in each `step(closure)`. The loss must be deterministic.
 
-    A step ends early after `max_eval` losses, or once the gradient or the progress is within its
-    tolerance. Moves have the rate `lr`, from which `line_search_fn="strong_wolfe"` seeks a better.
+    A step ends early after `max_eval` evaluations of the loss, or when the gradient or the progress
+    is within its tolerance. The step size is `lr`. With `line_search_fn="strong_wolfe"`, a line
+    search starts from `lr` and looks for a better one.
     """
 
     def __init__(
@@ -40,48 +41,50 @@ class LBFGS(Optimizer):
 
     @np.errstate(all="ignore")
     def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
-        """`closure` zeroes the gradients, computes the loss and them, and returns the loss."""
+        """Take a step. `closure` must zero the gradients, call `backward` and return the loss."""
         refuse_inside_transform("an optimizer's step")
         (group,) = self.param_groups
         params, tolerance = group["params"], group["tolerance_change"]
         state, losses = self.state[params[0]], []
 
-        def measure() -> tuple[float, Array]:
+        def evaluate() -> tuple[float, Array]:
             with enable_grad():
                 losses.append(closure())
             grads = [np.zeros_like(p.numpy()) if p.grad is None else p.grad.numpy() for p in params]
             with no_grad():
                 return float(losses[-1]), np.concatenate(grads, axis=None)
 
-        def go(rate: float) -> None:
-            state["move"] = tensor(direction) * rate
+        def move_by(step_size: float) -> None:
+            state["move"] = tensor(direction) * step_size
             parts = (origin + state["move"]).split([p.numel() for p in params])
             for param, part in zip(params, parts):
                 param.detach().copy_(part.reshape(param.shape))
 
-        def at(rate: float) -> Point:
-            go(rate)
-            loss, grad = measure()
-            return Point(rate, loss, float(grad @ direction), grad)
+        def evaluate_at(step_size: float) -> Point:
+            move_by(step_size)
+            loss, grad = evaluate()
+            return Point(step_size, loss, float(grad @ direction), grad)
 
-        loss, grad = measure()
-        for moves_left in reversed(range(group["max_iter"])):
+        loss, grad = evaluate()
+        for iterations_left in reversed(range(group["max_iter"])):
             if abs(grad).max() <= group["tolerance_grad"]:
                 break
-            # The very first move knows no curvature, so it is kept short.
-            rate = float(group["lr"] * (1 if state else min(1, 1 / abs(grad).sum())))
+            # The first iteration has no estimate of the curvature, so its step is kept short.
+            step_size = float(group["lr"] * (1 if state else min(1, 1 / abs(grad).sum())))
             direction = _direction(grad, state, group["history_size"])
-            state |= {"grad": tensor(grad), "move": tensor(direction) * rate}
+            state |= {"grad": tensor(grad), "move": tensor(direction) * step_size}
             start = Point(0, loss, float(grad @ direction), grad)
-            if start.slope > -tolerance:  # not downhill
+            if start.derivative > -tolerance:  # not a descent direction
                 break
             origin = tensor(np.concatenate([p.numpy() for p in params], axis=None))
             if group.get("line_search_fn"):
-                finest, tries = 1e-9 / abs(direction).max(), group["max_eval"] - len(losses)
-                rate, loss, _, grad = strong_wolfe(at, start, rate, finest, tries)
-            go(rate)
-            if moves_left and not group.get("line_search_fn"):
-                loss, grad = measure()
+                min_interval, tries = 1e-9 / abs(direction).max(), group["max_eval"] - len(losses)
+                step_size, loss, _, grad = strong_wolfe(
+                    evaluate_at, start, step_size, min_interval, tries
+                )
+            move_by(step_size)
+            if iterations_left and not group.get("line_search_fn"):
+                loss, grad = evaluate()
             moved, gained = abs(state["move"].numpy()).max(), abs(loss - start.loss)
             if len(losses) >= group["max_eval"] or moved <= tolerance or gained < tolerance:
                 break
@@ -102,26 +105,30 @@ class LBFGS(Optimizer):
         return saved["params"]
 
     def add_param_group(self, param_group: Group) -> None:
-        """Only once: all parameters move together, as one vector."""
+        """Add the only group. L-BFGS treats all parameters as one vector."""
         if self.param_groups:
             raise ValueError("LBFGS takes only one group of parameters")
         super().add_param_group(param_group)
 
 
 def _direction(grad: Array, state: State, history_size: int) -> Array:
-    """-H⁻¹ grad, for a Hessian H that maps each remembered move s to its change of gradient y."""
+    """Return -H⁻¹ grad by the two-loop recursion.
+
+    H estimates the Hessian. Each stored pair is an update s and the change y of the gradient, and
+    ideally H s = y.
+    """
     if state:
         s, y = state["move"], tensor(grad) - state["grad"]
-        if s.numpy() @ y.numpy() > 1e-10:  # only an upward curve keeps the direction downhill
+        if s.numpy() @ y.numpy() > 1e-10:  # a descent direction needs positive curvature
             state["history"] = [*state.get("history", []), (s, y)][-history_size:]
     history = [(s.numpy(), y.numpy()) for s, y in state.get("history", [])]
-    direction, shares = -grad, []
+    direction, alphas = -grad, []
     for s, y in reversed(history):
-        shares.append(s @ direction / (s @ y))
-        direction -= shares[-1] * y
-    if history:  # what the history does not explain curves as the last move did
+        alphas.append(s @ direction / (s @ y))
+        direction -= alphas[-1] * y
+    if history:  # scale the initial estimate of H by the latest curvature
         s, y = history[-1]
         direction *= s @ y / (y @ y)
-    for (s, y), share in zip(history, reversed(shares)):
-        direction += (share - y @ direction / (s @ y)) * s
+    for (s, y), alpha in zip(history, reversed(alphas)):
+        direction += (alpha - y @ direction / (s @ y)) * s
     return direction

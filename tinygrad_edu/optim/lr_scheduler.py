@@ -46,16 +46,19 @@ class LambdaLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        """Each group's first rate, times its function of the step."""
+        """Return each group's initial learning rate, times its function of the step."""
         return [lr * factor(self.last_epoch) for lr, factor in zip(self.base_lrs, self.lr_lambdas)]
 
     def state_dict(self) -> dict[str, Any]:
-        """Functions are code and are left out. Of a callable object, the attributes are kept."""
+        """Return the state.
+
+        Functions are left out, but a callable object's attributes are saved.
+        """
         kept = [None if inspect.isroutine(f) else dict(vars(f)) for f in self.lr_lambdas]
         return super().state_dict() | {"lr_lambdas": kept}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take on a `state_dict()`, and keep the functions that this schedule was made with."""
+        """Load a `state_dict()`, and keep the functions that this schedule was made with."""
         factors = self.lr_lambdas
         super().load_state_dict(state_dict)
         self.lr_lambdas = factors
@@ -65,7 +68,7 @@ class LambdaLR(LRScheduler):
 
 
 class ExponentialLR(RelativeLR):
-    """Multiplies the rates by `gamma` at every step."""
+    """Multiplies the learning rates by `gamma` at every step."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -75,7 +78,7 @@ class ExponentialLR(RelativeLR):
         """How many times `gamma` has applied, up to and including this step."""
         return step
 
-    def _alone(self, base_lr: float, step: int) -> float:
+    def _closed_form(self, base_lr: float, step: int) -> float:
         return base_lr * self.gamma ** self._decays(step)
 
     def _next(self, lr: float, base_lr: float) -> float:
@@ -84,7 +87,7 @@ class ExponentialLR(RelativeLR):
 
 
 class StepLR(ExponentialLR):
-    """Multiplies the rates by `gamma` once in `step_size` steps."""
+    """Multiplies the learning rates by `gamma` every `step_size` steps."""
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -99,7 +102,7 @@ class StepLR(ExponentialLR):
 
 
 class MultiStepLR(ExponentialLR):
-    """Multiplies the rates by `gamma` at each of the steps in `milestones`."""
+    """Multiplies the learning rates by `gamma` at each of the steps in `milestones`."""
 
     def __init__(
         self,
@@ -116,7 +119,7 @@ class MultiStepLR(ExponentialLR):
 
 
 class CosineAnnealingLR(RelativeLR):
-    """Half a cosine down to `eta_min` in `T_max` steps, and then up again."""
+    """Lowers the learning rate to `eta_min` along half a cosine in `T_max` steps. Then it rises."""
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -129,7 +132,7 @@ class CosineAnnealingLR(RelativeLR):
     def _factor(self, step: int) -> float:
         return (1 + math.cos(math.pi * step / self.T_max)) / 2
 
-    def _alone(self, base_lr: float, step: int) -> float:
+    def _closed_form(self, base_lr: float, step: int) -> float:
         return self.eta_min + (base_lr - self.eta_min) * self._factor(step)
 
     def _next(self, lr: float, base_lr: float) -> float:
@@ -142,7 +145,10 @@ class CosineAnnealingLR(RelativeLR):
 
 
 class LinearLR(RelativeLR):
-    """A factor that goes straight from `start_factor` to `end_factor` in `total_iters` steps."""
+    """Multiplies the learning rates by a factor that changes linearly.
+
+    The factor goes from `start_factor` to `end_factor` in `total_iters` steps.
+    """
 
     def __init__(
         self,
@@ -161,7 +167,7 @@ class LinearLR(RelativeLR):
         progress = min(step, self.total_iters) / max(self.total_iters, 1)
         return self.start_factor + (self.end_factor - self.start_factor) * progress
 
-    def _alone(self, base_lr: float, step: int) -> float:
+    def _closed_form(self, base_lr: float, step: int) -> float:
         return base_lr * self._factor(step)
 
     def _next(self, lr: float, base_lr: float) -> float:
@@ -172,10 +178,12 @@ class LinearLR(RelativeLR):
 
 
 class OneCycleLR(LRScheduler):
-    """Up from max_lr / div_factor for the share `pct_start` of the steps, and then far down.
+    """The one-cycle policy: the learning rate rises to `max_lr`, and then falls to almost 0.
 
-    The momentum, or Adam's first beta, goes the other way. `three_phase` comes down as it went up,
-    and only then goes on to the first rate over `final_div_factor`.
+    It starts at max_lr / div_factor, and rises for the fraction `pct_start` of the steps. It ends
+    at its initial value divided by `final_div_factor`. With `three_phase`, it first falls back to
+    its initial value as fast as it rose. The momentum, or Adam's first beta, moves the opposite
+    way.
     """
 
     def __init__(
@@ -205,7 +213,8 @@ class OneCycleLR(LRScheduler):
             raise ValueError(f"{type(optimizer).__name__} has no momentum: cycle_momentum=False")
         self.total_steps, self.cycle_momentum = steps, cycle_momentum
         self._anneal_func_type, peak = anneal_strategy, pct_start * steps - 1
-        # Where the phases start and end: the step, and the names of the rate and the momentum.
+        # Where the phases start and end: the step, and the keys of the learning rate and the
+        # momentum.
         self._corners = [(0.0, "initial_lr", "max_momentum"), (peak, "max_lr", "base_momentum")]
         self._corners += [(2 * peak, "initial_lr", "max_momentum")] if three_phase else []
         self._corners += [(steps - 1, "min_lr", "max_momentum")]
@@ -217,25 +226,29 @@ class OneCycleLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        """The rates on the way between two corners. It sets the momentum, too."""
+        """Interpolate the learning rates within the current phase, and set the momentum too."""
         if (step := self.last_epoch) > self.total_steps:
             raise ValueError(f"this is step {step}, but the cycle has only {self.total_steps}")
         phases = list(itertools.pairwise(self._corners))
         (start, *old), (end, *new) = next((p for p in phases if step <= p[1][0]), phases[-1])
-        share = (step - start) / (end - start) if end != start else 1
-        share = (1 - math.cos(math.pi * share)) / 2 if self._anneal_func_type == "cos" else share
-        rates = []
+        fraction = (step - start) / (end - start) if end != start else 1
+        fraction = (
+            (1 - math.cos(math.pi * fraction)) / 2 if self._anneal_func_type == "cos" else fraction
+        )
+        lrs = []
         for group in self.optimizer.param_groups:
-            lr, momentum = (group[a] * (1 - share) + group[b] * share for a, b in zip(old, new))
-            rates.append(lr)
+            lr, momentum = (
+                group[a] * (1 - fraction) + group[b] * fraction for a, b in zip(old, new)
+            )
+            lrs.append(lr)
             if self.cycle_momentum and "betas" in group:
                 group["betas"] = (momentum, *group["betas"][1:])
             elif self.cycle_momentum:
                 group["momentum"] = momentum
-        return rates
+        return lrs
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take on a `state_dict()`, with its step's momentum."""
+        """Load a `state_dict()`, and set the momentum for its step."""
         super().load_state_dict(state_dict)
         self.get_lr()
 
@@ -265,33 +278,34 @@ class SequentialLR(LRScheduler):
         return self._schedulers[bisect.bisect(self._milestones, self.last_epoch)]
 
     def get_lr(self) -> list[float]:
-        """Take a step of the schedule whose turn it is."""
+        """Take a step of the active schedule."""
         schedule = self._current()
         if self.last_epoch in (0, *self._milestones):
-            # These work from the rates as they are, and in PyTorch so do those with a closed form.
+            # A relative schedule multiplies the current learning rates, so reset those first.
+            # PyTorch does this for every schedule that has a closed form.
             is_relative = isinstance(schedule, RelativeLR)
             if self.last_epoch == 0 or is_relative or hasattr(schedule, "_get_closed_form_lr"):
-                self._set_rates(schedule.base_lrs)
+                self._set_learning_rates(schedule.base_lrs)
             schedule._restart()
         else:
             schedule.step()
-        return self._rates()
+        return self._learning_rates()
 
     def state_dict(self) -> dict[str, Any]:
-        """Its own state, and each schedule's."""
+        """Return this object's state, and the state of each schedule."""
         return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take on the `state_dict()` of a like sequence."""
+        """Load the `state_dict()` of a sequence of the same schedules."""
         schedules = self._schedulers
         if len(states := state_dict.get("_schedulers", ())) != len(schedules):
             raise ValueError(f"expected the state of {len(schedules)} schedules, not {len(states)}")
         super().load_state_dict(state_dict)
-        self._schedulers, rates = schedules, self._rates()
+        self._schedulers, lrs = schedules, self._learning_rates()
         # The current one comes last, in case it sets the momentum.
         for one, state in sorted(zip(schedules, states), key=lambda p: p[0] is self._current()):
             one.load_state_dict(state)
-        self._set_rates(rates)
+        self._set_learning_rates(lrs)
 
 
 def _for_each_group(optimizer: Optimizer, name: str, given: Any) -> list[Any]:
@@ -303,11 +317,12 @@ def _for_each_group(optimizer: Optimizer, name: str, given: Any) -> list[Any]:
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rates by `factor` when a score has not improved for over `patience` steps.
+    """Multiplies the learning rates by `factor` after more than `patience` steps of no progress.
 
-    To improve, it must beat the best so far, downwards or with `mode="max"` upwards. The margin is
-    `threshold` times the size of the best, or with `threshold_mode="abs"` just `threshold`.
-    `min_lr` is one floor for all groups, or a list of one each. A cut of at most `eps` is not made.
+    The metric improves when it is lower than the best so far, or higher with `mode="max"`, by a
+    margin. The margin is `threshold` times the best value's magnitude, or just `threshold` with
+    `threshold_mode="abs"`. `min_lr` is a lower bound for all groups, or a list with one for each. A
+    reduction of at most `eps` is skipped.
     """
 
     def __init__(
@@ -331,17 +346,20 @@ class ReduceLROnPlateau(LRScheduler):
         self.threshold_mode, self.eps = threshold_mode, eps
         self.best = math.inf if mode == "min" else -math.inf
         self.num_bad_epochs = self.cooldown_counter = 0
-        # Not the base's __init__: with no "initial_lr", a later schedule starts from the cut rates.
+        # The base class's __init__ would set "initial_lr". Without that key, a later schedule
+        # starts from the reduced learning rates.
         self.optimizer, self.last_epoch, self._step_count = optimizer, 0, 0
-        self._last_lr = self._rates()
+        self._last_lr = self._learning_rates()
 
     def step(self, metrics: Any) -> None:  # type: ignore[override]
-        """Take note of the latest score, such as the validation loss."""
-        score = float(metrics.item() if isinstance(metrics, Tensor) else metrics)
+        """Record the latest value of the metric, such as the validation loss."""
+        metric = float(metrics.item() if isinstance(metrics, Tensor) else metrics)
         is_relative = self.threshold_mode == "rel" and math.isfinite(self.best)
         margin = self.threshold * abs(self.best) if is_relative else self.threshold
-        improved = score > self.best + margin if self.mode == "max" else score < self.best - margin
-        self.best = score if improved else self.best
+        improved = (
+            metric > self.best + margin if self.mode == "max" else metric < self.best - margin
+        )
+        self.best = metric if improved else self.best
         self.num_bad_epochs = 0 if improved or self.cooldown_counter else self.num_bad_epochs + 1
         self.cooldown_counter = max(self.cooldown_counter - 1, 0)
         super().step()
@@ -349,20 +367,20 @@ class ReduceLROnPlateau(LRScheduler):
             self.num_bad_epochs, self.cooldown_counter = 0, self.cooldown
 
     def get_lr(self) -> list[float]:
-        """The rates as they now are, or cut if patience has run out."""
-        rates = self._rates()
-        # One floor for all holds for groups that were added later, too.
-        floors = self.min_lrs[:1] * len(rates) if len(set(self.min_lrs)) == 1 else self.min_lrs
+        """Return the current learning rates, reduced if the patience has run out."""
+        lrs = self._learning_rates()
+        # A single `min_lr` also applies to groups that were added later.
+        floors = self.min_lrs[:1] * len(lrs) if len(set(self.min_lrs)) == 1 else self.min_lrs
         factor = self.factor if self.num_bad_epochs > self.patience else 1
-        lowered = [max(lr * factor, floor) for lr, floor in zip(rates, floors)]
-        return [low if lr - low > self.eps else lr for lr, low in zip(rates, lowered)]
+        lowered = [max(lr * factor, floor) for lr, floor in zip(lrs, floors)]
+        return [low if lr - low > self.eps else lr for lr, low in zip(lrs, lowered)]
 
 
 def warmup_cosine(warmup_steps: int, total_steps: int, final_factor: float = 0.0) -> Factor:
     """A function for `LambdaLR`: a straight line up to 1, then half a cosine down.
 
-    Step 0 gets 1 / warmup_steps, so that it is not wasted on a rate of 0. The decay reaches
-    `final_factor` at `total_steps`, warm-up included, and stays there.
+    Step 0 gets 1 / warmup_steps, so that it is not wasted on a learning rate of 0. The decay
+    reaches `final_factor` at `total_steps`, warm-up included, and stays there.
     """
     if not (warmup_steps >= 0 and total_steps >= 0 and 0 <= final_factor <= 1):
         raise ValueError(

@@ -125,7 +125,7 @@ class MultiheadAttention(Module):
         else:
             out = attention(q, k, v, future, bias, dropout)
 
-        if queries > 1:  # or no element would move
+        if queries > 1:  # with one query, the permutation would change nothing
             out = Permute((2, 0, 1, 3) if self._is_time_first(query) else (0, 2, 1, 3))(out)
         out = self.out_proj(reshape(out, query.shape))
         if not need_weights:
@@ -136,7 +136,7 @@ class MultiheadAttention(Module):
     def _queries_keys_values(
         self, query: Tensor, key: Tensor, value: Tensor, past: Entry | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each as (batch, heads, time, head width), or cross-attention's from the cache."""
+        """Return each as (batch, heads, time, head width). Cross-attention may use the cache."""
         if past:
             self._check_past(past, query, key)
         if past and not past.is_self_attention:
@@ -153,7 +153,7 @@ class MultiheadAttention(Module):
         return q, k, v
 
     def _project(self, x: Tensor, which: int) -> Tensor:
-        """One projection alone: 0 for queries, 1 for keys, 2 for values."""
+        """Apply one projection: 0 for queries, 1 for keys, 2 for values."""
         rows = slice(which * self.embed_dim, (which + 1) * self.embed_dim)
         separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         weight = separate[which] if self.in_proj_weight is None else self.in_proj_weight[rows]
@@ -162,7 +162,7 @@ class MultiheadAttention(Module):
         return self._heads(F.linear(x, weight, bias))[0]
 
     def _heads(self, x: Tensor) -> tuple[Tensor, ...]:
-        """Cut n projections that lie side by side into n of (batch, heads, time, head width)."""
+        """Split n concatenated projections into n tensors (batch, heads, time, head width)."""
         *outer, width = x.shape if x.ndim == 3 else (1, *x.shape)
         count = width // self.embed_dim
         # Calling the ops directly is faster than reshape(), which also prepares for writes.
@@ -209,7 +209,7 @@ class MultiheadAttention(Module):
 def _merged_mask(
     attn_mask: Tensor | None, padding: Tensor | None, q: Tensor, keys: int, batched: bool
 ) -> Tensor | None:
-    """Both masks as one, to add to the scores (batch, heads, queries, keys)."""
+    """Merge both masks into one, to add to the attention scores (batch, heads, queries, keys)."""
     if attn_mask is None and padding is None:
         return None
     batch, heads, queries, _ = q.shape

@@ -114,7 +114,7 @@ class _Cell(Recurrent):
 
 
 class RNNCell(_Cell):
-    """The next h, from x and the last h. The `nonlinearity` is "tanh" or "relu"."""
+    """Computes the next h from x and the previous h. The `nonlinearity` is "tanh" or "relu"."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ class RNNCell(_Cell):
 
 
 class LSTMCell(_Cell):
-    """The next (h, c), from x and the last (h, c). The weights' rows are the gates i, f, g, o."""
+    """Computes the next (h, c) from x and the previous (h, c). The gates' order is i, f, g, o."""
 
     _gates, _state_names = 4, ("h", "c")
 
@@ -146,7 +146,7 @@ class LSTMCell(_Cell):
 
 
 class GRUCell(_Cell):
-    """The next h, from x and the last h. The weights' rows are the gates r, z, n."""
+    """Computes the next h from x and the previous h. The weights' rows are the gates r, z, n."""
 
     _gates = 3
 

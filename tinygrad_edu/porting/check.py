@@ -1,4 +1,4 @@
-"""Finding, without running a program, the names of PyTorch's that it uses and we lack."""
+"""Find the PyTorch names that a program uses and tinygrad-edu lacks, without running it."""
 
 import ast
 import difflib
@@ -22,9 +22,9 @@ _METHODS = """
 
 
 def lacking_in(script: Path) -> Iterator[str]:
-    """A line for each use, in a script or a notebook and in the modules that it has beside it."""
+    """Yield a message for each such use, in a script or notebook and its local modules."""
     files, modules = [script], modules_as_torch()
-    for file in files:  # which grows
+    for file in files:  # the list grows as imports are found
         reader = _Reader(modules)
         for place, source in _sources(file):
             try:
@@ -76,7 +76,7 @@ class _Reader(ast.NodeVisitor):
 
     def note_import(self, alias: ast.alias, path: str, level: int) -> None:
         self.imported.append((level, path))
-        if path.startswith("torch.") and path not in self.modules:  # an absent one can be imported
+        if path.startswith("torch.") and path not in self.modules:  # an `Absent` module is fine
             self.look_up(path, alias.lineno)
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.Lambda) -> None:
@@ -102,7 +102,7 @@ class _Reader(ast.NodeVisitor):
     def visit_Attribute(self, node: ast.Attribute) -> None:
         if not (path := self.path_of(node)):
             self.generic_visit(node)
-        elif isinstance(node.ctx, ast.Load):  # a setting may have any name
+        elif isinstance(node.ctx, ast.Load):  # any attribute may be assigned
             self.look_up(path, node.lineno)
 
     def visit_Call(self, node: ast.Call) -> None:
@@ -127,7 +127,7 @@ class _Reader(ast.NodeVisitor):
         return path if path.partition(".")[0] in _LIBRARIES else ""
 
     def look_up(self, path: str, line: int) -> Any:
-        """What we have under that name. If that is nothing, or raises when used, note it."""
+        """Return our object at this path. Record a problem if it is missing or is a placeholder."""
         top, *names = path.split(".")
         thing, similar = self.modules.get(top), []
         for name in names if thing else ():
@@ -144,8 +144,9 @@ class _Reader(ast.NodeVisitor):
 
 def _takes(function: Any, keyword: str) -> bool:
     try:
-        if keyword not in inspect.signature(function, follow_wrapped=False).parameters:  # as `out`
+        # Such as `out`.
+        if keyword not in inspect.signature(function, follow_wrapped=False).parameters:
             inspect.signature(function).bind_partial(**{keyword: None})
     except (TypeError, ValueError) as error:
-        return isinstance(error, ValueError)  # which means that it does not tell
+        return isinstance(error, ValueError)  # the function has no signature to check
     return True

@@ -1,4 +1,4 @@
-"""What a program asks and sets before it chooses a device. The answer is always the CPU."""
+"""PyTorch's functions for choosing a device. The only device here is the CPU."""
 
 import contextlib
 from typing import Any
@@ -15,17 +15,17 @@ __all__ = [
 
 
 def _no() -> bool:
-    """False."""
+    """Return False, because there is no GPU."""
     return False
 
 
 def _zero() -> int:
-    """0."""
+    """Return 0, because there is no GPU."""
     return 0
 
 
-def _nothing(*args: Any, **kwargs: Any) -> None:
-    """Nothing, since it concerns devices of which there are none."""
+def _nothing(*args: object, **kwargs: object) -> None:
+    """Do nothing, because there is no GPU."""
 
 
 def _device(path: str, names: str = "", **working: Any) -> Any:
@@ -35,7 +35,7 @@ def _device(path: str, names: str = "", **working: Any) -> Any:
 
 
 def _refuse_on_the_cpu(name: str, device: str, enabled: bool) -> None:
-    """For a device that is not there, PyTorch too switches mixed precision off."""
+    """Refuse mixed precision on the CPU. For a missing device, PyTorch also just turns it off."""
     if enabled and device == "cpu":
         raise NotImplementedError(f"{name}: {advice('amp')}")
 
@@ -49,21 +49,21 @@ class autocast(contextlib.nullcontext[None], contextlib.ContextDecorator):
 
 
 class GradScaler:
-    """PyTorch's scaler as it is when disabled or for a GPU. Any other raises."""
+    """Behaves as PyTorch's scaler does when it is disabled. Enabling it for the CPU is an error."""
 
     def __init__(self, device: str = "cuda", *, enabled: bool = True) -> None:
         _refuse_on_the_cpu("GradScaler", device, enabled)
 
     def scale(self, outputs: Any) -> Any:
-        """The outputs as they are."""
+        """Return the outputs unchanged."""
         return outputs
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        """The optimizer's own step."""
+        """Call the optimizer's `step`."""
         return optimizer.step(*args, **kwargs)
 
     def state_dict(self) -> dict[str, Any]:
-        """Empty."""
+        """Return an empty dict, because there is no state."""
         return {}
 
     is_enabled = staticmethod(_no)
@@ -85,7 +85,7 @@ backends: Any = Absent(
 
 
 def get_default_device() -> device:
-    """The CPU."""
+    """Return the CPU device."""
     return device("cpu")
 
 
@@ -95,7 +95,7 @@ def set_default_device(device: Any) -> None:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Nothing to do, since one seed always gives one result."""
+    """Do nothing, because the same seed always gives the same result."""
 
 
 def _blas() -> Any:
@@ -108,7 +108,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int, /) -> None:
-    """Let matrix products use so many threads from now on, in the whole process."""
+    """Let matrix products use `count` threads from now on, in the whole process."""
     if not isinstance(count, int) or count < 1:
         raise ValueError(f"set_num_threads: expected an integer above 0, but got {count!r}")
     _blas().limit(limits=count)

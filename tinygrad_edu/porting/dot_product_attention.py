@@ -56,7 +56,7 @@ def scaled_dot_product_attention(
 
 
 def future_mask(queries: int, keys: int, start: int = 0) -> Operand:
-    """True for the keys after each query, where query i stands at position `start` + i.
+    """Return a mask that is True for future keys. Query i is at position `start` + i.
 
     It is an array, so that attention on NumPy's arrays still returns an array.
     """
@@ -68,7 +68,7 @@ def future_mask(queries: int, keys: int, start: int = 0) -> Operand:
 
 
 def dropout_factors(shape: Shape, p: float, like: Tensor) -> Tensor | None:
-    """What dropout multiplies each weight by: 0 with probability p, or else 1 / (1 - p)."""
+    """Return each weight's dropout factor: 0 with probability p, or else 1 / (1 - p)."""
     if not p:
         return None
     dtype = like.dtype if like.dtype.kind == "f" else np.float32

@@ -9,7 +9,7 @@ from ..engine.tensor import Tensor
 
 
 def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """What older programs wrap their tensors in: a new leaf on the same memory."""
+    """Return a new leaf that shares the memory of `data`. Older programs wrap tensors in this."""
     return data.detach().requires_grad_(requires_grad)
 
 

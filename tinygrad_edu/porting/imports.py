@@ -1,4 +1,4 @@
-"""The import lines of PyTorch's programs: those that lead to nothing, and `import torch` itself."""
+"""Make the imports of PyTorch programs work: `import torch`, and placeholder modules."""
 
 import importlib
 import os
@@ -22,7 +22,7 @@ multiprocessing = Absent(
 
 
 class _Moved(ModuleType):
-    """A file of PyTorch's, whose names we keep in the module `home`."""
+    """A submodule of PyTorch, whose names are in our module `home`."""
 
     def __init__(self, home: str, file: str) -> None:
         super().__init__(f"{home}.{file}")
@@ -47,7 +47,7 @@ sys.modules.update({module.__name__: module for module in _MOVED})
 
 
 def stand_in_for_torch() -> None:
-    """From now on, answer `import torch` with tinygrad-edu. Raises if PyTorch is imported."""
+    """From now on, `import torch` gives tinygrad-edu. Raises if PyTorch is already imported."""
     if sys.modules.get("torch") not in (None, sys.modules["tinygrad_edu"]):
         raise RuntimeError(
             "PyTorch is imported already, and stays: restart Python or the notebook's kernel, and "

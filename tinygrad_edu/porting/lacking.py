@@ -1,4 +1,4 @@
-"""What PyTorch has and we lack, each with the line that says what to use."""
+"""PyTorch's features that tinygrad-edu lacks, each with advice on what to use instead."""
 
 import sys
 from collections.abc import Callable
@@ -47,13 +47,13 @@ LACKING = {name: f"tinygrad-edu {why}" for why, names in _NAMES.items() for name
 
 
 def advice(path: str) -> str | None:
-    """The line for a dotted name, such as "jit.script", or for what holds it."""
+    """Return the advice for a dotted name, such as "jit.script", or else for its parent module."""
     path = path.removeprefix("tinygrad_edu.")
     return LACKING.get(path) or (advice(path.rpartition(".")[0]) if path else None)
 
 
 def refusal(path: str) -> Callable[..., NoReturn]:
-    """A method that raises with the line for `path`."""
+    """Return a method that raises an error with the advice for `path`."""
 
     def refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"{path}(): {advice(path)}")
@@ -67,15 +67,16 @@ for _name in ("bfloat16", "cuda", "half", "to_sparse"):
 
 
 class Absent(ModuleType):
-    """Something that a program may import or name, since many do and never use it. Use raises.
+    """A placeholder for a missing feature. A program may import it, but using it is an error.
 
-    It holds the dotted `names`, which are absent too, and the `working` members. A name that ends
-    in "*" stands for all at that place. Any other raises AttributeError.
+    Many programs import such names and never use them. The dotted `names` become placeholders too,
+    and the `working` members are real. A name that ends in "*" matches every name in that module.
+    Any other attribute raises AttributeError.
     """
 
     def __init__(self, path: str, names: str = "", **working: Any) -> None:
         super().__init__(path, f"Only for PyTorch's programs: {advice(path)}.")
-        sys.modules[path] = self  # which is where `import` looks first
+        sys.modules[path] = self  # `import` looks here first
         vars(self).update(working, __all__=list(working))
         parts = [name.partition(".") for name in names.split()]
         for first in {first for first, _, _ in parts}:
@@ -90,7 +91,7 @@ class Absent(ModuleType):
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(repr(self))
 
-    __mro_entries__ = __call__  # what Python calls on a base class
+    __mro_entries__ = __call__  # Python calls this when it is used as a base class
 
     def __reduce__(self) -> str:  # so that settings which name it can be copied
         return self.__name__

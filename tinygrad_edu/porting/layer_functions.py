@@ -1,4 +1,4 @@
-"""The functions of `nn.functional` that also stand in the package itself, such as `tg.linear`.
+"""The functions of `nn.functional` that are also at the top level, such as `tg.linear`.
 
 Three of them take other arguments here, as they do in PyTorch.
 """

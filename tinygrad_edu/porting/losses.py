@@ -1,7 +1,7 @@
 """The losses with PyTorch's arguments, as functions and as layers. See `nn/losses.py` for the math.
 
 PyTorch has replaced `size_average` and `reduce` with `reduction`, but it still accepts them, and
-they stand in the middle of its argument lists.
+they come in the middle of its argument lists.
 """
 
 from typing import Any

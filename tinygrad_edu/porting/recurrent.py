@@ -63,7 +63,7 @@ class _Layers(Recurrent):
         return list(self._parameters)
 
     def flatten_parameters(self) -> None:
-        """Nothing to do: PyTorch lays the weights out for a GPU here."""
+        """Do nothing. In PyTorch, this arranges the weights in memory for a GPU."""
 
     def forward(self, input: Any, hx: Any = None, *, lengths: Any = None) -> tuple[Any, Any]:
         """Return the top layer's h at every step, and each layer's final state.

@@ -1,4 +1,4 @@
-"""Where PyTorch's `TransformerEncoder` skips the padding in evaluation, and so gives zeros."""
+"""In evaluation mode, PyTorch's `TransformerEncoder` may skip padding and output zeros there."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from ..ops.creation import arange
 
 
 def is_classic(layer: Any) -> bool:
-    """Whether it is the kind of encoder layer for which PyTorch can do so."""
+    """Return whether PyTorch can skip the padding for this kind of encoder layer."""
     attention, activation = layer.self_attn, layer.activation
     return (
         not layer.norm_first
@@ -23,7 +23,10 @@ def is_classic(layer: Any) -> bool:
 
 
 def with_skipped(encoder: Any, src: Tensor, padding: Tensor) -> tuple[Tensor, Tensor | None]:
-    """The padding mask that PyTorch uses, and what it skips: it takes all padding to be last."""
+    """Return the padding mask that PyTorch uses, and the positions that it skips.
+
+    PyTorch assumes that all padding is at the end of a sequence.
+    """
     first = encoder.layers[0] if encoder.use_nested_tensor and encoder.layers else None
     if first is None or first.training or src.ndim != 3 or padding.shape != src.shape[:-1]:
         return padding, None

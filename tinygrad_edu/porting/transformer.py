@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[str, Block] = {"relu": F.relu, "gelu": F.gelu}
 
 
 class _Layer(Module):
-    """Blocks that each add their result to x. A decoder's layer has one more than an encoder's."""
+    """Sublayers with residual connections. A decoder layer also has cross-attention."""
 
     _has_cross_attention: bool
 
@@ -76,7 +76,10 @@ class _Layer(Module):
         self.activation = activation if callable(activation) else _ACTIVATIONS[activation]
 
     def _residual(self, x: Tensor, block: Block, norm: Module, dropout: Module) -> Tensor:
-        """The paper normalises after the sum. GPT-2 does so before the block, which is steadier."""
+        """The paper normalises after the sum.
+
+        GPT-2 does so before the block, which is more stable.
+        """
         if self.norm_first:
             return x + dropout(block(norm(x)))
         return norm(x + dropout(block(x)))
@@ -86,7 +89,7 @@ class _Layer(Module):
 
 
 def _attending(attention: Module, to: Tensor | None, masks: Masks, cache: KVCache | None) -> Block:
-    """The block in which x attends `to` the encoder's output, or with None to itself."""
+    """Return a sublayer that attends `to` the encoder's output, or to its own input if None."""
     named = dict(zip(("attn_mask", "key_padding_mask", "is_causal"), masks))
 
     def block(x: Tensor) -> Tensor:
@@ -112,13 +115,15 @@ class TransformerEncoderLayer(_Layer):
     ) -> Tensor:
         """Shapes, masks and the cache are those of `MultiheadAttention`."""
         masks = src_mask, src_key_padding_mask, is_causal
-        to_itself = _attending(self.self_attn, None, masks, cache)
-        x = self._residual(src, to_itself, self.norm1, self.dropout1)
+        self_attention = _attending(self.self_attn, None, masks, cache)
+        x = self._residual(src, self_attention, self.norm1, self.dropout1)
         return self._residual(x, self._feed_forward, self.norm2, self.dropout2)
 
 
 class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention to the encoder's output `memory`, then a feed-forward network."""
+    """Self-attention, cross-attention to the encoder's output `memory`, then a feed-forward
+    network.
+    """
 
     _has_cross_attention = True
 
@@ -140,10 +145,10 @@ class TransformerDecoderLayer(_Layer):
             raise TypeError("a decoder layer needs the encoder's output as memory, but got None")
         tgt_masks = tgt_mask, tgt_key_padding_mask, tgt_is_causal
         memory_masks = memory_mask, memory_key_padding_mask, memory_is_causal
-        to_itself = _attending(self.self_attn, None, tgt_masks, cache)
-        to_memory = _attending(self.multihead_attn, memory, memory_masks, cache)
-        x = self._residual(tgt, to_itself, self.norm1, self.dropout1)
-        x = self._residual(x, to_memory, self.norm2, self.dropout2)
+        self_attention = _attending(self.self_attn, None, tgt_masks, cache)
+        cross_attention = _attending(self.multihead_attn, memory, memory_masks, cache)
+        x = self._residual(tgt, self_attention, self.norm1, self.dropout1)
+        x = self._residual(x, cross_attention, self.norm2, self.dropout2)
         return self._residual(x, self._feed_forward, self.norm3, self.dropout3)
 
 
@@ -167,7 +172,9 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
-    """Copies of one layer, which so all start with the same weights, and then `norm` if given.
+    """A stack of copies of one layer, and then `norm` if given.
+
+    All copies start with equal weights.
 
     In evaluation PyTorch may skip the padding, which leaves zeros there before `norm`. We give the
     same zeros in the same cases, unless `enable_nested_tensor` is False.
@@ -267,8 +274,8 @@ class Transformer(Module):
         device: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        """A `custom_encoder` or `custom_decoder` stands in for the stack that would be built, of
-        `num_encoder_layers` or `num_decoder_layers`. For the rest see `TransformerEncoderLayer`.
+        """A `custom_encoder` or `custom_decoder` replaces the default stack, which has
+        `num_encoder_layers` or `num_decoder_layers`. For the rest, see `TransformerEncoderLayer`.
         """
         super().__init__()
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
@@ -317,5 +324,5 @@ class Transformer(Module):
     def generate_square_subsequent_mask(
         sz: int, device: str | None = None, dtype: DTypeLike | None = None
     ) -> Tensor:
-        """The causal mask to add to scores: -∞ above the diagonal, and 0 elsewhere."""
+        """The causal mask to add to attention scores: -∞ above the diagonal, and 0 elsewhere."""
         return full((sz, sz), -math.inf, device=device, dtype=dtype).triu(1)

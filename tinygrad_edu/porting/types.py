@@ -33,7 +33,7 @@ class _TensorType(type):
     def __call__(cls, *data: Any) -> Tensor:
         return from_numpy(sizes_or_values(data, cls.dtype))
 
-    def __instancecheck__(cls, value: Any) -> bool:
+    def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, Tensor) and value.dtype == cls.dtype
 
 
@@ -55,6 +55,6 @@ class finfo:
         self.min, self.max, self.bits = float(limits.min), float(limits.max), limits.bits
 
 
-def is_tensor(obj: Any) -> bool:
+def is_tensor(obj: object) -> bool:
     """Whether `obj` is a Tensor."""
     return isinstance(obj, Tensor)

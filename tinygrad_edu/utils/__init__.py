@@ -1,4 +1,4 @@
-"""Tools around training."""
+"""Utilities for training: data loading, checkpointing, timing and logging."""
 
 from . import benchmark, checkpoint, data, tensorboard
 

@@ -38,7 +38,7 @@ class Timer:
     num_threads: int = 1
 
     def timeit(self, number: int = 1000000) -> Measurement:
-        """Time one block of so many runs."""
+        """Time one block of `number` runs."""
         self._seconds(max(number // 100, 2))  # to warm up
         return self._measurement(number, [self._seconds(number)])
 

@@ -16,7 +16,7 @@ def checkpoint(
     preserve_rng_state: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """`function(*args, **kwargs)`, checkpointed. There is one way, so the options do nothing."""
+    """Call `function(*args, **kwargs)` with gradient checkpointing. The options have no effect."""
     return backward_pass.checkpoint(function)(*args, **kwargs)
 
 

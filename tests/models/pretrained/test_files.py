@@ -172,8 +172,8 @@ def test_shards_load_from_a_folder_and_from_the_hub(command, hub, gpt2_folder):
     [
         ("absent.safetensors", "has no absent.safetensors"),
         ("model-00001-of-00002.safetensors", "index.json.*missing_keys"),
-        ("../model.safetensors", "no safetensors file beside it"),
-        ("pytorch_model.bin", "no safetensors file beside it"),
+        ("../model.safetensors", "not a safetensors file beside it"),
+        ("pytorch_model.bin", "not a safetensors file beside it"),
     ],
 )
 def test_a_wrong_list_of_shards_is_named(refused, gpt2_folder, name, words):

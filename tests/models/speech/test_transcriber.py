@@ -261,7 +261,7 @@ def tuned(**changes):
     ],
 )
 def test_a_model_names_its_own_language_and_task(changes, job):
-    assert tuned(**changes).job() == job
+    assert tuned(**changes).language_and_task() == job
 
 
 def test_the_names_of_languages_are_those_of_transformers(transformers):
@@ -271,7 +271,7 @@ def test_the_names_of_languages_are_those_of_transformers(transformers):
 @pytest.mark.parametrize(("latest", "allowed"), [(0, 1), (50, 51), (None, 501)])
 def test_how_late_the_first_phrase_may_start(latest, allowed):
     scores = np.zeros(VOCABULARY)
-    tuned(max_initial_timestamp_index=latest).forbid(scores, [], timestamps=True)
+    tuned(max_initial_timestamp_index=latest).mask_logits(scores, [], timestamps=True)
     assert np.flatnonzero(scores == 0).tolist() == list(range(ZERO, ZERO + allowed))
 
 
@@ -294,7 +294,7 @@ def test_the_rules_are_those_of_transformers(torch, transformers):
             given = torch.tensor(scores[None])
             given[0, [*SPECIAL.suppressed, *range(END + 1, ZERO)]] = -np.inf
             expected = rules(torch.tensor([written]).long(), given)[0]
-            SPECIAL.forbid(scores, written, timestamps=True)
+            SPECIAL.mask_logits(scores, written, timestamps=True)
             np.testing.assert_array_equal(scores, expected)
             written.append(int(scores.argmax()))
 

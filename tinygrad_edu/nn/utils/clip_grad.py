@@ -1,4 +1,4 @@
-"""Gradient clipping, which keeps one steep batch from throwing the weights far off."""
+"""Gradient clipping, which stops one very large gradient from ruining the weights."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Weight normalisation: weight = g · v / ‖v‖, so that its length is learned apart from the rest."""
+"""Weight normalisation: weight = g · v / ‖v‖, so that its norm and direction are separate."""
 
 from typing import Any
 
@@ -23,20 +23,20 @@ class _WeightNorm(Module):
         super().__init__()
         self.dim = -1 if dim is None else dim
 
-    def _lengths(self, v: Tensor) -> Tensor:
+    def _norms(self, v: Tensor) -> Tensor:
         if self.dim == -1:  # to PyTorch this is not the last axis, but the same as None
             return v.norm()
         others = [i for i in range(v.ndim) if i != axis(self.dim, v.ndim)]
         return v.norm(2, others, keepdim=True) if others else v.abs()
 
     def forward(self, g: Tensor, v: Tensor) -> Tensor:
-        lengths = self._lengths(v)
-        return v * (g / where(lengths == 0, 1, lengths))  # a v of zeros gives zeros, and not NaN
+        norms = self._norms(v)
+        return v * (g / where(norms == 0, 1, norms))  # a v of zeros gives zeros, and not NaN
 
     def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
-        lengths = self._lengths(weight)
+        norms = self._norms(weight)
         # Zeros have no direction. With g = 0 any v gives them, and ones let the layer learn.
-        return lengths, where(lengths == 0, 1, weight)
+        return norms, where(norms == 0, 1, weight)
 
 
 class _OlderWeightNorm(ComputedWeight):
@@ -55,7 +55,7 @@ class _OlderWeightNorm(ComputedWeight):
 
 
 def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
-    """Learn a length for each slice of the weight along `dim`, or with None one for all of it."""
+    """Learn a norm for each slice of the weight along `dim`, or one norm if `dim` is None."""
     return register_parametrization(module, name, _WeightNorm(dim), unsafe=True)
 
 
@@ -72,7 +72,7 @@ def older_weight_norm(module: Any, name: str = "weight", dim: int | None = 0) ->
 
 
 def remove_weight_norm(module: Any, name: str = "weight") -> Any:
-    """Undo `nn.utils.weight_norm`, and keep the weight as it now is."""
+    """Undo `nn.utils.weight_norm`, and keep the weight at its current value."""
     if f"{name}_g" not in module._parameters:
         raise ValueError(f"{type(module).__name__}.{name} has no nn.utils.weight_norm")
     weight = leaf_like(getattr(module, f"{name}_v"), getattr(module, name))

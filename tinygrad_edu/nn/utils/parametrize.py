@@ -20,7 +20,7 @@ _cache: ContextVar[dict[object, Tensor] | None] = ContextVar("computed weights",
 
 
 class ParametrizationList(ModuleList):
-    """A chain of modules and what it starts from: `original`, or `original0`, `original1` ..."""
+    """A chain of parametrizations and its inputs: `original`, or `original0`, `original1` ..."""
 
     def __init__(self, first: Any, original: Tensor) -> None:
         super().__init__([first])
@@ -31,11 +31,11 @@ class ParametrizationList(ModuleList):
         if self.is_tensor:
             self._originals = ["original"]
             original.data = start  # it stays the same object, which an optimizer may hold
-            _keep(self, "original", original)
+            _register(self, "original", original)
             return
         self._originals = [f"original{i}" for i in range(len(start))]
         for name, part in zip(self._originals, start):
-            _keep(self, name, leaf_like(original, part))
+            _register(self, name, leaf_like(original, part))
 
     def forward(self) -> Tensor:
         first, *others = self
@@ -58,12 +58,12 @@ class ParametrizationList(ModuleList):
 
 
 def leaf_like(model: Tensor, values: Tensor) -> Tensor:
-    """The values as a parameter if `model` is one, frozen or not, and otherwise as a buffer."""
+    """Copy the values into a parameter if `model` is a parameter, and otherwise into a buffer."""
     values = values.detach().clone()
     return Parameter(values, model.requires_grad) if isinstance(model, Parameter) else values
 
 
-def _keep(module: Module, name: str, tensor: Tensor) -> None:
+def _register(module: Module, name: str, tensor: Tensor) -> None:
     (module._parameters if isinstance(tensor, Parameter) else module._buffers)[name] = tensor
 
 
@@ -88,7 +88,7 @@ class ComputedWeight:
         self.name = name
 
     def compute(self, module: Any) -> Tensor:
-        """The weight, from the module's parametrizations."""
+        """Compute the weight from the module's parametrizations."""
         chain, cache = module.parametrizations[self.name], _cache.get()
         key = chain, *open_transforms()  # each transform must see the weight being computed
         if cache is not None and key not in cache:
@@ -103,7 +103,10 @@ class ComputedWeight:
 
 
 def set_computed(module: Module, name: str, computed: ComputedWeight | None) -> None:
-    """Make an attribute computed, or with None a plain one. That takes a class of its own."""
+    """Make an attribute computed, or a plain one again if `computed` is None.
+
+    A descriptor must live on a class, so the module gets a new subclass.
+    """
     module = module._unwrapped()
     plain, weights = getattr(module, "_computed", (type(module), {}))
     weights = {key: value for key, value in (weights | {name: computed}).items() if value}
@@ -126,18 +129,18 @@ def _blank(title: str, plain: type, weights: dict[str, ComputedWeight]) -> Modul
 def register_parametrization(
     module: Any, tensor_name: str, parametrization: Module, *, unsafe: bool = False
 ) -> Any:
-    """From now on, `module.weight` is `parametrization(original)`, and training moves the original.
+    """From now on, `module.weight` is `parametrization(original)`, and training updates `original`.
 
-    That starts as the weight, or as `parametrization.right_inverse(weight)` if there is such a
-    method. Unless `unsafe`, the result must have the weight's shape and dtype.
+    `original` starts as the weight, or as `parametrization.right_inverse(weight)` if there is such
+    a method. Unless `unsafe`, the result must have the weight's shape and dtype.
     """
-    is_further = is_parametrized(module, tensor_name)
-    if not (is_further or tensor_name in {**module._parameters, **module._buffers}):
+    is_parametrized_already = is_parametrized(module, tensor_name)
+    if not (is_parametrized_already or tensor_name in {**module._parameters, **module._buffers}):
         raise ValueError(f"{type(module).__name__} has no parameter or buffer {tensor_name!r}")
     parametrization.train(module.training)
     weight = getattr(module, tensor_name)
     before = weight.detach()
-    chain = None if is_further else ParametrizationList(parametrization, weight)
+    chain = None if is_parametrized_already else ParametrizationList(parametrization, weight)
     after = before if unsafe else parametrization(weight) if chain is None else chain()
     if (after.shape, after.dtype) != (before.shape, before.dtype):
         weight.data = before
@@ -158,13 +161,16 @@ def register_parametrization(
 
 
 def is_parametrized(module: Module, tensor_name: str | None = None) -> bool:
-    """Whether that tensor of the module is, or without a name whether any is."""
+    """Return whether the named tensor is parametrized. Without a name, whether any tensor is."""
     chains = getattr(module, "parametrizations", None)
     return isinstance(chains, ModuleDict) and (tensor_name is None or tensor_name in chains)
 
 
 def remove_parametrizations(module: Any, tensor_name: str, leave_parametrized: bool = True) -> Any:
-    """Make it a plain tensor again, with the values that it has now, or else the original's."""
+    """Make the weight a plain tensor again.
+
+    It keeps its current values. If `leave_parametrized` is False, it gets those of `original`.
+    """
     if not is_parametrized(module, tensor_name):
         raise ValueError(f"{type(module).__name__}.{tensor_name} is not parametrized")
     chain = module.parametrizations[tensor_name]
@@ -177,13 +183,13 @@ def remove_parametrizations(module: Any, tensor_name: str, leave_parametrized: b
     if not module.parametrizations:
         del module.parametrizations
     set_computed(module, tensor_name, None)
-    _keep(module, tensor_name, weight)
+    _register(module, tensor_name, weight)
     return module
 
 
 @contextlib.contextmanager
 def cached() -> Iterator[None]:
-    """In this block each weight is computed only once, as suits a recurrent layer's loop."""
+    """In this block each weight is computed only once, which speeds up a recurrent loop."""
     token = _cache.set({} if _cache.get() is None else _cache.get())
     try:
         yield

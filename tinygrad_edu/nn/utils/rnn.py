@@ -22,7 +22,9 @@ __all__ = [
 
 
 class PackedSequence(NamedTuple):
-    """The real steps alone: all sequences' first, then all second ones, longest sequence first.
+    """Sequences without padding: step 0 of all sequences, then step 1, and so on.
+
+    Within a step, the longest sequence comes first.
 
     A recurrent layer pads it again and runs with `lengths=`, so packing saves no time here.
     """
@@ -35,18 +37,18 @@ class PackedSequence(NamedTuple):
     def to(
         self, device: Any = None, dtype: Any = None, non_blocking: Any = False, copy: bool = False
     ) -> Self:
-        """The same, with its data cast by `Tensor.to`."""
+        """Return a copy with its data cast by `Tensor.to`."""
         return self._replace(data=self.data.to(device, dtype, non_blocking, copy))
 
-    def _places(self) -> tuple[Any, Any]:
-        """For each row of `data`, its step and its sequence."""
+    def _steps_and_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the time step and the batch row of each row of `data`."""
         sizes = self.batch_sizes.numpy()
         steps, ranks = np.nonzero(np.arange(sizes[0]) < sizes[:, None])
         return steps, ranks if self.sorted_indices is None else self.sorted_indices.numpy()[ranks]
 
     def _filled_from(self, padded: Tensor, batch_first: bool) -> Self:
-        """The same layout, holding the real steps of `padded`."""
-        steps, rows = self._places()
+        """Pack `padded` in the same layout as this sequence."""
+        steps, rows = self._steps_and_rows()
         outer, inner = (rows, steps) if batch_first else (steps, rows)
         return self._replace(data=padded.flatten(0, 1)[outer * padded.shape[1] + inner])
 
@@ -57,7 +59,7 @@ def pad_sequence(
     padding_value: float = 0.0,
     padding_side: str = "right",
 ) -> Tensor:
-    """Stack sequences (length, ...) as (longest, batch, ...), filling up the shorter ones."""
+    """Stack sequences (length, ...) as (longest, batch, ...), padding the shorter ones."""
     if padding_side not in ("left", "right"):
         raise ValueError(f"padding_side must be 'left' or 'right', but got {padding_side!r}")
     longest, rows = max(map(len, sequences), default=0), []
@@ -93,11 +95,11 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Undo the packing: (time, batch, ...) in the rows' first order, and their lengths."""
+    """Undo the packing: (time, batch, ...) in the original row order, and the lengths."""
     data, longest = sequence.data, len(sequence.batch_sizes)
     if total_length is not None and total_length < longest:
         raise ValueError(f"total_length is {total_length}, but a sequence has {longest} steps")
-    steps, rows = sequence._places()
+    steps, rows = sequence._steps_and_rows()
     sources = np.full((total_length or longest, rows.max() + 1), len(data))  # the filler's row
     sources[steps, rows] = np.arange(len(data))
     padding_value = plain_number(padding_value, "pad_packed_sequence: padding_value")
@@ -106,26 +108,26 @@ def pad_packed_sequence(
 
 
 class NoPadding:
-    """What a recurrent layer does to x (time, batch, features) when all rows are full."""
+    """The operations of a recurrent layer on x (time, batch, features) that has no padding."""
 
     def cleared(self, x: Tensor) -> Tensor:
-        """Zeros in place of the padding."""
+        """Replace the padding with zeros."""
         return x
 
     def reversed(self, x: Tensor) -> Tensor:
-        """Each row's real steps, last to first."""
+        """Reverse the steps of each row, and leave its padding at the end."""
         return x.flip(0)
 
     def last(self, x: Tensor) -> Tensor:
-        """Each row's last real step: (batch, features)."""
+        """Return each row's last step before the padding: (batch, features)."""
         return x[-1]
 
 
 class Padding(NoPadding):
-    """The same, when row b has `lengths[b]` real steps and then padding.
+    """The same operations, when row b has `lengths[b]` real steps and then padding.
 
-    The padding stays at the end in both directions. An op runs on through it, but no real step
-    comes later, so none is affected and the ops need know nothing of it.
+    The padding stays at the end in both directions. The recurrence also runs over the padding, but
+    that cannot affect the earlier, real steps. So the ops need to know nothing about padding.
     """
 
     def __init__(self, lengths: Any, time: int, batch: int) -> None:
@@ -145,7 +147,7 @@ class Padding(NoPadding):
         return keep(x, self.real[..., None])
 
     def reversed(self, x: Tensor) -> Tensor:
-        # x[mirror, rows], by one index: whole rows have the faster gradient.
+        # This is x[mirror, rows]. With a single index, the backward pass is faster.
         return x.flatten(0, 1)[self.mirror * len(self.rows) + self.rows]
 
     def last(self, x: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""With this folder on Python's path, its files answer the imports of their names."""
+"""With this folder on Python's path, `import torch` and similar imports load its files."""

@@ -1,4 +1,4 @@
-"""`import torch` gives whatever it finds under that name in `sys.modules` when this file ends."""
+"""Replace `torch` in `sys.modules` with tinygrad-edu, which `import torch` then returns."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The real one needs the real PyTorch. A program that only imports it still runs."""
+"""A placeholder, because torchvision needs PyTorch. A program that only imports it still runs."""
 
 from tinygrad_edu.porting.lacking import Absent
 

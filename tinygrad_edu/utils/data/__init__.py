@@ -1,4 +1,4 @@
-"""Datasets, and a loader that deals their examples into batches."""
+"""Datasets, and a loader that groups their examples into batches."""
 
 from .dataloader import DataLoader, default_collate, get_worker_info
 from .dataset import Dataset, IterableDataset, Subset, TensorDataset, random_split

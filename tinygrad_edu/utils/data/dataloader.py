@@ -1,4 +1,4 @@
-"""The loader, which deals a dataset's examples into batches."""
+"""The loader, which groups a dataset's examples into batches."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -40,7 +40,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
 
 def _convert(example: Any) -> Any:
-    """An example that is not batched: its arrays become tensors."""
+    """Convert the arrays in a single, unbatched example to tensors."""
     if isinstance(example, Mapping):
         return {key: _convert(part) for key, part in example.items()}
     if isinstance(example, list | tuple):
@@ -49,12 +49,12 @@ def _convert(example: Any) -> Any:
 
 
 def get_worker_info() -> None:
-    """None, which tells a dataset that it is read in the main process, and so read whole."""
+    """Return None, which tells a dataset that the main process reads all of it."""
 
 
 @dataclass(eq=False, repr=False)
 class DataLoader:
-    """Each pass over it gives the dataset's examples in batches, made by `collate_fn`.
+    """An iterable over the dataset's examples in batches, which `collate_fn` builds.
 
     `sampler` is any iterable of indices, and `batch_sampler` of lists of them. `batch_size=None`
     gives the examples singly. The work is done in this process, so the settings for workers and

@@ -12,14 +12,14 @@ Example = TypeVar("Example")
 
 
 class Dataset(Generic[Example]):
-    """Examples by number: subclass it, and write `__getitem__` and `__len__`."""
+    """A dataset with indexed examples: subclass it, and write `__getitem__` and `__len__`."""
 
     def __getitem__(self, index: Any) -> Example:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
 
 class IterableDataset(Dataset[Example]):
-    """Examples in a stream: subclass it, and write `__iter__`."""
+    """A dataset that is a stream of examples: subclass it, and write `__iter__`."""
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -51,8 +51,10 @@ class Subset(Dataset[Any]):
         return len(self.indices)
 
 
-def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) -> list[Subset]:
-    """Random parts that do not overlap, of the given lengths or of fractions that sum to 1."""
+def random_split(
+    dataset: Any, lengths: Sequence[Any], generator: random.Generator | None = None
+) -> list[Subset]:
+    """Split a dataset at random into parts of the given lengths, or of fractions that sum to 1."""
     total, counts = len(dataset), list(lengths)
     if math.isclose(sum(lengths), 1):
         counts = [math.floor(total * fraction) for fraction in lengths]

@@ -38,7 +38,7 @@ class RandomSampler(Sampler[int]):
         data_source: Sized,
         replacement: bool = False,
         num_samples: int | None = None,
-        generator: Any = None,
+        generator: random.Generator | None = None,
     ) -> None:
         self.data_source, self.replacement, self.generator = data_source, replacement, generator
         self.num_samples = None if num_samples is None else _positive("num_samples", num_samples)
@@ -60,7 +60,7 @@ class RandomSampler(Sampler[int]):
 class SubsetRandomSampler(Sampler[int]):
     """Each of `indices` once, in a new order each pass."""
 
-    def __init__(self, indices: Sequence[int], generator: Any = None) -> None:
+    def __init__(self, indices: Sequence[int], generator: random.Generator | None = None) -> None:
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
@@ -74,7 +74,11 @@ class WeightedRandomSampler(Sampler[int]):
     """`num_samples` indices, each drawn in proportion to its weight."""
 
     def __init__(
-        self, weights: Any, num_samples: int, replacement: bool = True, generator: Any = None
+        self,
+        weights: Any,
+        num_samples: int,
+        replacement: bool = True,
+        generator: random.Generator | None = None,
     ) -> None:
         self.weights = tensor(np.asarray(weights, float))
         self.num_samples = _positive("num_samples", num_samples)
@@ -89,7 +93,7 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[list[int]]):
-    """What `sampler` gives, in lists of `batch_size`. `drop_last` drops a shorter last one."""
+    """Groups the indices of `sampler` into batches. `drop_last` drops an incomplete last batch."""
 
     def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
         self.sampler, self.drop_last = sampler, drop_last
@@ -105,7 +109,7 @@ class BatchSampler(Sampler[list[int]]):
         return (math.floor if self.drop_last else math.ceil)(len(self.sampler) / self.batch_size)
 
 
-def _positive(name: str, count: Any) -> int:
+def _positive(name: str, count: object) -> int:
     if not isinstance(count, int | np.integer) or count < 1:
         raise ValueError(f"{name} must be an integer above 0, but got {count!r}")
     return int(count)
