@@ -22,8 +22,8 @@ class Functions:
         self.model = model
 
     def loss(self, w: Weights, x: Any, y: Any) -> Any:
-        scores = getattr(self, type(self.model).__name__.lower())(w, x)
-        rows = self.np.reshape(scores, (y.size, -1))
+        logits = getattr(self, type(self.model).__name__.lower())(w, x)
+        rows = self.np.reshape(logits, (y.size, -1))
         wanted = rows[numpy.arange(y.size), y.ravel()]
         return self.np.mean(self.special.logsumexp(rows, axis=1) - wanted)
 

@@ -74,8 +74,8 @@ def in_pytorch(start: LanguageModel, settings: Any, text: str) -> tuple[list[flo
     split = len(ids) * 9 // 10
 
     def loss_of(windows: Any, reduction: str = "mean") -> Any:
-        scores = model(windows[:, :-1]).flatten(0, 1)
-        return F.cross_entropy(scores, windows[:, 1:].flatten(), reduction=reduction)
+        logits = model(windows[:, :-1]).flatten(0, 1)
+        return F.cross_entropy(logits, windows[:, 1:].flatten(), reduction=reduction)
 
     def shuffle(random: np.random.Generator) -> list[Any]:
         starts = random.permutation(split // context - 1) * context + random.integers(context)

@@ -127,14 +127,14 @@ class GPT(nn.Module):
         self.blocks = nn.ModuleList(Block(width, heads, gelu) for _ in range(layers))
         self.norm = nn.LayerNorm(width, bias=False)
 
-    def scores(self, tokens: Any, start: int = 0, cache: dict[Any, Any] | None = None) -> Any:
+    def logits(self, tokens: Any, start: int = 0, cache: dict[Any, Any] | None = None) -> Any:
         x = self.embedding(tokens) + self.positions.weight[start : start + tokens.shape[1]]
         for block in self.blocks:
             x = block(x, cache)
         return F.linear(self.norm(x), self.embedding.weight)
 
     def forward(self) -> Any:
-        return _loss(self.scores(self.x), self.y)
+        return _loss(self.logits(self.x), self.y)
 
 
 class Generation(GPT):
@@ -146,9 +146,9 @@ class Generation(GPT):
     def forward(self) -> Any:
         token, cache = self.x[:1, :1], dict[Any, Any]()
         for position in range(63):
-            scores = self.scores(token, position, cache)
-            token = scores.argmax(-1)
-        return scores.max()
+            logits = self.logits(token, position, cache)
+            token = logits.argmax(-1)
+        return logits.max()
 
 
 class EncoderDecoder(nn.Module):

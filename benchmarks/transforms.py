@@ -52,8 +52,8 @@ def _per_example(lib: Any, model: Any, x: Any, y: Any) -> Call:
     weights = {name: w.detach() for name, w in model.named_parameters()}
 
     def loss(weights: Any, x: Any, y: Any) -> Any:
-        scores = lib.func.functional_call(model, weights, (x[None],))
-        return lib.nn.functional.cross_entropy(scores.flatten(0, -2), y.flatten())
+        logits = lib.func.functional_call(model, weights, (x[None],))
+        return lib.nn.functional.cross_entropy(logits.flatten(0, -2), y.flatten())
 
     gradients, x, y = lib.vmap(lib.func.grad(loss), (None, 0, 0)), lib.tensor(x), lib.tensor(y)
     return lambda: next(iter(gradients(weights, x, y).values()))[:2]

@@ -95,7 +95,7 @@ class MultiheadAttention(Module):
 
         Inputs are (time, batch, width), or (batch, time, width) with `batch_first`, or
         (time, width). In a boolean mask True means "may not attend", and a float mask is added
-        to the scores. A query that may see no key gets weights of zero.
+        to the attention scores. A query that may see no key gets weights of zero.
 
         Args:
             key_padding_mask: (batch, keys).
