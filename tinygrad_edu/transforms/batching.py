@@ -59,7 +59,8 @@ def vmap(
     def batched(*args: Any, **kwargs: Any) -> Tree:
         dims = _dim_per_leaf("in_dims", tuple(in_dims) if type(in_dims) is list else in_dims, args)
         inputs = leaves(args)
-        mapped = [(x, dim) for x, dim in zip(inputs, leaves(dims)) if dim is not None]
+        leaf_dims = [in_dims] * len(inputs) if type(in_dims) is int else leaves(dims)
+        mapped = [(x, dim) for x, dim in zip(inputs, leaf_dims) if dim is not None]
         size = _batch_size(mapped)
         if chunk_size and size > chunk_size:
             return _in_chunks(batched, args, kwargs, dims, out_dims, range(0, size, chunk_size))
@@ -224,7 +225,11 @@ def _in_chunks(
 def _dim_per_leaf(name: str, dims: Tree, tree: Tree) -> Tree:
     """Expand `in_dims` or `out_dims`, so that it has an entry for each leaf of the tree."""
     if dims is None or isinstance(dims, int):
-        return dims if isinstance(tree, _ARRAYS) else map_tree(lambda _: dims, tree)
+        if isinstance(tree, _ARRAYS):
+            return dims
+        if type(tree) is tuple:  # such as the arguments, for which this is faster than `map_tree`
+            return [_dim_per_leaf(name, dims, branch) for branch in tree]
+        return map_tree(lambda _: dims, tree)
     if isinstance(dims, dict) and isinstance(tree, dict) and dims.keys() == tree.keys():
         return {key: _dim_per_leaf(name, dims[key], tree[key]) for key in tree}
     if isinstance(dims, tuple | list) and isinstance(tree, tuple | list) and len(dims) == len(tree):
