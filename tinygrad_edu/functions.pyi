@@ -42,9 +42,21 @@ def amin(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=.
 def any(input: Tensor, dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Whether some element over `dim` is nonzero."""
 def arange(start: float=0, end: float | None=None, step: float=1, *, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """start, start + step, ... up to but without `end`. `arange(n)` counts from 0."""
+    """start, start + step, and so on, stopping before `end`. `arange(n)` counts from 0 to n - 1.
+
+    Example:
+
+        >>> tg.arange(2, 10, 3)
+        tensor([2, 5, 8])
+    """
 def argmax(input: Tensor, dim: int | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The index of the first largest element along `dim`, or in the flattened input."""
+    """The index of the first largest element along `dim`, or in the flattened input.
+
+    Example:
+
+        >>> tg.tensor([[1, 5, 2], [7, 0, 3]]).argmax(dim=1)
+        tensor([1, 0])
+    """
 def argmin(input: Tensor, dim: int | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The index of the first smallest element along `dim`, or in the flattened input."""
 def argsort(input: Tensor, dim: int=-1, descending: bool=False, stable: bool=False, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -56,11 +68,11 @@ def asinh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) 
 def atan(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = arctan x, so dy/dx = 1 / (1 + x²)."""
 def atan2(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
+    """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 at r = 0."""
 def atanh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = arctanh x, so dy/dx = 1 / (1 - x²)."""
 def bernoulli(input: Tensor, *, generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """1 with the probability that each element gives, and else 0."""
+    """Draw 0 or 1 for each element of `input`, which is the probability of a 1."""
 def bincount(input: Tensor, weights: Tensor | Array | None=None, minlength: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
 def bmm(input: Tensor, mat2: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -68,30 +80,54 @@ def bmm(input: Tensor, mat2: Tensor | Array, *, out: Tensor | tuple[Tensor, ...]
 def broadcast_to(input: Tensor | Array, *sizes: Any, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
 def cat(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+    """Join tensors along an existing axis. An empty tensor of shape (0,) is skipped.
+
+    Example:
+
+        >>> tg.cat([tg.zeros(2), tg.ones(3)])
+        tensor([0., 0., 1., 1., 1.])
+    """
 def cdist(x1: Tensor, x2: Tensor | Array, p: float=2, compute_mode: str | None=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The distance between each row of x1 and each of x2.
 
-    Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.
+    PyTorch's `compute_mode` has no effect. The differences of all pairs are always computed.
     """
 def ceil(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y is x rounded up, so dy/dx = 0."""
 def chunk(input: Tensor, chunks: int, dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
-    """At most `chunks` views of equal size along `dim`; the last may be shorter."""
+    """At most `chunks` views of equal size along `dim`; the last may be shorter.
+
+    Example:
+
+        >>> tg.arange(6).chunk(2)
+        (tensor([0, 1, 2]), tensor([3, 4, 5]))
+    """
 def clamp(input: Tensor, min: TensorLike | None=None, max: TensorLike | None=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+    """`input` limited to [min, max]. Exactly at a limit, `input` still gets the gradient."""
 def clamp_max(input: Tensor, max: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """`clamp` from above."""
 def clamp_min(input: Tensor, min: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """`clamp` from below."""
 def clip(input: Tensor, min: TensorLike | None=None, max: TensorLike | None=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+    """`input` limited to [min, max]. Exactly at a limit, `input` still gets the gradient."""
 def clone(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
 def concat(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+    """Join tensors along an existing axis. An empty tensor of shape (0,) is skipped.
+
+    Example:
+
+        >>> tg.cat([tg.zeros(2), tg.ones(3)])
+        tensor([0., 0., 1., 1., 1.])
+    """
 def concatenate(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+    """Join tensors along an existing axis. An empty tensor of shape (0,) is skipped.
+
+    Example:
+
+        >>> tg.cat([tg.zeros(2), tg.ones(3)])
+        tensor([0., 0., 1., 1., 1.])
+    """
 def cos(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = cos x, so dy/dx = -sin x."""
 def cosh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
@@ -100,10 +136,10 @@ def count_nonzero(input: Tensor, dim: Dims=None, *, axis: Dims=..., out: Tensor 
     """How many elements over `dim` are not 0."""
 @overload
 def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+    """The running product along `dim`. Its gradient is also right if some elements are 0."""
 @overload
 def cumprod(input: TensorOrArray, axis: int, *, dtype: DTypeLike | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+    """The running product along `dim`. Its gradient is also right if some elements are 0."""
 @overload
 def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The running total along `dim`."""
@@ -117,7 +153,10 @@ def diag(input: Tensor, diagonal: int=0, *, out: Tensor | tuple[Tensor, ...] | N
 def diagonal(input: Tensor, offset: int=0, dim1: int=0, dim2: int=1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
 def diff(input: Tensor | Array, n: int=1, dim: int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+    """The differences between neighbours along `dim`, taken n times.
+
+    `prepend` and `append` are first joined to the two ends of the input.
+    """
 def digamma(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """ψ, the derivative of `lgamma`."""
 def dist(input: Tensor, other: TensorLike, p: float=2, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -137,15 +176,34 @@ def erf(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) ->
 def erfc(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
 def exp(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = eˣ, so dy/dx = y."""
+    """eˣ for each element.
+
+    Example:
+
+        >>> tg.tensor([0.0, 1.0]).exp()
+        tensor([1.    , 2.7183])
+    """
 def expand(input: Tensor | Array, *sizes: Any, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Broadcast to a larger shape without copying. A size of -1 keeps that axis as it is."""
 def expm1(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
 def eye(n: int, m: int | None=None, *, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """An n by m matrix with ones on its diagonal."""
+    """An n by m matrix with ones on its diagonal.
+
+    Example:
+
+        >>> tg.eye(2)
+        tensor([[1., 0.],
+                [0., 1.]])
+    """
 def flatten(input: Tensor | Array, start_dim: int=0, end_dim: int=-1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
+    """Merge the axes from `start_dim` to `end_dim`, inclusive, into one.
+
+    Example:
+
+        >>> tg.zeros(8, 28, 28).flatten(1).shape
+        (8, 784)
+    """
 def flip(input: Tensor, dims: Any, *more: int, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """A copy with the given axes reversed."""
 def floor(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
@@ -155,7 +213,7 @@ def floor_divide(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Te
 def fmod(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The remainder that has the sign of `input`."""
 def full(size: Sequence[int], fill_value: Any, *, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """One value throughout. Its type decides the dtype."""
+    """A tensor filled with one value. The type of that value decides the default dtype."""
 @overload
 def gather(input: Tensor | Array, dim: int, index: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
@@ -169,18 +227,19 @@ def gt(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...]
 def histogram(input: Tensor, bins: Any=100, *, range: Sequence[float] | None=None, weight: Tensor | Array | None=None, density: bool=False, out: Tensor | tuple[Tensor, ...] | None=...) -> Histogram:
     """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
 
-    `bins` gives their edges, or their number across `range` or else all the values.
+    `bins` is a vector of edges, or a number of equal bins. Equal bins cover `range`, which by
+    default goes from the smallest value to the largest.
     """
 def hstack(tensors: Sequence[Tensor | Array], *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join vectors end to end, or else along axis 1."""
+    """Join tensors along axis 1. Vectors are joined end to end."""
 def hypot(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
 @overload
 def index_add(input: Tensor | Array, dim: int, index: Tensor | Array, source: Tensor | Array, *, alpha: float=1, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+    """Add alpha · source[i] to the slice index[i] along `dim`. Repeated indices add up."""
 @overload
 def index_add(input: Tensor | Array, axis: int, index: Tensor | Array, source: Tensor | Array, *, alpha: float=1, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+    """Add alpha · source[i] to the slice index[i] along `dim`. Repeated indices add up."""
 @overload
 def index_fill(input: Tensor, dim: int, index: Tensor | Array, value: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """`input` with one value in the slices along `dim` that `index` names."""
@@ -206,7 +265,7 @@ def isinf(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) 
 def isnan(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """Where `input` is NaN."""
 def kron(input: Tensor, other: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The Kronecker product: a block for each element of `input`, which is it times `other`."""
+    """The Kronecker product: each element x of `input` is replaced by the block x · other."""
 def le(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input <= other."""
 def lerp(input: Tensor, end: TensorLike, weight: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -214,9 +273,21 @@ def lerp(input: Tensor, end: TensorLike, weight: TensorLike, *, out: Tensor | tu
 def lgamma(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 def linspace(start: float, end: float, steps: int, *, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included."""
+    """`steps` evenly spaced values from `start` to `end`, both included.
+
+    Example:
+
+        >>> tg.linspace(0, 1, 3)
+        tensor([0. , 0.5, 1. ])
+    """
 def log(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = ln x, so dy/dx = 1 / x."""
+    """The natural logarithm of each element.
+
+    Example:
+
+        >>> tg.tensor([1.0, 10.0]).log()
+        tensor([0.    , 2.3026])
+    """
 def log10(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
 def log1p(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
@@ -248,55 +319,100 @@ def logsumexp(input: Tensor, axis: Dims, keepdim: bool=False, *, keepdims: bool=
 def lt(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input < other."""
 def masked_fill(input: Tensor, mask: Tensor | Array, value: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` with `value` where `mask` is True."""
+    """`input` with `value` where `mask` is True.
+
+    Example:
+
+        >>> x = tg.tensor([1.0, 2.0, 3.0])
+        >>> x.masked_fill(x > 2, -tg.inf)
+        tensor([  1.,   2., -inf])
+    """
 def masked_select(input: Tensor, mask: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """A vector of the elements where `mask` is True. The two broadcast."""
 def matmul(input: Tensor | Array, other: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+    """input @ other. Leading axes are a batch, and they broadcast.
+
+    A vector counts as a row on the left, and as a column on the right.
+    """
 def matrix_power(input: Tensor, n: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The product of n such matrices, by squaring. A negative n takes the inverse first."""
+    """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
 @overload
 def max(input: Tensor, dim: Tensor | Array | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: Tensor | Array | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+    """The largest element. If several elements tie, the gradient is divided equally among them.
 
-    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+    a second tensor, it is `maximum`.
+
+    Example:
+
+        >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+        >>> x.max()
+        tensor(7)
+        >>> x.max(dim=1).values
+        tensor([5, 7])
     """
 @overload
 def max(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+    """The largest element. If several elements tie, the gradient is divided equally among them.
 
-    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+    a second tensor, it is `maximum`.
+
+    Example:
+
+        >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+        >>> x.max()
+        tensor(7)
+        >>> x.max(dim=1).values
+        tensor([5, 7])
     """
 @overload
 def max(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+    """The largest element. If several elements tie, the gradient is divided equally among them.
 
-    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+    a second tensor, it is `maximum`.
+
+    Example:
+
+        >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+        >>> x.max()
+        tensor(7)
+        >>> x.max(dim=1).values
+        tensor([5, 7])
     """
 def maximum(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
 def mean(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The average over `dim`, or of everything."""
+    """The average over `dim`, or of everything.
+
+    Example:
+
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> x.mean(dim=1, keepdim=True)
+        tensor([[1.5],
+                [3.5]])
+    """
 @overload
 def median(input: Tensor, dim: None=None, keepdim: bool=False, *, keepdims: bool=..., axis: None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
 @overload
 def median(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
 @overload
 def median(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
 def meshgrid(*tensors: Any, indexing: str='ij', out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
-    """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
+    """Coordinate grids, one for each vector. `indexing="xy"` swaps the first two axes."""
 @overload
 def min(input: Tensor, dim: Tensor | Array | None=None, keepdim: bool=False, *, keepdims: bool=..., axis: Tensor | Array | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The smallest element, in the three forms of `max`."""
+    """The smallest element. It takes the same arguments as `max`."""
 @overload
 def min(input: Tensor, dim: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The smallest element, in the three forms of `max`."""
+    """The smallest element. It takes the same arguments as `max`."""
 @overload
 def min(input: Tensor, axis: int, keepdim: bool=False, *, keepdims: bool=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The smallest element, in the three forms of `max`."""
+    """The smallest element. It takes the same arguments as `max`."""
 def minimum(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
 def mm(input: Tensor, mat2: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -328,32 +444,68 @@ def nonzero(input: Tensor, *, as_tuple: Literal[False]=False, out: Tensor | tupl
 def nonzero(input: Tensor, *, as_tuple: Literal[True], out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
     """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
 def norm(input: Tensor | Array, p: float | str | None='fro', dim: Dims=None, keepdim: bool=False, *, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient.
+
+    Example:
+
+        >>> tg.tensor([3.0, 4.0]).norm()
+        tensor(5.)
+    """
 def normal(mean: Any=0.0, std: Any=1.0, size: Sequence[int] | None=None, *, generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """Normal draws, of the given size or else one for each mean and std. No gradient flows back."""
+    """Draws from normal distributions. No gradient flows back to `mean` or `std`.
+
+    Without `size`, there is one draw for each element of `mean` and `std`.
+
+    Example:
+
+        >>> tg.normal(5.0, 0.1, size=(1000,)).mean().round()
+        tensor(5.)
+    """
 def one_hot(tensor: Tensor, num_classes: int=-1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
+    """Turn each index into an int64 vector with a 1 at that index, and zeros elsewhere.
+
+    The vectors lie along a new last axis. By default their length is the largest index plus 1.
+    """
 def ones(*sizes: Any, size: Any=(), out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """Ones of the given shape."""
+    """Ones of the given shape.
+
+    Example:
+
+        >>> tg.ones(3)
+        tensor([1., 1., 1.])
+    """
 def outer(input: Tensor | Array, vec2: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The matrix of all products of two vectors' elements."""
 def pad(input: Tensor, pad: Sequence[int], mode: str='constant', value: float | None=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts.
+    """Pad by (before, after) pairs, starting with the last axis. A negative amount removes
+    elements.
 
     `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
     """
 def permute(input: Tensor, dims: Any, *more: int, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
+    """Reorder the axes: axis i of the result is axis `dims[i]` of the input.
+
+    Example:
+
+        >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+        (4, 2, 3)
+    """
 def pow(input: TensorLike, exponent: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input to the power `exponent`."""
 def prod(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The product over `dim`. Built from multiplications, so zeros need no special case."""
+    """The product over `dim`. Its gradient is also right if some elements are 0."""
 def rand(*sizes: Any, size: Any=(), generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
     """Uniform draws from [0, 1)."""
 def randint(low: int=0, high: Any=None, size: Any=None, *, generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
     """Uniform integers in [low, high): `randint(high, size)` or `randint(low, high, size)`."""
 def randn(*sizes: Any, size: Any=(), generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """Draws from the standard normal distribution."""
+    """Draws from the standard normal distribution.
+
+    Example:
+
+        >>> tg.randn(2, 3).shape
+        (2, 3)
+    """
 def randperm(n: int, *, generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
     """The integers from 0 to n - 1, in a random order."""
 def ravel(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -361,17 +513,36 @@ def ravel(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tens
 def reciprocal(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """1 / input."""
 def relu(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
+    """max(x, 0) for each element. The gradient at 0 is 0.
+
+    Example:
+
+        >>> tg.tensor([-1.0, 0.0, 2.0]).relu()
+        tensor([0., 0., 2.])
+    """
 def remainder(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input % other, which has the sign of `other`."""
 def repeat_interleave(input: Tensor, repeats: TensorLike | Sequence[int], dim: int | None=None, *, axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
+    """Repeat each element along `dim`, so that [1, 2] becomes [1, 1, 2, 2] for `repeats=2`.
+
+    `repeats` is one count for all elements, or a count for each element.
+    """
 def reshape(input: Tensor | Array, shape: Any, *more: int, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The same elements in a new shape, sharing memory if possible. One size may be -1."""
+    """The same elements in a new shape, sharing memory if possible. One size may be -1.
+
+    Example:
+
+        >>> tg.arange(6).reshape(2, -1)
+        tensor([[0, 1, 2],
+                [3, 4, 5]])
+    """
 def roll(input: Tensor, shifts: Any, dims: Any=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
+    """Shift the elements along `dims`. Those that leave at one end come back at the other.
+
+    Without `dims`, the tensor is shifted as if it were flattened.
+    """
 def round(input: Tensor, *, decimals: int=0, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Round to the nearest, and a half to the even neighbour, with gradient 0."""
+    """Round to the nearest value. A tie goes to the even neighbour. The gradient is 0."""
 def rsqrt(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """1 / √input."""
 @overload
@@ -382,69 +553,141 @@ def scatter(input: Tensor, axis: int, index: Tensor | Array, src: TensorLike | N
     """The opposite of `gather`. For dim=1, a copy with out[i, index[i, j]] = src[i, j]."""
 @overload
 def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
 @overload
 def scatter_add(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
 def searchsorted(sorted_sequence: Tensor, input: TensorLike, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Tensor | Array | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Where each value would go in a sorted vector: before its equals, or if `right` after.
+    """The index at which each value would be inserted into a sorted vector.
 
-    With more axes, each row has its own vector. `sorter` holds the indices that would sort it.
+    A value goes before equal elements, or after them if `right` is set. With more axes, each row
+    has its own vector. If the vector is not sorted, `sorter` gives the indices that sort it.
     """
 def sigmoid(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
+    """1 / (1 + e⁻ˣ), which maps each element to the range from 0 to 1.
+
+    Example:
+
+        >>> tg.tensor([-2.0, 0.0, 2.0]).sigmoid()
+        tensor([0.1192, 0.5   , 0.8808])
+    """
 def sign(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y is -1, 0 or 1, as x is negative, zero or positive, so dy/dx = 0."""
 def silu(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """x · sigmoid(x)."""
 def sin(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = sin x, so dy/dx = cos x."""
+    """The sine of each element, which is an angle in radians.
+
+    Example:
+
+        >>> tg.tensor([0.0, tg.pi / 2]).sin()
+        tensor([0., 1.])
+    """
 def sinc(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
+    """sin(πx) / πx. Near 0 it uses the Taylor series, because the quotient's derivatives lose
+    digits.
+    """
 def sinh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = sinh x, so dy/dx = cosh x."""
 def slogdet(A: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> SignedLog:
-    """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
+    """The sign and the logarithm of the determinant. The logarithm cannot overflow.
+
+    A singular A has no gradient.
+    """
 def softmax(input: Tensor, dim: int | None=None, dtype: DTypeLike | None=None, *, axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
+    """Turn logits into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros.
+
+    Example:
+
+        >>> tg.tensor([1.0, 1.0, -tg.inf]).softmax(dim=0)
+        tensor([0.5, 0.5, 0. ])
+    """
 def softplus(input: Tensor, beta: float=1.0, threshold: float=20.0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
+    """ln(1 + exp(βx)) / β, a smooth ReLU. Where βx > threshold, it returns x itself."""
 def sort(input: Tensor, dim: int=-1, descending: bool=False, stable: bool=False, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The sorted values along `dim`, and where they stood. Ties always keep their order."""
+    """The sorted values along `dim`, and their indices in the input. Ties keep their order."""
 def split(tensor: Tensor, split_size: Any=None, dim: int=0, *, split_size_or_sections: Any=None, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
-    """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+    """Views of the given sizes along `dim`. With one size, the last piece may be shorter.
+
+    Example:
+
+        >>> tg.arange(5).split(2)
+        (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    """
 def sqrt(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
+    """The square root of each element. The derivative at 0 is infinite.
+
+    Example:
+
+        >>> tg.tensor([4.0, 9.0]).sqrt()
+        tensor([2., 3.])
+    """
 def square(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input²."""
 def squeeze(input: Tensor, dim: Dims=None, *, axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Drop the axes of size 1, or just those among `dim`."""
 def stack(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    Example:
+
+        >>> tg.stack([tg.zeros(3), tg.ones(3)])
+        tensor([[0., 0., 0.],
+                [1., 1., 1.]])
+    """
 def std(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The square root of `var`. Where that is 0, so is the gradient."""
 def sub(input: TensorLike, other: TensorLike, *, alpha: float=1, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input - alpha · other."""
 def sum(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """The sum over `dim`, or of everything. Booleans and integers give int64."""
+    """The sum over `dim`, or of everything. Booleans and integers give int64.
+
+    Example:
+
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> x.sum()
+        tensor(10.)
+        >>> x.sum(dim=0)
+        tensor([4., 6.])
+    """
 def swapaxes(input: Tensor, dim0: int, dim1: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Swap two axes."""
+    """Swap two axes.
+
+    Example:
+
+        >>> tg.zeros(2, 3, 4).transpose(1, 2).shape
+        (2, 4, 3)
+    """
 def t(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """A matrix's transpose. A vector or a number stays as it is."""
+    """The transpose of a matrix. A vector or a number is returned as it is."""
 def tan(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = tan x, so dy/dx = 1 + y²."""
 def tanh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
-    """y = tanh x, so dy/dx = 1 - y²."""
+    """The hyperbolic tangent, which maps each element to the range from -1 to 1.
+
+    Example:
+
+        >>> x = tg.tensor(0.5, requires_grad=True)
+        >>> x.tanh().backward()
+        >>> x.grad  # 1 - tanh²(0.5)
+        tensor(0.7864)
+    """
 def tensordot(a: Tensor, b: Tensor | Array, dims: Any=2, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Multiply, and sum over a's last `dims` axes and b's first, or over two lists of axes."""
 def tile(input: Tensor, dims: Any, *more: int, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
+    """Repeat the whole tensor. `dims` gives the number of copies along each of the last axes."""
 def topk(input: Tensor, k: int, dim: int=-1, largest: bool=True, sorted: bool=True, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
-    """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
+    """The k largest (or smallest) elements along `dim`, always sorted. Ties keep their order."""
 def trace(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The sum of a matrix's diagonal."""
 def transpose(input: Tensor, dim0: int, dim1: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Swap two axes."""
+    """Swap two axes.
+
+    Example:
+
+        >>> tg.zeros(2, 3, 4).transpose(1, 2).shape
+        (2, 4, 3)
+    """
 def tril(input: TensorOrArray, diagonal: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """Zero everything above the given diagonal of the last two axes."""
 def triu(input: TensorOrArray, diagonal: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
@@ -462,52 +705,115 @@ def unflatten(input: Tensor, axis: int, sizes: Sequence[int], *, out: Tensor | t
 def unique(input: Tensor, sorted: bool=True, return_inverse: bool=False, return_counts: bool=False, dim: int | None=None, *, axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Any:
     """The distinct values, or slices along `dim`, always sorted.
 
-    If asked, it also gives each one's place among them, and their counts.
+    `return_inverse` adds the index of each input element in the result. `return_counts` adds how
+    often each distinct value occurs.
     """
 @overload
 def unsqueeze(input: Tensor | Array, dim: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Insert an axis of size 1 at `dim`."""
+    """Insert an axis of size 1 at `dim`.
+
+    Example:
+
+        >>> tg.zeros(2, 3).unsqueeze(1).shape
+        (2, 1, 3)
+    """
 @overload
 def unsqueeze(input: Tensor | Array, axis: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Insert an axis of size 1 at `dim`."""
+    """Insert an axis of size 1 at `dim`.
+
+    Example:
+
+        >>> tg.zeros(2, 3).unsqueeze(1).shape
+        (2, 1, 3)
+    """
 def var(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False, *, correction: float | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
 def view(input: Tensor, *shape: Any, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
+    """Like `reshape`, but a write to the result always shows in the input, and the other way round.
+
+    Example:
+
+        >>> x = tg.zeros(4)
+        >>> x.view(2, 2)[1, 0] = 7
+        >>> x
+        tensor([0., 0., 7., 0.])
+    """
 def vstack(tensors: Sequence[Tensor | Array], *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """Join along axis 0, where a vector is a row."""
+    """Join tensors along axis 0. A vector counts as a row."""
 @overload
 def where(condition: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
 @overload
 def where(condition: Array, input: Array | float, other: Array | float, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Array:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
 @overload
 def where(condition: Tensor, input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
 @overload
 def where(condition: Array, input: Tensor, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
 @overload
 def where(condition: Array, input: TensorLike, other: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
 def zeros(*sizes: Any, size: Any=(), out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
-    """Zeros of the given shape."""
+    """Zeros of the given shape.
+
+    Example:
+
+        >>> tg.zeros(2, 3)
+        tensor([[0., 0., 0.],
+                [0., 0., 0.]])
+    """
 abs_ = Tensor.abs_
 acos_ = Tensor.acos_
 acosh_ = Tensor.acosh_

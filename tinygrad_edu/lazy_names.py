@@ -1,7 +1,7 @@
 """Public names that are imported on first use.
 
-PyTorch has them in a module such as `nn`, but ours are built on top of that module. So it cannot
-import them at its top, and its `__getattr__` finds them here.
+PyTorch has a name such as `nn.LSTM` in `nn`. Our `LSTM` imports `nn`, so `nn` cannot import it in
+turn. Instead, the `__getattr__` of `nn` looks the name up here, and imports it when it is needed.
 """
 
 import importlib

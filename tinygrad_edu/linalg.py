@@ -26,7 +26,7 @@ def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = Fal
 def norm(
     input: Tensor, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False
 ) -> Tensor:
-    """`vector_norm` along one axis, and `matrix_norm` along two. Without `ord`, √Σ x²."""
+    """`vector_norm` along one axis, and `matrix_norm` along two. Without `ord`, it is √Σ x²."""
     dims = axes(dim, input.ndim)
     if ord in (None, "fro") or len(dims) < 2:
         return ops.norm(input, ord, dim, keepdim)

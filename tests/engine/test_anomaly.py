@@ -36,7 +36,7 @@ TRAPS = {
     "exp": (lambda: T([1.0, 100.0]).exp(), "100 at that element", "Subtract the maximum"),
     "div": (lambda: 1 / tg.zeros(2), "input 1: 0 at that element", "divisor"),
     "div inside var": (lambda: tg.ones(1).var(), "input 1: 0", "variance of one value"),
-    "sqrt": (lambda: T(0.0).sqrt().backward(), "gradient of inf", "slope at 0"),
+    "sqrt": (lambda: T(0.0).sqrt().backward(), "gradient of inf", "derivative at 0"),
     "log2": (lambda: np.log2(T([1.0, 0.0])), "0 at that element", "x > 0"),
     "arccos": (lambda: np.arccos(T(1.0)).backward(), "gradient of -inf", "clamp"),
     "arcsin": (lambda: np.arcsin(T([0.0, 1.5])), "1.5 at that element", "between -1 and 1"),
@@ -67,7 +67,7 @@ TRAPS = {
         "class masked",
     ),
     "index": (spoiled_by_a_hook, "gradient: nan", "outside"),
-    "sqrt in a transform": (lambda: tg.hessian(np.sqrt)(0.0), "gradient of inf", "slope at 0"),
+    "sqrt in a transform": (lambda: tg.hessian(np.sqrt)(0.0), "gradient of inf", "derivative at 0"),
 }
 
 

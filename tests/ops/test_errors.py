@@ -30,7 +30,7 @@ ERRORS = {
         tg.stack([x, v]) | one shape, but got the shapes [(2, 3), (3,)]
         x.split([1, 1], 1) | pieces of [1, 1] do not add up to the size 3
         x.sum().unbind() | unbind: a 0-d tensor has no axis
-        F.pad(v, (1, 1, 1, 1)) | at most one pair an axis of (3,)
+        F.pad(v, (1, 1, 1, 1)) | at most one pair per axis of (3,)
         F.pad(v, (-2, -2)) | cuts more than the size 3
         v.tril() | need a matrix or a batch of them, but got (3,)
         x[:0].amax(0) | amax: (0, 3) has no elements

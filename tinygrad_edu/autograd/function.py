@@ -20,7 +20,7 @@ from ..engine.tensor import Tensor, as_tensor
 from ..engine.traits import OpTraits, Saved, as_tuple, map_outputs
 from ..engine.trees import leaves, map_plain
 from ..engine.user_ops import checked_gradient, checked_tangent
-from ..ops.arithmetic import Staircase
+from ..ops.arithmetic import PiecewiseConstant
 
 __all__ = ["once_differentiable"]
 
@@ -125,7 +125,7 @@ class _DependenceObserver(Observer):
 
     def forward(self, op: OpTraits, inputs: Sequence[Any]) -> Any:
         result = op(*inputs)
-        varies = any(map(self.varies, inputs)) and not isinstance(op, Staircase)
+        varies = any(map(self.varies, inputs)) and not isinstance(op, PiecewiseConstant)
         for y in as_tuple(result) if varies else ():
             if y.is_floating_point():
                 self.varying_memory[id(memory_owner(raw_array(y)))] = memory_owner(raw_array(y))

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from .interpreter import Tracer, open_transforms
 from .mode import mode
 
-# Reading the `dim` and size arguments of ops.
+# Axes and sizes
 
 
 Dims = int | Sequence[int] | None
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def axis(dim: int, ndim: int) -> int:
-    """`dim` counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
+    """Turn a negative `dim` into an axis counted from 0. A 0-d tensor accepts 0 and -1."""
     dim, count = index(dim), ndim or 1
     if not -count <= dim < count:
         raise IndexError(f"dim {dim} is out of range: expected {-count} to {count - 1}")
@@ -34,7 +34,7 @@ def axes(dim: Dims, ndim: int) -> tuple[int, ...]:
 
 
 def listed_axes(dim: Dims, ndim: int) -> tuple[int, ...]:
-    """Like `axes`, for the ops to which PyTorch gives an empty sequence another meaning: none."""
+    """Like `axes`, but an empty sequence means no axes. Some of PyTorch's ops read it so."""
     return () if isinstance(dim, Sequence) and not dim else axes(dim, ndim)
 
 
@@ -46,7 +46,7 @@ def integers(arguments: Sequence[Any]) -> tuple[int, ...]:
 
 
 def along(dim: int, key: Any) -> tuple[Any, ...]:
-    """The index that applies `key` to axis `dim` and takes the other axes whole."""
+    """The index that applies `key` to axis `dim` and takes all of every other axis."""
     return (*[slice(None)] * dim, key, ...)
 
 
@@ -90,7 +90,7 @@ def is_plain(value: object, number: float) -> bool:
     return not isinstance(value, Tracer) and value == number
 
 
-# The one device.
+# The device, which is always the CPU
 
 
 def check_device(device: Any) -> None:

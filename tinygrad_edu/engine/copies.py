@@ -1,4 +1,4 @@
-"""Ops that change no value."""
+"""Ops that keep the values as they are: casts, copies and `detach`. Also helpers for views."""
 
 from collections.abc import Callable
 from typing import Any
@@ -67,10 +67,10 @@ def cast(input: Operand, dtype: DTypeLike) -> Operand:
 
 
 def view_of(source: Operand, step: Callable[[Operand], Operand], may_copy: bool = False) -> Operand:
-    """`step(source)`, linked to the source, so that a write to either shows in both.
+    """Return `step(source)`, linked to the source so that a write to either shows in both.
 
-    The step only picks and rearranges elements. One that `may_copy` gives a view only where
-    PyTorch's would.
+    `step` may only select and rearrange elements. With `may_copy`, the result is a view only when
+    it would be one in PyTorch.
     """
     view = step(source)
     if isinstance(source, Tracer):
@@ -79,7 +79,7 @@ def view_of(source: Operand, step: Callable[[Operand], Operand], may_copy: bool 
 
 
 def not_a_view(view: Operand) -> Operand:
-    """A view of a temporary, as a tensor in its own right."""
+    """Unlink a view from its source, when the source is a temporary that the user never sees."""
     if not isinstance(view, np.ndarray | np.generic):
         view._unlink()
     return view

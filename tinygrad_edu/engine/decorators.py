@@ -14,7 +14,7 @@ Transform = TypeVar("Transform", bound=Function)
 
 @functools.singledispatch
 def wrapper_for(original: Function, transformed: Function, remake: Function) -> Function:
-    """What a transform returns for `original`. To call `remake()` applies the transform again."""
+    """What a transform returns for `original`. Calling `remake()` applies the transform again."""
     return transformed
 
 

@@ -27,7 +27,7 @@ NUMBER_DTYPES: dict[type, DType] = {bool: bool_, int: int64, float: float32}
 
 
 def get_default_dtype() -> DType:
-    """What Python floats, new tensors and new layers get: float32, unless it was set."""
+    """The dtype of Python floats, new tensors and new layers. It is float32 unless it was set."""
     return NUMBER_DTYPES[float]
 
 
@@ -39,7 +39,7 @@ def set_default_dtype(d: DType) -> None:
 
 
 def is_python_number(x: object) -> bool:
-    """Whether x takes the dtype of the arrays that it meets, as a Python number does.
+    """Whether x behaves as a Python number, which takes the dtype of the arrays it is used with.
 
     A Python float that is an argument of a transform becomes a tracer, and keeps this behaviour.
     """

@@ -1,8 +1,10 @@
-"""Families of ops. A family knows how its members batch, carry tangents and are tested.
+"""Base classes for families of ops. Each supplies methods that all its members share.
 
-`batch(size, batched, *inputs)` does the op for `size` examples at once. The inputs that are
-`batched` have the examples along a new first axis, and so must the output. An op without it, or one
-that returns NotImplemented, is batched by its `reference` if it is ours, or else by a loop.
+`tangent` is the op's forward-mode derivative, and `example` draws test inputs for `check_op`.
+
+`batch(size, batched, *inputs)` runs the op on `size` examples at once, for `vmap`. The inputs that
+are `batched` have the examples along a new first axis, and so must the output. If an op has no
+`batch`, or it returns NotImplemented, `vmap` uses a built-in op's `reference`, or else a loop.
 """
 
 import copy
@@ -30,7 +32,7 @@ class TensorInput(Protocol[Result]):
 
 
 def arity(op: Op) -> int:
-    """How many inputs it takes."""
+    """The number of inputs that the op takes."""
     return getattr(op.forward, "nin", None) or len(inspect.signature(op.forward).parameters)
 
 
@@ -42,18 +44,18 @@ def with_settings(op: Op, **settings: Any) -> Any:
 
 
 def align_batch(x: Operand, rank: int) -> Operand:
-    """A batch whose examples have `rank` axes, so that broadcasting leaves the batch's alone."""
+    """Give each example `rank` axes by inserting 1s, so that broadcasting skips the batch axis."""
     missing = rank + 1 - x.ndim
     return x.reshape((len(x), *[1] * missing, *x.shape[1:])) if missing else x
 
 
 def as_batch(x: Operand, is_batched: bool, size: int) -> Operand:
-    """x as a batch: if it is none, then the same for every example."""
+    """Return x as a batch. If it is not batched, it is repeated for every example."""
     return x if is_batched or x is None else np.broadcast_to(x, (size, *x.shape))
 
 
 class Broadcasting(Op):
-    """Its inputs' leading axes broadcast, so a batch is just one more of them."""
+    """An op whose inputs broadcast along their leading axes. A batch is one more such axis."""
 
     def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
         """The op for `size` examples, which lie along the first axis of the `batched` inputs."""
@@ -62,12 +64,12 @@ class Broadcasting(Op):
 
 
 class Elementwise(Broadcasting):
-    """Each element of the output depends on the inputs' elements in that place alone.
+    """An op in which each output element depends only on the input elements at its position.
 
     Attributes:
-        domain: the range from which tests draw its inputs, if not every float will do.
+        domain: the range from which tests draw its inputs, if some floats are not valid.
 
-    Integers become float32, unless a member sets `promotes`.
+    Integers become float32, unless a subclass sets `promotes`.
     """
 
     promotes = "to_float"
@@ -82,7 +84,7 @@ class Elementwise(Broadcasting):
         def __call__(self, *inputs: Operand) -> Any: ...
 
     def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
-        """The Jacobian is diagonal, and so its own transpose: the rule serves as it is."""
+        """The Jacobian is diagonal and so symmetric: `backward` also gives the tangent."""
         parts = []
         for position, t in enumerate(as_tuple(tangents)):
             if t is not None:
@@ -107,7 +109,7 @@ def product_rule(op: Op, tangents: Any, out: Array, *inputs: Array) -> Any:
 
 
 class Matrix(Broadcasting):
-    """It works on its inputs' last two axes."""
+    """An op on the last two axes of its inputs."""
 
     promotes, tangent = "all", product_rule
 
@@ -117,7 +119,7 @@ class Matrix(Broadcasting):
 
 
 class AlongAxes(Op):
-    """It works along the axes `dims`, and treats all places on the other axes alike."""
+    """An op that works along the axes `dims`, and treats the other axes as a batch."""
 
     def __init__(self, dims: tuple[int, ...]) -> None:
         self.dims = dims
@@ -136,24 +138,24 @@ class AlongAxes(Op):
 
 
 class Reduction(AlongAxes):
-    """It makes one element of many. With `keepdim`, their axes stay, with size 1."""
+    """An op that combines many elements into one. `keepdim` keeps their axes, with size 1."""
 
     needs_elements: ClassVar[bool] = False  # true of a maximum, and not of a sum
 
     def __init__(self, dims: tuple[int, ...], keepdim: bool) -> None:
         self.dims, self.keepdim = dims, keepdim
 
-    def lined_up(self, reduced: Array, x: Array) -> Array:
-        """`reduced` with size-1 axes in place of the reduced ones, so that it broadcasts to x."""
+    def with_reduced_axes(self, reduced: Array, x: Array) -> Array:
+        """Give `reduced` an axis of size 1 for each reduced axis, so that it broadcasts to x."""
         return reduced.reshape([1 if dim in self.dims else n for dim, n in enumerate(x.shape)])
 
     def tangent(self, tangent: Array, out: Array, x: Array) -> Any:
-        """Each element of x reaches one of the output, with the slope that the rule gives it."""
-        (slopes,) = as_gradients(self.backward(np.ones(out.shape, out.dtype), out, x))
-        return np.sum(slopes * tangent, self.dims, keepdims=self.keepdim)
+        """Each element of x affects one output element. `backward` gives that derivative."""
+        (derivatives,) = as_gradients(self.backward(np.ones(out.shape, out.dtype), out, x))
+        return np.sum(derivatives * tangent, self.dims, keepdims=self.keepdim)
 
-    def dropped(self, kept: Array) -> Array:
-        """The opposite: a result that has those axes, as `keepdim` wants it."""
+    def apply_keepdim(self, kept: Array) -> Array:
+        """Remove the reduced axes of size 1 from a result, unless `keepdim` is set."""
         return kept if self.keepdim else np.squeeze(kept, self.dims)
 
     @classmethod
@@ -163,7 +165,7 @@ class Reduction(AlongAxes):
 
 
 class LinearMap(Op):
-    """It is linear in its float inputs. So its rule reads their shapes, but never their values."""
+    """An op that is linear in its float inputs. Its `backward` needs only their shapes."""
 
     _reads_floats = False
 
@@ -171,14 +173,14 @@ class LinearMap(Op):
         return True
 
     def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
-        """The op itself, applied to the tangents. A constant float has one of 0."""
+        """Apply the op itself to the tangents. The tangent of a constant float is 0."""
 
-        def moving(t: Array | None, x: Array) -> Array:
+        def tangent_of(t: Array | None, x: Array) -> Array:
             if t is None and x.dtype.kind == "f":
                 return np.broadcast_to(np.zeros((), x.dtype), x.shape)
             return x if t is None else t
 
-        return self(*map(moving, as_tuple(tangents), inputs))
+        return self(*map(tangent_of, as_tuple(tangents), inputs))
 
 
 class Discrete(Op):
@@ -198,7 +200,7 @@ class Discrete(Op):
 
 
 class Search(Discrete):
-    """One whose output's shape depends on the values, such as `nonzero`."""
+    """A discrete op whose output shape depends on the input values, such as `nonzero`."""
 
     def forward(self, *inputs: Array) -> Any:
         return map_outputs(lambda found: found.astype(np.int64), super().forward(*inputs))
@@ -208,7 +210,7 @@ class Search(Discrete):
 
 
 def shape_depends_on_values(what: str, transform: str = "vmap") -> RuntimeError:
-    """The error for what cannot be batched or traced."""
+    """The error for an op that cannot be batched or traced, because its output shape varies."""
     return RuntimeError(
         f"{transform}: the shape of {what} depends on the values, so it may not stay the same. "
         "Keep the shape, and choose with where(mask, x, 0)."

@@ -1,8 +1,8 @@
-"""What has been written to each block of memory, so that no rule reads the wrong values.
+"""The history of writes to each block of memory, so that no `backward` reads changed values.
 
-A recorded write logs what it overwrote, and an older node gets its values back. Any other write
-loses them, and an older node that needs them raises an error. A write through `numpy()` is
-found by a checksum, which is taken when the array is first handed out.
+A write that is recorded in the graph logs the values that it overwrites, so an older node can get
+them back. Any other write loses the old values, and an older node that needs them raises an error.
+A write through `numpy()` is detected by a checksum, taken when `numpy()` is first called.
 """
 
 from __future__ import annotations
@@ -32,16 +32,16 @@ Layout = tuple[Shape, DType, int, Shape]  # an array's shape, dtype, address and
 class History:
     """The writes to one block of memory."""
 
-    latest_write = -1  # to any block: a younger node need not look
+    latest_write = -1  # the time of the last write to any block: a newer node needs no check
     _of: ClassVar[dict[int, History]] = {}  # by the id of the array that owns the block
     _lock = threading.RLock()  # backward passes in several threads share the histories
 
     def __init__(self) -> None:
         self.changed_at = self.lost_at = -1
-        self.log: list[tuple[int, Layout, Key, Array]] = []  # when, where, and what stood there
-        self.past: tuple[MemoryCopy, int] | None = (
-            None  # the block after that many writes of the log
-        )
+        # Each entry has the time of a write, the array and key written to, and the old values.
+        self.log: list[tuple[int, Layout, Key, Array]] = []
+        # A copy of the block as it was after the first n writes of the log, and that n.
+        self.past: tuple[MemoryCopy, int] | None = None
         self.handed_out_at = -1  # when `numpy()` made the block shared
         self.checksum: int | None = None  # of the block at that time, until it has been compared
 
@@ -52,7 +52,7 @@ class History:
 
     @classmethod
     def before_write(cls, array: Array) -> History:
-        """The same, for a block that changes now."""
+        """Record that the array's block changes now, and return its history."""
         memory = memory_owner(array)
         with cls._lock:
             if (history := cls._of.get(id(memory))) is None:
@@ -74,7 +74,10 @@ class History:
             self.checksum = self.past = None
 
     def rewound(self, array: Array, time: int) -> Array:
-        """A copy of the array as it was. A pass goes newest first, and undoes each write once."""
+        """A copy of the array as it was at that time.
+
+        A backward pass visits the newest nodes first, so each write has to be undone only once.
+        """
         count = bisect.bisect(self.log, time, key=itemgetter(0))
         with self._lock:
             if self.past is None or self.past[1] < count:
@@ -87,13 +90,13 @@ class History:
 
 
 def note_write(array: Array) -> None:
-    """Note that `array`, and so every view of its memory, changes now, and for good."""
+    """Record a write that cannot be undone. It affects every view of the array's memory."""
     history = History.before_write(array)
     history.lost_at, history.log, history.checksum = history.changed_at, [], None
 
 
 def note_handed_out(array: Array) -> None:
-    """Note that the user can write to the array from now on. Older nodes have made no copy."""
+    """Note that the user can write to the array from now on. Older nodes hold no copy of it."""
     if array.flags.writeable and not is_shared(array):
         history = History.before_write(share(array))
         # If the block was shared before, that ended only when no node held it any more.
@@ -105,10 +108,14 @@ def _checksum(memory: Array) -> int:
     return zlib.crc32(memory.ravel("K").data)
 
 
-def log_write(array: Array, key: Key, goes_on: bool) -> None:
-    """Keep array[key], which changes now. Unless its graph `goes_on`, forget the earlier writes."""
+def log_write(array: Array, key: Key, continues_graph: bool) -> None:
+    """Save array[key] before it is overwritten.
+
+    If the write does not continue the graph of the earlier writes, their log is dropped.
+    """
     history = History.before_write(array)
-    if history.log and not goes_on:  # or a buffer that serves every step would fill the memory
+    # Without this, the log of a buffer that is reused at every step would grow without limit.
+    if history.log and not continues_graph:
         history.lost_at, history.log = history.log[-1][0], []
     history.compare_checksum(memory_owner(array))
     history.log.append((history.changed_at, layout(array), key, np.array(array[key])))
@@ -121,9 +128,10 @@ def changed_since(array: Array, time: float) -> bool:
 
 
 def values_at(time: int, values: Tree, reads_floats: bool, reader: Callable[[], str]) -> Tree:
-    """The arrays among the values, as they were at that time. `reader()` names who needs them.
+    """Restore the arrays in `values` to what they held at that time.
 
-    An array whose old values are lost is replaced by an object that raises when it is read.
+    An array whose old values are lost is replaced by an object that raises an error when it is
+    read. `reader()` gives the name of the op for that error.
     """
 
     def old_value(x: Any) -> Any:
@@ -142,7 +150,7 @@ def values_at(time: int, values: Tree, reads_floats: bool, reader: Callable[[], 
 
 
 class Overwritten(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands in for a changed array. Many rules never read it; one that does gets an error."""
+    """Replaces an array whose old values are lost. A `backward` that reads it gets an error."""
 
     def __init__(self, array: Array, reader: Callable[[], str]) -> None:
         self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
@@ -161,7 +169,7 @@ class Overwritten(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def layout(array: Array) -> Layout:
-    """Where the array lies, without a reference that would keep it alive."""
+    """Describe where the array is in memory, without a reference that would keep it alive."""
     return array.shape, array.dtype, array.ctypes.data, array.strides
 
 

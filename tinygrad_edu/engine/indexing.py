@@ -1,4 +1,4 @@
-"""Reading and writing at an index. Reading's gradient is a scatter, and scatter's is a read."""
+"""Reading and writing at an index. `Index` and `Scatter` are each other's backward function."""
 
 import functools
 import math
@@ -47,7 +47,7 @@ class Index(LinearMap):
     def batch(self, size: int, batched: Flags, x: Operand, *arrays: Operand) -> Operand:
         key = BatchedKey(self.key, arrays, batched[1:], x.ndim - batched[0])
         if batched[0]:
-            return key.moved(index(x, key.whole(size)))
+            return key.reorder_result(index(x, key.for_batch(size)))
         out = index(x, key.key)
         return np.moveaxis(out, key.place, 0) if key.place else out
 
@@ -82,12 +82,14 @@ class Scatter(LinearMap):
         for one, part, is_batched in zip(self.keys, inputs, batched):
             own = slice(done, done := done + one.count(ARRAY))
             key = BatchedKey(one, inputs[own], batched[own], len(self.shape))
-            pieces.append(IndexedGrad(key.whole(size), key.laid_out(part, is_batched, size)))
+            pieces.append(
+                IndexedGrad(key.for_batch(size), key.arrange_values(part, is_batched, size))
+            )
         return scattered((size, *self.shape), pieces)
 
 
 def add_at(total: Array, key: Key, part: Array) -> None:
-    """total[key] += part, where a place that is named twice gets both."""
+    """total[key] += part. Unlike in NumPy's `+=`, repeated indices add up."""
     arrays = [item for item in key if isinstance(item, np.ndarray)]
     leading = all(item is x and x.dtype == int64 for item, x in zip(key, arrays))
     if not arrays:
@@ -106,7 +108,7 @@ def add_at(total: Array, key: Key, part: Array) -> None:
 class Put(LinearMap):
     """y is x with y[key] = values, so x gets the gradient elsewhere and `values` gets grad[key].
 
-    Where the key names a place twice, the last value wins and alone gets the gradient.
+    If an index is repeated, the last value is stored, and only that value gets a gradient.
     """
 
     promotes = "none"
@@ -122,10 +124,10 @@ class Put(LinearMap):
             picked = Index(self.key)(grad, *arrays)
             if not arrays:
                 return picked
-            # The same write, with numbers for values, shows which value ended up in each place.
-            turns = np.arange(math.prod(picked.shape)).reshape(picked.shape)
-            winners = Index(self.key)(self(np.zeros(x.shape, int), turns, *arrays), *arrays)
-            return np.where(winners == turns, picked, 0)
+            # Repeat the write with the values 0, 1, 2 and so on, to see which ones are stored.
+            numbers = np.arange(math.prod(picked.shape)).reshape(picked.shape)
+            stored = Index(self.key)(self(np.zeros(x.shape, int), numbers, *arrays), *arrays)
+            return np.where(stored == numbers, picked, 0)
 
         zero = np.zeros((), grad.dtype)
         return lambda: self(grad, zero, *arrays), values_grad, *[None] * len(arrays)
@@ -133,25 +135,26 @@ class Put(LinearMap):
     def batch(self, size: int, batched: Flags, x: Operand, values: Operand, *arrays: Any) -> Any:
         x, ndim = as_batch(x, batched[0], size), x.ndim - batched[0]
         key = BatchedKey(self.key, arrays, batched[2:], ndim)
-        return put(x, key.whole(size), key.laid_out(values, batched[1], size))
+        return put(x, key.for_batch(size), key.arrange_values(values, batched[1], size))
 
 
 def put_at(x: Array, key: Key, values: Array) -> Array:
     """x[key] = values, in place."""
     if any(isinstance(item, np.ndarray) for item in key):
-        values = np.broadcast_to(values, x[key].shape).copy()  # in C order, "last" is clear
+        # With a copy in C order, NumPy stores the last value for a repeated index.
+        values = np.broadcast_to(values, x[key].shape).copy()
     x[key] = values
     return x
 
 
 def index(input: Operand, key: Any) -> Operand:
-    """input[key], as NumPy reads the key. Without an array in it, the result is a view."""
+    """input[key], with NumPy's rules. If the key has no array, the result is a view."""
     settings, arrays = split_key(key)
     return Index(settings)(input, *arrays) if arrays else view_of(input, Index(settings))
 
 
 def getitem(input: Operand, key: Any) -> Operand:
-    """input[key], as PyTorch reads the key."""
+    """input[key], with PyTorch's rules."""
     if type(key) is int:  # the usual case in a loop, which needs no translating
         return view_of(input, Index((key, ...)))
     return functools.reduce(index, pytorch_keys(key), input)
@@ -164,6 +167,6 @@ def put(input: Operand, key: Key, values: Operand) -> Operand:
 
 
 def scattered(shape: Shape, pieces: Sequence[IndexedGrad]) -> Operand:
-    """The sum of the pieces, with the zeros around them."""
+    """Start with zeros of the given shape, and add each piece's values at its index."""
     keys, arrays = zip(*(split_key(piece.at) for piece in pieces))
     return Scatter(shape, keys)(*(piece.values for piece in pieces), *chain(*arrays))

@@ -1,4 +1,4 @@
-"""Keys: what stands between the brackets. Their arrays are inputs, and the rest settings."""
+"""Keys: the `key` in `x[key]`. Its arrays become inputs of an op, and the rest become settings."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,12 +13,12 @@ from .interpreter import Tracer
 from .op import Operand
 from .traits import as_tuple
 
-Key = tuple[Any, ...]  # as NumPy reads it
-ARRAY = "array"  # holds the place of an array in a key
+Key = tuple[Any, ...]  # with NumPy's rules for indexing
+ARRAY = "array"  # the placeholder for an array in a key
 
 
 def split_key(key: Any) -> tuple[Key, list[Operand]]:
-    """The key with placeholders, and the arrays that belong there."""
+    """Replace each array in the key by a placeholder. Return that key and the arrays."""
     items, arrays = [], []
     for item in as_tuple(key):
         if item is None or item is ... or type(item) in (int, slice):
@@ -32,13 +32,13 @@ def split_key(key: Any) -> tuple[Key, list[Operand]]:
 
 
 def filled(key: Key, arrays: Iterable[Operand]) -> Key:
-    """The opposite of `split_key`. It takes from `arrays` as many as it needs."""
+    """The inverse of `split_key`: replace each placeholder by the next of the `arrays`."""
     remaining = iter(arrays)
     return tuple([next(remaining) if item is ARRAY else item for item in key])
 
 
 def numpy_key(key: Any, uint8_is_index: bool = True) -> Key:
-    """A user's index, checked and in a plain form: a 0-d array is an integer if it can be."""
+    """Check a user's index, and simplify it. A 0-d array becomes an integer if possible."""
     items = [_item(item, uint8_is_index) for item in as_tuple(key)]
     # With `...` NumPy gives a 0-d view, and not a scalar copy.
     return tuple(items) if any(item is ... for item in items) else (*items, ...)
@@ -47,7 +47,7 @@ def numpy_key(key: Any, uint8_is_index: bool = True) -> Key:
 def pytorch_keys(key: Any) -> list[Key]:
     """Translate a PyTorch index into NumPy ones, to be applied in turn.
 
-    It takes two when integers stand beside arrays: PyTorch applies the integers first, whereas
+    An index with both integers and arrays needs two. PyTorch applies the integers first, but
     NumPy counts them as arrays, and would reorder the axes of `x[0, :, [1, 2]]`.
     """
     items = numpy_key(key, uint8_is_index=False)
@@ -71,7 +71,7 @@ def _is_array(item: Any) -> bool:
 
 
 def axes_taken(item: Any) -> int:
-    """How many axes of the input an item of a key stands for."""
+    """The number of input axes that one item of a key indexes."""
     if getattr(item, "dtype", None) == bool_:
         return item.ndim
     return 0 if item is None or item is ... else 1
@@ -104,10 +104,11 @@ def _item(item: Any, uint8_is_index: bool) -> Any:
 
 
 class BatchedKey:
-    """A key for one example of `ndim` axes, made to serve for a whole batch.
+    """Turns a key for one example of `ndim` axes into a key for a batch of examples.
 
-    With an array in the key, the batch's axis gets one too: 0, 1, 2 … NumPy then puts the axes
-    that come from arrays first, as (batch, *array axes, *others), and they may have to move.
+    If the key contains an array, the batch axis is indexed with an array too: 0, 1, 2 and so on.
+    NumPy then orders the result as (batch, *axes from the arrays, *other axes). So the axes from
+    the arrays may have to be moved back to where one example has them.
     """
 
     def __init__(self, key: Key, arrays: Sequence[Operand], batched: Flags, ndim: int) -> None:
@@ -118,7 +119,7 @@ class BatchedKey:
         self.key = filled(
             key, [align_batch(x, self.rank) if b else x for x, b in zip(arrays, batched)]
         )
-        # Where one example has the array axes: in the arrays' place if those are neighbours.
+        # If the arrays are neighbours in the key, NumPy puts their axes there, and otherwise first.
         places = [
             i for i, item in enumerate(key) if arrays and (item is ARRAY or type(item) is int)
         ]
@@ -129,22 +130,22 @@ class BatchedKey:
         kept = sum(item is None or type(item) is slice for item in key)
         self.result_ndim = self.rank + untouched + kept
 
-    def whole(self, size: int) -> Key:
-        """The key into a batch."""
+    def for_batch(self, size: int) -> Key:
+        """The key that indexes the whole batch."""
         if self.are_neighbours and not self.varies:
             return (slice(None), *self.key)
         return (np.arange(size).reshape(size, *[1] * self.rank), *self.key)
 
-    def moved(self, x: Operand, back: bool = False) -> Operand:
-        """What `whole` picks, with each example's axes in their usual order; or `back` again."""
+    def reorder_result(self, x: Operand, back: bool = False) -> Operand:
+        """Put the axes of an indexed batch in the order that one example has. `back` undoes it."""
         if not (self.varies and self.place):
             return x
         first, usual = (range(1 + start, 1 + start + self.rank) for start in (0, self.place))
         return np.moveaxis(x, usual, first) if back else np.moveaxis(x, first, usual)
 
-    def laid_out(self, values: Operand, is_batched: bool, size: int) -> Operand:
-        """Values to write, in the layout of what `whole` picks."""
-        return self.moved(
+    def arrange_values(self, values: Operand, is_batched: bool, size: int) -> Operand:
+        """Arrange the values of a write so that they match `batch[self.for_batch(size)]`."""
+        return self.reorder_result(
             align_batch(as_batch(values, is_batched, size), self.result_ndim), back=True
         )
 

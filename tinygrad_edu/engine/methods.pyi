@@ -85,7 +85,13 @@ class OpMethods(Tracer):
     def any(self, dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """Whether some element over `dim` is nonzero."""
     def argmax(self, dim: builtins.int | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: builtins.int | None=...) -> Tensor:
-        """The index of the first largest element along `dim`, or in the flattened input."""
+        """The index of the first largest element along `dim`, or in the flattened input.
+
+        Example:
+
+            >>> tg.tensor([[1, 5, 2], [7, 0, 3]]).argmax(dim=1)
+            tensor([1, 0])
+        """
     def argmin(self, dim: builtins.int | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: builtins.int | None=...) -> Tensor:
         """The index of the first smallest element along `dim`, or in the flattened input."""
     def argsort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False, *, axis: builtins.int=...) -> Tensor:
@@ -101,7 +107,7 @@ class OpMethods(Tracer):
     def atan(self) -> Tensor:
         """y = arctan x, so dy/dx = 1 / (1 + x²)."""
     def atan2(self, other: TensorLike) -> Tensor:
-        """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 if r is."""
+        """θ is the angle of the point (x, y), so dθ/dy = x / r² and dθ/dx = -y / r², or 0 at r = 0."""
     def atan2_(self, other: TensorLike) -> Self:
         """`atan2`, with the result written to this tensor."""
     def atan_(self) -> Self:
@@ -111,9 +117,9 @@ class OpMethods(Tracer):
     def atanh_(self) -> Self:
         """`atanh`, with the result written to this tensor."""
     def bernoulli(self, *, generator: Generator | None=None) -> Tensor:
-        """1 with the probability that each element gives, and else 0."""
+        """Draw 0 or 1 for each element of `input`, which is the probability of a 1."""
     def bernoulli_(self, p: Tensor | builtins.float=0.5, *, generator: Generator | None=None) -> Self:
-        """Fill with 1 with probability p, and else with 0."""
+        """Set each element to 1 with probability p, and otherwise to 0."""
     def bfloat16(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
     def bincount(self, weights: Tensor | Array | None=None, minlength: builtins.int=0) -> Tensor:
@@ -131,9 +137,15 @@ class OpMethods(Tracer):
     def ceil_(self) -> Self:
         """`ceil`, with the result written to this tensor."""
     def chunk(self, chunks: builtins.int, dim: builtins.int=0, *, axis: builtins.int=...) -> tuple[Tensor, ...]:
-        """At most `chunks` views of equal size along `dim`; the last may be shorter."""
+        """At most `chunks` views of equal size along `dim`; the last may be shorter.
+
+        Example:
+
+            >>> tg.arange(6).chunk(2)
+            (tensor([0, 1, 2]), tensor([3, 4, 5]))
+        """
     def clamp(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
-        """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+        """`input` limited to [min, max]. Exactly at a limit, `input` still gets the gradient."""
     def clamp_(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Self:
         """`clamp`, with the result written to this tensor."""
     def clamp_max(self, max: TensorLike) -> Tensor:
@@ -145,13 +157,13 @@ class OpMethods(Tracer):
     def clamp_min_(self, min: TensorLike) -> Self:
         """`clamp_min`, with the result written to this tensor."""
     def clip(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Tensor:
-        """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+        """`input` limited to [min, max]. Exactly at a limit, `input` still gets the gradient."""
     def clip_(self, min: TensorLike | None=None, max: TensorLike | None=None) -> Self:
         """`clip`, with the result written to this tensor."""
     def clone(self) -> Tensor:
         """y is a contiguous copy of x, through which gradients flow: dy/dx = 1."""
     def contiguous(self) -> Tensor:
-        """This tensor if it is contiguous, or else a copy that is."""
+        """Return this tensor if its memory is contiguous, and otherwise a contiguous copy."""
     def cos(self) -> Tensor:
         """y = cos x, so dy/dx = -sin x."""
     def cos_(self) -> Self:
@@ -163,15 +175,15 @@ class OpMethods(Tracer):
     def count_nonzero(self, dim: Dims=None, *, axis: Dims=...) -> Tensor:
         """How many elements over `dim` are not 0."""
     def cpu(self) -> Tensor:
-        """This tensor, which is on the CPU already."""
+        """Return this tensor, because every tensor is on the CPU."""
     def cuda(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu runs on the CPU only: use the device 'cpu'."""
     @overload
     def cumprod(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
-        """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+        """The running product along `dim`. Its gradient is also right if some elements are 0."""
     @overload
     def cumprod(self, axis: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
-        """The running product along `dim`. Built from multiplications, so zeros are no special case."""
+        """The running product along `dim`. Its gradient is also right if some elements are 0."""
     @overload
     def cumprod_(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Self:
         """`cumprod`, with the result written to this tensor."""
@@ -197,7 +209,10 @@ class OpMethods(Tracer):
     def diagonal(self, offset: builtins.int=0, dim1: builtins.int=0, dim2: builtins.int=1) -> Tensor:
         """The diagonal of two axes, which becomes the last axis."""
     def diff(self, n: builtins.int=1, dim: builtins.int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: builtins.int=...) -> Tensor:
-        """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+        """The differences between neighbours along `dim`, taken n times.
+
+        `prepend` and `append` are first joined to the two ends of the input.
+        """
     def digamma(self) -> Tensor:
         """ψ, the derivative of `lgamma`."""
     def digamma_(self) -> Self:
@@ -227,7 +242,13 @@ class OpMethods(Tracer):
     def erfc_(self) -> Self:
         """`erfc`, with the result written to this tensor."""
     def exp(self) -> Tensor:
-        """y = eˣ, so dy/dx = y."""
+        """eˣ for each element.
+
+        Example:
+
+            >>> tg.tensor([0.0, 1.0]).exp()
+            tensor([1.    , 2.7183])
+        """
     def exp_(self) -> Self:
         """`exp`, with the result written to this tensor."""
     def expand(self, *sizes: Any) -> Tensor:
@@ -239,9 +260,15 @@ class OpMethods(Tracer):
     def expm1_(self) -> Self:
         """`expm1`, with the result written to this tensor."""
     def exponential_(self, lambd: builtins.float=1.0, *, generator: Generator | None=None) -> Self:
-        """Fill with waiting times, whose mean is 1 / lambd."""
+        """Fill with draws from the exponential distribution whose mean is 1 / lambd."""
     def flatten(self, start_dim: builtins.int=0, end_dim: builtins.int=-1) -> Tensor:
-        """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
+        """Merge the axes from `start_dim` to `end_dim`, inclusive, into one.
+
+        Example:
+
+            >>> tg.zeros(8, 28, 28).flatten(1).shape
+            (8, 784)
+        """
     def flip(self, dims: Any, *more: builtins.int) -> Tensor:
         """A copy with the given axes reversed."""
     def float(self) -> Tensor:
@@ -279,7 +306,8 @@ class OpMethods(Tracer):
     def histogram(self, bins: Any=100, *, range: Sequence[builtins.float] | None=None, weight: Tensor | Array | None=None, density: builtins.bool=False) -> Histogram:
         """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
 
-        `bins` gives their edges, or their number across `range` or else all the values.
+        `bins` is a vector of edges, or a number of equal bins. Equal bins cover `range`, which by
+        default goes from the smallest value to the largest.
         """
     def hypot(self, other: TensorLike) -> Tensor:
         """r = √(x² + y²), so dr/dx = x / r and dr/dy = y / r. At the origin both are 0."""
@@ -287,10 +315,10 @@ class OpMethods(Tracer):
         """`hypot`, with the result written to this tensor."""
     @overload
     def index_add(self, dim: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Tensor:
-        """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+        """Add alpha · source[i] to the slice index[i] along `dim`. Repeated indices add up."""
     @overload
     def index_add(self, axis: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Tensor:
-        """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+        """Add alpha · source[i] to the slice index[i] along `dim`. Repeated indices add up."""
     @overload
     def index_add_(self, dim: builtins.int, index: Tensor | Array, source: Tensor | Array, *, alpha: builtins.float=1) -> Self:
         """`index_add`, with the result written to this tensor."""
@@ -328,7 +356,7 @@ class OpMethods(Tracer):
     def isnan(self) -> Tensor:
         """Where `input` is NaN."""
     def kron(self, other: Tensor | Array) -> Tensor:
-        """The Kronecker product: a block for each element of `input`, which is it times `other`."""
+        """The Kronecker product: each element x of `input` is replaced by the block x · other."""
     def le(self, other: TensorLike) -> Tensor:
         """input <= other."""
     def le_(self, other: TensorLike) -> Self:
@@ -342,7 +370,13 @@ class OpMethods(Tracer):
     def lgamma_(self) -> Self:
         """`lgamma`, with the result written to this tensor."""
     def log(self) -> Tensor:
-        """y = ln x, so dy/dx = 1 / x."""
+        """The natural logarithm of each element.
+
+        Example:
+
+            >>> tg.tensor([1.0, 10.0]).log()
+            tensor([0.    , 2.3026])
+        """
     def log10(self) -> Tensor:
         """y = log₁₀ x, so dy/dx = 1 / (x ln 10)."""
     def log10_(self) -> Self:
@@ -392,55 +426,100 @@ class OpMethods(Tracer):
     def lt_(self, other: TensorLike) -> Self:
         """`lt`, with the result written to this tensor."""
     def masked_fill(self, mask: Tensor | Array, value: TensorLike) -> Tensor:
-        """`input` with `value` where `mask` is True."""
+        """`input` with `value` where `mask` is True.
+
+        Example:
+
+            >>> x = tg.tensor([1.0, 2.0, 3.0])
+            >>> x.masked_fill(x > 2, -tg.inf)
+            tensor([  1.,   2., -inf])
+        """
     def masked_fill_(self, mask: Tensor | Array, value: TensorLike) -> Self:
         """`masked_fill`, with the result written to this tensor."""
     def masked_select(self, mask: Tensor | Array) -> Tensor:
         """A vector of the elements where `mask` is True. The two broadcast."""
     def matmul(self, other: Tensor | Array) -> Tensor:
-        """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+        """input @ other. Leading axes are a batch, and they broadcast.
+
+        A vector counts as a row on the left, and as a column on the right.
+        """
     def matrix_power(self, n: builtins.int) -> Tensor:
-        """The product of n such matrices, by squaring. A negative n takes the inverse first."""
+        """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
     @overload
     def max(self, dim: Tensor | Array | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Tensor | Array | None=...) -> Tensor:
-        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+        """The largest element. If several elements tie, the gradient is divided equally among them.
 
-        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+        a second tensor, it is `maximum`.
+
+        Example:
+
+            >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+            >>> x.max()
+            tensor(7)
+            >>> x.max(dim=1).values
+            tensor([5, 7])
         """
     @overload
     def max(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+        """The largest element. If several elements tie, the gradient is divided equally among them.
 
-        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+        a second tensor, it is `maximum`.
+
+        Example:
+
+            >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+            >>> x.max()
+            tensor(7)
+            >>> x.max(dim=1).values
+            tensor([5, 7])
         """
     @overload
     def max(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The largest element, where ties share the gradient; given a tensor, `maximum`.
+        """The largest element. If several elements tie, the gradient is divided equally among them.
 
-        Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+        With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+        a second tensor, it is `maximum`.
+
+        Example:
+
+            >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+            >>> x.max()
+            tensor(7)
+            >>> x.max(dim=1).values
+            tensor([5, 7])
         """
     def maximum(self, other: TensorLike) -> Tensor:
         """z = max(x, y). The larger gets the gradient, and a tie gives half to each."""
     def mean(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
-        """The average over `dim`, or of everything."""
+        """The average over `dim`, or of everything.
+
+        Example:
+
+            >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+            >>> x.mean(dim=1, keepdim=True)
+            tensor([[1.5],
+                    [3.5]])
+        """
     @overload
     def median(self, dim: None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: None=...) -> Tensor:
-        """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+        """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
     @overload
     def median(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+        """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
     @overload
     def median(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+        """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
     @overload
     def min(self, dim: Tensor | Array | None=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Tensor | Array | None=...) -> Tensor:
-        """The smallest element, in the three forms of `max`."""
+        """The smallest element. It takes the same arguments as `max`."""
     @overload
     def min(self, dim: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The smallest element, in the three forms of `max`."""
+        """The smallest element. It takes the same arguments as `max`."""
     @overload
     def min(self, axis: builtins.int, keepdim: builtins.bool=False, *, keepdims: builtins.bool=...) -> Selected:
-        """The smallest element, in the three forms of `max`."""
+        """The smallest element. It takes the same arguments as `max`."""
     def minimum(self, other: TensorLike) -> Tensor:
         """z = min(x, y). The smaller gets the gradient, and a tie gives half to each."""
     def mm(self, mat2: Tensor | Array) -> Tensor:
@@ -492,21 +571,33 @@ class OpMethods(Tracer):
     def nonzero(self, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]:
         """The indices of the nonzero elements: a row for each element, or a vector for each axis."""
     def norm(self, p: builtins.float | str | None='fro', dim: Dims=None, keepdim: builtins.bool=False, *, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
-        """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+        """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient.
+
+        Example:
+
+            >>> tg.tensor([3.0, 4.0]).norm()
+            tensor(5.)
+        """
     def normal_(self, mean: builtins.float=0.0, std: builtins.float=1.0, *, generator: Generator | None=None) -> Self:
         """Fill with draws from a normal distribution."""
     def outer(self, vec2: Tensor | Array) -> Tensor:
         """The matrix of all products of two vectors' elements."""
     def permute(self, dims: Any, *more: builtins.int) -> Tensor:
-        """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
+        """Reorder the axes: axis i of the result is axis `dims[i]` of the input.
+
+        Example:
+
+            >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+            (4, 2, 3)
+        """
     def pow(self, exponent: TensorLike) -> Tensor:
         """input to the power `exponent`."""
     def pow_(self, exponent: TensorLike) -> Self:
         """`pow`, with the result written to this tensor."""
     def prod(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
-        """The product over `dim`. Built from multiplications, so zeros need no special case."""
+        """The product over `dim`. Its gradient is also right if some elements are 0."""
     def random_(self, low: builtins.int, high: builtins.int | None=None, *, generator: Generator | None=None) -> Self:
-        """Fill with uniform integers in [low, high), or given one number in [0, that)."""
+        """Fill with uniform integers in [low, high). `random_(n)` draws from [0, n)."""
     def ravel(self) -> Tensor:
         """All the elements along one axis."""
     def reciprocal(self) -> Tensor:
@@ -514,7 +605,13 @@ class OpMethods(Tracer):
     def reciprocal_(self) -> Self:
         """`reciprocal`, with the result written to this tensor."""
     def relu(self) -> Tensor:
-        """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
+        """max(x, 0) for each element. The gradient at 0 is 0.
+
+        Example:
+
+            >>> tg.tensor([-1.0, 0.0, 2.0]).relu()
+            tensor([0., 0., 2.])
+        """
     def relu_(self) -> Self:
         """`relu`, with the result written to this tensor."""
     def remainder(self, other: TensorLike) -> Tensor:
@@ -524,15 +621,28 @@ class OpMethods(Tracer):
     def repeat(self, repeats: Any, *more: builtins.int) -> Tensor:
         """`tile`, with a count for every axis."""
     def repeat_interleave(self, repeats: TensorLike | Sequence[builtins.int], dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Tensor:
-        """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
+        """Repeat each element along `dim`, so that [1, 2] becomes [1, 1, 2, 2] for `repeats=2`.
+
+        `repeats` is one count for all elements, or a count for each element.
+        """
     def reshape(self, shape: Any, *more: builtins.int) -> Tensor:
-        """The same elements in a new shape, sharing memory if possible. One size may be -1."""
+        """The same elements in a new shape, sharing memory if possible. One size may be -1.
+
+        Example:
+
+            >>> tg.arange(6).reshape(2, -1)
+            tensor([[0, 1, 2],
+                    [3, 4, 5]])
+        """
     def reshape_as(self, other: Tensor | Array) -> Tensor:
         """`reshape`, to the shape of `other`."""
     def roll(self, shifts: Any, dims: Any=None) -> Tensor:
-        """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
+        """Shift the elements along `dims`. Those that leave at one end come back at the other.
+
+        Without `dims`, the tensor is shifted as if it were flattened.
+        """
     def round(self, *, decimals: builtins.int=0) -> Tensor:
-        """Round to the nearest, and a half to the even neighbour, with gradient 0."""
+        """Round to the nearest value. A tie goes to the even neighbour. The gradient is 0."""
     def round_(self, *, decimals: builtins.int=0) -> Self:
         """`round`, with the result written to this tensor."""
     def rsqrt(self) -> Tensor:
@@ -553,10 +663,10 @@ class OpMethods(Tracer):
         """`scatter`, with the result written to this tensor."""
     @overload
     def scatter_add(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
-        """Like `scatter`, but it adds, and a place that is named twice gets both."""
+        """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
     @overload
     def scatter_add(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
-        """Like `scatter`, but it adds, and a place that is named twice gets both."""
+        """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
     @overload
     def scatter_add_(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Self:
         """`scatter_add`, with the result written to this tensor."""
@@ -564,7 +674,13 @@ class OpMethods(Tracer):
     def scatter_add_(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Self:
         """`scatter_add`, with the result written to this tensor."""
     def sigmoid(self) -> Tensor:
-        """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
+        """1 / (1 + e⁻ˣ), which maps each element to the range from 0 to 1.
+
+        Example:
+
+            >>> tg.tensor([-2.0, 0.0, 2.0]).sigmoid()
+            tensor([0.1192, 0.5   , 0.8808])
+        """
     def sigmoid_(self) -> Self:
         """`sigmoid`, with the result written to this tensor."""
     def sign(self) -> Tensor:
@@ -574,11 +690,19 @@ class OpMethods(Tracer):
     def silu(self) -> Tensor:
         """x · sigmoid(x)."""
     def sin(self) -> Tensor:
-        """y = sin x, so dy/dx = cos x."""
+        """The sine of each element, which is an angle in radians.
+
+        Example:
+
+            >>> tg.tensor([0.0, tg.pi / 2]).sin()
+            tensor([0., 1.])
+        """
     def sin_(self) -> Self:
         """`sin`, with the result written to this tensor."""
     def sinc(self) -> Tensor:
-        """sin(πx) / πx. Near 0, where its derivatives would cancel, it is Taylor's series."""
+        """sin(πx) / πx. Near 0 it uses the Taylor series, because the quotient's derivatives lose
+        digits.
+        """
     def sinc_(self) -> Self:
         """`sinc`, with the result written to this tensor."""
     def sinh(self) -> Tensor:
@@ -586,17 +710,38 @@ class OpMethods(Tracer):
     def sinh_(self) -> Self:
         """`sinh`, with the result written to this tensor."""
     def slogdet(self) -> SignedLog:
-        """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
+        """The sign and the logarithm of the determinant. The logarithm cannot overflow.
+
+        A singular A has no gradient.
+        """
     def softmax(self, dim: builtins.int | None=None, dtype: DTypeLike | None=None, *, axis: builtins.int | None=...) -> Tensor:
-        """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
+        """Turn logits into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros.
+
+        Example:
+
+            >>> tg.tensor([1.0, 1.0, -tg.inf]).softmax(dim=0)
+            tensor([0.5, 0.5, 0. ])
+        """
     def softplus(self, beta: builtins.float=1.0, threshold: builtins.float=20.0) -> Tensor:
-        """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
+        """ln(1 + exp(βx)) / β, a smooth ReLU. Where βx > threshold, it returns x itself."""
     def sort(self, dim: builtins.int=-1, descending: builtins.bool=False, stable: builtins.bool=False, *, axis: builtins.int=...) -> Selected:
-        """The sorted values along `dim`, and where they stood. Ties always keep their order."""
+        """The sorted values along `dim`, and their indices in the input. Ties keep their order."""
     def split(self, split_size: Any=None, dim: builtins.int=0, *, split_size_or_sections: Any=None, axis: builtins.int=...) -> tuple[Tensor, ...]:
-        """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+        """Views of the given sizes along `dim`. With one size, the last piece may be shorter.
+
+        Example:
+
+            >>> tg.arange(5).split(2)
+            (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+        """
     def sqrt(self) -> Tensor:
-        """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
+        """The square root of each element. The derivative at 0 is infinite.
+
+        Example:
+
+            >>> tg.tensor([4.0, 9.0]).sqrt()
+            tensor([2., 3.])
+        """
     def sqrt_(self) -> Self:
         """`sqrt`, with the result written to this tensor."""
     def square(self) -> Tensor:
@@ -612,31 +757,66 @@ class OpMethods(Tracer):
     def sub_(self, other: TensorLike, *, alpha: builtins.float=1) -> Self:
         """`sub`, with the result written to this tensor."""
     def sum(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
-        """The sum over `dim`, or of everything. Booleans and integers give int64."""
+        """The sum over `dim`, or of everything. Booleans and integers give int64.
+
+        Example:
+
+            >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+            >>> x.sum()
+            tensor(10.)
+            >>> x.sum(dim=0)
+            tensor([4., 6.])
+        """
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
-        """Swap two axes."""
+        """Swap two axes.
+
+        Example:
+
+            >>> tg.zeros(2, 3, 4).transpose(1, 2).shape
+            (2, 4, 3)
+        """
     def t(self) -> Tensor:
-        """A matrix's transpose. A vector or a number stays as it is."""
+        """The transpose of a matrix. A vector or a number is returned as it is."""
     def tan(self) -> Tensor:
         """y = tan x, so dy/dx = 1 + y²."""
     def tan_(self) -> Self:
         """`tan`, with the result written to this tensor."""
     def tanh(self) -> Tensor:
-        """y = tanh x, so dy/dx = 1 - y²."""
+        """The hyperbolic tangent, which maps each element to the range from -1 to 1.
+
+        Example:
+
+            >>> x = tg.tensor(0.5, requires_grad=True)
+            >>> x.tanh().backward()
+            >>> x.grad  # 1 - tanh²(0.5)
+            tensor(0.7864)
+        """
     def tanh_(self) -> Self:
         """`tanh`, with the result written to this tensor."""
     def tile(self, dims: Any, *more: builtins.int) -> Tensor:
-        """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
+        """Repeat the whole tensor. `dims` gives the number of copies along each of the last axes."""
     def to(self, device: Tensor | DTypeLike | None=None, dtype: DTypeLike | None=None, non_blocking: builtins.bool=False, copy: builtins.bool=False) -> Tensor:
-        """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
+        """Cast, as in `to(dtype)`, `to("cpu", dtype)` or `to(other)`. `non_blocking` has no effect.
+
+        Example:
+
+            >>> tg.tensor([1.5, 2.5]).to(tg.int64)
+            tensor([1, 2])
+        """
     def to_sparse(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu has no sparse tensors: use dense ones, or index_add."""
     def topk(self, k: builtins.int, dim: builtins.int=-1, largest: builtins.bool=True, sorted: builtins.bool=True, *, axis: builtins.int=...) -> Selected:
-        """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
+        """The k largest (or smallest) elements along `dim`, always sorted. Ties keep their order."""
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
-        """Swap two axes."""
+        """Swap two axes.
+
+        Example:
+
+            >>> tg.zeros(2, 3, 4).transpose(1, 2).shape
+            (2, 4, 3)
+        """
     def tril(self, diagonal: builtins.int=0) -> Tensor:
         """Zero everything above the given diagonal of the last two axes."""
     def tril_(self, diagonal: builtins.int=0) -> Self:
@@ -668,18 +848,39 @@ class OpMethods(Tracer):
     def unique(self, sorted: builtins.bool=True, return_inverse: builtins.bool=False, return_counts: builtins.bool=False, dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Any:
         """The distinct values, or slices along `dim`, always sorted.
 
-        If asked, it also gives each one's place among them, and their counts.
+        `return_inverse` adds the index of each input element in the result. `return_counts` adds how
+        often each distinct value occurs.
         """
     @overload
     def unsqueeze(self, dim: builtins.int) -> Tensor:
-        """Insert an axis of size 1 at `dim`."""
+        """Insert an axis of size 1 at `dim`.
+
+        Example:
+
+            >>> tg.zeros(2, 3).unsqueeze(1).shape
+            (2, 1, 3)
+        """
     @overload
     def unsqueeze(self, axis: builtins.int) -> Tensor:
-        """Insert an axis of size 1 at `dim`."""
+        """Insert an axis of size 1 at `dim`.
+
+        Example:
+
+            >>> tg.zeros(2, 3).unsqueeze(1).shape
+            (2, 1, 3)
+        """
     def var(self, dim: Dims=None, unbiased: builtins.bool=True, keepdim: builtins.bool=False, *, correction: builtins.float | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """Σ (x - mean)² / (n - correction). The correction is 1, or 0 if not `unbiased`."""
     def view(self, *shape: Any) -> Tensor:
-        """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
+        """Like `reshape`, but a write to the result always shows in the input, and the other way round.
+
+        Example:
+
+            >>> x = tg.zeros(4)
+            >>> x.view(2, 2)[1, 0] = 7
+            >>> x
+            tensor([0., 0., 7., 0.])
+        """
     def view_as(self, other: Tensor | Array) -> Tensor:
         """`view`, in the shape of `other`."""
     def where(self, condition: Tensor | Array, other: Any) -> Tensor:

@@ -1,7 +1,7 @@
-"""Memory that the user can change through a NumPy array, where no tensor sees the write.
+"""Memory that the user can change through a NumPy array, without any tensor noticing.
 
-A bare array is such memory, and so is a tensor's after `from_numpy` or `numpy()`. A recorded op
-gets a copy of the part that it reads, so that its backward function sees the same values.
+Every plain array is such shared memory, and so is a tensor after `from_numpy` or `numpy()`. A
+recorded op gets a copy of the part that it reads, so its backward function sees the same values.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ def share(data: Any) -> Array:
     """Note that both a tensor and the user hold the memory of `data`, and return it as an array."""
     refuse_masked(data)
     memory = memory_owner(array := np.asarray(data))
-    key, forget = id(memory), SHARED.pop
-    SHARED[key] = weakref.ref(memory, lambda _: forget(key, None))
+    key, remove = id(memory), SHARED.pop
+    SHARED[key] = weakref.ref(memory, lambda _: remove(key, None))
     return array
 
 
@@ -37,13 +37,13 @@ def is_shared(x: Any) -> bool:
 
 
 def any_needs_grad(inputs: Sequence[Any]) -> bool:
-    """Whether an op on these inputs is recorded, unless recording is off."""
+    """Whether any of the inputs is a tensor that requires a gradient."""
     return any(isinstance(x, Tracer) and x.requires_grad for x in inputs)
 
 
 def with_snapshots(op: OpTraits, inputs: Sequence[Any]) -> Sequence[Any]:
     """The inputs, with a copy of each shared tensor whose values a backward pass may read."""
-    for x in inputs:  # a quick look, since nearly every call has no shared input
+    for x in inputs:  # check this first, because nearly every call has no shared input
         if isinstance(x, Tracer):
             value = x._value
             if type(value) is not np.ndarray or id(memory_owner(value)) in SHARED:

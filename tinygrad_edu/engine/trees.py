@@ -7,7 +7,7 @@ Tree = Any
 
 
 def map_tree(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
-    """A tree with `function(leaf, *the others' leaves in that place)` for each leaf."""
+    """Apply `function` to each leaf. Its further arguments are the matching leaves of `others`."""
     if isinstance(tree, dict):
         return {key: map_tree(function, tree[key], *(o[key] for o in others)) for key in tree}
     if isinstance(tree, list | tuple):
@@ -26,9 +26,9 @@ def leaves(tree: Tree) -> list[Any]:
 
 
 def map_plain(function: Callable[[Any], Any], tree: Tree, stop: Any = ()) -> Tree:
-    """`map_tree` for what may be anything: other subclasses than named tuples are leaves.
+    """Like `map_tree`, but it enters only plain dicts, lists and tuples, and named tuples.
 
-    So is whatever is of the type `stop`.
+    Any other subclass of those is a leaf, and so is a named tuple of the type `stop`.
     """
     if type(tree) is dict:
         return {key: map_plain(function, branch, stop) for key, branch in tree.items()}

@@ -15,7 +15,7 @@ from ..engine.errors import ShapeError
 from ..engine.indexing import index
 from ..engine.op import Operand
 from ..engine.registry import Function
-from ..ops.sorting import Position
+from ..ops.sorting import ArgExtreme
 from .promotion import as_array, promoted
 
 
@@ -84,7 +84,7 @@ def _square(m: Operand) -> Operand:
 def indices_along_axis(find: Function, a: Operand, axis: int | None) -> Operand:
     """The indices that `find(array, axis=)` gives along one axis."""
     a, dim = _one_axis(a, axis)
-    return Position(lambda x, axis, keepdims: find(x, axis=axis), dim, keepdim=True)(a)
+    return ArgExtreme(lambda x, axis, keepdims: find(x, axis=axis), dim, keepdim=True)(a)
 
 
 def _sort(

@@ -1,4 +1,8 @@
-"""Activation functions, softmax, and the loss that goes with a sigmoid."""
+"""Activation functions, softmax, and the binary cross-entropy.
+
+An op's `backward` is one step of the chain rule. It gets `grad`, which is dL/dy for the loss L, the
+output `out`, which is y, and the input x. It returns dL/dx = grad · dy/dx.
+"""
 
 from collections.abc import Sequence
 
@@ -14,21 +18,30 @@ from ..engine.families import AlongAxes, Elementwise, Reduction
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .masking import keep, where
-from .operands import TensorLike
+from .operands import TensorLike, TensorOrArray
 from .reductions import Sum
 
-# Activations that act on each element alone. GELU is among the fused ops.
-#
-# An op's `backward` is one step of the chain rule. It gets `grad`, which is dL/dy for the loss L,
-# the output `out`, which is y, and the input x. It returns dL/dx = grad · dy/dx.
+# Elementwise activations. GELU is in `nn/`.
+
+
+class Tanh(core.Tanh, Elementwise):
+    pass  # `forward` and `backward` are in core.py, and `Elementwise` supplies everything else
 
 
 @public(in_place=True, numpy=np.tanh)
-class Tanh(core.Tanh, Elementwise):
-    pass  # `forward` and `backward` are in core.py, and the family gives it all its traits
+def tanh(input: TensorOrArray) -> TensorOrArray:
+    """The hyperbolic tangent, which maps each element to the range from -1 to 1.
+
+    Example:
+
+        >>> x = tg.tensor(0.5, requires_grad=True)
+        >>> x.tanh().backward()
+        >>> x.grad  # 1 - tanh²(0.5)
+        tensor(0.7864)
+    """
+    return Tanh()(input)
 
 
-@public(in_place=True)
 class Sigmoid(Elementwise):
     """y = 1 / (1 + e⁻ˣ), so dy/dx = y (1 - y)."""
 
@@ -40,6 +53,17 @@ class Sigmoid(Elementwise):
 
 
 @public(in_place=True)
+def sigmoid(input: TensorOrArray) -> TensorOrArray:
+    """1 / (1 + e⁻ˣ), which maps each element to the range from 0 to 1.
+
+    Example:
+
+        >>> tg.tensor([-2.0, 0.0, 2.0]).sigmoid()
+        tensor([0.1192, 0.5   , 0.8808])
+    """
+    return Sigmoid()(input)
+
+
 class Relu(Elementwise):
     """y = max(x, 0), so dy/dx = 1 where x > 0, and 0 elsewhere, the kink included."""
 
@@ -52,11 +76,23 @@ class Relu(Elementwise):
         return keep(grad, out != 0)  # a faster np.where(out != 0, grad, 0)
 
 
+@public(in_place=True)
+def relu(input: TensorOrArray) -> TensorOrArray:
+    """max(x, 0) for each element. The gradient at 0 is 0.
+
+    Example:
+
+        >>> tg.tensor([-1.0, 0.0, 2.0]).relu()
+        tensor([0., 0., 2.])
+    """
+    return Relu()(input)
+
+
 class Softplus(Elementwise):
     """y = ln(1 + eˣ), so dy/dx = sigmoid(x)."""
 
     def forward(self, x: Array) -> Array:
-        return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))  # the same, but cannot overflow
+        return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))  # this form cannot overflow
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * Sigmoid()(x)
@@ -70,25 +106,25 @@ def silu(input: Tensor) -> Tensor:
 
 @public()
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """ln(1 + exp(βx)) / β, a smooth ReLU; just x where βx > threshold."""
+    """ln(1 + exp(βx)) / β, a smooth ReLU. Where βx > threshold, it returns x itself."""
     scaled = input * beta
     return where(scaled > threshold, input, Softplus()(scaled) / beta)
 
 
-# Softmax and its logarithms.
+# Softmax, log-softmax and logsumexp
 #
-# All three subtract the largest score first. That changes no result, and exp cannot overflow.
-# A row of nothing but -∞, as when every key is masked, has probabilities of 0 and finite gradients.
+# All three subtract the largest logit first. That changes no result, and exp cannot overflow.
+# If a mask makes a whole row -∞, that row gets probabilities of 0 and finite gradients.
 
 
-def peak(x: Array, dims: int | tuple[int, ...]) -> Array:
-    """The largest score, but finite, so that subtracting it never makes ∞ - ∞."""
+def finite_max(x: Array, dims: int | tuple[int, ...]) -> Array:
+    """The largest logit, limited to a finite number so that subtracting it never gives ∞ - ∞."""
     limit = np.finfo(x.dtype).max
     return np.minimum(x.max(dims, keepdims=True, initial=-limit), limit)
 
 
-def normaliser(exps: Array, dims: tuple[int, ...]) -> Array:
-    """Σ exp(x - peak). The peak adds 1, so the floor matters only to a row of -∞."""
+def softmax_denominator(exps: Array, dims: tuple[int, ...]) -> Array:
+    """Σ exp(x - max x). The largest x adds 1, so the sum is below 1 only for a row of -∞."""
     return np.maximum(accurate_sum(exps, dims), 1)
 
 
@@ -105,8 +141,8 @@ class LogSoftmax(AlongAxes):
     promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
-        shifted = x - peak(x, self.dims)
-        return shifted - np.log(normaliser(np.exp(shifted), self.dims))
+        shifted = x - finite_max(x, self.dims)
+        return shifted - np.log(softmax_denominator(np.exp(shifted), self.dims))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad - np.exp(out) * Sum(self.dims, keepdim=True)(grad)
@@ -121,22 +157,28 @@ class Logsumexp(Reduction):
     promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
-        shift = peak(x, self.dims)
-        return self.dropped(shift + np.log(accurate_sum(np.exp(x - shift), self.dims)))
+        shift = finite_max(x, self.dims)
+        return self.apply_keepdim(shift + np.log(accurate_sum(np.exp(x - shift), self.dims)))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return self.lined_up(grad, x) * Softmax(self.dims)(x)
+        return self.with_reduced_axes(grad, x) * Softmax(self.dims)(x)
 
 
 def _one_axis(dim: int | None, ndim: int) -> tuple[int, ...]:
-    if dim is None and ndim > 2:  # where PyTorch guesses an axis that is seldom the one meant
+    if dim is None and ndim > 2:  # here PyTorch guesses an axis, and often the wrong one
         raise TypeError("softmax needs a dim: usually dim=-1, the last axis")
     return axes(-1 if dim is None else dim, ndim)
 
 
 @public()
 def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    """Scores into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros."""
+    """Turn logits into probabilities that sum to 1 along `dim`. A row of -∞ gives zeros.
+
+    Example:
+
+        >>> tg.tensor([1.0, 1.0, -tg.inf]).softmax(dim=0)
+        tensor([0.5, 0.5, 0. ])
+    """
     return Softmax(_one_axis(dim, input.ndim))(input if dtype is None else cast(input, dtype))
 
 
@@ -159,14 +201,14 @@ def logaddexp(input: Tensor, other: TensorLike) -> Tensor:
     return logsumexp(where(first, input, other), 0)  # where() broadcasts and stacks the two
 
 
-# The one loss that is an op of its own. The loss functions are in `nn/losses.py`.
+# Binary cross-entropy. The other losses are composed from ops, in `nn/losses.py`.
 
 
 class BinaryCrossEntropy(Elementwise):
     """z = -t ln p - (1 - t) ln(1 - p), so dz/dp = (p - t) / (p (1 - p)) and dz/dt = -logit p.
 
-    As in PyTorch, each logarithm stops at -100 and the divisor at 10⁻¹². So a prediction that is
-    sure and wrong has a finite loss, and a gradient that leads away from it.
+    As in PyTorch, each logarithm is at least -100, and the divisor is at least 10⁻¹². So a
+    prediction that is certain but wrong still has a finite loss and a useful gradient.
     """
 
     domain = (0.05, 0.95)
@@ -175,7 +217,7 @@ class BinaryCrossEntropy(Elementwise):
         if not np.all((p >= 0) & (p <= 1) & (t >= 0) & (t <= 1)):
             raise ValueError(
                 "binary_cross_entropy: the input and the target must be between 0 and 1: for "
-                "scores before the sigmoid, use binary_cross_entropy_with_logits"
+                "logits (the values before the sigmoid), use binary_cross_entropy_with_logits"
             )
         return (t - 1) * np.maximum(np.log1p(-p), -100) - t * np.maximum(np.log(p), -100)
 

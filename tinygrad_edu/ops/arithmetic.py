@@ -1,4 +1,8 @@
-"""Arithmetic and rounding, element by element."""
+"""Elementwise arithmetic and rounding.
+
+The inputs broadcast, and the engine sums each gradient back to its input's shape. A gradient that
+is written as a `lambda` is computed only if its input needs one.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,20 +18,19 @@ from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .operands import TensorLike
 
-# Arithmetic. Inputs broadcast, and the engine sums each gradient back to its input's shape.
-#
-# A gradient written as a `lambda` is computed only if its input needs one.
-
 
 def mask_the_input(call: str) -> str:
     """The advice for an op whose derivative is infinite somewhere."""
     return (
-        f"If where() drops this place afterwards, mask the input too: {call}(where(ok, x, 1)).\n"
+        f"If where() drops this element later, mask the input too: {call}(where(ok, x, 1)).\n"
         "The branch not taken is still differentiated, and 0 times an infinite derivative is NaN."
     )
 
 
-# A class with a base in `core` inherits its `forward` and `backward`, and only adds its traits.
+# Arithmetic
+#
+# A class with a base in `core` inherits `forward` and `backward` from it. It only adds attributes,
+# such as `promotes`, which says how the inputs' dtypes are converted.
 
 
 class Add(core.Add, Elementwise, LinearMap):
@@ -60,8 +63,8 @@ class Pow(Elementwise):
     promotes = "all"
     symbol = "{} ** {}"
     hint = (
-        "A negative base needs a whole exponent, a base of 0 needs one of 1 or more, and a large "
-        "power overflows. Clamp the base, or use abs(x)."
+        "A negative base needs an integer exponent, a base of 0 needs an exponent of at least 1, "
+        "and a large power overflows. Clamp the base, or use abs(x)."
     )
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -77,7 +80,7 @@ class Pow(Elementwise):
 
     @classmethod
     def example(cls, draw: Any) -> Example:
-        x, y = draw.broadcasting(2)  # a negative base needs a whole exponent
+        x, y = draw.broadcasting(2)  # a negative base needs an integer exponent
         return cls(), [x, draw.ids(y.shape, 4, -2)] if draw.flag() else [np.asarray(abs(x)), y]
 
 
@@ -155,11 +158,11 @@ def reciprocal(input: Tensor) -> Tensor:
     return 1 / input
 
 
-# Rounding, and division with a remainder.
+# Rounding, and division with a remainder
 
 
-class Staircase(Elementwise):
-    """A function that is flat between its steps."""
+class PiecewiseConstant(Elementwise):
+    """A function that is constant between its jumps, so its gradient is 0."""
 
     promotes = "all"
 
@@ -168,7 +171,7 @@ class Staircase(Elementwise):
 
 
 @public(in_place=True, numpy=np.sign)
-class Sign(Staircase):
+class Sign(PiecewiseConstant):
     """y is -1, 0 or 1, as x is negative, zero or positive, so dy/dx = 0."""
 
     def forward(self, x: Array) -> Array:
@@ -176,7 +179,7 @@ class Sign(Staircase):
 
 
 @public(in_place=True, numpy=np.floor)
-class Floor(Staircase):
+class Floor(PiecewiseConstant):
     """y is x rounded down, so dy/dx = 0."""
 
     def forward(self, x: Array) -> Array:
@@ -184,7 +187,7 @@ class Floor(Staircase):
 
 
 @public(in_place=True, numpy=np.ceil)
-class Ceil(Staircase):
+class Ceil(PiecewiseConstant):
     """y is x rounded up, so dy/dx = 0."""
 
     def forward(self, x: Array) -> Array:
@@ -192,15 +195,15 @@ class Ceil(Staircase):
 
 
 @public(in_place=True, numpy=np.trunc)
-class Trunc(Staircase):
+class Trunc(PiecewiseConstant):
     """y is x rounded towards 0, so dy/dx = 0."""
 
     def forward(self, x: Array) -> Array:
         return np.trunc(x)
 
 
-class Round(Staircase):
-    """y is x rounded to the nearest, and a half to the even neighbour, so dy/dx = 0."""
+class Round(PiecewiseConstant):
+    """y is x rounded to the nearest value, so dy/dx = 0. A tie goes to the even neighbour."""
 
     def __init__(self, decimals: int = 0) -> None:
         self.decimals = decimals
@@ -218,7 +221,7 @@ class _Division(Elementwise):
     @classmethod
     def example(cls, draw: Any) -> Example:
         x, y = draw.broadcasting(2)
-        x, y = draw.ids(x.shape, 9, -9) + 0.3, np.sign(y) * 1.5  # x / y is never near a step
+        x, y = draw.ids(x.shape, 9, -9) + 0.3, np.sign(y) * 1.5  # x / y is never near a jump
         return cls(draw.pick("floor", "trunc")), [np.asarray(x), np.asarray(y)]
 
 
@@ -233,14 +236,14 @@ class Remainder(_Division):
         return grad, lambda: -grad * Quotient(self.rounding)(x, y)
 
 
-class Quotient(_Division, Staircase):
-    """q = x / y, rounded down or towards 0. It is flat between its steps: dq/dx = dq/dy = 0."""
+class Quotient(_Division, PiecewiseConstant):
+    """q = x / y, rounded down or towards 0. It is piecewise constant, so dq/dx = dq/dy = 0."""
 
     def forward(self, x: Array, y: Array) -> Array:
         _refuse_integer_zero(y)
         if self.rounding == "floor":
             return x // y
-        # Integers stay integers on the way, since a float would round a large one.
+        # Integers are not converted to floats, because that would round a large integer.
         return np.trunc(x / y) if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y
 
 
@@ -269,5 +272,5 @@ def fmod(input: TensorLike, other: TensorLike) -> Tensor:
 
 @public(in_place=True, numpy=np.rint)
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
-    """Round to the nearest, and a half to the even neighbour, with gradient 0."""
+    """Round to the nearest value. A tie goes to the even neighbour. The gradient is 0."""
     return Round(decimals)(input)

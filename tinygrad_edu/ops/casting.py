@@ -1,4 +1,4 @@
-"""Copies of a tensor: in another dtype, or in contiguous memory."""
+"""Converting a tensor to another dtype, or copying it into contiguous memory."""
 
 from typing import Any
 
@@ -24,7 +24,13 @@ def to(
     non_blocking: bool = False,
     copy: bool = False,
 ) -> Tensor:
-    """Cast, as `to(dtype)`, `to("cpu", dtype)` or `to(other_tensor)`. Nothing ever blocks."""
+    """Cast, as in `to(dtype)`, `to("cpu", dtype)` or `to(other)`. `non_blocking` has no effect.
+
+    Example:
+
+        >>> tg.tensor([1.5, 2.5]).to(tg.int64)
+        tensor([1, 2])
+    """
     dtype = requested_dtype(device, dtype)
     result = input if dtype is None else cast(input, dtype)
     return clone(input) if copy and result is input else result
@@ -69,11 +75,11 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 @public(function=False)
 def cpu(input: Tensor) -> Tensor:
-    """This tensor, which is on the CPU already."""
+    """Return this tensor, because every tensor is on the CPU."""
     return input
 
 
 @public(function=False)
 def contiguous(input: Tensor) -> Tensor:
-    """This tensor if it is contiguous, or else a copy that is."""
+    """Return this tensor if its memory is contiguous, and otherwise a contiguous copy."""
     return input if input.is_contiguous() else clone(input)

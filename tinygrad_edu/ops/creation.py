@@ -1,4 +1,4 @@
-"""Making tensors. Each function takes `dtype`, `device` and `requires_grad` as keywords."""
+"""Creating tensors. Most functions take the keywords `dtype`, `device` and `requires_grad`."""
 
 from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
@@ -26,13 +26,13 @@ class Options(TypedDict, total=False):
 
 
 def dtype_in(options: Options, default: DTypeLike | None = None) -> Any:
-    """The dtype that the options ask for."""
+    """The dtype that the options ask for, or `default` if they name none."""
     chosen, default = options.get("dtype"), get_default_dtype() if default is None else default
     return supported(default if chosen is None else chosen)
 
 
 def leaf(array: Any, options: Options) -> Tensor:
-    """A tensor around a new array."""
+    """Wrap a new array in a leaf tensor, and apply `device` and `requires_grad`."""
     if unknown := set(options) - Options.__optional_keys__:
         raise TypeError(f"got {sorted(unknown)}, but only dtype, device and requires_grad exist")
     check_device(options.get("device"))
@@ -44,8 +44,17 @@ def like(input: Tensor, options: Options) -> Options:
     return {**options, "dtype": dtype_in(options, input.dtype)}
 
 
+# Tensors from data
+
+
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
-    """A copy of `data`, outside any graph. Python floats make float32; arrays keep their dtype."""
+    """A copy of `data`, outside any graph. Python floats make float32; arrays keep their dtype.
+
+    Example:
+
+        >>> tg.tensor([1.0, 2.0], requires_grad=True)
+        tensor([1., 2.], requires_grad=True)
+    """
     return leaf(copied_values(data, options.get("dtype")), options)
 
 
@@ -53,6 +62,14 @@ def from_numpy(array: Array) -> Tensor:
     """A tensor that shares the array's memory.
 
     A recorded op copies the part that it reads, so a later write to the array changes no gradient.
+
+    Example:
+
+        >>> array = np.array([1, 2, 3], np.int64)
+        >>> x = tg.from_numpy(array)
+        >>> array[0] = 9
+        >>> x
+        tensor([9, 2, 3])
     """
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy: expected an array, but got {type(array).__name__}")
@@ -60,32 +77,71 @@ def from_numpy(array: Array) -> Tensor:
     return leaf(share(array), {})
 
 
+def shared_tensor(data: Any, dtype: DTypeLike | None = None, device: Any = None) -> Tensor:
+    """Like `tensor`, but a Tensor stays in its graph, and an array is shared as by `from_numpy`."""
+    check_device(device)
+    if isinstance(data, np.ndarray) and (dtype is None or data.dtype == dtype):
+        return from_numpy(data)
+    if isinstance(data, Tensor):
+        return data if dtype is None else cast(data, dtype)
+    return tensor(data, dtype=dtype)
+
+
+# Constant tensors and ranges
+
+
 def full(size: Sequence[int], fill_value: Any, **options: Unpack[Options]) -> Tensor:
-    """One value throughout. Its type decides the dtype."""
+    """A tensor filled with one value. The type of that value decides the default dtype."""
     fill_value = plain_number(fill_value, "full: fill_value")
     value = fill_value.item() if hasattr(fill_value, "item") else fill_value
     return leaf(np.full(integers([size]), new_array(value, options.get("dtype"))), options)
 
 
 def zeros(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
-    """Zeros of the given shape."""
+    """Zeros of the given shape.
+
+    Example:
+
+        >>> tg.zeros(2, 3)
+        tensor([[0., 0., 0.],
+                [0., 0., 0.]])
+    """
     return leaf(np.zeros(integers(sizes or size), dtype_in(options)), options)
 
 
 def ones(*sizes: Any, size: Any = (), **options: Unpack[Options]) -> Tensor:
-    """Ones of the given shape."""
+    """Ones of the given shape.
+
+    Example:
+
+        >>> tg.ones(3)
+        tensor([1., 1., 1.])
+    """
     return leaf(np.ones(integers(sizes or size), dtype_in(options)), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
-    """An n by m matrix with ones on its diagonal."""
+    """An n by m matrix with ones on its diagonal.
+
+    Example:
+
+        >>> tg.eye(2)
+        tensor([[1., 0.],
+                [0., 1.]])
+    """
     return leaf(np.eye(n, m, dtype=dtype_in(options)), options)
 
 
 def arange(
     start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
 ) -> Tensor:
-    """start, start + step, ... up to but without `end`. `arange(n)` counts from 0."""
+    """start, start + step, and so on, stopping before `end`. `arange(n)` counts from 0 to n - 1.
+
+    Example:
+
+        >>> tg.arange(2, 10, 3)
+        tensor([2, 5, 8])
+    """
     if step == 0:
         raise ValueError("arange: the step must not be 0")
     bounds = (0, start) if end is None else (start, end)
@@ -96,9 +152,26 @@ def arange(
 
 
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included."""
+    """`steps` evenly spaced values from `start` to `end`, both included.
+
+    Example:
+
+        >>> tg.linspace(0, 1, 3)
+        tensor([0. , 0.5, 1. ])
+    """
     start, end = plain_number(start, "linspace: start"), plain_number(end, "linspace: end")
     return leaf(np.linspace(float(start), float(end), steps).astype(dtype_in(options)), options)
+
+
+def logspace(
+    start: float, end: float, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of each of `linspace(start, end, steps)`."""
+    exponents = linspace(start, end, steps, dtype=float64)
+    return zeros(0).new_tensor(plain_number(base, "logspace: base") ** exponents, **options)
+
+
+# Tensors with the shape of another tensor
 
 
 def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
@@ -116,22 +189,7 @@ def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     return ones(input.shape, **like(input, options))
 
 
-def shared_tensor(data: Any, dtype: DTypeLike | None = None, device: Any = None) -> Tensor:
-    """Like `tensor`, but a Tensor stays in its graph, and an array is shared as by `from_numpy`."""
-    check_device(device)
-    if isinstance(data, np.ndarray) and (dtype is None or data.dtype == dtype):
-        return from_numpy(data)
-    if isinstance(data, Tensor):
-        return data if dtype is None else cast(data, dtype)
-    return tensor(data, dtype=dtype)
-
-
-def logspace(
-    start: float, end: float, steps: int, base: float = 10.0, **options: Unpack[Options]
-) -> Tensor:
-    """`base` to the power of each of `linspace(start, end, steps)`."""
-    exponents = linspace(start, end, steps, dtype=float64)
-    return zeros(0).new_tensor(plain_number(base, "logspace: base") ** exponents, **options)
+# Methods that make a tensor with the dtype of another tensor
 
 
 @public(function=False)

@@ -13,11 +13,11 @@ from ..engine.families import Elementwise, Example
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .arithmetic import mask_the_input
+from .operands import TensorOrArray
 
-# Exponentials, logarithms and roots, element by element.
+# Exponentials, logarithms and roots
 
 
-@public(in_place=True, numpy=np.exp)
 class Exp(Elementwise):
     """y = eˣ, so dy/dx = y."""
 
@@ -33,6 +33,18 @@ class Exp(Elementwise):
         return grad * out
 
 
+@public(in_place=True, numpy=np.exp)
+def exp(input: TensorOrArray) -> TensorOrArray:
+    """eˣ for each element.
+
+    Example:
+
+        >>> tg.tensor([0.0, 1.0]).exp()
+        tensor([1.    , 2.7183])
+    """
+    return Exp()(input)
+
+
 @public(in_place=True, numpy=np.expm1)
 class Expm1(Elementwise):
     """y = eˣ - 1, accurate for tiny x too, so dy/dx = eˣ."""
@@ -44,11 +56,22 @@ class Expm1(Elementwise):
         return grad * np.exp(x)
 
 
-@public(in_place=True, numpy=np.log)
 class Log(core.Log, Elementwise):
     domain = (0.1, 2)
     hint = "log needs x > 0. Use log_softmax for log(softmax(x)), or clamp(min=1e-12) first.\n"
     hint += mask_the_input("log")
+
+
+@public(in_place=True, numpy=np.log)
+def log(input: TensorOrArray) -> TensorOrArray:
+    """The natural logarithm of each element.
+
+    Example:
+
+        >>> tg.tensor([1.0, 10.0]).log()
+        tensor([0.    , 2.3026])
+    """
+    return Log()(input)
 
 
 @public(in_place=True, numpy=np.log1p)
@@ -91,12 +114,13 @@ class Log10(Elementwise):
         return grad / (x * math.log(10))
 
 
-@public(in_place=True, numpy=np.sqrt)
 class Sqrt(Elementwise):
     """y = √x, so dy/dx = 1 / 2y, which is infinite at 0."""
 
     domain = (0.1, 2)
-    hint = "sqrt needs x >= 0, and its slope at 0 is infinite. Use sqrt(x + 1e-12), or norm().\n"
+    hint = (
+        "sqrt needs x >= 0, and its derivative at 0 is infinite. Use sqrt(x + 1e-12) or norm().\n"
+    )
     hint += mask_the_input("sqrt")
 
     def forward(self, x: Array) -> Array:
@@ -106,15 +130,16 @@ class Sqrt(Elementwise):
         return grad / (2 * out)
 
 
-@public(in_place=True)
-class Erf(Elementwise):
-    """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
+@public(in_place=True, numpy=np.sqrt)
+def sqrt(input: TensorOrArray) -> TensorOrArray:
+    """The square root of each element. The derivative at 0 is infinite.
 
-    def forward(self, x: Array) -> Array:
-        return erf(x)
+    Example:
 
-    def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad * np.exp(-x * x) * (2 / math.sqrt(math.pi))
+        >>> tg.tensor([4.0, 9.0]).sqrt()
+        tensor([2., 3.])
+    """
+    return Sqrt()(input)
 
 
 @public(in_place=True)
@@ -123,11 +148,11 @@ def rsqrt(input: Tensor) -> Tensor:
     return 1 / Sqrt()(input)
 
 
-# The normal distribution's Φ and erf on arrays, which NumPy lacks.
+# The error function, which NumPy lacks. Φ is the normal distribution function.
 
 
 # The log-odds ln(Φ / (1 - Φ)) is odd and smooth, so x · P(x²) fits it well. This minimax fit,
-# highest power first, gives Φ to 5e-8 everywhere: as good as float32 can hold.
+# highest power first, gives Φ to 5e-8 everywhere, which is the precision of float32.
 LOG_ODDS = (
     3.13452434e-09,
     -2.50513738e-07,
@@ -152,20 +177,25 @@ def odd_polynomial(coefficients: tuple[float, ...], x: Array, out: Array | None 
 
 
 def erf(x: Array) -> Array:
-    """erf(x) = 2 Φ(√2 x) - 1. float64 is for checking, so it goes exactly and slowly."""
+    """erf(x) = 2 Φ(√2 x) - 1. float32 uses the fast fit, and float64 the exact `math.erf`."""
     if x.dtype == float32:
         return np.tanh(odd_polynomial(LOG_ODDS, x * math.sqrt(2)) / 2)
     return np.vectorize(math.erf, otypes=[x.dtype])(x)
 
 
-# The gamma function and its kin, and the normal distribution's tail, without SciPy.
+@public(in_place=True)
+class Erf(Elementwise):
+    """y = erf x, so dy/dx = 2 exp(-x²) / √π."""
 
+    def forward(self, x: Array) -> Array:
+        return erf(x)
 
-BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad * np.exp(-x * x) * (2 / math.sqrt(math.pi))
 
 
 def _each(function: Callable[[float], float], x: Array) -> Array:
-    """One of `math`'s functions, with ∞ where it would raise for a pole or an overflow."""
+    """Apply a function of `math` to each element. A pole or an overflow gives ∞."""
 
     def guarded(value: float) -> float:
         try:
@@ -187,6 +217,12 @@ class Erfc(Elementwise):
         return grad * np.exp(-x * x) * (-2 / math.sqrt(math.pi))
 
 
+# The gamma function and its derivatives
+
+
+BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
+
+
 class _WithPoles(Elementwise):
     hint = "Γ has poles at 0, -1, -2 and so on: keep x above 0."
 
@@ -197,7 +233,7 @@ class _WithPoles(Elementwise):
 
 
 class Gamma(_WithPoles):
-    """y = Γ(x), which is (x - 1)! for a whole x. dy/dx = y ψ(x)."""
+    """y = Γ(x), which is (x - 1)! for an integer x. dy/dx = y ψ(x)."""
 
     def forward(self, x: Array) -> Array:
         return np.where((x < 0) & (x == np.round(x)), np.nan, _each(math.gamma, x))
@@ -227,7 +263,8 @@ class Polygamma(_WithPoles):
         wide, sign = x.astype(float64), (-1) ** self.n
         y = self._of_positive(np.where(x < 0, 1 - wide, wide))
         if np.any(x < 0):  # ψ(x) = ψ(1 - x) - π cot πx, differentiated n times
-            term = np.polynomial.Polynomial([0, np.pi])  # in cot πx, whose slope is -π (1 + cot²)
+            # `term` is a polynomial in cot πx, and the derivative of cot πx is -π (1 + cot² πx).
+            term = np.polynomial.Polynomial([0, np.pi])
             for _ in range(self.n):
                 term = term.deriv() * [-np.pi, 0, -np.pi]
             fraction = wide - np.round(wide)
@@ -237,7 +274,7 @@ class Polygamma(_WithPoles):
         return y.astype(x.dtype)
 
     def _of_positive(self, x: Array) -> Array:
-        """Step up by ψ(x) = ψ(x + 1) - 1 / x, to where Stirling's series is exact."""
+        """Use ψ(x) = ψ(x + 1) - 1 / x until x is large enough for Stirling's series."""
         n, factorial = self.n, math.factorial
         z = x + 12 + n
         steps = x ** -(n + 1) + sum((x + i) ** -(n + 1) for i in range(1, 12 + n))

@@ -1,4 +1,7 @@
-"""Reading and writing by ids along one axis. Unlike an index, an id may not be negative."""
+"""Reading and writing at integer indices along one axis: `gather`, `scatter` and others.
+
+Unlike in `x[i]`, an index may not be negative here, except in `index_fill`.
+"""
 
 import math
 
@@ -22,7 +25,7 @@ from .shape import expand
 
 
 class CheckedIds(Elementwise):
-    """A copy of the ids as int64, once they are all in 0..size-1."""
+    """Check that all indices are between 0 and size - 1, and return a copy of them as int64."""
 
     promotes = "none"
 
@@ -35,7 +38,8 @@ class CheckedIds(Elementwise):
                 f"{self.what} must be an integer, but got {ids.dtype}: convert with .long()"
             )
         checked = ids.astype(int64)
-        if checked.view(np.uint64).max(initial=0) >= self.size and ids.size:  # -1 reads as huge
+        # As an unsigned integer a negative index is huge, so one comparison checks both limits.
+        if checked.view(np.uint64).max(initial=0) >= self.size and ids.size:
             outside = ids[(ids < 0) | (ids >= self.size)]
             raise IndexError(
                 f"{self.what} {outside[0]} is out of range for size {self.size}: "
@@ -45,7 +49,7 @@ class CheckedIds(Elementwise):
 
 
 def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
-    """The places that `gather` reads."""
+    """The NumPy index of the elements that `gather` reads."""
     dim, shape = axis(dim, input.ndim), ids.shape or (1,)
     if len(shape) != input.ndim or any(
         n > size and i != dim for i, (n, size) in enumerate(zip(shape, input.shape))
@@ -59,6 +63,9 @@ def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
     return tuple(key)
 
 
+# Reading
+
+
 @public()
 def gather(input: Tensor | Array, dim: int, index: Tensor | Array) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
@@ -68,7 +75,10 @@ def gather(input: Tensor | Array, dim: int, index: Tensor | Array) -> Tensor:
 
 @public(method=False)
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """For each id, a new last axis of int64 zeros with a 1 at that id. -1 infers the size."""
+    """Turn each index into an int64 vector with a 1 at that index, and zeros elsewhere.
+
+    The vectors lie along a new last axis. By default their length is the largest index plus 1.
+    """
     if num_classes == -1:
         num_classes = int(np.max(tensor)) + 1 if math.prod(tensor.shape) else 1
     ids = CheckedIds("one_hot: id", num_classes)(tensor)
@@ -97,6 +107,9 @@ def index_select(input: Tensor, dim: int, index: Tensor | Array) -> Tensor:
     return indexing.index(input, _slices_at("index_select", input, dim, index))
 
 
+# Writing. Each function returns a changed copy of its input.
+
+
 @public(in_place=True)
 def index_add(
     input: Tensor | Array,
@@ -106,7 +119,7 @@ def index_add(
     *,
     alpha: float = 1,
 ) -> Tensor:
-    """`input` with alpha · source[i] added to its slice index[i] along `dim`. Repeats add up."""
+    """Add alpha · source[i] to the slice index[i] along `dim`. Repeated indices add up."""
     key, shape = _slices_at("index_add", input, dim, index), list(input.shape)
     shape[dim] = math.prod(index.shape)
     if source.shape != tuple(shape):
@@ -163,7 +176,7 @@ def scatter(
 
 @public(in_place=True)
 def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
-    """Like `scatter`, but it adds, and a place that is named twice gets both."""
+    """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
     if input.ndim == 0:
         return scatter_add(input[None], dim, index, src)[0]
     key = _key_along("scatter_add", input, dim, index)

@@ -1,4 +1,4 @@
-"""Comparisons, which make masks, and the ops that choose between values by a mask."""
+"""Comparisons, which make masks, and the ops that use a mask to choose between values."""
 
 from collections.abc import Sequence
 from typing import Any, overload
@@ -20,10 +20,10 @@ from .operands import TensorLike, TensorOrArray
 # Comparisons and logic. They give booleans, so they have no gradient.
 
 
-class Test(Elementwise):
-    """One of NumPy's functions that give booleans."""
+class Predicate(Elementwise):
+    """An op for a NumPy function that returns booleans, such as `np.less`."""
 
-    promotes = "mixed"  # NumPy compares any two integers exactly, and -1 is no uint8
+    promotes = "mixed"  # integers keep their dtypes, because -1 would not fit into a uint8
 
     def __init__(self, function: np.ufunc, meaning: str) -> None:
         self.forward, self.__doc__ = function, meaning  # type: ignore[method-assign]
@@ -33,34 +33,34 @@ class Test(Elementwise):
         return self.forward.__name__
 
 
-class Bitwise(Test):
+class Bitwise(Predicate):
     """The operators &, |, ^ and ~, for booleans and integers."""
 
     promotes = "all"
 
 
-def _test(name: str, function: np.ufunc, meaning: str, operator: str = "") -> Test:
+def _predicate(name: str, function: np.ufunc, meaning: str, operator: str = "") -> Predicate:
     declare = public(name, in_place=not name.startswith("is"), operator=operator, numpy=function)
-    return declare(Test(function, meaning))
+    return declare(Predicate(function, meaning))
 
 
 def _bitwise(function: np.ufunc, operator: str = "") -> None:
     public(function=False, method=False, operator=operator, numpy=function)(Bitwise(function, ""))
 
 
-eq = _test("eq", np.equal, "input == other.", operator="eq")
-ne = _test("ne", np.not_equal, "input != other.", operator="ne")
-lt = _test("lt", np.less, "input < other.", operator="lt")
-le = _test("le", np.less_equal, "input <= other.", operator="le")
-gt = _test("gt", np.greater, "input > other.", operator="gt")
-ge = _test("ge", np.greater_equal, "input >= other.", operator="ge")
-_test("logical_and", np.logical_and, "Where both are nonzero.")
-_test("logical_or", np.logical_or, "Where at least one is nonzero.")
-_test("logical_xor", np.logical_xor, "Where exactly one is nonzero.")
-_test("logical_not", np.logical_not, "Where `input` is zero.")
-_test("isinf", np.isinf, "Where `input` is ∞ or -∞.")
-_test("isfinite", np.isfinite, "Where `input` is neither NaN nor infinite.")
-isnan = _test("isnan", np.isnan, "Where `input` is NaN.")
+eq = _predicate("eq", np.equal, "input == other.", operator="eq")
+ne = _predicate("ne", np.not_equal, "input != other.", operator="ne")
+lt = _predicate("lt", np.less, "input < other.", operator="lt")
+le = _predicate("le", np.less_equal, "input <= other.", operator="le")
+gt = _predicate("gt", np.greater, "input > other.", operator="gt")
+ge = _predicate("ge", np.greater_equal, "input >= other.", operator="ge")
+_predicate("logical_and", np.logical_and, "Where both are nonzero.")
+_predicate("logical_or", np.logical_or, "Where at least one is nonzero.")
+_predicate("logical_xor", np.logical_xor, "Where exactly one is nonzero.")
+_predicate("logical_not", np.logical_not, "Where `input` is zero.")
+_predicate("isinf", np.isinf, "Where `input` is ∞ or -∞.")
+_predicate("isfinite", np.isfinite, "Where `input` is neither NaN nor infinite.")
+isnan = _predicate("isnan", np.isnan, "Where `input` is NaN.")
 _bitwise(np.bitwise_and, "and")
 _bitwise(np.bitwise_or, "or")
 _bitwise(np.bitwise_xor, "xor")
@@ -81,7 +81,7 @@ class IsClose(Elementwise):
 
 
 class Require(Elementwise):
-    """Raises unless a condition holds everywhere. Unlike `if`, it works under transforms."""
+    """Raise an error unless a condition is all True. Unlike `if`, this works under transforms."""
 
     promotes = "none"
 
@@ -125,11 +125,11 @@ def equal(input: Tensor, other: Tensor | Array) -> bool:
     return input.shape == other.shape and bool((input == other).all())
 
 
-# Ops that choose between values. The gradient goes to the one chosen.
+# Choosing between values. The gradient goes to the value that was chosen.
 
 
 class Keep(Elementwise, LinearMap):
-    """y = x where the mask is True and 0 elsewhere, and so is the gradient.
+    """y = x where the mask is True and 0 elsewhere. The gradient is masked in the same way.
 
     Unlike x * mask, it gives 0 for a masked NaN or ∞ too.
     """
@@ -137,10 +137,10 @@ class Keep(Elementwise, LinearMap):
     promotes = "none"
 
     def numpy_source(self, x: Array, mask: Array) -> str:
-        return "np.where({1}, {0}, 0)" if x.size < 1000 else ""  # beyond, speed matters more
+        return "np.where({1}, {0}, 0)" if x.size < 1000 else ""  # `forward` is faster if x is large
 
     def forward(self, x: Array, mask: Array) -> Array:
-        # Multiplying the bits by 0 or 1 has no branch to mispredict: six times np.where's speed.
+        # Multiplying the bits by 0 or 1 needs no branch, so it is six times as fast as np.where.
         return np.asarray(x.view(f"u{x.itemsize}") * mask).view(x.dtype)
 
     def backward(self, grad: Array, out: Array, x: Array, mask: Array) -> Sequence[Gradient]:
@@ -178,8 +178,8 @@ class Maximum(Elementwise):
         return np.maximum(x, y)
 
     def backward(self, grad: Array, out: Array, x: Array, y: Array) -> Sequence[Gradient]:
-        share = np.where(x == y, grad / 2, grad)
-        return lambda: keep(share, ~(x < y)), lambda: keep(share, ~(y < x))
+        chosen = np.where(x == y, grad / 2, grad)
+        return lambda: keep(chosen, ~(x < y)), lambda: keep(chosen, ~(y < x))
 
 
 @public(numpy=np.minimum)
@@ -207,9 +207,16 @@ def where(condition: Array, input: Tensor, other: TensorLike) -> Tensor: ...
 def where(condition: Array, input: TensorLike, other: Tensor) -> Tensor: ...
 @public(method=False)
 def where(condition: Operand, input: Operand = None, other: Operand = None) -> Operand:
-    """`input` where `condition` is True, else `other`. Without those two, the indices where it is.
+    """`input` where `condition` is True, and `other` elsewhere.
 
-    Both branches are differentiated: a 0 times an infinite slope in the unused one is NaN.
+    Both branches are differentiated. If the unused one has an infinite derivative, the gradient is
+    0 · ∞, which is NaN. `where(condition)` alone returns the indices of the True elements.
+
+    Example:
+
+        >>> x = tg.tensor([-1.0, 2.0, -3.0])
+        >>> tg.where(x > 0, x, 0)
+        tensor([0., 2., 0.])
     """
     if input is None and other is None:
         return Search(np.nonzero)(condition if condition.ndim else condition[None])
@@ -232,37 +239,26 @@ def _where(input: Tensor, condition: Tensor | Array, other: Any) -> Tensor:
 
 @public(in_place=True)
 def masked_fill(input: Tensor, mask: Tensor | Array, value: TensorLike) -> Tensor:
-    """`input` with `value` where `mask` is True."""
+    """`input` with `value` where `mask` is True.
+
+    Example:
+
+        >>> x = tg.tensor([1.0, 2.0, 3.0])
+        >>> x.masked_fill(x > 2, -tg.inf)
+        tensor([  1.,   2., -inf])
+    """
     value = value if hasattr(value, "dtype") else np.array(value, input.dtype)
     return where(mask, cast(value, input.dtype), input)
 
 
 @public("clamp", "clip", in_place=True)
 def clamp(input: Tensor, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
-    """`input` limited to [min, max]. Right on a bound, `input` still gets the gradient."""
+    """`input` limited to [min, max]. Exactly at a limit, `input` still gets the gradient."""
     if min is None and max is None:
         raise ValueError("clamp: give min, max or both")
     if min is not None:
         input = where((input < min) | (min != min), min, input)  # only NaN differs from itself
     return input if max is None else where((input > max) | (max != max), max, input)
-
-
-def _on_or_below(input: Operand, diagonal: int) -> Array:
-    if input.ndim < 2:
-        raise ShapeError(f"tril and triu need a matrix or a batch of them, but got {input.shape}")
-    return np.tri(input.shape[-2], input.shape[-1], diagonal, dtype=bool)
-
-
-@public(in_place=True)
-def tril(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
-    """Zero everything above the given diagonal of the last two axes."""
-    return keep(input, _on_or_below(input, diagonal))
-
-
-@public(in_place=True)
-def triu(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
-    """Zero everything below the given diagonal of the last two axes."""
-    return keep(input, ~_on_or_below(input, diagonal - 1))
 
 
 @public(in_place=True)
@@ -288,3 +284,24 @@ def nan_to_num(
     result = masked_fill(input, isnan(input), nan)
     result = masked_fill(result, input == np.inf, largest if posinf is None else posinf)
     return masked_fill(result, input == -np.inf, -largest if neginf is None else neginf)
+
+
+# Triangular masks
+
+
+def _on_or_below(input: Operand, diagonal: int) -> Array:
+    if input.ndim < 2:
+        raise ShapeError(f"tril and triu need a matrix or a batch of them, but got {input.shape}")
+    return np.tri(input.shape[-2], input.shape[-1], diagonal, dtype=bool)
+
+
+@public(in_place=True)
+def tril(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
+    """Zero everything above the given diagonal of the last two axes."""
+    return keep(input, _on_or_below(input, diagonal))
+
+
+@public(in_place=True)
+def triu(input: TensorOrArray, diagonal: int = 0) -> TensorOrArray:
+    """Zero everything below the given diagonal of the last two axes."""
+    return keep(input, ~_on_or_below(input, diagonal - 1))

@@ -1,4 +1,4 @@
-"""Determinants, the pseudo-inverse and matrix norms."""
+"""Determinants, the pseudo-inverse and matrix norms. Leading axes are a batch."""
 
 import math
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from ..engine.families import Example
 from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
-from .decompositions import Svd, denoised, svdvals
+from .decompositions import Svd, svdvals, without_noise
 from .masking import keep, where
 from .operands import TensorLike
 from .reductions import amax, amin, cumprod, norm, sum
 from .shape import cat, movedim, reshape
 from .solving import Lapack, assumed_symmetric, check_matrix, identity, inv
 
-# Determinants, of singular matrices too. G stands for `grad`.
+# Determinants
 
 
 class Det(Lapack):
@@ -41,8 +41,9 @@ class Det(Lapack):
 
 
 class Cofactors(Det):
-    """C = det(A) A⁻ᵀ. With A = U diag(s) Vᵀ that is ±U diag(p) Vᵀ, where pᵢ is the product of all s
-    but sᵢ, and A may be singular. The rule is det's Hessian at diag(s), which leaves out two.
+    """C = det(A) A⁻ᵀ. With A = U diag(s) Vᵀ, that is ±U diag(p) Vᵀ, where pᵢ is the product of all
+    s except sᵢ. This form also holds for a singular A. `backward` uses the Hessian of det at
+    diag(s), whose entries are the products of all s except two.
     """
 
     def forward(self, a: Array) -> Array:
@@ -55,9 +56,11 @@ class Cofactors(Det):
     def backward(self, grad: Array, out: Array, a: Array) -> Array:
         (u, s, vh), is_diagonal = Svd()(a), identity(a) == 1
         all_but_two = keep(_all_but_one(where(is_diagonal, 1, s[..., None, :])), ~is_diagonal)
-        turned = u.mT @ grad @ vh.mT
-        diagonal = all_but_two @ np.diagonal(turned, 0, -2, -1)[..., None]
-        return _orientation(u, vh) * u @ where(is_diagonal, diagonal, -all_but_two * turned.mT) @ vh
+        rotated = u.mT @ grad @ vh.mT
+        diagonal = all_but_two @ np.diagonal(rotated, 0, -2, -1)[..., None]
+        return (
+            _orientation(u, vh) * u @ where(is_diagonal, diagonal, -all_but_two * rotated.mT) @ vh
+        )
 
 
 def _orientation(u: Array, vh: Array) -> Array:
@@ -65,7 +68,7 @@ def _orientation(u: Array, vh: Array) -> Array:
 
 
 def _all_but_one(x: Array) -> Array:
-    """Along the last axis, the product of all before a place times that of all after it."""
+    """For each element, the product of all the other elements along the last axis."""
 
     def before(x: Array) -> Operand:
         return cumprod(cat([np.ones_like(x[..., :1]), x[..., :-1]], -1), -1)
@@ -98,7 +101,10 @@ def det(A: Tensor) -> Tensor:
 
 @public()
 def slogdet(A: Tensor) -> SignedLog:
-    """The determinant's sign and logarithm, which cannot overflow. A singular A has no gradient."""
+    """The sign and the logarithm of the determinant. The logarithm cannot overflow.
+
+    A singular A has no gradient.
+    """
     return SignedLog(*Slogdet()(check_matrix("slogdet", A)))
 
 
@@ -109,12 +115,12 @@ def logdet(input: Tensor) -> Tensor:
     return where(sign < 0, np.nan, size)
 
 
-# What singular values give: the pseudo-inverse, and the norms of a matrix.
+# The pseudo-inverse and matrix norms, which are computed from singular values
 
 
 class Pinv(Lapack):
-    """P = V diag(1 / s) Uᵀ, over the singular values that are `kept`. While the rank stays,
-    dP = -P dA P + P Pᵀ dAᵀ (I - A P) + (I - P A) dAᵀ Pᵀ P. The rule is the transpose of that.
+    """P = V diag(1 / s) Uᵀ, over the singular values that are `kept`. If the rank does not change,
+    dP = -P dA P + P Pᵀ dAᵀ (I - A P) + (I - P A) dAᵀ Pᵀ P. `backward` is the transpose of this.
     """
 
     unpromoted = (1,)
@@ -140,8 +146,8 @@ def _pseudo_inverse(a: Operand, atol: Operand, rtol: Operand) -> Operand:
     kept = (s > atol) & (s > rtol * s[..., :1])
     are_numbers = isinstance(atol, int | float) and isinstance(rtol, int | float)
     if not are_numbers or atol > 0 or rtol > max(*a.shape[-2:], 16) * np.finfo(s.dtype).eps:
-        u, s, vh = Svd(masked=True)(a)  # the rule holds only if what is cut off is 0
-        is_cut = (~kept & (denoised(s, s) != 0))[..., None, :]
+        u, s, vh = Svd(masked=True)(a)  # `Pinv.backward` needs the dropped values to be 0
+        is_cut = (~kept & (without_noise(s, s) != 0))[..., None, :]
         a = a - keep(u * s[..., None, :], is_cut) @ keep(vh, is_cut.mT)
     return Pinv()(a, kept[..., None, :])
 
@@ -156,7 +162,7 @@ def pinv(
 ) -> Tensor:
     """The pseudo-inverse. Singular values up to max(atol, rtol · the largest) count as 0.
 
-    `rcond` is another name for `rtol`. The gradient is that among matrices of the same rank.
+    `rcond` is another name for `rtol`. The gradient assumes that the rank does not change.
     """
     atol, rtol = 0 if atol is None else atol, rcond if rtol is None else rtol
     if rtol is None:
@@ -168,10 +174,11 @@ def pinv(
 def matrix_norm(
     A: Tensor, ord: float | str = "fro", dim: Sequence[int] = (-2, -1), keepdim: bool = False
 ) -> Tensor:
-    """A norm of the matrices along two axes. A negative `ord` takes the smallest for the largest.
+    """A norm of the matrices along two axes.
 
-    It is "fro", the sum of singular values ("nuc"), the largest of them (2), or the largest sum of
-    absolute values in a column (1) or a row (∞).
+    `ord` is "fro" (Frobenius), "nuc" (the sum of the singular values), 2 (the largest singular
+    value), or the largest sum of absolute values in a column (1) or in a row (∞). With -2, -1 or
+    -∞, it takes the smallest in place of the largest.
     """
     if A.ndim < 2 or len(dims := axes(dim, A.ndim)) != 2:
         raise ShapeError(f"a matrix norm needs two axes, but got dim={dim} of shape {A.shape}")

@@ -1,4 +1,4 @@
-"""Matrix products, diagonals and `einsum`."""
+"""Matrix products, diagonals, and general tensor products such as `einsum`."""
 
 import math
 import re
@@ -24,7 +24,7 @@ from .arithmetic import Mul
 from .reductions import sum
 from .shape import Reshape, cat, expand, flatten, movedim, permute, reshape, squeeze, unsqueeze
 
-# Products of matrices.
+# The operator @
 
 
 class Matmul(core.Matmul, Matrix):
@@ -33,7 +33,7 @@ class Matmul(core.Matmul, Matrix):
     def batch(self, size: int, batched: Flags, *inputs: Operand) -> Operand:
         a, b = inputs
         if b.ndim == 2 and not batched[1]:
-            return matmul(a, b)  # one tall product
+            return matmul(a, b)  # the whole batch is multiplied as one tall matrix
         if a.ndim == 2 and not batched[0] and b.ndim == 3 and b.shape[2] == 1:
             return matmul(b[..., 0], a.T)[..., None]
         if a.shape[-1] == 1:  # BLAS would do a batch of outer products one by one
@@ -77,9 +77,12 @@ class Dot(Op):
 
 @public(operator="matmul", numpy=np.matmul)
 def matmul(input: Tensor | Array, other: Tensor | Array) -> Tensor:
-    """input @ other. A vector is a row on the left and a column on the right; batches broadcast."""
+    """input @ other. Leading axes are a batch, and they broadcast.
+
+    A vector counts as a row on the left, and as a column on the right.
+    """
     _check_matmul(getattr(input, "shape", ()), getattr(other, "shape", ()))  # a number has none
-    if other.ndim == 1 and input.ndim <= 2:  # one step to study, where the next case makes three
+    if other.ndim == 1 and input.ndim <= 2:  # this records one op, and the next case records three
         return (Matvec() if input.ndim == 2 else Dot())(input, other)
     if other.ndim == 1:
         return not_a_view(squeeze(matmul(input, unsqueeze(other, 1)), -1))
@@ -104,7 +107,7 @@ def _check_matmul(left: tuple[int, ...], right: tuple[int, ...]) -> None:
     raise ShapeError(f"matmul: {left} @ {right}: {problem}")
 
 
-# Products with a fixed number of axes, and diagonals.
+# Products with a fixed number of axes
 
 
 def _expect(name: str, ndims: tuple[int, ...], *operands: Operand) -> None:
@@ -150,6 +153,9 @@ def bmm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     return matmul(input, mat2)
 
 
+# Diagonals
+
+
 @public()
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
@@ -162,7 +168,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     return view_of(input, lambda x: index(movedim(x, (dim1, dim2), (-2, -1)), key))
 
 
-_diagonal = diagonal  # for where an argument has taken that name
+_diagonal = diagonal  # in `diag`, an argument hides the function's name
 
 
 @public()
@@ -183,7 +189,7 @@ def trace(input: Tensor) -> Tensor:
     return sum(diag(input))
 
 
-# `einsum` and its kin need no rule: they are diagonals, sums, permutations and matrix products.
+# General tensor products. They are composed from the ops above, so they need no `backward`.
 
 
 Labels = list[str]
@@ -204,12 +210,12 @@ def einsum(equation: str, *operands: Any) -> Tensor:
 
 
 def _parse(equation: str, shapes: list[tuple[int, ...]]) -> tuple[list[Labels], Labels]:
-    """A label for each axis of each operand and of the result. Those under "..." get numbers."""
+    """A label for each axis of each operand and of the result. Axes in "..." get numbers."""
 
     def refuse(problem: str) -> ShapeError:
         return ShapeError(f"einsum: {equation!r} on shapes {shapes}: {problem}")
 
-    def spell_out(term: str, hidden: int) -> Labels:
+    def labels_of(term: str, hidden: int) -> Labels:
         if not re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", term):
             raise refuse(f"{term!r} may hold only letters and one '...'")
         before, dots, after = term.partition("...")
@@ -220,7 +226,7 @@ def _parse(equation: str, shapes: list[tuple[int, ...]]) -> tuple[list[Labels], 
     if len(written) != len(shapes):
         raise refuse(f"it names {len(written)} operands")
     hidden = [len(shape) - len(term.replace("...", "")) for term, shape in zip(written, shapes)]
-    terms = [spell_out(term, count) for term, count in zip(written, hidden)]
+    terms = [labels_of(term, count) for term, count in zip(written, hidden)]
     sizes: dict[str, int] = {}
     for term, shape in zip(terms, shapes):
         if len(term) != len(shape):
@@ -233,7 +239,7 @@ def _parse(equation: str, shapes: list[tuple[int, ...]]) -> tuple[list[Labels], 
     if not arrow:  # the result has the letters that appear once, in alphabetical order
         once = (c for c, count in Counter(left).items() if count == 1 and c.isalpha())
         right = "..." + "".join(sorted(once))
-    result = spell_out(right, max(hidden))
+    result = labels_of(right, max(hidden))
     if len(set(result)) < len(result) or not set(result) <= set().union(*terms):
         raise refuse("each label of the result must come once, and from an operand")
     return terms, result
@@ -296,7 +302,7 @@ def tensordot(a: Tensor, b: Tensor | Array, dims: Any = 2) -> Tensor:
 
 @public()
 def kron(input: Tensor, other: Tensor | Array) -> Tensor:
-    """The Kronecker product: a block for each element of `input`, which is it times `other`."""
+    """The Kronecker product: each element x of `input` is replaced by the block x · other."""
     ndim = max(input.ndim, other.ndim)
     outer, inner = ((1,) * (ndim - x.ndim) + tuple(x.shape) for x in (input, other))
     blocks = reshape(input, [n for size in outer for n in (size, 1)])

@@ -1,4 +1,4 @@
-"""Random numbers: the library's own generator, and the tensors drawn from it."""
+"""Random numbers: the library's own generator, and the tensors that are drawn from it."""
 
 import contextlib
 import functools
@@ -23,15 +23,15 @@ from ..engine.tensor import Tensor
 from .creation import Options, dtype_in, leaf, like, tensor
 from .masking import Require
 
-# The library's own random stream, and drawing from it.
+# The generator
 
 
 class Generator:
-    """A random stream of its own, for a `generator=` argument."""
+    """A separate stream of random numbers. Pass it to a function as `generator=`."""
 
     def __init__(self, device: str = "cpu") -> None:
         check_device(device)
-        self.manual_seed(0)  # as in PyTorch, every new one starts in the same place
+        self.manual_seed(0)  # as in PyTorch, every new generator starts with the same seed
 
     def manual_seed(self, seed: int) -> Self:
         """Restart this stream."""
@@ -48,7 +48,16 @@ _private: ContextVar[Generator | None] = ContextVar("random stream", default=Non
 
 
 def manual_seed(seed: int) -> None:
-    """Restart the random stream, so that what follows repeats. NumPy's own is left alone."""
+    """Seed the library's generator, so that the random numbers repeat. NumPy's is not affected.
+
+    Example:
+
+        >>> tg.manual_seed(0)
+        >>> first = tg.rand(3)
+        >>> tg.manual_seed(0)
+        >>> tg.equal(first, tg.rand(3))
+        True
+    """
     (_private.get() or _shared()).manual_seed(seed)
 
 
@@ -63,14 +72,18 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def generator(own: Generator | None = None) -> "np.random.Generator":
-    """The stream behind every random tensor, initial weight and dropout mask; or else `own`'s."""
+    """The NumPy generator of `own`, or by default the one that the whole library draws from."""
     return (own or _private.get() or _shared()).stream
+
+
+# The ops that draw
 
 
 class Draw(Op):
     """Random numbers of some shape: `sample(stream, shape)`.
 
-    It has no input by which a level could follow it, so it goes to the innermost that is open.
+    A transform finds its ops through their inputs, but this op has none. So it passes itself to
+    the innermost transform that is running.
     """
 
     promotes, _is_pure = "none", False
@@ -98,31 +111,33 @@ def standard_normal(shape: Shape, dtype: DType = float64, own: Generator | None 
     return Draw(lambda stream, size: stream.standard_normal(size, dtype), shape, own)()
 
 
-def whole_numbers(shape: Shape, low: int, high: int | None, own: Generator | None) -> Tensor:
+def uniform_integers(shape: Shape, low: int, high: int | None, own: Generator | None) -> Tensor:
     """Uniform integers in [low, high), or without `high` in [0, low)."""
     return Draw(lambda stream, size: stream.integers(low, high, size), shape, own)()
 
 
-class Pick(Broadcasting):
-    """Draws indices from each row of weights, given uniform numbers to draw with."""
+class Multinomial(Broadcasting):
+    """Draw indices from each row of weights. The second input holds uniform random numbers."""
 
     promotes = "none"
 
-    def __init__(self, count: int, in_a_race: bool) -> None:
-        self.count, self.in_a_race = count, in_a_race
+    def __init__(self, count: int, without_replacement: bool) -> None:
+        self.count, self.without_replacement = count, without_replacement
 
-    def forward(self, weights: Array, chances: Array) -> Array:
+    def forward(self, weights: Array, uniforms: Array) -> Array:
         if not np.all(np.isfinite(weights) & (weights >= 0)):
             raise ValueError("multinomial: weights must be finite and not negative")
-        needed = self.count if self.in_a_race else 1
+        needed = self.count if self.without_replacement else 1
         if np.any(np.count_nonzero(weights, axis=-1) < needed):
             raise ValueError(f"multinomial: each row needs at least {needed} weights above 0")
-        if self.in_a_race:  # each waits a random time over its weight, and the first to come win
-            return np.argsort(-np.log(chances) / weights, -1)[..., : self.count].astype(int64)
+        if self.without_replacement:
+            # Each index waits for an exponential time with its weight as the rate. The
+            # indices with the shortest times are drawn.
+            return np.argsort(-np.log(uniforms) / weights, -1)[..., : self.count].astype(int64)
         edges = np.cumsum(weights, -1, float64)
         edges /= edges[..., -1:]
         find = functools.partial(np.searchsorted, side="right")
-        return np.vectorize(find, [int64], signature="(n),(k)->(k)")(edges, chances)
+        return np.vectorize(find, [int64], signature="(n),(k)->(k)")(edges, uniforms)
 
 
 @public()
@@ -140,12 +155,14 @@ def multinomial(
             f"but got shape {input.shape} and {num_samples}"
         )
 
-    in_a_race = num_samples > 1 and not replacement
-    chances = uniform(input.shape if in_a_race else (*input.shape[:-1], num_samples), own=generator)
-    return Pick(num_samples, in_a_race)(input, chances)
+    without_replacement = num_samples > 1 and not replacement
+    uniforms = uniform(
+        input.shape if without_replacement else (*input.shape[:-1], num_samples), own=generator
+    )
+    return Multinomial(num_samples, without_replacement)(input, uniforms)
 
 
-# Random tensors, and filling a tensor at random.
+# Random tensors
 
 
 def rand(
@@ -164,7 +181,13 @@ def randn(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Draws from the standard normal distribution."""
+    """Draws from the standard normal distribution.
+
+    Example:
+
+        >>> tg.randn(2, 3).shape
+        (2, 3)
+    """
     return leaf(standard_normal(integers(sizes or size), dtype_in(options), generator), options)
 
 
@@ -181,7 +204,7 @@ def randint(
         high, size = None, high
     if not isinstance(size, Sequence):
         raise TypeError(f"randint: the size must be a tuple, but got {size}")
-    draws = whole_numbers(integers([size]), low, high, generator)
+    draws = uniform_integers(integers([size]), low, high, generator)
     return leaf(cast(draws, dtype_in(options, int64)), options)
 
 
@@ -219,12 +242,23 @@ def normal(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Normal draws, of the given size or else one for each mean and std. No gradient flows back."""
+    """Draws from normal distributions. No gradient flows back to `mean` or `std`.
+
+    Without `size`, there is one draw for each element of `mean` and `std`.
+
+    Example:
+
+        >>> tg.normal(5.0, 0.1, size=(1000,)).mean().round()
+        tensor(5.)
+    """
     Require("normal: std cannot be negative")(std >= 0)
     shape = np.broadcast_shapes(np.shape(mean), np.shape(std)) if size is None else size
     dtype = next((x.dtype for x in (mean, std) if isinstance(x, Tensor)), get_default_dtype())
     draws = mean + std * randn(shape, generator=generator, dtype=float64)
     return leaf(cast(draws.detach(), dtype_in(options, dtype)), options)
+
+
+# Filling a tensor in place
 
 
 @public(function=False)
@@ -249,7 +283,7 @@ def uniform_(
 def exponential_(
     input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with waiting times, whose mean is 1 / lambd."""
+    """Fill with draws from the exponential distribution whose mean is 1 / lambd."""
     lambd = plain_number(lambd, "exponential_: lambd")
     return input.copy_(
         Draw(lambda s, size: s.exponential(1 / lambd, size), input.shape, generator)()
@@ -260,32 +294,35 @@ def exponential_(
 def random_(
     input: Tensor, low: int, high: int | None = None, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with uniform integers in [low, high), or given one number in [0, that)."""
-    return input.copy_(whole_numbers(input.shape, low, high, generator))
+    """Fill with uniform integers in [low, high). `random_(n)` draws from [0, n)."""
+    return input.copy_(uniform_integers(input.shape, low, high, generator))
 
 
 @public(function=False)
 def bernoulli_(
     input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with 1 with probability p, and else with 0."""
+    """Set each element to 1 with probability p, and otherwise to 0."""
     Require("bernoulli: a probability must be between 0 and 1")((p >= 0) & (p <= 1))
     return input.copy_(uniform(input.shape, own=generator) < p)
 
 
 @public()
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
-    """1 with the probability that each element gives, and else 0."""
+    """Draw 0 or 1 for each element of `input`, which is the probability of a 1."""
     return input.new_zeros(input.shape).bernoulli_(input, generator=generator)
 
 
+# Saving and restoring the generator
+
+
 def get_rng_state() -> Tensor:
-    """Where the random stream stands, as bytes in a tensor that `save` can write."""
+    """The state of the library's generator, as bytes in a tensor that `save` can write."""
     return tensor(np.frombuffer(json.dumps(generator().bit_generator.state).encode(), np.uint8))
 
 
 def set_rng_state(new_state: Tensor) -> None:
-    """Put the random stream back to where `get_rng_state` found it."""
+    """Restore the state of the generator that `get_rng_state` returned."""
     try:
         generator().bit_generator.state = json.loads(new_state.numpy().tobytes())
     except (AttributeError, ValueError, TypeError, KeyError):

@@ -1,4 +1,4 @@
-"""Reductions: sums, extremes, norms and variances."""
+"""Reductions, which combine many elements into one: sums, extremes, norms and variances."""
 
 import math
 from typing import Any
@@ -23,7 +23,7 @@ from .operands import TensorLike, TensorOrArray
 from .shape import cat, flatten, permute, reshape
 from .slicing import pad
 
-# Ops that reduce many elements to one. A gradient spreads back over the reduced axes.
+# Sums, products and extremes. `backward` broadcasts the gradient over the reduced axes.
 
 
 class Sum(core.Sum, LinearMap, Reduction):
@@ -35,7 +35,7 @@ class Sum(core.Sum, LinearMap, Reduction):
 
 
 class Amax(Reduction):
-    """y = max xᵢ. The elements that reach it share the gradient equally."""
+    """y = max xᵢ. If several elements tie, the gradient is divided equally among them."""
 
     extreme: Any = np.maximum
     needs_elements = True
@@ -46,13 +46,13 @@ class Amax(Reduction):
         return self.extreme.reduce(x, self.dims, keepdims=self.keepdim)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        winners = (x == self.lined_up(out, x)) | np.isnan(x)
-        ties = cast(np.sum(winners, self.dims, keepdims=True), x.dtype)
-        return keep(self.lined_up(grad, x) / ties, winners)
+        is_extreme = (x == self.with_reduced_axes(out, x)) | np.isnan(x)
+        ties = cast(np.sum(is_extreme, self.dims, keepdims=True), x.dtype)
+        return keep(self.with_reduced_axes(grad, x) / ties, is_extreme)
 
 
 class Amin(Amax):
-    """y = min xᵢ. The elements that reach it share the gradient equally."""
+    """y = min xᵢ. If several elements tie, the gradient is divided equally among them."""
 
     extreme = np.minimum
 
@@ -61,7 +61,7 @@ class Cumsum(AlongAxes, LinearMap):
     """yⱼ = Σ xᵢ over i ≤ j, so xᵢ's gradient is the sum of gradⱼ over j ≥ i."""
 
     def forward(self, x: Array) -> Array:
-        # The running total is a float64, or it would drift; the result has x's precision.
+        # Rounding errors would add up in float32. The engine casts the result back to x's dtype.
         return np.cumsum(x, self.dims[0], float64 if x.dtype.kind == "f" else int64)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
@@ -85,6 +85,7 @@ class Logical(Reduction):
 
 
 def count_of(x: Operand, dims: tuple[int, ...]) -> int:
+    """How many elements a reduction over `dims` combines into one."""
     return math.prod(x.shape[dim] for dim in dims)
 
 
@@ -92,7 +93,16 @@ def count_of(x: Operand, dims: tuple[int, ...]) -> int:
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """The sum over `dim`, or of everything. Booleans and integers give int64."""
+    """The sum over `dim`, or of everything. Booleans and integers give int64.
+
+    Example:
+
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> x.sum()
+        tensor(10.)
+        >>> x.sum(dim=0)
+        tensor([4., 6.])
+    """
     input = input if dtype is None else cast(input, dtype)
     terms = input if input.dtype.kind == "f" else cast(input, int64)
     out = Sum(axes(dim, input.ndim), keepdim)(terms)
@@ -103,7 +113,15 @@ def sum(
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """The average over `dim`, or of everything."""
+    """The average over `dim`, or of everything.
+
+    Example:
+
+        >>> x = tg.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> x.mean(dim=1, keepdim=True)
+        tensor([[1.5],
+                [3.5]])
+    """
     return sum(input, dim, keepdim, dtype=dtype) / count_of(input, axes(dim, input.ndim))
 
 
@@ -111,7 +129,7 @@ def mean(
 def prod(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """The product over `dim`. Built from multiplications, so zeros need no special case."""
+    """The product over `dim`. Its gradient is also right if some elements are 0."""
     if dtype is not None:
         return cast(prod(cast(input, dtype), dim, keepdim), dtype)
     dims = axes(dim, input.ndim)
@@ -146,6 +164,21 @@ def cumsum(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor
     return Cumsum((dim,))(input) if input.ndim else sum(input)
 
 
+@public(in_place=True)
+def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None = None) -> TensorOrArray:
+    """The running product along `dim`. Its gradient is also right if some elements are 0."""
+    if dtype is not None:
+        return cast(cumprod(cast(input, dtype), dim), dtype)
+    dim, reach = axis(dim, input.ndim), 1
+    result = clone(input) if input.dtype.kind == "f" else cast(clone(input), int64)
+    while input.ndim and reach < input.shape[dim]:  # each round doubles the number of factors
+        done, rest, earlier = (
+            result[along(dim, part)] for part in (slice(reach), slice(reach, None), slice(-reach))
+        )
+        result, reach = cat([done, rest * earlier], dim), 2 * reach
+    return result
+
+
 @public()
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element over `dim` is nonzero."""
@@ -158,22 +191,7 @@ def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return Logical(np.all, listed_axes(dim, input.ndim), keepdim)(input)
 
 
-@public(in_place=True)
-def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None = None) -> TensorOrArray:
-    """The running product along `dim`. Built from multiplications, so zeros are no special case."""
-    if dtype is not None:
-        return cast(cumprod(cast(input, dtype), dim), dtype)
-    dim, reach = axis(dim, input.ndim), 1
-    result = clone(input) if input.dtype.kind == "f" else cast(clone(input), int64)
-    while input.ndim and reach < input.shape[dim]:  # each round doubles how far back products go
-        done, rest, earlier = (
-            result[along(dim, part)] for part in (slice(reach), slice(reach, None), slice(-reach))
-        )
-        result, reach = cat([done, rest * earlier], dim), 2 * reach
-    return result
-
-
-# Norms, variances and distances: the sizes of vectors.
+# Norms, variances and distances
 
 
 class Norm(Reduction):
@@ -186,11 +204,13 @@ class Norm(Reduction):
         self.n, self.eps = n, eps
 
     def forward(self, x: Array) -> Array:
-        return self.dropped(root_of_squares(x, self.dims, self.n, self.eps))
+        return self.apply_keepdim(root_of_squares(x, self.dims, self.n, self.eps))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        out = self.lined_up(out, x)
-        return x / where(out == 0, 1, out) * keep(self.lined_up(grad, x) / self.n, out != 0)
+        out = self.with_reduced_axes(out, x)
+        return (
+            x / where(out == 0, 1, out) * keep(self.with_reduced_axes(grad, x) / self.n, out != 0)
+        )
 
     @classmethod
     def example(cls, draw: Any) -> Example:
@@ -205,12 +225,12 @@ def root_mean_square(x: Operand, dims: tuple[int, ...], eps: float) -> Operand:
 
 
 class Magnitude(Reduction):
-    """y is a power of two near the largest |xᵢ|. It is flat between its steps: dy/dx = 0."""
+    """y is a power of two near the largest |xᵢ|. It is piecewise constant, so dy/dx = 0."""
 
     promotes = "to_float"
 
     def forward(self, x: Array) -> Array:
-        return self.dropped(magnitude(x, self.dims))
+        return self.apply_keepdim(magnitude(x, self.dims))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return np.zeros_like(x)
@@ -266,7 +286,13 @@ def _as_float_like(input: Operand, result: Operand) -> Operand:
 def norm(
     input: Tensor | Array, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
 ) -> Tensor:
-    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient."""
+    """(Σ |x|ᵖ)^(1/p) over `dim`; "fro" is p = 2. Where that is 0, so is the gradient.
+
+    Example:
+
+        >>> tg.tensor([3.0, 4.0]).norm()
+        tensor(5.)
+    """
     dims = axes(dim, input.ndim)
     if p is None or p == "fro" or is_plain(p, 2):
         return Norm(dims, keepdim)(input)
@@ -278,7 +304,8 @@ def norm(
         return sum(abs(Sign()(input)), dim, keepdim)
     if is_plain(p, 1):
         return sum(Abs()(input), dim, keepdim)
-    # The unit keeps the powers in range. Masking zeros stops their slope, which may be infinite.
+    # Dividing by `unit` keeps the powers from overflowing. Zeros are masked, because the derivative
+    # of a power may be infinite there.
     unit = Magnitude(dims, keepdim=True)(input)
     powers = sum(keep(abs(input / unit), input != 0) ** p, dim, keepdim)
     return keep(where(powers != 0, powers, 1) ** (1 / p), powers != 0) * unit.reshape(powers.shape)
@@ -294,7 +321,7 @@ def dist(input: Tensor, other: TensorLike, p: float = 2) -> Tensor:
 def cdist(x1: Tensor, x2: Tensor | Array, p: float = 2, compute_mode: str | None = None) -> Tensor:
     """The distance between each row of x1 and each of x2.
 
-    Whichever of PyTorch's `compute_mode`s is named, it holds all their differences, which is exact.
+    PyTorch's `compute_mode` has no effect. The differences of all pairs are always computed.
     """
     modes = (
         "use_mm_for_euclid_dist_if_necessary",
@@ -308,11 +335,11 @@ def cdist(x1: Tensor, x2: Tensor | Array, p: float = 2, compute_mode: str | None
     return norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1)
 
 
-# Sums and squares on arrays that keep their digits, however many or large the numbers are.
+# Array helpers that keep squares from overflowing or underflowing
 
 
 def magnitude(x: Array, dims: tuple[int, ...]) -> Array:
-    """A power of two near the largest |x|. Dividing by it is exact, and leaves room for squares."""
+    """A power of two near the largest |x|. Dividing by it is exact, and makes x safe to square."""
     largest = np.abs(x).max(dims, keepdims=True, initial=0)
     _, exponent = np.frexp(np.where(np.isfinite(largest), largest, 0))  # inf has no exponent
     return np.ldexp(np.ones((), x.dtype), exponent - 1)

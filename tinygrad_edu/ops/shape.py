@@ -1,4 +1,4 @@
-"""Ops that rearrange a tensor's elements, or join tensors."""
+"""Ops that rearrange the elements of a tensor, or join tensors."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ from ..engine.op import Operand, compute, dispatch
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 
-# Ops that rearrange elements. Each gradient is the opposite rearrangement.
+# Rearranging. Each `backward` applies the inverse rearrangement to the gradient.
 
 
 class Reshape(core.Reshape, LinearMap):
@@ -48,7 +48,7 @@ class Permute(core.Permute, LinearMap):
 
 
 class Expand(LinearMap):
-    """y is x broadcast to a larger shape, so the gradient is summed, which the engine does."""
+    """y is x broadcast to a larger shape, so the engine sums the gradient back to x's shape."""
 
     promotes = "none"
 
@@ -69,7 +69,7 @@ class Expand(LinearMap):
 
 
 class Flip(AlongAxes, LinearMap):
-    """y is x reversed along some axes, and so is the gradient."""
+    """y is x reversed along some axes, so the gradient is reversed too."""
 
     def forward(self, x: Array) -> Array:
         return np.flip(x, self.dims).copy()
@@ -86,23 +86,52 @@ def _reshaping(shape: Shape) -> Reshape:
 
 @public()
 def reshape(input: Tensor | Array, shape: Any, *more: int) -> Tensor:
-    """The same elements in a new shape, sharing memory if possible. One size may be -1."""
+    """The same elements in a new shape, sharing memory if possible. One size may be -1.
+
+    Example:
+
+        >>> tg.arange(6).reshape(2, -1)
+        tensor([[0, 1, 2],
+                [3, 4, 5]])
+    """
     return view_of(input, _reshaping(integers((shape, *more))), may_copy=True)
 
 
 @public()
 def view(input: Tensor, *shape: Any) -> Tensor:
-    """Like `reshape`, but whatever the layout in memory, a write to either shows in both."""
+    """Like `reshape`, but a write to the result always shows in the input, and the other way round.
+
+    Example:
+
+        >>> x = tg.zeros(4)
+        >>> x.view(2, 2)[1, 0] = 7
+        >>> x
+        tensor([0., 0., 7., 0.])
+    """
     return view_of(input, _reshaping(integers(shape)))
 
 
 @public()
 def flatten(input: Tensor | Array, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge the axes from `start_dim` to `end_dim`, inclusive, into one."""
+    """Merge the axes from `start_dim` to `end_dim`, inclusive, into one.
+
+    Example:
+
+        >>> tg.zeros(8, 28, 28).flatten(1).shape
+        (8, 784)
+    """
     start, stop, shape = axis(start_dim, input.ndim), axis(end_dim, input.ndim) + 1, input.shape
     if start >= stop:
         raise ShapeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
     return reshape(input, *shape[:start], math.prod(shape[start:stop]), *shape[stop:])
+
+
+@public()
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one axis into several. One of their sizes may be -1."""
+    dim = axis(dim, input.ndim)
+    sizes = reshape(placeholder((input.shape[dim],)), sizes).shape  # checks, and resolves -1
+    return view(input, *input.shape[:dim], *sizes, *input.shape[dim + 1 :])
 
 
 @public()
@@ -120,14 +149,26 @@ def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
 
 @public()
 def unsqueeze(input: Tensor | Array, dim: int) -> Tensor:
-    """Insert an axis of size 1 at `dim`."""
+    """Insert an axis of size 1 at `dim`.
+
+    Example:
+
+        >>> tg.zeros(2, 3).unsqueeze(1).shape
+        (2, 1, 3)
+    """
     dim = axis(dim, input.ndim + 1)
     return reshape(input, *input.shape[:dim], 1, *input.shape[dim:])
 
 
 @public()
 def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
-    """Reorder the axes: axis i of the result is axis `dims[i]` of the input."""
+    """Reorder the axes: axis i of the result is axis `dims[i]` of the input.
+
+    Example:
+
+        >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
+        (4, 2, 3)
+    """
     dims = integers((dims, *more))
     order = tuple(axis(dim, input.ndim) for dim in dims)
     if sorted(order) != list(range(input.ndim)):
@@ -137,7 +178,13 @@ def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
 
 @public("transpose", "swapaxes")
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """Swap two axes."""
+    """Swap two axes.
+
+    Example:
+
+        >>> tg.zeros(2, 3, 4).transpose(1, 2).shape
+        (2, 4, 3)
+    """
     return view_of(input, _swapping(input.ndim, index(dim0), index(dim1)))
 
 
@@ -146,6 +193,14 @@ def _swapping(ndim: int, dim0: int, dim1: int) -> Permute:
     order, first, second = list(range(max(ndim, 1))), axis(dim0, ndim), axis(dim1, ndim)
     order[first], order[second] = second, first
     return Permute(tuple(order[:ndim]))
+
+
+@public()
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a number is returned as it is."""
+    if input.ndim > 2:
+        raise ShapeError(f"t: expected at most 2 axes, but got {input.shape}: use transpose()")
+    return transpose(input, 0, -1)
 
 
 @public()
@@ -180,22 +235,6 @@ def flip(input: Tensor, dims: Any, *more: int) -> Tensor:
     return Flip(listed_axes(integers((dims, *more)), input.ndim))(input)
 
 
-@public()
-def t(input: Tensor) -> Tensor:
-    """A matrix's transpose. A vector or a number stays as it is."""
-    if input.ndim > 2:
-        raise ShapeError(f"t: expected at most 2 axes, but got {input.shape}: use transpose()")
-    return transpose(input, 0, -1)
-
-
-@public()
-def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
-    """Split one axis into several. One of their sizes may be -1."""
-    dim = axis(dim, input.ndim)
-    sizes = reshape(placeholder((input.shape[dim],)), sizes).shape  # checks, and resolves -1
-    return view(input, *input.shape[:dim], *sizes, *input.shape[dim + 1 :])
-
-
 @public(function=False)
 def view_as(input: Tensor, other: Tensor | Array) -> Tensor:
     """`view`, in the shape of `other`."""
@@ -214,11 +253,11 @@ def expand_as(input: Tensor, other: Tensor | Array) -> Tensor:
     return expand(input, other.shape)
 
 
-# Joining tensors.
+# Joining
 
 
 class Cat(LinearMap):
-    """y joins the inputs along an axis, so each gets its own stretch of the gradient."""
+    """y joins the inputs along an axis, so each gets its own slice of the gradient."""
 
     promotes = "all"
 
@@ -230,7 +269,9 @@ class Cat(LinearMap):
 
     def forward(self, *parts: Array) -> Array:
         out = np.concatenate(parts, self.dim)
-        return np.ascontiguousarray(out) if out.ndim == 2 else out  # of transposed parts too
+        return (
+            np.ascontiguousarray(out) if out.ndim == 2 else out
+        )  # even if the parts are transposed
 
     def backward(self, grad: Array, out: Array, *parts: Array) -> Sequence[Gradient]:
         edges = accumulate((part.shape[self.dim] for part in parts), initial=0)
@@ -242,7 +283,13 @@ class Cat(LinearMap):
 
 @public("cat", "concat", "concatenate", method=False)
 def cat(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
-    """Join tensors along an axis that they have. A tensor of shape (0,) fits anywhere."""
+    """Join tensors along an existing axis. An empty tensor of shape (0,) is skipped.
+
+    Example:
+
+        >>> tg.cat([tg.zeros(2), tg.ones(3)])
+        tensor([0., 0., 1., 1., 1.])
+    """
     shapes = [tuple(part.shape) for part in tensors]
     if not shapes or () in shapes:
         raise ShapeError("cat: expected one or more tensors with axes; use stack for 0-d ones")
@@ -260,7 +307,14 @@ def cat(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
 
 @public(method=False)
 def stack(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    Example:
+
+        >>> tg.stack([tg.zeros(3), tg.ones(3)])
+        tensor([[0., 0., 0.],
+                [1., 1., 1.]])
+    """
     shapes = list(dict.fromkeys(part.shape for part in tensors))
     if len(shapes) != 1:
         raise ShapeError(f"stack: expected tensors of one shape, but got the shapes {shapes}")
@@ -269,12 +323,12 @@ def stack(tensors: Sequence[Tensor | Array], dim: int = 0) -> Tensor:
 
 @public(method=False)
 def hstack(tensors: Sequence[Tensor | Array]) -> Tensor:
-    """Join vectors end to end, or else along axis 1."""
+    """Join tensors along axis 1. Vectors are joined end to end."""
     parts = [x if x.ndim else x[None] for x in tensors]
     return cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
 @public(method=False)
 def vstack(tensors: Sequence[Tensor | Array]) -> Tensor:
-    """Join along axis 0, where a vector is a row."""
+    """Join tensors along axis 0. A vector counts as a row."""
     return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in tensors])

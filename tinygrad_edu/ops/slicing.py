@@ -18,7 +18,7 @@ from ..engine.tensor import Tensor
 from .operands import TensorLike
 from .shape import cat, expand, flatten, movedim, reshape, transpose
 
-# Cutting a tensor into pieces and padding it, composed from indexing and `cat`.
+# Splitting and padding
 
 
 _NUMPY_PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -34,7 +34,13 @@ def _axis_to_cut(name: str, input: Operand, dim: int) -> int:
 def split(
     tensor: Tensor, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
 ) -> tuple[Tensor, ...]:
-    """Views of the given sizes along `dim`. With one size, the last piece may be shorter."""
+    """Views of the given sizes along `dim`. With one size, the last piece may be shorter.
+
+    Example:
+
+        >>> tg.arange(5).split(2)
+        (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    """
     split_size = split_size_or_sections if split_size is None else split_size  # PyTorch has both
     dim = _axis_to_cut("split", tensor, dim)
     length = tensor.shape[dim]
@@ -51,7 +57,13 @@ def split(
 
 @public()
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """At most `chunks` views of equal size along `dim`; the last may be shorter."""
+    """At most `chunks` views of equal size along `dim`; the last may be shorter.
+
+    Example:
+
+        >>> tg.arange(6).chunk(2)
+        (tensor([0, 1, 2]), tensor([3, 4, 5]))
+    """
     if chunks < 1:
         raise ValueError(f"chunk: expected at least 1 chunk, but got {chunks}")
     length = input.shape[_axis_to_cut("chunk", input, dim)]
@@ -69,13 +81,14 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    """Pad by (before, after) pairs, the last axis's first. A negative amount cuts.
+    """Pad by (before, after) pairs, starting with the last axis. A negative amount removes
+    elements.
 
     `mode` is "constant" (with `value`, or 0), "reflect", "replicate" or "circular".
     """
     value = plain_number(value, "pad: value")
     if len(pad) % 2 or len(pad) > 2 * input.ndim:
-        raise ShapeError(f"pad: expected at most one pair an axis of {input.shape}, but got {pad}")
+        raise ShapeError(f"pad: expected at most one pair per axis of {input.shape}, but got {pad}")
     if mode != "constant" and (mode not in _NUMPY_PAD_MODES or value):
         raise ValueError(
             f"pad: got mode={mode!r} and value={value}; expected 'constant', or without a value "
@@ -133,7 +146,10 @@ def diff(
     prepend: Tensor | Array | None = None,
     append: Tensor | Array | None = None,
 ) -> Tensor:
-    """Each element minus the one before it along `dim`, n times over, with the ends joined on."""
+    """The differences between neighbours along `dim`, taken n times.
+
+    `prepend` and `append` are first joined to the two ends of the input.
+    """
     dim = axis(dim, input.ndim)
     x: Operand = input
     if n:
@@ -144,12 +160,12 @@ def diff(
     return x
 
 
-# Repeating and shifting, composed from `expand` and indexing.
+# Repeating and shifting
 
 
 @public()
 def tile(input: Tensor, dims: Any, *more: int) -> Tensor:
-    """Copies of the whole tensor side by side: `dims` says how many along each last axis."""
+    """Repeat the whole tensor. `dims` gives the number of copies along each of the last axes."""
     counts = integers((dims, *more))
     if min(counts, default=0) < 0:
         raise ShapeError(f"a number of repeats cannot be negative, but got {counts}")
@@ -174,7 +190,10 @@ def repeat(input: Tensor, repeats: Any, *more: int) -> Tensor:
 def repeat_interleave(
     input: Tensor, repeats: TensorLike | Sequence[int], dim: int | None = None
 ) -> Tensor:
-    """Repeat each element along `dim` where it stands: all as often, or each by its own count."""
+    """Repeat each element along `dim`, so that [1, 2] becomes [1, 1, 2, 2] for `repeats=2`.
+
+    `repeats` is one count for all elements, or a count for each element.
+    """
     if dim is None:
         input, dim = flatten(input), 0
     dim = axis(dim, input.ndim)
@@ -186,7 +205,10 @@ def repeat_interleave(
 
 @public()
 def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
-    """Shift along `dims`, or as if flattened. What leaves at one end enters at the other."""
+    """Shift the elements along `dims`. Those that leave at one end come back at the other.
+
+    Without `dims`, the tensor is shifted as if it were flattened.
+    """
     if np.size(shifts) != np.size(dims):
         raise ShapeError(f"roll: expected one shift for each dim, but got {shifts} and {dims}")
     if dims is None:
@@ -199,7 +221,7 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
 
 @public(method=False)
 def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
-    """Each vector spread over the grid of them all. "xy" swaps the first two axes."""
+    """Coordinate grids, one for each vector. `indexing="xy"` swaps the first two axes."""
     vectors = tensors[0] if isinstance(tensors[0], list | tuple) else tensors
     if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in vectors):
         shapes = [x.shape for x in vectors]

@@ -1,4 +1,4 @@
-"""Linear systems and Cholesky's factor. Leading axes are a batch. G stands for `grad`."""
+"""Linear systems and the Cholesky decomposition. Leading axes are a batch, and G is `grad`."""
 
 from collections.abc import Callable, Sequence
 from operator import index
@@ -19,7 +19,10 @@ from .operands import TensorOrArray
 
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError):
-    """A matrix is singular, or not positive definite. It is NumPy's error, and a RuntimeError."""
+    """A matrix is singular, or not positive definite. It extends NumPy's error and RuntimeError."""
+
+
+# The ops
 
 
 class Lapack(Matrix):
@@ -28,7 +31,7 @@ class Lapack(Matrix):
     promotes = "to_float"
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Call one of `np.linalg`'s functions. If it fails, add the cure."""
+        """Call one of `np.linalg`'s functions. If it fails, add the op's hint to the error."""
         try:
             result = function(*args)
         except np.linalg.LinAlgError as error:
@@ -37,7 +40,8 @@ class Lapack(Matrix):
 
     @classmethod
     def example(cls, draw: Any) -> Example:
-        size = draw.size(1)  # a heavy, uneven diagonal: positive definite, with eigenvalues apart
+        # A large, uneven diagonal makes the matrix positive definite, with distinct eigenvalues.
+        size = draw.size(1)
         a = draw.floats((*draw.shape(0, 1), size, size)) / 4
         return cls(), [a + np.diag(3.0 * np.arange(1, size + 1))]
 
@@ -46,10 +50,10 @@ class Solve(Lapack):
     """A X = B, so A dX = dB - dA X. B's gradient is H = A⁻ᵀ G, and A's is -H Xᵀ."""
 
     linear_in = (1,)
-    hint = "Only an invertible matrix will do: add a little to its diagonal, or use pinv."
+    hint = "The matrix must be invertible: add a small number to its diagonal, or use pinv."
 
     def forward(self, a: Array, b: Array) -> Array:
-        if a.ndim == 2 and b.ndim > 2 and b.size:  # side by side, all share one factorisation
+        if a.ndim == 2 and b.ndim > 2 and b.size:  # solve all at once, so A is factorised only once
             columns = np.moveaxis(b, -2, 0)
             x = self.run(np.linalg.solve, a, columns.reshape(len(a), -1))
             return np.moveaxis(x.reshape(columns.shape), 0, -2).copy()
@@ -71,7 +75,7 @@ class Cholesky(Lapack):
     halves the diagonal. A's gradient is the symmetric part of L⁻ᵀ Φ(Lᵀ G) L⁻¹.
     """
 
-    hint = "If only rounding is to blame, add a little to the diagonal, such as 1e-6."
+    hint = "If rounding errors are the cause, add a small number such as 1e-6 to the diagonal."
 
     def forward(self, a: Array) -> Array:
         return self.run(np.linalg.cholesky, symmetric_part(a))
@@ -81,8 +85,11 @@ class Cholesky(Lapack):
         return symmetric_part(Solve()(out.mT, Solve()(out.mT, inner).mT))
 
 
+# Helpers for matrices
+
+
 def check_matrix(name: str, a: Operand, square: bool = True) -> Operand:
-    """`a`, if it is a matrix or a batch of them."""
+    """Return `a`, or raise an error if it is not a matrix or a batch of matrices."""
     if a.ndim < 2 or (square and a.shape[-1] != a.shape[-2]):
         kind = "square " * square
         raise ShapeError(f"{name}: expected a {kind}matrix or a batch of them, but got {a.shape}")
@@ -100,14 +107,17 @@ def symmetric_part(a: Operand) -> Operand:
 
 
 def mirrored(a: Operand, upper: bool = False) -> Operand:
-    """The symmetric matrix that one triangle stands for. The other triangle gets no gradient."""
+    """The symmetric matrix that is built from one triangle. The other triangle gets no gradient."""
     below = np.tri(a.shape[-1], dtype=bool)
     return where(below.T if upper else below, a, a.mT)
 
 
 def assumed_symmetric(a: Operand, upper: bool = False) -> Operand:
-    """The same values, but as in PyTorch both triangles share the gradient."""
+    """The values of `mirrored`. But as in PyTorch, both triangles get a gradient."""
     return detach(mirrored(a, upper)) + (a - detach(a))
+
+
+# The functions
 
 
 def solve_columns(name: str, a: Operand, b: Operand, left: bool = True) -> Operand:
@@ -128,12 +138,15 @@ def solve(A: Tensor, B: Tensor | Array, *, left: bool = True) -> Tensor:
 def solve_triangular(
     A: Tensor, B: Tensor | Array, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
-    """`solve` that reads one triangle of A, and takes its diagonal for ones if `unitriangular`."""
+    """Like `solve`, but it reads only one triangle of A.
+
+    With `unitriangular`, the diagonal is taken to be all ones.
+    """
     A = (triu if upper else tril)(check_matrix("solve_triangular", A))
     A = where(identity(A) == 1, 1, A) if unitriangular else A
     if upper == left or B.ndim < 2:  # LU then swaps no rows, and is plain back substitution
         return solve_columns("solve_triangular", A, B, left)
-    back = np.s_[..., ::-1, ::-1]  # which turns one triangle into the other
+    back = np.s_[..., ::-1, ::-1]  # reversing both axes turns one triangle into the other
     return clone(solve_columns("solve_triangular", A[back], B[back], left)[back])
 
 
@@ -151,7 +164,7 @@ def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
 
 @public()
 def matrix_power(input: Tensor, n: int) -> Tensor:
-    """The product of n such matrices, by squaring. A negative n takes the inverse first."""
+    """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
     check_matrix("matrix_power", input)
     if index(n) < 0:
         return matrix_power(inv(input), -n)

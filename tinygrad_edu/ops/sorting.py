@@ -1,4 +1,4 @@
-"""Selecting the largest elements, sorting, searching and counting."""
+"""Finding the largest elements, sorting, searching and counting."""
 
 import math
 from collections.abc import Sequence
@@ -20,18 +20,18 @@ from .operands import TensorLike
 from .reductions import amax, amin, sum
 from .shape import flatten, reshape, squeeze
 
-# Finding the largest or smallest elements: first their indices, then a `gather`.
+# The largest and smallest elements. We find their indices, and `gather` supplies the gradient.
 
 
 class Selected(NamedTuple):
-    """Some elements, and where along the axis they stood."""
+    """The selected elements, and their indices along the axis."""
 
     values: Tensor
     indices: Tensor
 
 
-class Position(AlongAxes):
-    """Where along one axis the first largest or smallest element stands."""
+class ArgExtreme(AlongAxes):
+    """The index of the first largest or smallest element along one axis."""
 
     def __init__(self, find: Any, dim: int, keepdim: bool) -> None:
         self.find, self.dims, self.keepdim = find, (dim,), keepdim
@@ -40,8 +40,8 @@ class Position(AlongAxes):
         return self.find(x, self.dims[0], keepdims=self.keepdim).astype(np.int64)
 
 
-class Order(AlongAxes):
-    """The indices that sort one axis, with ties in their first order."""
+class Argsort(AlongAxes):
+    """The indices that sort one axis. Equal elements keep their order."""
 
     def __init__(self, dim: int, descending: bool) -> None:
         self.dims, self.descending = (dim,), descending
@@ -60,14 +60,20 @@ def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Oper
     if 0 in (input.shape if dim is None else input.shape[dim : dim + 1]):
         raise ShapeError(f"{find.__name__}: {input.shape} has no elements along dim={dim}")
     if dim is not None and input.ndim:
-        return Position(find, dim, keepdim)(input)
-    found = Position(find, 0, False)(flatten(input))
+        return ArgExtreme(find, dim, keepdim)(input)
+    found = ArgExtreme(find, 0, False)(flatten(input))
     return reshape(found, [1] * input.ndim) if keepdim else found
 
 
 @public()
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the first largest element along `dim`, or in the flattened input."""
+    """The index of the first largest element along `dim`, or in the flattened input.
+
+    Example:
+
+        >>> tg.tensor([[1, 5, 2], [7, 0, 3]]).argmax(dim=1)
+        tensor([1, 0])
+    """
     return _position(np.argmax, input, dim, keepdim)
 
 
@@ -95,9 +101,18 @@ def max(input: Tensor, dim: Tensor | Array | None = None, keepdim: bool = False)
 def max(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
 def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Selected:
-    """The largest element, where ties share the gradient; given a tensor, `maximum`.
+    """The largest element. If several elements tie, the gradient is divided equally among them.
 
-    Along a `dim` it returns (values, indices), and the first of a tie gets the whole gradient.
+    With a `dim`, it returns (values, indices), and the first of a tie gets the whole gradient. With
+    a second tensor, it is `maximum`.
+
+    Example:
+
+        >>> x = tg.tensor([[1, 5, 2], [7, 0, 3]])
+        >>> x.max()
+        tensor(7)
+        >>> x.max(dim=1).values
+        tensor([5, 7])
     """
     if dim is None:
         return amax(input, keepdim=keepdim)
@@ -110,7 +125,7 @@ def min(input: Tensor, dim: Tensor | Array | None = None, keepdim: bool = False)
 def min(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
 def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Selected:
-    """The smallest element, in the three forms of `max`."""
+    """The smallest element. It takes the same arguments as `max`."""
     if dim is None:
         return amin(input, keepdim=keepdim)
     return Minimum()(input, dim) if _is_tensor(dim) else _select(argmin, input, dim, keepdim)
@@ -120,23 +135,23 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Selec
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selected:
-    """The k largest (or smallest) along `dim`. They always come sorted, earlier ties first."""
+    """The k largest (or smallest) elements along `dim`, always sorted. Ties keep their order."""
     dim = axis(dim, input.ndim)
     length = input.shape[dim] if input.ndim else 1
     if not 0 <= k <= length:
         raise ShapeError(f"topk: k={k}, but dim {dim} of {input.shape} has {length} elements")
     if input.ndim == 0:
         return max(input, 0)
-    indices = clone(Order(dim, largest)(input)[along(dim, slice(k))])
+    indices = clone(Argsort(dim, largest)(input)[along(dim, slice(k))])
     return Selected(gather(input, dim, indices), indices)
 
 
-# Sorting, searching and counting.
+# Sorting and searching
 
 
 @public()
 def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Selected:
-    """The sorted values along `dim`, and where they stood. Ties always keep their order."""
+    """The sorted values along `dim`, and their indices in the input. Ties keep their order."""
     return topk(input, input.shape[axis(dim, input.ndim)] if input.ndim else 1, dim, descending)
 
 
@@ -152,7 +167,7 @@ def median(input: Tensor, dim: None = None, keepdim: bool = False) -> Tensor: ..
 def median(input: Tensor, dim: int, keepdim: bool = False) -> Selected: ...
 @public()
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Selected:
-    """The middle value, or the lower of two. Its forms, ties and NaNs are those of `max`."""
+    """The middle value, or the lower of the two. It treats `dim`, ties and NaNs as `max` does."""
     if dim is None:
         lowest = -math.inf if input.dtype.kind == "f" else amin(input)
         return amax(where(input > median(flatten(input), 0).values, lowest, input))
@@ -174,9 +189,10 @@ def searchsorted(
     side: str | None = None,
     sorter: Tensor | Array | None = None,
 ) -> Tensor:
-    """Where each value would go in a sorted vector: before its equals, or if `right` after.
+    """The index at which each value would be inserted into a sorted vector.
 
-    With more axes, each row has its own vector. `sorter` holds the indices that would sort it.
+    A value goes before equal elements, or after them if `right` is set. With more axes, each row
+    has its own vector. If the vector is not sorted, `sorter` gives the indices that sort it.
     """
     if side not in (None, "left", "right") or (right and side == "left"):
         raise ValueError(f"searchsorted: side={side!r} with right={right}: say left or right")
@@ -208,7 +224,8 @@ def unique(
 ) -> Any:
     """The distinct values, or slices along `dim`, always sorted.
 
-    If asked, it also gives each one's place among them, and their counts.
+    `return_inverse` adds the index of each input element in the result. `return_counts` adds how
+    often each distinct value occurs.
     """
     dim = None if dim is None else axis(dim, input.ndim)
 
@@ -243,6 +260,9 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
     return where(input) if as_tuple else Search(np.argwhere)(input)
 
 
+# Counting
+
+
 @public()
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """How many elements over `dim` are not 0."""
@@ -262,7 +282,7 @@ def bincount(input: Tensor, weights: Tensor | Array | None = None, minlength: in
 
 
 class Histogram(NamedTuple):
-    """What falls in each bin, and the bins' edges, of which there is one more."""
+    """The count in each bin, and the edges of the bins. There is one more edge than bins."""
 
     hist: Tensor
     bin_edges: Tensor
@@ -279,7 +299,8 @@ def histogram(
 ) -> Histogram:
     """How many elements, or how much `weight`, each bin holds. With `density` the area is 1.
 
-    `bins` gives their edges, or their number across `range` or else all the values.
+    `bins` is a vector of edges, or a number of equal bins. Equal bins cover `range`, which by
+    default goes from the smallest value to the largest.
     """
     values, edges = flatten(input), bins
     if not np.ndim(bins):
@@ -294,7 +315,7 @@ def histogram(
         edges = cast(where(np.arange(bins + 1) == bins, high + margin, edges), (values * 1.0).dtype)
     if len(edges) < 2 or (weight is not None and weight.shape != input.shape):
         raise ShapeError(f"histogram: expected 1 or more bins, and any weight in {input.shape}")
-    Require("histogram: the edges must rise")(edges[1:] >= edges[:-1])
+    Require("histogram: the edges must be in ascending order")(edges[1:] >= edges[:-1])
     # Bins 0 and -1 catch what lies outside. The last true bin includes its right edge.
     places = searchsorted(edges, values, right=True) - (values == edges[-1]) * 1
     weights = np.ones_like(values, edges.dtype) if weight is None else flatten(weight)

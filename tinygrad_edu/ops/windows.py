@@ -1,7 +1,9 @@
 """Sliding windows, from which convolution and pooling are built.
 
-Images are (channels, *space, batch) here. With the batch last, each copy moves long runs of
-memory, and one matrix product serves the whole batch.
+A "tap" is one position inside a window, so a 3 by 3 window has nine taps.
+
+Images have the shape (channels, *space, batch) here. With the batch last, each copy moves long
+runs of memory, and one matrix product handles the whole batch.
 """
 
 import math
@@ -20,7 +22,7 @@ class Sliding(NamedTuple):
 
         i · stride + k · dilation - padding,    for k < taps and i < windows.
 
-    What falls off either end is padding.
+    A position outside the image is padding.
     """
 
     length: int
@@ -32,12 +34,12 @@ class Sliding(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """From a window's first pixel to its last."""
+        """The distance from the first pixel of a window to its last pixel."""
         return (self.taps - 1) * self.dilation
 
     @property
     def padded_length(self) -> int:
-        """With the padding before the first pixel, and as much after the last as is read."""
+        """The length with the padding. After the image, only padding that is read counts."""
         last_read = (self.windows - 1) * self.stride + self.reach
         return max(self.padding + self.length, last_read + 1)
 
@@ -45,7 +47,10 @@ class Sliding(NamedTuple):
 Axes = tuple[Sliding, ...]
 
 
-def canvas(axes: Axes, like: Array) -> tuple[Array, Array]:
+# Views of the windows of an array
+
+
+def zero_image(axes: Axes, like: Array) -> tuple[Array, Array]:
     """A padded image of zeros, as two views: the part without padding, and its windows."""
     shape = len(like), *(axis.padded_length for axis in axes), like.shape[-1]
     padded = np.zeros(shape, like.dtype)
@@ -54,7 +59,7 @@ def canvas(axes: Axes, like: Array) -> tuple[Array, Array]:
 
 
 def windows_of(x: Array, axes: Axes, padding_value: float = 0) -> Array:
-    """A view of shape (channels, *taps, *windows, batch), in which a pixel may stand many times."""
+    """A view of shape (channels, *taps, *windows, batch), in which a pixel may appear often."""
     if any(axis.padded_length > axis.length for axis in axes):
         ends = [(a.padding, a.padded_length - a.length - a.padding) for a in axes]
         x = np.pad(x, [(0, 0), *ends, (0, 0)], constant_values=padding_value)
@@ -69,17 +74,20 @@ def _windows_of(padded: Array, axes: Axes) -> Array:
     return np.lib.stride_tricks.as_strided(padded, shape, strides)
 
 
-def add_onto(windows: Array, values: Array) -> None:
-    """windows += values, a tap at a time: within one tap, no pixel stands twice."""
+def add_windows(windows: Array, values: Array) -> None:
+    """windows += values. Windows overlap, so we add one tap at a time: a tap has no pixel twice."""
     values = values.reshape(windows.shape)
-    with np.errstate():  # which puts the buffer's size back
-        np.setbufsize(1024)  # NumPy copies runs much shorter than its buffer into it, and back
+    with np.errstate():  # leaving this block restores the buffer size
+        np.setbufsize(1024)  # with a larger buffer, NumPy would copy short rows into it and back
         for tap in np.ndindex(windows.shape[1 : windows.ndim // 2]):
             windows[:, *tap] += values[:, *tap]
 
 
+# The ops
+
+
 def _as_more_channels(op: Op, size: int, batched: Flags, *inputs: Operand) -> Operand:
-    """How these ops batch: they treat every channel alike."""
+    """These ops treat all channels alike, so they handle a batch as more channels."""
     batches = [as_batch(x, is_batched, size) for x, is_batched in zip(inputs, batched)]
     out = op(*(x.reshape(size * x.shape[1], *x.shape[2:]) for x in batches))
     return out.reshape(size, batches[0].shape[1], *out.shape[1:])
@@ -103,7 +111,7 @@ class Unfold(LinearMap):
         return Fold(self.axes)(grad)
 
     def tangent(self, tangent: Array, out: Array, *inputs: Array) -> Array:
-        return Unfold(self.axes)(tangent)  # whatever the padding is, it does not move
+        return Unfold(self.axes)(tangent)  # the padding is constant, so its tangent is 0
 
     batch = _as_more_channels
 
@@ -115,11 +123,11 @@ class Fold(LinearMap):
         self.axes = axes
 
     def forward(self, x: Array) -> Array:
-        image, windows = canvas(self.axes, x)
+        image, windows = zero_image(self.axes, x)
         if all(axis.reach < axis.stride for axis in self.axes):  # no overlap, as in most pooling
             windows[...] = x.reshape(windows.shape)
         else:
-            add_onto(windows, x)
+            add_windows(windows, x)
         return image
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
@@ -129,22 +137,22 @@ class Fold(LinearMap):
 
 
 class MaxTap(Op):
-    """The largest along axis 1. It gets the whole gradient, and of a tie the first does.
+    """The maximum along axis 1. It gets the whole gradient, and in a tie the first one does.
 
-    A NaN counts as the largest.
+    A NaN counts as the largest value.
     """
 
     def forward(self, x: Array) -> Array:
         return x.max(1)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
-        return keep(grad[:, None], Winner()(x, out))
+        return keep(grad[:, None], ArgmaxMask()(x, out))
 
     batch = _as_more_channels
 
 
-class Winner(Op):
-    """True at the first largest along axis 1. Passes over whole rows beat argmax many times."""
+class ArgmaxMask(Op):
+    """A mask that is True at the first maximum along axis 1. It is much faster than argmax."""
 
     def forward(self, x: Array, largest: Array) -> Array:
         mask = x == largest[:, None]

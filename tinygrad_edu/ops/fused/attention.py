@@ -9,7 +9,7 @@ from ...engine.arrays import Array
 from ...engine.families import Broadcasting, Flags, as_batch
 from ...engine.op import Operand
 from ...engine.traits import Saved
-from ..activations import peak
+from ..activations import finite_max
 from .kernels import row_sums
 
 TILE = 64  # queries at a time, where a causal mask lets the early ones skip most keys
@@ -145,7 +145,7 @@ def _softmax_parts(
     totals = row_sums(exps)
     # Subtracting each row's maximum is slow, and is needed only near the limits of float32.
     if not np.abs(np.log(totals)).max(initial=0) < 40:
-        np.exp(scores - peak(scores, -1), out=exps)
+        np.exp(scores - finite_max(scores, -1), out=exps)
         totals = np.maximum(row_sums(exps), 1)
     return exps, totals
 

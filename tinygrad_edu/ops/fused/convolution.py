@@ -9,7 +9,7 @@ import numpy as np
 from ...engine.arguments import along
 from ...engine.arrays import Array
 from ...engine.op import Op, Operand
-from ..windows import Axes, add_onto, canvas, windows_of
+from ..windows import Axes, add_windows, windows_of, zero_image
 from .kernels import row_sums
 
 # The windows in one strip: enough for a fast matrix product, and few enough to fit in the cache.
@@ -45,9 +45,9 @@ class FastConvolution(Op):
                 a.stride == 1 and a.padding <= a.reach for a in self.axes
             ):
                 return self._convolved_back(grad, weight)
-            image, all_windows = canvas(self.axes, np.empty((x.shape[0], x.shape[-1]), x.dtype))
+            image, all_windows = zero_image(self.axes, np.empty((x.shape[0], x.shape[-1]), x.dtype))
             for windows, strip in self._strips(all_windows, grad):
-                add_onto(windows, grouped(weight, self.groups).mT @ strip)
+                add_windows(windows, grouped(weight, self.groups).mT @ strip)
             return image
 
         def weight_grad() -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from ...engine.arrays import Array
 from ...engine.op import Op
 from ...engine.traits import Saved
-from ..activations import normaliser, peak
+from ..activations import finite_max, softmax_denominator
 from ..masking import keep
 from .kernels import blocks
 
@@ -35,11 +35,11 @@ class FastCrossEntropy(Op):
         losses, exps = np.empty(len(x), x.dtype), np.empty(x.shape, x.dtype)
         totals = np.empty((len(x), 1), x.dtype)
         for logits, classes, loss, shifted, total in blocks(x, ids, losses, exps, totals):
-            np.subtract(logits, peak(logits, 1), out=shifted)
+            np.subtract(logits, finite_max(logits, 1), out=shifted)
             target = shifted[np.arange(len(classes)), classes]
             if self.smoothing:
                 target = (1 - self.smoothing) * target + self.smoothing * shifted.mean(1)
-            total[:] = normaliser(np.exp(shifted, out=shifted), (1,))
+            total[:] = softmax_denominator(np.exp(shifted, out=shifted), (1,))
             loss[:] = np.log(total[:, 0]) - target
         ignored = ~counted
         losses[ignored], exps[ignored], totals[ignored] = 0, 0, 1  # whatever their logits were
