@@ -299,5 +299,6 @@ def qr(A: Tensor, mode: str = "reduced") -> QR:
     q, r = Qr(mode == "complete")(A[..., :rows])
     r = cat([r, q.mT @ A[..., rows:]], -1) if columns > rows else r
     if mode == "r":
-        q = np.zeros_like(q, shape=0)
+        empty: Operand = np.zeros_like(q, shape=0)  # NumPy's function returns a tensor here
+        return QR(empty, r)
     return QR(q, r)
