@@ -54,6 +54,15 @@ class Call:
         result = compute(self.op, arrays)
         if type(result) is np.ndarray and self.op._is_pure:
             return [result]
+        return self.arrays_in(result)
+
+    def arrays_in(self, result: Tree) -> list[Array]:
+        """One array for each of `outputs`, from what `forward` returned."""
+        if self.op._is_pure:  # the usual results are flat, and need no walk through a tree
+            is_saved = type(result) is Saved
+            parts = (result.output, *result.intermediates.values()) if is_saved else result
+            if type(parts) is tuple and set(map(type, parts)) == {np.ndarray}:
+                return list(parts)
         numbers, others = numbers_in(result)
         found = list(map(np.asarray, numbers))
         is_as_traced = self.op._is_pure or (
@@ -118,8 +127,7 @@ def simplify(trace: Trace) -> Trace:
             continue
         call = Call(call.op, inputs, call.outputs, call.in_backward, call.other_parts)
         if call.op._is_pure:  # common subexpression elimination
-            settings = map(_hashable, vars(call.op).values())
-            earlier = seen.setdefault((type(call.op), *inputs, *settings), call)
+            earlier = seen.setdefault((op_key(call.op), *inputs), call)
             if earlier is not call:
                 replaced.update(zip(call.outputs, earlier.outputs))
                 continue
@@ -152,13 +160,21 @@ def _unchanged_input(call: Call, inputs: Sequence[Variable | None]) -> Variable 
 
 
 def _is_one(x: Variable | None) -> bool:
-    return x is not None and x.constant is not None and bool((x.constant == 1).all())
+    if x is None or x.constant is None:
+        return False
+    return bool((x.constant == 1).all()) if x.shape else x.constant.item() == 1
+
+
+def op_key(op: OpTraits) -> Hashable:
+    """A key that is equal only for two ops that compute the same, while both ops exist."""
+    settings = vars(op)
+    return (type(op), *settings, *map(_hashable, settings.values())) if settings else type(op)
 
 
 def _hashable(value: object) -> Hashable:
     """A key that is equal only for two settings that have the same effect."""
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return tuple(map(_hashable, value))
-    if isinstance(value, int | float | str | slice | range | np.dtype | np.generic):
+    if isinstance(value, (int, float, str, slice, range, np.dtype, np.generic)):
         return repr(value)  # unlike ==, this tells 1 from 1.0, and 0.0 from -0.0
     return (id(value),)
