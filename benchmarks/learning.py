@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -69,7 +70,11 @@ class GPT(nn.Module):
 def in_pytorch(start: LanguageModel, settings: Any, text: str) -> tuple[list[float], float]:
     """Return each step's loss, and the loss on the last tenth of the text."""
     model = (GPT if settings.model == "transformer" else Recurrent)(start.model.config)
-    model.load_state_dict({k: torch.tensor(v.numpy()) for k, v in start.model.state_dict().items()})
+    weights = {}
+    for key, value in start.model.state_dict().items():
+        key = re.sub(r"layers\.(\d+)\.(\w+)", r"\2_l\1", key)  # as in PyTorch's recurrent layers
+        weights[key] = torch.tensor(value.numpy())
+    model.load_state_dict(weights)
     ids, context = torch.tensor(start.tokenizer.encode(text, "the text")).long(), settings.context
     split = len(ids) * 9 // 10
 

@@ -2,11 +2,11 @@
 
 from . import old_keys  # noqa: F401 - it lets the models load weights under their earlier names
 from .decoding import ModelPredictor, beam_search, sample
+from .extended_transformer import Transformer, TransformerConfig
 from .gpt import GPT, GPTConfig
 from .llama import Llama, LlamaConfig
-from .recurrent import RecurrentConfig, RecurrentLM
+from .recurrent_lm import RecurrentConfig, RecurrentLM
 from .recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
-from .transformer import Transformer, TransformerConfig
 from .whisper import StackConfig, Whisper, WhisperConfig
 from .worked_example import WorkedRNN
 

@@ -7,7 +7,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .transformer import Cache, FeedForward, Mask, SelfAttention, causal_mask
+from .fast_attention import Cache, StackedAttention
+from .transformer import FeedForward, Mask, causal_mask
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class Block(nn.Module):
         super().__init__()
         width, bias = config.width, config.bias
         activation = nn.Sequential(nn.GELU(config.gelu), nn.Dropout(config.dropout))
-        self.attention = SelfAttention(width, config.heads, config.dropout, bias)
+        self.attention = StackedAttention(width, config.heads, config.dropout, bias)
         self.feed_forward = FeedForward(width, 4 * width, activation, bias)
         self.norm1, self.norm2 = nn.LayerNorm(width, bias=bias), nn.LayerNorm(width, bias=bias)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, mask: Mask, cache: Cache) -> Tensor:
-        x = x + self.dropout(self.attention(self.norm1(x), mask, cache))
+        x = x + self.dropout(self.attention(self.norm1(x), mask, None, cache))
         return x + self.dropout(self.feed_forward(self.norm2(x)))
 
 

@@ -8,7 +8,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .transformer import Cache, Mask, MultiHeadAttention, causal_mask, concat_heads
+from .fast_attention import AttentionHeads, Cache
+from .transformer import Mask, causal_mask, concat_heads
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def rope_matrices(start: int, stop: int, width: int, base: float) -> Tensor:
     return tg.cat([tg.cat([cos, sin], 2), tg.cat([-sin, cos], 2)], 1)
 
 
-class GroupedQueryAttention(MultiHeadAttention):
+class GroupedQueryAttention(AttentionHeads):
     """Self-attention with RoPE, in which a group of query heads shares its keys and values."""
 
     def __init__(self, config: LlamaConfig) -> None:

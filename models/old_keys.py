@@ -6,8 +6,10 @@ parameters have the same shapes and the same order.
 
 from tinygrad_edu.renames import RENAMES
 
+from .extended_transformer import Transformer
 from .gpt import GPT
-from .transformer import Transformer
+from .recurrent_lm import RecurrentStack
+from .recurrent_translator import BidirectionalLSTM
 from .whisper import Whisper
 
 _LAYER = {
@@ -29,3 +31,8 @@ RENAMES[GPT] = _LAYER | {
 }
 RENAMES[Transformer] = _ENCODER_AND_DECODER | {r"^stacks\.": ""}
 RENAMES[Whisper] = _ENCODER_AND_DECODER
+RENAMES[RecurrentStack] = {r"^(\w+)_l(\d+)$": r"layers.\2.\1"}
+RENAMES[BidirectionalLSTM] = {
+    r"^(\w+)_l(\d+)$": r"layers.\2.ahead.\1",
+    r"^(\w+)_l(\d+)_reverse$": r"layers.\2.back.\1",
+}

@@ -1,187 +1,112 @@
-"""Recurrent networks: the RNN, LSTM and GRU cells, their loops over time, and a language model.
+"""Recurrent networks: the RNN, LSTM and GRU cells, the loop over time, and a layer that runs it.
 
-A cell computes the next hidden state h (batch, width). Every cell starts from the same two linear
-maps, from_x = W_ih x + b_ih and from_h = W_hh h + b_hh, with one block of `width` for each gate.
+At each step a cell computes the next hidden state h (batch, width) from the input x and the last h.
+It starts from two linear maps, "input to hidden" and "hidden to hidden":
+from_x = W_ih x + b_ih and from_h = W_hh h + b_hh.
+A gate is a sigmoid, between 0 and 1, that says how much of another value passes. Each gate has its
+own block of `width` features in from_x and from_h. `recurrent_lm.py` stacks layers into a model.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .decoding import Predictor, Rows
-
+State = tuple[Tensor, ...]  # what a cell remembers: (h,), or (h, c) for an LSTM
+Cell = Callable[[Tensor, Tensor, State], State]
 Bias = Tensor | None
-State = tuple[Tensor, ...]  # (h,), or (h, c) for an LSTM. Each is (layers, batch, width).
 
 
-def rnn_cell(from_x: Tensor, from_h: Tensor, nonlinearity: str) -> Tensor:
+def rnn_cell(from_x: Tensor, from_h: Tensor, state: State, nonlinearity: str = "tanh") -> State:
     """The simple RNN (Elman, 1990)."""
-    return (from_x + from_h).tanh() if nonlinearity == "tanh" else (from_x + from_h).relu()
+    h = (from_x + from_h).tanh() if nonlinearity == "tanh" else (from_x + from_h).relu()
+    return (h,)
 
 
-def lstm_cell(from_x: Tensor, from_h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    """Long short-term memory (Hochreiter and Schmidhuber, 1997). c is the cell state."""
-    i, f, g, o = (from_x + from_h).chunk(4, -1)  # input gate, forget gate, candidate, output gate
-    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
-    h = o.sigmoid() * c.tanh()
+def lstm_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
+    """The LSTM (Hochreiter and Schmidhuber, 1997), with the forget gate of Gers et al. (2000)."""
+    h, c = state  # c, the cell state, is the long-term memory
+    i, f, g, o = (from_x + from_h).chunk(4, -1)  # cut the features into 4 equal blocks
+    c = f.sigmoid() * c + i.sigmoid() * g.tanh()  # forget gate · c + input gate · candidate
+    h = o.sigmoid() * c.tanh()  # o is the output gate
     return h, c
 
 
-def gru_cell(from_x: Tensor, from_h: Tensor, h: Tensor) -> Tensor:
-    """The gated recurrent unit (Cho et al., 2014)."""
+def gru_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
+    """The gated recurrent unit, in PyTorch's variant. Cho et al. (2014) reset h before W_hh."""
+    (h,) = state
     x_r, x_z, x_n = from_x.chunk(3, -1)
     h_r, h_z, h_n = from_h.chunk(3, -1)
     r = (x_r + h_r).sigmoid()  # reset gate
     z = (x_z + h_z).sigmoid()  # update gate
     n = (x_n + r * h_n).tanh()  # candidate
-    return (1 - z) * n + z * h
+    return ((1 - z) * n + z * h,)
 
 
-# The loops over time. Each takes x (time, batch, features), the weights and the first state.
-# It returns the state after every step, (time, batch, width). `@tg.fused` names an op that
-# computes the same values in less time.
+def unroll(
+    cell: Cell, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, state: State
+) -> State:
+    """The loop over time. Return every step's state: h, and any c, as (time, batch, width)."""
+    from_x = F.linear(x, w_ih, b_ih)  # x is (time, batch, features), and all steps go at once
+    states = []
+    for from_x_now in from_x.unbind():  # from_x[0], from_x[1], and so on
+        h = state[0]
+        state = cell(from_x_now, F.linear(h, w_hh, b_hh), state)  # the same weights at every step
+        states.append(state)
+    return tuple(tg.stack(steps) for steps in zip(*states))  # all the h together, then all the c
+
+
+# `unroll` with each cell. `@tg.fused` names an op that computes the same values in less time.
 
 
 @tg.fused(nn.FastRNN)
 def rnn(
     x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor, *, nonlinearity: str
 ) -> Tensor:
-    """Apply `rnn_cell` at every step, always with the same weights."""
-    hs = []
-    for from_x in F.linear(x, w_ih, b_ih).unbind():  # from_x needs no h, so do all steps at once
-        h = rnn_cell(from_x, F.linear(h, w_hh, b_hh), nonlinearity)
-        hs.append(h)
-    return tg.stack(hs)
+    return unroll(partial(rnn_cell, nonlinearity=nonlinearity), x, w_ih, w_hh, b_ih, b_hh, (h,))[0]
 
 
 @tg.fused(nn.FastLSTM)
 def lstm(
     x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor, c: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Apply `lstm_cell` at every step."""
-    hs, cs = [], []
-    for from_x in F.linear(x, w_ih, b_ih).unbind():
-        h, c = lstm_cell(from_x, F.linear(h, w_hh, b_hh), c)
-        hs.append(h)
-        cs.append(c)
-    return tg.stack(hs), tg.stack(cs)
+) -> State:
+    return unroll(lstm_cell, x, w_ih, w_hh, b_ih, b_hh, (h, c))
 
 
 @tg.fused(nn.FastGRU)
 def gru(x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor) -> Tensor:
-    """Apply `gru_cell` at every step."""
-    hs = []
-    for from_x in F.linear(x, w_ih, b_ih).unbind():
-        h = gru_cell(from_x, F.linear(h, w_hh, b_hh), h)
-        hs.append(h)
-    return tg.stack(hs)
+    return unroll(gru_cell, x, w_ih, w_hh, b_ih, b_hh, (h,))[0]
 
 
-CELLS = {"rnn": 1, "lstm": 4, "gru": 3}  # how many blocks of `width` rows each cell's weights have
-WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+CELLS = {"rnn": 1, "lstm": 4, "gru": 3}  # how many blocks of `width` features each cell needs
 
 
-def add_weights(module: nn.Module, suffix: str, cell: str, features: int, width: int) -> None:
-    """Give the module one layer's parameters, under names such as `weight_ih_l0`."""
-    rows, bound = CELLS[cell] * width, 1 / math.sqrt(width)
-    for name, shape in zip(WEIGHT_NAMES, [(rows, features), (rows, width), (rows,), (rows,)]):
-        values = nn.init.uniform_(tg.zeros(shape), -bound, bound)
-        setattr(module, name + suffix, nn.Parameter(values))
+class RecurrentLayer(nn.Module):
+    """One cell's weights. Calling the layer unrolls the cell over x (time, batch, features)."""
 
-
-def get_weights(module: nn.Module, suffix: str) -> tuple[Tensor, Tensor, Bias, Bias]:
-    """One layer's w_ih, w_hh, b_ih and b_hh."""
-    w_ih, w_hh, b_ih, b_hh = (getattr(module, name + suffix) for name in WEIGHT_NAMES)
-    return w_ih, w_hh, b_ih, b_hh
-
-
-class RecurrentLayers(nn.Module):
-    """A stack of recurrent layers. Each reads the hidden states of the layer below it."""
-
-    def __init__(self, cell: str, features: int, width: int, layers: int, dropout: float) -> None:
+    def __init__(self, cell: str, features: int, width: int) -> None:
         super().__init__()
-        if cell not in CELLS:
-            raise ValueError(f"the cell must be one of {list(CELLS)}, but got {cell!r}")
-        if min(width, layers) < 1:
-            raise ValueError(f"width and layers must be at least 1, but got {width} and {layers}")
-        self.cell, self.width, self.layers, self.dropout = cell, width, layers, nn.Dropout(dropout)
-        for layer in range(layers):
-            add_weights(self, f"_l{layer}", cell, width if layer else features, width)
+        self.cell, self.width = cell, width
+        rows, bound = CELLS[cell] * width, 1 / math.sqrt(width)
+        self.weight_ih = nn.Parameter(tg.zeros(rows, features).uniform_(-bound, bound))
+        self.weight_hh = nn.Parameter(tg.zeros(rows, width).uniform_(-bound, bound))
+        self.bias_ih = nn.Parameter(tg.zeros(rows).uniform_(-bound, bound))
+        self.bias_hh = nn.Parameter(tg.zeros(rows).uniform_(-bound, bound))
 
-    def forward(self, x: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        """x (batch, time, features) to the top layer's h at each step, and the last state."""
-        if x.ndim != 3:
-            raise ValueError(f"expected (batch, time, features), not {x.shape}: add a batch axis")
+    def forward(self, x: Tensor, state: State | None = None) -> State:
+        """Return the state after every step, as `unroll` does. By default it starts from zeros."""
         if state is None:
-            zeros = x.new_zeros(self.layers, len(x), self.width)
+            zeros = tg.zeros(x.shape[1], self.width, dtype=x.dtype)
             state = (zeros, zeros) if self.cell == "lstm" else (zeros,)
-        x, last_h, last_c = x.transpose(0, 1), [], []  # (time, batch, features)
-        for layer in range(self.layers):
-            x = self.dropout(x) if layer else x
-            weights, h = get_weights(self, f"_l{layer}"), state[0][layer]
-            if self.cell == "lstm":
-                x, cs = lstm(x, *weights, h, state[1][layer])
-                last_c.append(cs[-1])
-            elif self.cell == "gru":
-                x = gru(x, *weights, h)
-            else:
-                x = rnn(x, *weights, h, nonlinearity="tanh")
-            last_h.append(x[-1])
-        return x.transpose(0, 1), tuple(tg.stack(last) for last in (last_h, last_c) if last)
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        if self.cell == "lstm":
+            return lstm(x, *weights, *state)
+        if self.cell == "gru":
+            return (gru(x, *weights, *state),)
+        return (rnn(x, *weights, *state, nonlinearity="tanh"),)
 
     def extra_repr(self) -> str:
-        return f"{self.cell!r}, width={self.width}, layers={self.layers}"
-
-
-@dataclass(frozen=True)
-class RecurrentConfig:
-    """The sizes of a `RecurrentLM`. `cell` is "rnn", "lstm" or "gru"."""
-
-    vocabulary_size: int
-    cell: str = "lstm"
-    embedding: int = 64
-    width: int = 256
-    layers: int = 1
-    dropout: float = 0.0
-
-
-class RecurrentLM(nn.Module):
-    """A language model that knows the past only through its state, so each token costs the same."""
-
-    def __init__(self, config: RecurrentConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.embedding = nn.Embedding(config.vocabulary_size, config.embedding)
-        self.recurrent = RecurrentLayers(
-            config.cell, config.embedding, config.width, config.layers, config.dropout
-        )
-        self.dropout = nn.Dropout(config.dropout)
-        self.output = nn.Linear(config.width, config.vocabulary_size)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        """Tokens (batch, time) to the logits of each next token (batch, time, vocabulary)."""
-        hidden, _ = self.recurrent(self.embedding(tokens))  # (batch, time, width)
-        return self.output(self.dropout(hidden))
-
-    def predictor(self) -> Predictor:
-        """What `sample` and `beam_search` need to generate a token at a time."""
-        return _Predictor(self)
-
-
-class _Predictor:
-    """Carries the state from one generated token to the next."""
-
-    def __init__(self, model: RecurrentLM) -> None:
-        self.model = model
-        self.state: State | None = None
-
-    def feed(self, tokens: Tensor) -> Tensor:
-        hidden, self.state = self.model.recurrent(self.model.embedding(tokens), self.state)
-        return self.model.output(hidden[:, -1])
-
-    def select(self, rows: Rows) -> None:
-        if self.state is not None:
-            self.state = tuple(part[:, rows] for part in self.state)
+        return f"{self.cell!r}, width={self.width}"

@@ -10,18 +10,12 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import Predictor, Rows
-from .recurrent import RecurrentLayers, State, add_weights, get_weights, lstm
+from .extended_transformer import WordDropoutEmbedding
+from .fast_attention import Cache, attention_weights, fused_attention
+from .recurrent import RecurrentLayer, State
+from .recurrent_lm import RecurrentStack, select_rows
 from .tokens import PAD
-from .transformer import (
-    Cache,
-    Mask,
-    TokenEmbedding,
-    attention,
-    attention_weights,
-    concat_heads,
-    padding_mask,
-    split_heads,
-)
+from .transformer import Mask, concat_heads, padding_mask, split_heads
 
 
 class BidirectionalLSTM(nn.Module):
@@ -29,18 +23,21 @@ class BidirectionalLSTM(nn.Module):
 
     def __init__(self, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.layers, self.dropout = layers, nn.Dropout(dropout)
-        for layer in range(layers):
-            for suffix in (f"_l{layer}", f"_l{layer}_reverse"):
-                add_weights(self, suffix, "lstm", 2 * width if layer else width, width)
+        self.layers = nn.ModuleList(
+            nn.ModuleDict(
+                {way: RecurrentLayer("lstm", features, width) for way in ("ahead", "back")}
+            )
+            for features in [width] + [2 * width] * (layers - 1)
+        )
+        self.dropout = nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, State]:
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, list[State]]:
         """Read x (batch, time, width), where `lengths` counts each row's tokens before its padding.
 
-        Return the h of both directions at each step (batch, time, 2 · width), and the sum of the
-        two directions' last states.
+        Return the h of both directions at each step (batch, time, 2 · width), and for each layer
+        the sum of the two directions' last states.
         """
-        batch, time, width = x.shape
+        batch, time, _ = x.shape
         rows, steps, last = tg.arange(batch), tg.arange(time)[:, None], lengths - 1
         # The padding stays at the end in both directions, so it never reaches a real token's state.
         mirrored = tg.where(steps <= last, last - steps, steps)  # (time, batch)
@@ -48,17 +45,17 @@ class BidirectionalLSTM(nn.Module):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1)[mirrored * batch + rows]  # x[mirrored, rows], but faster
 
-        x, zeros, last_h, last_c = x.transpose(0, 1), x.new_zeros(batch, width), [], []
-        for layer in range(self.layers):
-            x = self.dropout(x) if layer else x  # (time, batch, features)
-            h, c = lstm(x, *get_weights(self, f"_l{layer}"), zeros, zeros)
-            h_back, c_back = lstm(
-                reverse(x), *get_weights(self, f"_l{layer}_reverse"), zeros, zeros
-            )
-            last_h.append(h[last, rows] + h_back[last, rows])
-            last_c.append(c[last, rows] + c_back[last, rows])
+        x = x.transpose(0, 1)  # (time, batch, features)
+        last_states: list[State] = []
+        for number, layer in enumerate(self.layers):
+            if number > 0:
+                x = self.dropout(x)
+            h, c = layer.ahead(x)
+            h_back, c_back = layer.back(reverse(x))
+            last_h, last_c = h[last, rows] + h_back[last, rows], c[last, rows] + c_back[last, rows]
+            last_states.append((last_h, last_c))
             x = tg.cat([h, reverse(h_back)], -1)
-        return x.transpose(0, 1), (tg.stack(last_h), tg.stack(last_c))
+        return x.transpose(0, 1), last_states
 
 
 class MemoryAttention(nn.Module):
@@ -88,7 +85,7 @@ class MemoryAttention(nn.Module):
         q = split_heads(F.linear(x, self.q_proj_weight, q_bias), self.heads)
         k, v = keys_and_values() if cache is None else cache.compute_once(self, keys_and_values)
         nn.report_attention(lambda: attention_weights(q, k, mask))  # only for plots
-        return self.out_proj(concat_heads(attention(q, k, v, mask, None, None)))
+        return self.out_proj(concat_heads(fused_attention(q, k, v, mask, None, None)))
 
 
 @dataclass(frozen=True)
@@ -111,24 +108,29 @@ class RecurrentTranslator(nn.Module):
         super().__init__()
         self.config, width, layers = config, config.width, config.layers
         self.source_embedding, self.target_embedding = (
-            TokenEmbedding(size, width, config.word_dropout)
+            WordDropoutEmbedding(size, width, config.word_dropout)
             for size in (config.source_vocabulary_size, config.target_vocabulary_size)
         )
         self.dropout = nn.Dropout(config.dropout)
         self.encoder = BidirectionalLSTM(width, layers, config.dropout)
-        self.decoder = RecurrentLayers("lstm", width, width, layers, config.dropout)
+        self.decoder = RecurrentStack("lstm", width, width, layers, config.dropout)
         self.attention = MemoryAttention(width, config.heads)
         self.norm = nn.LayerNorm(width)
 
-    def encode(self, source: Tensor) -> tuple[Tensor, State]:
+    def encode(self, source: Tensor) -> tuple[Tensor, list[State]]:
         """The memory (batch, source time, 2 · width), and the decoder's first state."""
         x = self.dropout(self.source_embedding(source))  # (batch, source time, width)
         memory, state = self.encoder(x, lengths=(source != PAD).sum(1))
         return self.dropout(memory), state
 
     def decode(
-        self, target: Tensor, state: State, memory: Tensor, source: Tensor, cache: Cache = None
-    ) -> tuple[Tensor, State]:
+        self,
+        target: Tensor,
+        state: list[State],
+        memory: Tensor,
+        source: Tensor,
+        cache: Cache = None,
+    ) -> tuple[Tensor, list[State]]:
         """Logits for the token after each target token, and the state after the last token."""
         hidden, state = self.decoder(self.dropout(self.target_embedding(target)), state)
         context = self.attention(hidden, memory, padding_mask(source), cache)
@@ -161,5 +163,5 @@ class _Predictor:
 
     def select(self, rows: Rows) -> None:
         self.source, self.memory = self.source[rows], self.memory[rows]
-        self.state = tuple(part[:, rows] for part in self.state)
+        self.state = select_rows(self.state, rows)
         self.cache.select(rows)

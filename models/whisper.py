@@ -6,7 +6,9 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .transformer import Cache, DecoderLayer, EncoderLayer, LayerConfig, Stack, causal_mask
+from .extended_transformer import fast_decoder, fast_encoder
+from .fast_attention import Cache
+from .transformer import PaperConfig, causal_mask
 
 
 @dataclass(frozen=True)
@@ -38,26 +40,28 @@ class Whisper(nn.Module):
         self.config = config
         width, encoder, decoder = config.width, config.encoder, config.decoder
 
-        def layer(stack: StackConfig) -> LayerConfig:
-            sizes = width, stack.heads, stack.feedforward
-            return LayerConfig(*sizes, dropout=0.0, norm_first=True, activation=F.gelu)
+        def sizes(stack: StackConfig) -> PaperConfig:
+            tokens, shape = config.vocabulary_size, (stack.layers, stack.heads, stack.feedforward)
+            return PaperConfig(tokens, tokens, width, *shape, dropout=0.0, norm_first=True)
 
         self.conv1 = nn.Conv1d(config.mel_bands, width, kernel_size=3, padding=1)
         self.conv2 = nn.Conv1d(width, width, kernel_size=3, stride=2, padding=1)
         self.sound_positions = nn.Embedding(encoder.context, width)
         self.sound_positions.weight.requires_grad = False  # the published ones are fixed sinusoids
-        self.encoder = Stack(EncoderLayer, layer(encoder), encoder.layers)
+        self.encoder = fast_encoder(sizes(encoder), encoder.layers)
 
         self.embedding = nn.Embedding(config.vocabulary_size, width)
         self.positions = nn.Embedding(decoder.context, width)
-        self.decoder = Stack(DecoderLayer, layer(decoder), decoder.layers)
+        self.decoder = fast_decoder(sizes(decoder), decoder.layers)
+        for layer in (*self.encoder.layers, *self.decoder.layers):
+            layer.feed_forward.activation = F.gelu  # in place of the paper's ReLU
 
     def encode(self, mel: Tensor) -> Tensor:
         """A log-mel spectrogram (batch, bands, frames) to the memory (batch, frames / 2, width)."""
         if mel.shape[1:] != (expected := (self.config.mel_bands, 2 * self.config.encoder.context)):
             raise ValueError(f"expected a batch of spectrograms {expected}, but got {mel.shape}")
         x = F.gelu(self.conv2(F.gelu(self.conv1(mel))))
-        return self.encoder(x.transpose(1, 2).contiguous() + self.sound_positions.weight)
+        return self.encoder(x.transpose(1, 2).contiguous() + self.sound_positions.weight, None)
 
     def decode(self, tokens: Tensor, memory: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to features (batch, time, width). With a cache, only new tokens."""

@@ -6,7 +6,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 from tinygrad_edu.nn import functional as F
 
-from ..recurrent import RecurrentConfig, RecurrentLM
+from ..recurrent_lm import RecurrentConfig, RecurrentLM
 from ..tokens import padded
 from .training import Recipe, Trainer
 
@@ -29,7 +29,7 @@ def learn_to_count(cell: str, steps: int = 400) -> RecurrentLM:
     with tg.seeded(0):
         model = RecurrentLM(RecurrentConfig(STOP + 1, cell, embedding=4, width=WIDTH))
     if cell == "lstm":  # open the forget gate, or the count would leak away
-        dict(model.named_parameters())["recurrent.bias_hh_l0"].data[WIDTH : 2 * WIDTH] += 8
+        model.recurrent.layers[0].bias_hh.data[WIDTH : 2 * WIDTH] += 8
     recipe = Recipe(steps, rate=0.02, warmup=20, weight_decay=0.3)
     trainer = Trainer(model, lambda _: F.cross_entropy(*after_each_b(model, range(1, 11))), recipe)
     trainer.train(cell.upper())

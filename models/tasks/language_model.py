@@ -26,7 +26,8 @@ from ..pretrained.gpt2 import GPT2
 from ..pretrained.llama import LLAMA
 from ..pretrained.tokenizer import end_ids
 from ..pretrained.weights import load_model
-from ..recurrent import CELLS, RecurrentConfig, RecurrentLM
+from ..recurrent import CELLS
+from ..recurrent_lm import RecurrentConfig, RecurrentLM
 from . import workers
 from .checkpointing import train_in_run
 from .run_writer import RunWriter

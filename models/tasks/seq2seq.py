@@ -9,9 +9,9 @@ from tinygrad_edu import Tensor
 from tinygrad_edu.nn import functional as F
 
 from ..decoding import beam_search
+from ..extended_transformer import Transformer
 from ..recurrent_translator import RecurrentTranslator
 from ..tokens import END, PAD, START, padded
-from ..transformer import Transformer
 
 Sentence = Sequence[int]
 Example = tuple[Sentence, Sentence]  # a source and its target

@@ -11,8 +11,8 @@ import numpy as np
 
 import tinygrad_edu as tg
 
+from ..extended_transformer import Transformer, TransformerConfig
 from ..recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
-from ..transformer import Transformer, TransformerConfig
 from . import seq2seq, workers
 from .checkpointing import train_in_run
 from .pairs import Pair, hold_out, read_pairs, sentence

@@ -7,9 +7,9 @@ import pytest
 import tinygrad_edu as tg
 from tests.engine.helpers import T
 from tinygrad_edu import nn
+from tinygrad_edu.models.extended_transformer import Transformer, TransformerConfig
 from tinygrad_edu.models.recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from tinygrad_edu.models.tasks.seq2seq import teacher_forced_loss
-from tinygrad_edu.models.transformer import Transformer, TransformerConfig
 from tinygrad_edu.nn import functional as F
 
 MASK = tg.tensor([[False, True, False], [True, True, True], [False, False, True]])

@@ -5,8 +5,9 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import models, nn
+from tinygrad_edu.models.extended_transformer import WordDropoutEmbedding
 from tinygrad_edu.models.tokens import PAD
-from tinygrad_edu.models.transformer import TokenEmbedding, sinusoids
+from tinygrad_edu.models.transformer import sinusoids
 
 VOCABULARY = 11
 LANGUAGE_MODELS = {
@@ -129,7 +130,10 @@ def test_sinusoids_follow_the_paper(width):
 
 
 def test_word_dropout_blanks_whole_tokens_and_only_in_training():
-    embedding, tokens = TokenEmbedding(VOCABULARY, 16, 0.25), tg.randint(0, VOCABULARY, (40, 50))
+    embedding, tokens = (
+        WordDropoutEmbedding(VOCABULARY, 16, 0.25),
+        tg.randint(0, VOCABULARY, (40, 50)),
+    )
     dropped, whole = embedding(tokens), embedding.eval()(tokens)
     kept = (dropped != 0).any(-1, keepdim=True)
     assert_close(whole, embedding.weight[tokens] * 4)

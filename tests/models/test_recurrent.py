@@ -8,6 +8,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.models import recurrent
+from tinygrad_edu.models.recurrent_lm import RecurrentStack
 from tinygrad_edu.models.recurrent_translator import BidirectionalLSTM, MemoryAttention
 
 
@@ -16,20 +17,23 @@ def assert_close(ours, expected):
 
 
 def same_seed(*makers):
-    """The modules, made from one seed. They must have the same keys and first weights."""
+    """The modules, made from one seed. Ours must start as the stock one does, and load its keys."""
     modules = []
     for make in makers:
         tg.manual_seed(1)
         modules.append(make())
-    ours, stock = ({k: v.tolist() for k, v in m.state_dict().items()} for m in modules)
-    assert list(ours.items()) == list(stock.items())
+    ours, stock = modules
+    assert [p.tolist() for p in ours.parameters()] == [p.tolist() for p in stock.parameters()]
+    for parameter in stock.parameters():
+        parameter.data += tg.randn(*parameter.shape) / 10
+    ours.load_state_dict(stock.state_dict())
     return modules
 
 
 @pytest.mark.parametrize("cell", recurrent.CELLS)
 def test_the_layers_equal_the_stock_ones(cell):
     ours, stock = same_seed(
-        lambda: recurrent.RecurrentLayers(cell, 3, 4, layers=2, dropout=0.5),
+        lambda: RecurrentStack(cell, 3, 4, layers=2, dropout=0.5),
         lambda: getattr(nn, cell.upper())(3, 4, 2, batch_first=True, dropout=0.5),
     )
     x = tg.randn(2, 5, 3)
@@ -38,7 +42,8 @@ def test_the_layers_equal_the_stock_ones(cell):
     with tg.seeded(2):
         expected, expected_state = stock(x)
     assert_close(out, expected)
-    assert_close(tg.cat(state), tg.cat(expected_state) if cell == "lstm" else expected_state)
+    by_part = tg.stack([layer for part in zip(*state) for layer in part])
+    assert_close(by_part, tg.cat(expected_state) if cell == "lstm" else expected_state)
 
 
 def test_the_bidirectional_encoder_skips_the_padding():
@@ -51,8 +56,8 @@ def test_the_bidirectional_encoder_skips_the_padding():
     for row, length in enumerate(lengths.tolist()):
         expected, finals = stock(x[row, :length])
         assert_close(memory[row, :length], expected)
-        for part, final in zip(state, finals, strict=True):
-            assert_close(part[:, row], final[0::2] + final[1::2])
+        for part, final in zip(zip(*state), finals, strict=True):
+            assert_close(tg.stack(part)[:, row], final[0::2] + final[1::2])
 
 
 def test_the_translators_attention_equals_the_stock_one():
@@ -86,9 +91,9 @@ def test_a_stock_cells_ops_are_at_the_users_line():
 @pytest.mark.parametrize(
     "act, message",
     [
-        (lambda: recurrent.RecurrentLayers("lstn", 2, 2, 1, 0.0), "one of .* but got 'lstn'"),
-        (lambda: recurrent.RecurrentLayers("gru", 2, 2, 0, 0.0), "at least 1"),
-        (lambda: recurrent.RecurrentLayers("gru", 2, 2, 1, 0.0)(tg.ones(2, 2)), "batch axis"),
+        (lambda: RecurrentStack("lstn", 2, 2, 1, 0.0), "one of .* but got 'lstn'"),
+        (lambda: RecurrentStack("gru", 2, 2, 0, 0.0), "at least 1"),
+        (lambda: RecurrentStack("gru", 2, 2, 1, 0.0)(tg.ones(2, 2)), "batch axis"),
     ],
 )
 def test_bad_input_is_explained(act, message):

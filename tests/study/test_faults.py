@@ -9,10 +9,10 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn, study
+from tinygrad_edu.models.extended_transformer import Transformer, TransformerConfig
 from tinygrad_edu.models.gpt import GPT, GPTConfig
 from tinygrad_edu.models.recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
 from tinygrad_edu.models.tasks.seq2seq import teacher_forced_loss
-from tinygrad_edu.models.transformer import Transformer, TransformerConfig
 from tinygrad_edu.nn import functional as F
 
 

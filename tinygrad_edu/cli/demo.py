@@ -6,11 +6,11 @@ import numpy as np
 
 import tinygrad_edu as tg
 
+from ..models.extended_transformer import Transformer, TransformerConfig
 from ..models.tasks import counting, grammar
 from ..models.tasks.seq2seq import batches_by_length, teacher_forced_loss, translate_ids
 from ..models.tasks.training import Recipe, Trainer, in_epochs
 from ..models.tokens import RESERVED
-from ..models.transformer import Transformer, TransformerConfig
 from ..models.worked_example import WorkedRNN
 from .parsing import add_command
 

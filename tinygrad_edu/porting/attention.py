@@ -12,7 +12,7 @@ from ..engine.dtypes import DType
 from ..engine.errors import ShapeError
 from ..engine.indexing import Index
 from ..engine.tensor import Tensor
-from ..models.transformer import attention, attention_weights
+from ..models.fast_attention import attention_weights, fused_attention
 from ..nn import functional as F
 from ..nn import init
 from ..nn.attention_maps import report_attention
@@ -123,7 +123,7 @@ class MultiheadAttention(Module):
             weights = weights if dropout is None else weights * dropout
             out = weights @ v
         else:
-            out = attention(q, k, v, future, bias, dropout)
+            out = fused_attention(q, k, v, future, bias, dropout)
 
         if queries > 1:  # with one query, the permutation would change nothing
             out = Permute((2, 0, 1, 3) if self._is_time_first(query) else (0, 2, 1, 3))(out)

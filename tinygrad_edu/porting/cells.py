@@ -11,13 +11,14 @@ from numpy.typing import DTypeLike
 from ..engine.arrays import Shape
 from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..models.recurrent import WEIGHT_NAMES, gru_cell, lstm_cell, rnn_cell
+from ..models.recurrent import State, gru_cell, lstm_cell, rnn_cell
 from ..nn import functional as F
 from ..nn import init
 from ..nn.module import Module
 from ..nn.parameter import Parameter, blank
 from ..ops.creation import zeros
 
+WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 GivenState = Tensor | Sequence[Tensor] | None  # h, or (h, c) for an LSTM. None means zeros.
 
 
@@ -105,12 +106,12 @@ class _Cell(Recurrent):
         self._add_weights("", input_size, device=device, dtype=dtype)
         self.reset_parameters()
 
-    def _project(self, input: Tensor, hx: GivenState) -> tuple[Tensor, Tensor, list[Tensor]]:
+    def _project(self, input: Tensor, hx: GivenState) -> tuple[Tensor, Tensor, State]:
         """W_ih x + b_ih, W_hh h + b_hh, and the state."""
         self._check_input(input, 1)
         states = self._states(hx, (*input.shape[:-1], self.hidden_size))
         from_x = F.linear(input, self.weight_ih, self.bias_ih)
-        return from_x, F.linear(states[0], self.weight_hh, self.bias_hh), states
+        return from_x, F.linear(states[0], self.weight_hh, self.bias_hh), tuple(states)
 
 
 class RNNCell(_Cell):
@@ -129,8 +130,8 @@ class RNNCell(_Cell):
         self.nonlinearity = check_nonlinearity(nonlinearity)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        from_x, from_h, _ = self._project(input, hx)
-        return rnn_cell(from_x, from_h, self.nonlinearity)
+        from_x, from_h, state = self._project(input, hx)
+        return rnn_cell(from_x, from_h, state, self.nonlinearity)[0]
 
 
 class LSTMCell(_Cell):
@@ -141,8 +142,9 @@ class LSTMCell(_Cell):
     def forward(
         self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        from_x, from_h, (_, c) = self._project(input, hx)
-        return lstm_cell(from_x, from_h, c)
+        from_x, from_h, state = self._project(input, hx)
+        h, c = lstm_cell(from_x, from_h, state)
+        return h, c
 
 
 class GRUCell(_Cell):
@@ -151,5 +153,5 @@ class GRUCell(_Cell):
     _gates = 3
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        from_x, from_h, (h,) = self._project(input, hx)
-        return gru_cell(from_x, from_h, h)
+        from_x, from_h, state = self._project(input, hx)
+        return gru_cell(from_x, from_h, state)[0]

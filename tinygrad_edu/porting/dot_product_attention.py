@@ -8,7 +8,7 @@ from ..engine.arrays import Shape
 from ..engine.errors import ShapeError
 from ..engine.op import Operand
 from ..engine.tensor import Tensor, as_tensor
-from ..models.transformer import attention, attention_weights
+from ..models.fast_attention import attention_weights, fused_attention
 from ..nn.attention_maps import report_attention
 from ..ops import logical_not, pad, repeat_interleave
 from ..ops.fused.dropout import FastDropout, dropout_mask
@@ -45,7 +45,7 @@ def scaled_dot_product_attention(
     if attn_mask is not None and attn_mask.dtype == bool:
         hidden, bias = logical_not(attn_mask), None
         mask = hidden if mask is None else hidden | mask
-    out = attention(q, k, v, mask, bias, dropout_factors(shape, dropout_p, q))
+    out = fused_attention(q, k, v, mask, bias, dropout_factors(shape, dropout_p, q))
 
     def weights() -> Tensor:
         found = attention_weights(as_tensor(q), as_tensor(k), mask, bias)

@@ -1,6 +1,6 @@
 """PyTorch's `nn.RNN`, `nn.LSTM` and `nn.GRU`, which run whole sequences.
 
-The loops over time are in `models/recurrent.py`. These classes add PyTorch's layouts and options.
+The loop over time is in `models/recurrent.py`. These classes add PyTorch's layouts and options.
 """
 
 import warnings
@@ -10,12 +10,12 @@ from numpy.typing import DTypeLike
 
 from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor, as_tensor
-from ..models.recurrent import Bias, get_weights, gru, lstm, rnn
+from ..models.recurrent import Bias, gru, lstm, rnn
 from ..nn import functional as F
 from ..nn.utils.rnn import NoPadding, PackedSequence, Padding, pad_packed_sequence
 from ..ops import cat, stack
 from ..ops.fused.dropout import check_probability
-from .cells import Recurrent, check_nonlinearity
+from .cells import WEIGHT_NAMES, Recurrent, check_nonlinearity
 
 Weights = tuple[Tensor, Tensor, Bias, Bias]
 
@@ -107,6 +107,10 @@ class _Layers(Recurrent):
         """Run one layer in one direction. Return h at every step, and for an LSTM also c."""
         raise NotImplementedError
 
+    def _weights(self, suffix: str) -> Weights:
+        w_ih, w_hh, b_ih, b_hh = (getattr(self, name + suffix) for name in WEIGHT_NAMES)
+        return w_ih, w_hh, b_ih, b_hh
+
     def _through_layers(
         self, x: Tensor, states: list[Tensor], padding: NoPadding
     ) -> tuple[Tensor, list[Tensor]]:
@@ -117,7 +121,7 @@ class _Layers(Recurrent):
                 x = F.dropout(x, self.dropout, self.training)
             outputs = []
             for reverse in self._directions:
-                weights = get_weights(self, f"_l{layer}{reverse}")
+                weights = self._weights(f"_l{layer}{reverse}")
                 initial = [state[len(finals)] for state in states]
                 inputs = padding.reversed(x) if reverse else x
                 steps = self._loop(inputs, weights, initial)

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention as one op. Its formula is `attention` in `models/transformer.py`."""
+"""Scaled dot-product attention as one op. Its formula is in `models/fast_attention.py`."""
 
 import math
 from collections.abc import Callable
