@@ -1,7 +1,7 @@
 """The attention of `transformer.py` as our models run it: fused, stacked and with a cache.
 
 The results are the same. This file also has two options that later models added to the paper's
-formula: an offset to the scores, and dropout of the weights.
+formula: a bias added to the scores, and dropout of the weights.
 """
 
 import tinygrad_edu as tg
@@ -15,20 +15,20 @@ from .transformer import Mask, attention, attention_scores, concat_heads, split_
 Cache = nn.KVCache | None
 
 
-def attention_weights(q: Tensor, k: Tensor, mask: Mask, offset: Tensor | None = None) -> Tensor:
-    """The weights (..., queries, keys). `offset` is added to the scores, as a float mask is."""
+def attention_weights(q: Tensor, k: Tensor, mask: Mask, bias: Tensor | None = None) -> Tensor:
+    """The weights (..., queries, keys). `bias` is added to the scores, as a float mask is."""
     scores = attention_scores(q, k, mask)
-    return (scores if offset is None else scores + offset).softmax(-1)
+    return (scores if bias is None else scores + bias).softmax(-1)
 
 
 @tg.fused(nn.FastAttention)  # an op that computes the same as this function, in less time
 def fused_attention(
-    q: Tensor, k: Tensor, v: Tensor, mask: Mask, offset: Tensor | None, dropout: Tensor | None
+    q: Tensor, k: Tensor, v: Tensor, mask: Mask, bias: Tensor | None, dropout: Tensor | None
 ) -> Tensor:
-    """`attention`, with an `offset` to each score and a `dropout` factor for each weight."""
-    if offset is None and dropout is None:
+    """`attention`, with a `bias` added to each score, and a `dropout` factor for each weight."""
+    if bias is None and dropout is None:
         return attention(q, k, v, mask)
-    weights = attention_weights(q, k, mask, offset)
+    weights = attention_weights(q, k, mask, bias)
     return (weights if dropout is None else weights * dropout) @ v
 
 
@@ -36,6 +36,7 @@ class AttentionHeads(nn.Module):
     """The weights of `MultiHeadAttention`, with W^Q, W^K and W^V stacked in one matrix."""
 
     def __init__(self, width: int, heads: int, dropout: float = 0.0, bias: bool = True) -> None:
+        """`dropout` acts on the attention weights. `bias` says if the Linear layers have one."""
         super().__init__()
         if heads < 1 or width % heads:
             raise ValueError(f"the width {width} does not divide into {heads} equal heads")
@@ -52,6 +53,21 @@ class AttentionHeads(nn.Module):
         return fused_attention(q, k, v, mask, None, dropout)
 
 
+# Generation runs one token at a time. Its heads need no transpose, and one op less saves time.
+
+
+def fast_split_heads(x: Tensor, heads: int) -> Tensor:
+    """`split_heads`, with a shortcut for a single token."""
+    batch, time, width = x.shape
+    return x.reshape(batch, heads, 1, width // heads) if time == 1 else split_heads(x, heads)
+
+
+def fast_concat_heads(x: Tensor) -> Tensor:
+    """`concat_heads`, with a shortcut for a single token."""
+    batch, heads, time, head_width = x.shape
+    return x.reshape(batch, 1, heads * head_width) if time == 1 else concat_heads(x)
+
+
 class StackedAttention(AttentionHeads):
     """`MultiHeadAttention`, but faster: one product gives self-attention its Q, K and V."""
 
@@ -60,8 +76,10 @@ class StackedAttention(AttentionHeads):
     ) -> Tensor:
         """x attends to `memory`, or else to itself and to the earlier tokens in the cache."""
         if memory is None:
-            qkv = split_heads(self.qkv(x), 3 * self.heads)  # (batch, 3 · heads, time, head width)
-            q, k, v = qkv.chunk(3, dim=1)  # three equal parts
+            qkv = fast_split_heads(self.qkv(x), 3 * self.heads)
+            q, k, v = qkv.chunk(
+                3, dim=1
+            )  # three equal parts, each (batch, heads, time, head width)
             if cache is not None:
                 k, v = cache.append(self, k, v)  # those of the earlier tokens, then the new ones
         else:
@@ -71,10 +89,10 @@ class StackedAttention(AttentionHeads):
 
             q = self.project(x, 0)
             k, v = project_memory() if cache is None else cache.compute_once(self, project_memory)
-        return self.output(concat_heads(self.attend(q, k, v, mask)))
+        return self.output(fast_concat_heads(self.attend(q, k, v, mask)))
 
     def project(self, x: Tensor, part: int) -> Tensor:
         """Apply one third of `qkv`: part 0 makes queries, 1 makes keys and 2 makes values."""
         rows = slice(part * self.width, (part + 1) * self.width)
         bias = None if self.qkv.bias is None else self.qkv.bias[rows]
-        return split_heads(F.linear(x, self.qkv.weight[rows], bias), self.heads)
+        return fast_split_heads(F.linear(x, self.qkv.weight[rows], bias), self.heads)

@@ -8,8 +8,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .fast_attention import AttentionHeads, Cache
-from .transformer import Mask, causal_mask, concat_heads
+from .fast_attention import AttentionHeads, Cache, fast_concat_heads
+from .transformer import Mask, causal_mask
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,14 @@ class GroupedQueryAttention(AttentionHeads):
         if cache is not None:
             k, v = cache.append(self, k, v)
         # k and v have one head in each group, which broadcasts to the group's query heads.
-        return self.output(concat_heads(self.attend(q, k, v, mask).flatten(1, 2)))
+        return self.output(fast_concat_heads(self.attend(q, k, v, mask).flatten(1, 2)))
 
     def in_groups(self, x: Tensor) -> Tensor:
         """(batch, time, heads, head width) to (batch, groups, heads / groups, time, head width)."""
         batch, time, _, head_width = x.shape
-        return x.transpose(1, 2).reshape(batch, self.groups, -1, time, head_width)
+        if time > 1:  # a single token needs no transpose
+            x = x.transpose(1, 2)
+        return x.reshape(batch, self.groups, -1, time, head_width)
 
 
 class Block(nn.Module):

@@ -59,13 +59,14 @@ def unroll(
     return tuple(tg.stack(steps) for steps in zip(*states))  # all the h together, then all the c
 
 
-# `unroll` with each cell. `@tg.fused` names an op that computes the same values in less time.
+# `@tg.fused` names an op that computes the same values as the function, in less time.
 
 
 @tg.fused(nn.FastRNN)
 def rnn(
     x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor, *, nonlinearity: str
 ) -> Tensor:
+    """Unroll `rnn_cell`, and return every h."""
     return unroll(partial(rnn_cell, nonlinearity=nonlinearity), x, w_ih, w_hh, b_ih, b_hh, (h,))[0]
 
 
@@ -73,11 +74,13 @@ def rnn(
 def lstm(
     x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor, c: Tensor
 ) -> State:
+    """Unroll `lstm_cell`, and return every h and every c."""
     return unroll(lstm_cell, x, w_ih, w_hh, b_ih, b_hh, (h, c))
 
 
 @tg.fused(nn.FastGRU)
 def gru(x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, h: Tensor) -> Tensor:
+    """Unroll `gru_cell`, and return every h."""
     return unroll(gru_cell, x, w_ih, w_hh, b_ih, b_hh, (h,))[0]
 
 

@@ -222,6 +222,7 @@ class PaperTransformer(nn.Module):
         self.decoder = Decoder([DecoderLayer(config) for _ in range(config.layers)], width)
 
     def add_positions(self, x: Tensor, start: int = 0) -> Tensor:
+        """Add the positional encoding to x, whose first token is at the position `start`."""
         return self.dropout(x + sinusoids(start, start + x.shape[1], self.config.width))
 
     def encode(self, source: Tensor) -> Tensor:
