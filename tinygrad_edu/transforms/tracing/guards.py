@@ -1,0 +1,240 @@
+"""Guards: the check that nothing which a function's Python read has changed.
+
+`Watcher` runs the function as a debugger does, and is told of each line just before it runs. It
+finds the names in that line (lines.py), and notes the state that they lead to (snapshot.py). That
+state must be the same when the function returns, and before each replay (checks.py).
+
+The guards fail closed: an object or a C function that is not known (trust.py) prevents replays.
+"""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable
+from types import FrameType, FunctionType, ModuleType
+from typing import Any, Self
+
+from . import trust
+from .checks import MISSING, Guards
+from .lines import Line, lines_of
+from .snapshot import MAX_ITEMS, Snapshot, Unguardable, parts_of
+
+__all__ = ["Guards", "Watcher"]
+
+Hook = Callable[[FrameType, str, Any], Any]  # what `sys.settrace` takes
+_DEBUGGER = "a debugger took over while the function ran: call it again without stopping in it"
+
+
+class _Pause:
+    """A `with` block that counts how many times it is open."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self.depth -= 1
+
+
+class Watcher:
+    """Call the function once inside `with watcher:`, and then ask for its `guards()`."""
+
+    def __init__(self, function: object, named_arguments: Iterable[tuple[str, object]]) -> None:
+        self._snapshot = Snapshot()
+        self._problem: str | None = None
+        self._pause = _Pause()
+        self._running: list[FrameType] = []  # the watched frames, the innermost last
+        self._seen: dict[tuple[int, int], tuple[dict[int, Line], set[int]]] = {}
+        self._trusted: set[str | None] = set()  # the names of modules, for a quick test
+        self._is_called = False
+        name = function.__name__ if isinstance(function, FunctionType) else "model"
+        for path, value in (*named_arguments, (name, function)):
+            self._attempt(self._snapshot.reach, value, path)
+
+    def __enter__(self) -> Self:
+        self._outer: Hook | None = sys.gettrace()  # a debugger, or coverage
+        self._hook = self._on_call
+        sys.settrace(self._hook)
+        self.paused()  # Python calls no hook at a debugger's prompt. Any call tests for that.
+        if not self._is_called:
+            self._problem = _DEBUGGER
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if sys.gettrace() is not self._hook or self._running:
+            self._problem = self._problem or _DEBUGGER
+        if sys.gettrace() is self._hook:
+            sys.settrace(self._outer)
+        self._running.clear()
+        del self._hook  # it refers to this watcher, which would then wait for the garbage collector
+
+    def paused(self) -> _Pause:
+        """Nothing that runs in this `with` block is watched."""
+        return self._pause
+
+    def guards(self) -> Guards:
+        """The guards of the call. Ask at once: any change since then counts as the function's."""
+        return self._snapshot.guards(self._problem)
+
+    def _attempt(self, action: Callable[..., object], *arguments: object) -> None:
+        """Look at the user's objects. No error in doing so may reach the user's function."""
+        if self._problem is not None:
+            return
+        try:
+            action(*arguments)
+        except Unguardable as error:
+            self._problem = f"{self._location()}{error}"
+        except Exception as error:
+            self._problem = (
+                f"{self._location()}an object could not be inspected ({error!r}): "
+                "use it outside the function, and pass the result in"
+            )
+
+    def _location(self) -> str:
+        """The innermost line of the user's that is running."""
+        for frame in reversed(self._running):
+            module = frame.f_globals.get("__name__")
+            if not (trust.is_standard(module) or trust.is_ours(module)):
+                return f"{frame.f_code.co_filename}:{frame.f_lineno}: "
+        return ""
+
+    def _forward(self, hook: Hook, frame: FrameType, event: str, argument: object) -> Hook | None:
+        """Pass an event on to the hook that was there first, which may install another."""
+        result: Hook | None = hook(frame, event, argument)
+        if sys.gettrace() is not self._hook:
+            self._outer = sys.gettrace()
+            sys.settrace(self._hook)
+        return result
+
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Hook | None:
+        """Python calls this as each function starts. It returns the hook for that one's lines."""
+        outer = None if self._outer is None else self._forward(self._outer, frame, event, argument)
+        module = frame.f_globals.get("__name__")
+        if module in self._trusted or self._pause.depth:
+            return outer
+        self._is_called = True
+        if self._problem is not None:
+            return outer
+        if frame.f_code.co_name == "_find_and_load" or _is_collector_callback(frame):
+            self._pause.depth += 1  # a module is imported only once, so that is no side effect
+            return self._hook_for(outer, self._on_unwatched)
+        if trust.is_trusted(module):
+            if not str(module).startswith("importlib"):
+                self._trusted.add(module)
+            return outer
+        if trust.is_standard(module) and not self._works_for_user(frame):
+            return outer
+        self._running.append(frame)
+        frame.f_trace_lines = True
+        self._attempt(self._on_line, frame)  # a generator continues in the middle of a line
+        return self._hook_for(outer, self._on_event)
+
+    def _hook_for(self, outer: Hook | None, own: Hook) -> Hook:
+        """A hook for the lines of one frame, which calls both the outer hook and our own."""
+
+        def both(frame: FrameType, event: str, argument: object) -> Hook:
+            nonlocal outer
+            if outer is not None and self._outer is not None:
+                outer = self._forward(outer, frame, event, argument) or outer
+            own(frame, event, argument)
+            return both
+
+        return own if outer is None else both
+
+    def _works_for_user(self, frame: FrameType) -> bool:
+        """Whether a function of Python's library runs for watched code or on outside objects."""
+        if self._running and frame.f_back is self._running[-1]:
+            return True
+        first = frame.f_locals.get("self", MISSING)
+        return id(first) in self._snapshot.paths or id(frame.f_code) in self._snapshot.known_code
+
+    def _on_unwatched(self, frame: FrameType, event: str, result: object) -> Hook:
+        if event == "return":
+            self._pause.depth -= 1
+            if isinstance(result, ModuleType):
+                self._attempt(self._snapshot.reach, result, result.__name__)
+        return self._on_unwatched
+
+    def _on_event(self, frame: FrameType, event: str, result: object) -> Hook:
+        if event == "line" and not self._pause.depth:
+            self._attempt(self._on_line, frame)
+        elif event == "return" and self._running and self._running[-1] is frame:
+            self._running.pop()
+            if self._running:  # as in `getattr(settings(), name)`
+                self._attempt(self._on_result, self._running[-1], result)
+        return self._on_event
+
+    def _lines(self, frame: FrameType) -> tuple[dict[int, Line], set[int]]:
+        """The lines of a frame's code, and the numbers of those that have run."""
+        code = frame.f_code
+        key = id(code), id(frame.f_globals)
+        if key not in self._seen:
+            module = frame.f_globals.get("__name__")
+            is_library = trust.is_ours(module) or trust.is_standard(module)
+            called_by_watched = frame.f_back in self._running
+            if not (id(code) in self._snapshot.known_code or is_library or called_by_watched):
+                raise Unguardable(
+                    f"the library calls `{code.co_qualname}`, whose variables cannot be found: "
+                    "define or register it inside the function"
+                )
+            self._seen[key] = lines_of(code), set()
+            self._snapshot.enter(code)
+        return self._seen[key]
+
+    def _on_line(self, frame: FrameType) -> None:
+        lines, done = self._lines(frame)
+        if (line := lines.get(frame.f_lineno)) is None:
+            return
+        if frame.f_lineno not in done:
+            done.add(frame.f_lineno)
+            self._read_names(frame, line)
+        if line.reflection:
+            scope = frame.f_locals
+            values = {n: scope[n] if n in scope else frame.f_globals.get(n) for n in line.variables}
+            for name, value in values.items():
+                self._open(frame, line, value, name in line.used_whole)
+
+    def _on_result(self, caller: FrameType, result: object) -> None:
+        line = self._lines(caller)[0].get(caller.f_lineno)
+        if line is not None and line.reflection:
+            self._open(caller, line, result, True)
+
+    def _read_names(self, frame: FrameType, line: Line) -> None:
+        snapshot, scope = self._snapshot, frame.f_globals
+        if line.attributes & {"tofile", "__globals__", "__closure__", "f_globals", "f_locals"}:
+            raise Unguardable("this line uses a file or Python's internals: do that outside")
+        snapshot.use(line.attributes)
+        if "globals" in line.reflection:
+            snapshot.whole_scope(scope)
+        for name in line.globals:
+            if name in frame.f_builtins and name not in scope:
+                if not trust.is_ours(scope.get("__name__")):
+                    snapshot.variable(scope, name)  # a new global would hide the built-in name
+                snapshot.reach(frame.f_builtins[name], name)
+            else:
+                snapshot.variable(scope, name)
+        for name in line.imports:  # the name may be relative to any package around this module
+            parts = (scope.get("__package__") or "").split(".")
+            homes = [".".join(filter(None, [*parts[:n], name])) for n in range(len(parts) + 1)]
+            for home in (*homes, name.partition(".")[0]):
+                snapshot.reach(sys.modules.get(home), home)
+
+    def _open(self, frame: FrameType, line: Line, value: object, is_used_whole: bool) -> None:
+        """A line computes an attribute's name, so guard all attributes of all that it can hold."""
+        # Our own layers do this only to find their parameters and submodules.
+        deep = not trust.is_ours(frame.f_globals.get("__name__"))
+        queue, seen = [value], {id(value)}
+        for x in queue:  # the queue grows during the loop
+            if x is not value or is_used_whole or not isinstance(x, ModuleType):
+                self._snapshot.open(x, deep)
+            for part in parts_of(x, line.attributes):
+                if id(part) not in seen and type(part) not in trust.VALUES:
+                    seen.add(id(part))
+                    queue.append(part)
+            if len(queue) > MAX_ITEMS:
+                raise Unguardable("this line can use too many objects: write the attribute's name")
+
+
+def _is_collector_callback(frame: FrameType) -> bool:
+    """Whether the garbage collector, which may run at any time, started this frame."""
+    return any(getattr(callback, "__code__", None) is frame.f_code for callback in gc.callbacks)

@@ -1,0 +1,328 @@
+"""The outside state that a function can reach, noted just before the function can touch it.
+
+It starts from the function and its arguments. It follows all items of a container, but only those
+attributes that some line which ran has named. So a data set that no line names costs nothing.
+"""
+
+import gc
+import inspect
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from ...engine.arrays import Array
+from ...engine.mode import mode
+from ...engine.tensor import Tensor
+from . import checks, trust
+from .checks import MISSING, Guard, Guards
+
+MAX_ITEMS = 20_000  # in all containers together
+MAX_BYTES = 1 << 20  # in all arrays together
+
+# Python calls these methods without naming them, as in `a + b` or `len(a)`.
+_SPECIAL_METHODS = {
+    *(name for name in (*dir(np.ndarray), *dir(float), *dir(list)) if name.startswith("__")),
+    "__call__", "__getattr__", "__enter__", "__exit__", "__next__", "__missing__", "__get__",
+    "__set__", "__delete__", "__instancecheck__", "__subclasscheck__",
+} - {"__doc__", "__class__", "__module__"}  # fmt: skip
+_TENSOR_FIELDS = {*dir(Tensor), *vars(Tensor([0.0], requires_grad=True))}  # the tracer checks these
+
+
+class Unguardable(Exception):
+    """The function uses something that may change without a sign. The message gives the cure."""
+
+
+class Snapshot:
+    """Collects guards while a function runs."""
+
+    def __init__(self) -> None:
+        self.paths: dict[int, str] = {}  # of the objects that were reached, by id
+        self.known_code: set[int] = set()  # the ids of functions' code, reached or made inside
+        self._objects: list[object] = []  # keeps them alive, so that no id is used twice
+        self._guards: dict[object, Guard] = {}
+        self._tensors: dict[Tensor, str] = {}
+        self._used: set[str | int] = set(_SPECIAL_METHODS)  # names, and the ids of code that ran
+        self._waiting: dict[str | int, list[Callable[[], None]]] = defaultdict(list)
+        self._owners: dict[int, tuple[object, list[str]]] = {}  # with their first attribute names
+        self._opened: dict[int, bool] = {}
+        self._items = self._bytes = 0
+
+    def use(self, keys: Iterable[str | int]) -> None:
+        """These attributes, or the code objects with these ids, are about to be used."""
+        for key in keys:
+            self._used.add(key)
+            for action in self._waiting.pop(key, ()):
+                action()
+
+    def _when_used(self, key: str | int, action: Callable[[], None]) -> None:
+        if key in self._used:
+            action()
+        else:
+            self._waiting[key].append(action)
+
+    def _guard(
+        self, read: Callable[[Any, Any], object], owner: object, key: object, path: str
+    ) -> object:
+        """Guard what `read(owner, key)` gives now, unless it is guarded already. Return it."""
+        place = read, id(owner), key if isinstance(key, str) else None
+        if place not in self._guards:
+            guard = Guard(read, owner, key, None, path)
+            self._guards[place] = Guard(read, owner, key, guard.current(), path)
+        return self._guards[place].expected
+
+    def variable(self, scope: dict[str, object], name: str) -> object:
+        """Guard a global variable, and return its value."""
+        value = self._guard(operator.getitem if name in scope else _get, scope, name, name)
+        self.reach(value, name)
+        return value
+
+    def whole_scope(self, scope: dict[str, object]) -> None:
+        """Guard all global variables of a module."""
+        self._guard(checks.has_items, scope, (dict, tuple(trust.MUTABLE[dict](scope))), "globals()")
+        for name in [name for name in scope if name.isidentifier() and not name.startswith("__")]:
+            self.reach(scope[name], name)
+
+    def reach(self, x: object, path: str) -> None:
+        """Guard an object that the function can get hold of."""
+        cls = type(x)
+        if id(x) in self.paths or cls in trust.VALUES or x is mode or x is MISSING:
+            return
+        self.paths[id(x)] = path
+        self._objects.append(x)
+        base = trust.c_base(cls)
+        if issubclass(cls, type):
+            self._reach_class(x, path)  # type: ignore[arg-type]
+            return
+        if isinstance(x, Tensor):
+            self._tensors[x] = path
+            for hook in x._leaf and x._leaf.hooks or ():
+                self.reach(hook, f"a hook of {path}")
+        elif isinstance(x, FunctionType):
+            self._reach_function(x, path)
+        elif isinstance(x, np.ndarray) and not x.dtype.hasobject:
+            self._reach_array(x, path)
+        elif base in trust.FROZEN or base in trust.MUTABLE:
+            if (
+                callable(x)
+                and base in trust.MUTABLE
+                and trust.is_trusted(getattr(x, "__module__", None))
+            ):
+                return  # a cache in trusted code
+            self._reach_items(x, base, path)
+        elif not trust.is_stateless(base):
+            self._reach_c_object(x, path)
+            return
+        if cls is not base:
+            if not isinstance(x, Tensor):
+                self._guard(getattr, x, "__class__", f"type({path})")
+            self.reach(cls, cls.__name__)
+        self._reach_attributes(x, path)
+
+    def _reach_class(self, cls: type, path: str) -> None:
+        if trust.is_written_in_c(cls) or trust.is_trusted(cls.__module__):
+            _require_pure(cls, path)
+            return
+        for other in (*cls.__bases__, type(cls)):
+            self.reach(other, other.__name__)
+        self._reach_attributes(cls, path)
+
+    def _reach_function(self, function: FunctionType, path: str) -> None:
+        code, module = function.__code__, function.__globals__.get("__name__")
+
+        def reach_cell(name: str, cell: CellType) -> None:
+            self.reach(self._guard(checks.in_cell, cell, None, name), name)
+
+        def reach_insides() -> None:
+            fields = ["__defaults__", "__kwdefaults__", "__code__"]
+            for name in fields:
+                if not trust.is_ours(module) or getattr(function, name) and name != "__code__":
+                    where = f"{function.__qualname__}.{name}"
+                    self.reach(self._guard(getattr, function, name, where), where)
+            for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+                self._when_used(name, partial(reach_cell, name, cell))
+
+        if trust.is_trusted(module):  # it may wrap a function of the user's, as `grad(loss)` does
+            _require_pure(function, path)
+            if not str(module).startswith("numpy"):
+                for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+                    reach_cell(name, cell)
+        else:
+            self.known_code.add(id(code))
+            self._when_used(id(code), reach_insides)
+
+    def enter(self, code: CodeType) -> None:
+        """This code is about to run. The functions that it defines are not outside state."""
+        self._objects.append(code)
+        self.known_code.update(id(inner) for inner in code.co_consts if type(inner) is CodeType)
+        self.use([id(code)])
+
+    def _reach_array(self, array: Array, path: str) -> None:
+        self._bytes += array.nbytes
+        if self._bytes > MAX_BYTES:
+            raise _too_large(path)
+        self._guard(checks.has_bytes, array, checks.array_contents(array), path)
+
+    def _reach_items(self, container: object, base: type, path: str) -> None:
+        self._items += operator.length_hint(container) if type(container) is base else 0
+        if self._items > MAX_ITEMS:
+            raise _too_large(path)
+        items = tuple((trust.FROZEN.get(base) or trust.MUTABLE[base])(container))
+        if base in trust.MUTABLE:
+            self._guard(checks.has_items, container, (base, items), path)
+        keys = list(dict.keys(container)) if isinstance(container, dict) else []
+        for index, item in enumerate(items):
+            if type(item) in trust.VALUES:
+                continue
+            if isinstance(container, MethodType):
+                self.reach(item, path.rpartition(".")[0] or "self")
+            else:
+                key = keys[index] if index < len(keys) else index
+                self.reach(item, f"{path}[{key if type(key) in trust.VALUES else '...'!r}]")
+
+    def _reach_c_object(self, x: object, path: str) -> None:
+        if not callable(x):
+            if trust.is_pure(type(x)) and type(x).__module__ == "typing":
+                return
+            raise Unguardable(
+                f"`{path}` is a {type(x).__name__}, which can change without a sign: {_CURE}"
+            )
+        owner = getattr(x, "__self__", None)
+        if owner is None or isinstance(owner, ModuleType):
+            _require_pure(x, path)
+        else:  # a method, such as `seen.append`
+            self.reach(owner, f"{path}.__self__")
+
+    def _reach_attributes(self, x: object, path: str) -> None:
+        """Prepare to guard each attribute as soon as a line names it."""
+        cls = type(x)
+        if isinstance(x, FunctionType) and not vars(x) and trust.is_ours(x.__module__):
+            return
+        names = list(vars(x)) if hasattr(x, "__dict__") else []
+        self._owners[id(x)] = x, names
+        for name in _attribute_names(x):
+            self._when_used(name, partial(self._attribute, x, name))
+        # Code that is not watched may read any attribute of these.
+        homes = [base.__module__ for base in (x if isinstance(x, type) else cls).__mro__]
+        trusted = [
+            home for home in homes if trust.is_trusted(home) and home not in ("abc", "typing")
+        ]
+        if cls is SimpleNamespace or trusted and not isinstance(x, Tensor):
+            self.open(x, deep=not any(map(trust.is_ours, trusted)))
+
+    def _attribute(self, x: object, name: str, deep: bool = True) -> None:
+        path = f"{self.paths[id(x)]}.{name}"
+        in_class = _class_attribute(type(x), name)
+        is_plain = (
+            not isinstance(x, type)
+            and not isinstance(type(x).__getattribute__, FunctionType)
+            and not hasattr(type(in_class), "__get__")
+        )
+        use_getattr = is_plain or isinstance(in_class, MemberDescriptorType)
+        value = self._guard(getattr if use_getattr else checks.stored, x, name, path)
+        if deep or callable(value) or isinstance(value, Tensor):
+            self.reach(value, path)
+
+    def open(self, x: object, deep: bool) -> None:
+        """Guard all attributes of an object. Unless `deep`, follow only tensors and callables."""
+        if id(x) not in self._owners or self._opened.get(id(x)) in (True, deep):
+            return
+        self._opened[id(x)] = deep
+        for name in _attribute_names(x):
+            if not (isinstance(x, type | ModuleType) and name.startswith("__")):
+                self._attribute(x, name, deep)
+        if deep:  # `getattr` also finds the attributes of the class
+            for cls in (x if isinstance(x, type) else type(x)).__mro__:
+                self.open(cls, deep)
+
+    def guards(self, problem: str | None) -> Guards:
+        """Finish, by also guarding that no attribute appears which would have been found."""
+        if problem is not None:
+            return Guards([], self._tensors, problem)
+        used = {name for name in self._used if isinstance(name, str)}
+        absences = []
+        for x, names in list(self._owners.values()):
+            path = self.paths[id(x)]
+            if isinstance(x, ModuleType) and _is_library(x.__name__):
+                for name in (used & vars(x).keys()).difference(names):  # it was imported lazily
+                    self._guard(getattr, x, name, f"{path}.{name}")
+            elif not hasattr(x, "__dict__"):
+                continue
+            elif id(x) in self._opened and not isinstance(x, Tensor):
+                absences.append(Guard(checks.has_names, x, names, True, path))
+            else:
+                absent = used.difference(names, _defaults(type(x)))
+                if isinstance(x, Tensor):
+                    absent -= _TENSOR_FIELDS
+                absences.append(Guard(checks.lacks, x, absent, True, path))
+        return Guards([*self._guards.values(), *absences], self._tensors, None)
+
+
+_CURE = (
+    "use it outside the function and pass the result in as a Tensor (for random numbers, "
+    "tg.rand and tg.randn work inside)"
+)
+
+
+def _require_pure(function: object, path: str) -> None:
+    if not trust.is_pure(function):
+        raise Unguardable(f"`{path}` may read or change something outside the function: {_CURE}")
+
+
+def _too_large(path: str) -> Unguardable:
+    return Unguardable(
+        f"`{path}` is too large to check before each call: make it a Tensor, or pass in only the "
+        "part that is needed"
+    )
+
+
+def _get(scope: Mapping[str, object], name: str) -> object:
+    return scope.get(name, MISSING)
+
+
+def _is_library(module: str) -> bool:
+    return trust.is_ours(module) or trust.is_trusted(module) or trust.is_standard(module)
+
+
+def _class_attribute(cls: type, name: str) -> object:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
+
+
+def _defaults(cls: type) -> list[str]:
+    """The slots of a class, and its plain values, which an object has until it sets its own."""
+    return [
+        name
+        for base in cls.__mro__
+        if not trust.is_written_in_c(base) and not issubclass(base, type)
+        for name, value in vars(base).items()
+        if isinstance(value, MemberDescriptorType)
+        or not (hasattr(type(value), "__get__") or name.startswith("__"))
+    ]
+
+
+def _attribute_names(x: object) -> list[str]:
+    names = [*getattr(x, "__dict__", ()), *_defaults(type(x))]
+    return [n for n in names if n not in _TENSOR_FIELDS] if isinstance(x, Tensor) else names
+
+
+def parts_of(x: object, names: set[str]) -> list[object]:
+    """The items of an object, and those of its attributes that have these names."""
+    base = trust.c_base(type(x))
+    list_items = trust.FROZEN.get(base) or trust.MUTABLE.get(base)
+    if list_items is None and not (trust.is_stateless(base) or isinstance(x, type)):
+        list_items = gc.get_referents  # such as an iterator that was made inside
+    attributes = [inspect.getattr_static(x, name, None) for name in names]
+    slots = [getattr(x, a.__name__, None) for a in attributes if type(a) is MemberDescriptorType]
+    return [*(list_items(x) if list_items else ()), *attributes, *slots]
