@@ -19,7 +19,7 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 
-class Softsign(tg.Elementwise):
+class Softsign(tg.Op):
     def forward(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(x / (1 + np.abs(x)))
 

@@ -51,7 +51,7 @@ from .transforms import derivatives as _derivatives
 from .transforms.backward_pass import checkpoint
 from .transforms.batching import vmap
 from .transforms.derivatives import *
-from .transforms.program import program
+from .transforms.tracing.program import program
 
 if _typing.TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import distributed, distributions, func, linalg, nn, optim, utils

@@ -2,6 +2,7 @@
 
 import time
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,16 +13,16 @@ from tinygrad_edu import nn
 from tinygrad_edu.cli import main
 from tinygrad_edu.engine.trees import leaves
 from tinygrad_edu.testing import assert_close
+from tinygrad_edu.transforms.tracing.replay import Replay
 
 X = tg.tensor([0.5, -1.0, 2.0])
 
 
 def replays(p, *args):
-    """Whether this call does without a new trace."""
-    program = p._call if isinstance(p, nn.Module) else p
-    before = program._traces
-    p(*args)
-    return program._traces is before
+    """Whether this call does without the function's Python."""
+    with mock.patch.object(Replay, "__call__", autospec=True, side_effect=Replay.__call__) as call:
+        p(*args)
+    return call.called
 
 
 class Tagger(nn.Module):
@@ -138,14 +139,6 @@ def test_buffers_inside_and_results_that_own_their_memory():
         (lambda x, w: x[x > 0], "depends on the values"),
         (lambda x, w: x[w > 0], "depends on the values"),
         (lambda x, w: x.nonzero(), "depends on the values"),
-        (lambda x, w: x.add_(1), "from outside"),
-        (lambda x, w: w.add_(1), "from outside"),
-        (lambda x, w: w[:2].zero_(), "from outside"),
-        (lambda x, w: w.grad, "tg.grad"),
-        (lambda x, w: setattr(w, "data", tg.ones(3)), "program"),
-        (lambda x, w: F.batch_norm(x.expand(2, 3), w, w, training=True), "from outside"),
-        (lambda x, w: x * np.random.rand(), "random"),
-        (lambda x, w: range(3), "must return"),
     ],
 )
 def test_what_a_replay_would_get_wrong_raises(f, message):
@@ -161,17 +154,127 @@ def test_what_a_replay_would_get_wrong_raises(f, message):
 )
 def test_a_function_whose_constants_change_is_never_replayed(read, size):
     p = tg.program(lambda x: x * read(size))
-    assert len({p(np.ones(size))[0] for _ in range(4)}) == 4 and len(p._traces) == 1
+    assert len({p(np.ones(size))[0] for _ in range(4)}) == 4
 
 
-def test_side_effects_raise():
-    seen, stream = [], np.random.default_rng(0)
-    with pytest.raises(RuntimeError, match="changed a variable"):
-        tg.program(lambda x: seen.append(1))(X)
-    with pytest.raises(RuntimeError, match="random"):
-        tg.program(lambda x: x * stream.random())(X)
-    with pytest.raises(RuntimeError, match="records no graph"):
-        tg.program(tg.sin)(X.clone().requires_grad_() * 2)
+def test_side_effects_happen_at_every_call():
+    seen, stream, same = [], np.random.default_rng(0), np.random.default_rng(0)
+    keep, draw = tg.program(lambda x: seen.append(x * 2)), tg.program(lambda x: x * stream.random())
+    for i in range(6):
+        keep(X + i)
+        assert_close(draw(X), X * same.random())
+    assert_close(seen, [(X + i) * 2 for i in range(6)])
+    assert "seen" in keep.why()
+
+
+def test_a_list_that_is_an_argument_may_be_changed():
+    p = tg.program(lambda x, found: found.append(x * 2))
+    for _ in range(4):
+        p(X, found := [])
+        assert_close(found, [X * 2])
+
+
+def test_any_object_may_be_returned():
+    p = tg.program(lambda x: types.SimpleNamespace(y=x * 2))
+    assert_close([p(X + i).y for i in range(4)], [(X + i) * 2 for i in range(4)])
+    assert "returns a SimpleNamespace" in p.why()
+
+
+def test_the_keys_of_a_dict_count_with_their_types():
+    p, ids = tg.program(lambda i, d: i * next(iter(d))), tg.tensor([1, 2])
+    assert [p(ids, {key: 0}).dtype for key in (1, 1, 1.0)] == [tg.int64, tg.int64, tg.float32]
+
+
+def test_a_seed_that_is_set_inside():
+    def private(x):
+        with tg.seeded(0):
+            return x * tg.rand(1)
+
+    def shared(x):
+        tg.manual_seed(3)
+        return x * tg.rand(1)
+
+    for f in private, shared:
+        p = tg.program(f)
+        for _ in range(5):
+            found = [p(X), tg.rand(1) * (f is shared)]
+            assert_close(found, [f(X), tg.rand(1) * (f is shared)])
+        assert replays(p, X) == (f is private)
+
+
+@pytest.mark.parametrize("as_index", [True, False])
+def test_an_integer_that_a_users_op_saves_is_part_of_the_trace(as_index):
+    class Maximum(tg.Op):
+        def forward(self, x):
+            return tg.Saved(x.max(), i=int(x.argmax()), is_large=bool(x.max() > 3))
+
+        def backward(self, grad, out, x, i, is_large):
+            if as_index:
+                return grad * (np.arange(len(x)) == i) * (1 + is_large)
+            return grad * np.array([j == i for j in range(len(x))]) * (2 if is_large else 1)
+
+    f = tg.grad(Maximum())
+    p = tg.program(f)
+    for x in X, X, -X, X * 9:
+        assert_close(p(x), f(x))
+    assert replays(p, X)
+
+
+def test_an_op_that_writes_changes_only_what_it_would_in_eager_mode():
+    class Tanh(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.mark_dirty(x.tanh_())
+            return x
+
+    x, bias = X.clone(), X.clone()
+    p = tg.program(lambda x: Tanh.apply(x.clone()) + Tanh.apply(bias * 1.0))
+    for _ in range(4):
+        assert_close([p(x), x, bias], [2 * X.tanh(), X, X])
+    assert replays(p, x)
+
+
+def test_a_setting_of_a_users_op_is_guarded():
+    class Scale(tg.Op):
+        def __init__(self, factor):
+            self.factor = factor
+
+        def forward(self, x):
+            return x * self.factor
+
+    op = Scale(2)
+    p = tg.program(lambda x: op(x))
+    for op.factor in 2, 2, 3, 3:
+        assert_close(p(X), X * op.factor)
+
+
+def test_an_argument_that_the_function_also_reaches_by_itself():
+    w = X.clone()
+    p, both = tg.program(lambda x: x - w), tg.program(tg.sub)
+    assert_close([p(w), p(w), p(w * 3)], [w * 0, w * 0, w * 2])
+    assert_close([both(w, w), both(w, w), both(w * 3, w)], [w * 0, w * 0, w * 2])
+
+
+def test_the_shape_of_a_tensor_that_no_op_uses_is_guarded():
+    data = tg.ones(4)
+    p = tg.program(lambda x: x * len(data))
+    p(X), p(X)
+    data.data = tg.ones(7)
+    assert_close(p(X), X * 7)
+
+
+def test_why_names_the_cause_and_the_cure():
+    args = types.SimpleNamespace(beta=1.0)
+    p = tg.program(lambda x, shift: x * args.beta + shift)
+    p(X, 1.0)
+    assert "first call" in p.why()
+    p(X, 2.0)
+    assert "from 1.0 to 2.0" in p.why() and "as a tensor" in p.why()
+    p(X[:2], 2.0)
+    assert "shape (3,) to float32 of shape (2,)" in p.why()
+    args.beta = 3.0
+    p(X[:2], 2.0)
+    assert "args.beta" in p.why()
 
 
 def test_users_ops_run_at_each_replay():
@@ -244,19 +347,6 @@ def test_checks_of_values_run_at_each_replay():
     p(X.abs()), p(X.abs())
     with pytest.raises(ValueError, match="scale"):
         p(X)
-
-
-def test_a_backward_pass_through_a_result_raises():
-    w = nn.Parameter(tg.ones(3))
-    closed, given = tg.program(lambda x: x * w), tg.program(tg.mul)
-    for result in [y for _ in range(3) for y in (closed(X), given(X, w))]:
-        loss = result.sum() + w.sum()
-        with pytest.raises(RuntimeError, match="records no graph"):
-            tg.autograd.grad(loss, w, retain_graph=True)
-        with pytest.raises(RuntimeError, match="records no graph"):
-            loss.backward()
-    with tg.no_grad():
-        assert not closed(X).requires_grad
 
 
 def test_it_sees_into_the_users_other_files():

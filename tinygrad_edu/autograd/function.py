@@ -13,7 +13,7 @@ from ..engine.arrays import Array, memory_owner, read_only
 from ..engine.errors import GraphError
 from ..engine.graph import own_copy, unwrapped, wrapped
 from ..engine.higher_order import Constant
-from ..engine.interpreter import Observer, Tracer, raw_array, with_array
+from ..engine.interpreter import Observer, Tracer, is_tracing, raw_array, with_array
 from ..engine.mode import mode, no_grad, switch
 from ..engine.op import Op
 from ..engine.tensor import Tensor, as_tensor
@@ -145,6 +145,7 @@ class FunctionOp(Op):
         self.tensor_positions = [i for i, x in enumerate(args) if isinstance(x, Tensor)]
         self.settings = [None if isinstance(x, Tensor) else x for x in args]
         self.needed = tuple(isinstance(x, Tensor) and x.requires_grad for x in args)
+        self.is_traced = is_tracing()  # then a replay relies on its inputs staying as they are
         self._has_opaque_backward = hasattr(getattr(function, "backward", None), "_runs_on_arrays")
 
     @property
@@ -162,7 +163,8 @@ class FunctionOp(Op):
     def forward(self, *arrays: Array) -> Saved:
         # We copy each input that needs a gradient, so that we can detect a write to it.
         needed = [self.needed[i] for i in self.tensor_positions]
-        inputs = [wrapped(x.copy("K") if need else x, Tensor) for x, need in zip(arrays, needed)]
+        copied = [need or self.is_traced for need in needed]
+        inputs = [wrapped(x.copy("K") if copy else x, Tensor) for x, copy in zip(arrays, copied)]
         given = dict(zip(self.tensor_positions, inputs))
         args = tuple(given.get(i, setting) for i, setting in enumerate(self.settings))
         ctx, dependence = Context(self), _DependenceObserver(compress(inputs, needed))
@@ -178,7 +180,7 @@ class FunctionOp(Op):
             raise TypeError(f"{self.name}.forward must return Tensors, but returned {result!r}")
         self._read_marks(inputs, outputs)
         for position, (x, array) in enumerate(zip(inputs, arrays)):
-            is_unmarked = needed[position] and position not in self.dirty.values()
+            is_unmarked = copied[position] and position not in self.dirty.values()
             if is_unmarked and not np.array_equal(x._array, array, equal_nan=True):
                 raise GraphError(
                     f"{self.name}.forward changed its input {self.tensor_positions[position]} "

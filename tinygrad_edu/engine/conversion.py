@@ -73,7 +73,7 @@ class Conversions(OpMethods):
                 observer.read(self)
         if force or not self.requires_grad:
             return array
-        if mode.recording and (mode.in_backward or self._interpreter is not EAGER):
+        if mode.recording and (mode.in_backward or not self._interpreter.is_eager):
             raise TypeError(
                 "turning a tensor into plain numbers here would cut it off the graph: "
                 "write np.sin(x) for math.sin(x), or detach() it if it is to count as a constant"

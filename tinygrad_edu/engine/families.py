@@ -12,7 +12,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,13 +22,6 @@ from .traits import as_gradients, as_tuple, map_outputs
 
 Example = tuple[Op, list[Any]]  # an op with its settings, and inputs for it
 Flags = Sequence[bool]
-Result = TypeVar("Result", covariant=True)
-
-
-class TensorInput(Protocol[Result]):
-    """A tensor, for mypy. This file lies below the class `Tensor`, so it cannot name that class."""
-
-    def _apply(self, op: Any, inputs: Any) -> Result: ...
 
 
 def arity(op: Op) -> int:
@@ -74,14 +67,6 @@ class Elementwise(Broadcasting):
 
     promotes = "to_float"
     domain: ClassVar[tuple[float, float] | None] = None
-
-    if TYPE_CHECKING:  # a call with a tensor returns a tensor
-
-        @overload
-        def __call__(self, x: TensorInput[Result], /, *others: Operand) -> Result: ...
-        @overload
-        def __call__(self, *inputs: Operand) -> Any: ...
-        def __call__(self, *inputs: Operand) -> Any: ...
 
     def tangent(self, tangents: Any, out: Array, *inputs: Array) -> Any:
         """The Jacobian is diagonal and so symmetric: `backward` also gives the tangent."""

@@ -14,10 +14,10 @@ from .copies import cast
 from .errors import GraphError, ShapeError
 from .graph import EAGER, Gradient, Node, own_copy, unwrapped, wrapped
 from .higher_order import vjp_for_pass
-from .history import note_write
 from .interpreter import Tracer, as_class, raw_array
 from .mode import QUIET, mode, numpy_errors, switch
 from .sparse import to_dense
+from .writes import array_to_write
 
 
 class BackwardWatcher(Protocol):
@@ -104,6 +104,7 @@ def accumulate_gradients(
         x = chosen[node] if chosen else node.tensor()
         if x is None or x._node is None:
             continue
+        x = x._captured()
         # If nothing else refers to the array, it can become `.grad` without a copy. Each version
         # of Python counts references in its own way, so we compare with a new object.
         new = object()
@@ -121,8 +122,9 @@ def accumulate_gradients(
 
 def _add_to_grad(x: Tracer, grad: Gradient, create_graph: bool) -> None:
     """`x.grad += grad`. It works in place, unless the sum must be recorded."""
-    if isinstance(grad, Tracer) and not grad._is_concrete:
-        raise grad._interpreter.concretization_error()
+    for wrapper in grad._wrappers() if isinstance(grad, Tracer) else ():
+        if not (wrapper._interpreter.is_reverse or wrapper._interpreter is mode.tracer):
+            raise wrapper._interpreter.concretization_error()
     old = x._grad
     with switch("recording", create_graph), np.errstate(all="ignore"):
         if old is None or old.shape != grad.shape:
@@ -130,8 +132,8 @@ def _add_to_grad(x: Tracer, grad: Gradient, create_graph: bool) -> None:
         elif create_graph or old.requires_grad or old.dtype != x.dtype:
             x.grad = cast(old + to_dense(grad), x.dtype)
         else:
-            note_write(old._array)
-            np.add(old._array, raw_array(grad), out=old._array)
+            total = array_to_write(old)
+            total += grad if mode.tracer else raw_array(grad)
 
 
 class Handle(NamedTuple):

@@ -4,6 +4,7 @@ An op's `backward` is NumPy code, and a NumPy call on a tensor is an op. So when
 tracers in place of arrays, their interpreter differentiates or batches it like any other function.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress
@@ -83,6 +84,9 @@ class GradInterpreter(DifferentiatingInterpreter, ReverseInterpreter):
     def wrap(self, cls: type[Tracer], value: Any, node: Any = None) -> Any:
         return wrapped(value, cls) if node is None else super().wrap(cls, value, node)
 
+    def after_close(self, x: Tracer) -> None:
+        x._rebind(wrapped(x._value, x._result_class))
+
     def variable(self, x: Any, cls: type[Tracer]) -> Any:
         """A copy of an argument, with a node of its own to differentiate by."""
         with switch("recording", self.outer_recording):
@@ -105,6 +109,8 @@ def pull_back(
     retain_graph: bool = True,
 ) -> list[Gradient]:
     """The vector-Jacobian product for each input, or None if no output depends on that input."""
+    if mode.tracer:
+        mode.tracer.has_transform_gradient = True
     starts = [(y, unwrapped(v)) for y, v in zip(outputs, grads) if y is not None and v is not None]
     with np.errstate(all="ignore"):
         found = BackwardPass(set(inputs), retain_graph, _observed(traced_vjp)).from_outputs(starts)
@@ -115,15 +121,10 @@ def vjp_for_pass(
     outputs: Sequence[Tracer], wanted: Collection[Node] | None, create_graph: bool
 ) -> Vjp | None:
     """What replaces `Node.vjp` in a backward pass that is recorded, observed or transformed."""
+    for transform in open_transforms():
+        transform.before_backward(outputs, wanted)
     if not (create_graph or open_transforms()):
         return _observed(None)
-    # A graph ends where the wrapper of another transform hides the nodes below it.
-    lowest = min((node.interpreter.time for node in wanted or ()), default=EAGER.time)
-    for interpreter in (x._interpreter for y in outputs for x in y._wrappers()):
-        if not interpreter.is_reverse and interpreter.time > lowest:
-            raise GraphError(
-                f"backward cannot reach out of {interpreter.name}: use the transform tg.grad there"
-            )
     return _observed(functools.partial(traced_vjp, create_graph=create_graph))
 
 
@@ -208,7 +209,10 @@ def _attached(value: Any, node: Node | None) -> Any:
         return value
     if isinstance(value, Tracer) and value._node is node:
         return value
-    return node.interpreter.wrap(Tracer._numpy_class, value, node)
+    # In the eager graph, only the tracer's nodes hold tensors, and those carry their own node.
+    is_in_trace = node.interpreter is EAGER and isinstance(value, Tracer)
+    interpreter = value._interpreter if is_in_trace else node.interpreter
+    return interpreter.wrap(Tracer._numpy_class, value, node)
 
 
 def _may_vary(saved: Any) -> bool:
@@ -274,7 +278,7 @@ class OpaqueBackward(Op, registered=False):
     """A `backward` that cannot be traced, as one op. Its derivative comes from the `reference`."""
 
     promotes, _has_opaque_backward = "none", False
-    failure: Exception | None
+    failure: Exception | None = None
 
     @classmethod
     def vjp(
@@ -315,6 +319,16 @@ class OpaqueBackward(Op, registered=False):
     def name(self) -> str:
         return f"{self.node.name}_backward"
 
+    def without_graph(self) -> "OpaqueBackward":
+        """The same op, without a reference to the node's arrays or parents."""
+        node = copy.copy(self.node)
+        node.parents, node.inputs, node.output, node.saved = (), (), None, None
+        return OpaqueBackward(node, self.arguments, self.needed)
+
+    def zero_gradients(self, arrays: Sequence[Array]) -> tuple[Array, ...]:
+        """Zeros in the shapes that `forward` would return."""
+        return self._dense([None] * len(self.needed), self._arguments_with(arrays)[1])
+
     def _arguments_with(self, arrays: Sequence[Any]) -> Any:
         return map_plain(lambda x: arrays[x] if type(x) is _InputPosition else x, self.arguments)
 
@@ -345,7 +359,9 @@ class OpaqueBackward(Op, registered=False):
 
     def _by_reference(self, *arrays: Any) -> tuple[Any, ...]:
         grad, inputs, _, _ = self._arguments_with(arrays)
-        grads = _vjp(self.node.op.reference, inputs, self.needed, as_tuple(grad))[1]
+        grads = vector_jacobian_product(
+            self.node.op.reference, inputs, self.needed, as_tuple(grad)
+        )[1]
         return self._dense(grads, inputs)
 
     def backward(self, grads: Any, out: Any, *arrays: Any) -> Sequence[Gradient]:
@@ -353,7 +369,7 @@ class OpaqueBackward(Op, registered=False):
             raise _not_recordable(self.node, self.failure) from self.failure
         count = _count_inputs(self.arguments[:2])
         varies = [i < count and x.dtype.kind == "f" for i, x in enumerate(arrays)]
-        expected, input_grads = _vjp(self._by_reference, arrays, varies, grads)
+        expected, input_grads = vector_jacobian_product(self._by_reference, arrays, varies, grads)
         # The tests compare our own fused ops with their formulas. A user's op is compared here.
         if self.node.op._formula is None and not all(map(_agree, out, expected)):
             raise NoSecondDerivative(
@@ -367,7 +383,7 @@ def _count_inputs(arguments: Any) -> int:
     return sum(type(x) is _InputPosition for x in leaves(arguments))
 
 
-def _vjp(
+def vector_jacobian_product(
     f: Callable[..., Any], inputs: Sequence[Any], varies: Flags, grads: Sequence[Gradient]
 ) -> tuple[list[Any], list[Gradient]]:
     """f's outputs, and the vector-Jacobian product for each input that `varies`."""

@@ -11,7 +11,7 @@ import bisect
 import threading
 import weakref
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, ClassVar, NoReturn
 
@@ -93,6 +93,14 @@ def note_write(array: Array) -> None:
     """Record a write that cannot be undone. It affects every view of the array's memory."""
     history = History.before_write(array)
     history.lost_at, history.log, history.checksum = history.changed_at, [], None
+
+
+def note_writes(histories: Iterable[History]) -> None:
+    """`note_write` for many blocks at once, by a caller that has kept their histories."""
+    now = History.latest_write = next(clock)
+    for history in histories:
+        history.changed_at = history.lost_at = now
+        history.log, history.checksum, history.past = [], None, None
 
 
 def note_handed_out(array: Array) -> None:

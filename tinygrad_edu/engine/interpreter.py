@@ -13,7 +13,7 @@ interpreter that wraps nothing and sees every call.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, Self, SupportsIndex, overload
 
 from .. import core
@@ -51,6 +51,24 @@ class Interpreter:
     def concretization_error(self) -> Exception:
         """The error for code that asks one of its tracers for plain numbers."""
         raise NotImplementedError
+
+    def make_concrete(self) -> None:
+        """Called when code asks one of its tracers for plain numbers."""
+        raise self.concretization_error()
+
+    def after_close(self, x: Tracer) -> None:
+        """Called when code uses one of its tracers after it has closed."""
+        raise self.escape_error()
+
+    def before_backward(self, outputs: Sequence[Tracer], wanted: Collection[Any] | None) -> None:
+        """Called when `backward` or `autograd.grad` starts while this interpreter is open."""
+        # A graph ends where the wrapper of another transform hides the nodes below it.
+        is_above_graph = not wanted or any(node.interpreter.time < self.time for node in wanted)
+        traces_output = any(self.traces(x) for y in outputs for x in y._wrappers())
+        if not self.is_reverse and traces_output and is_above_graph:
+            raise GraphError(
+                f"backward cannot reach out of {self.name}: use the transform tg.grad there"
+            )
 
     def escape_error(self) -> Exception:
         """The error for using one of its tracers after it has closed."""
@@ -127,13 +145,13 @@ def unobserved() -> switch:
 
 def is_tracing() -> bool:
     """Whether `program` is writing down the ops that run."""
-    return mode.capture is not None
+    return mode.tracer is not None
 
 
 def refuse_inside_transform(action: str) -> None:
     """Raise under a transform that would not notice when code changes arrays directly."""
     for transform in open_transforms():
-        if not transform.is_reverse:
+        if not (transform.is_reverse or transform is mode.tracer):
             raise GraphError(f"{action} cannot run inside {transform.name}: do it outside")
 
 
@@ -198,7 +216,7 @@ class Tracer(core.Tensor):
         A tensor from outside the function, such as a weight, may hold other values at the next
         call. So before any code uses its value, the tracer makes it an input of the program.
         """
-        return mode.capture(self) if mode.capture else self
+        return mode.tracer.capture(self) if mode.tracer else self
 
     def _current(self) -> Self:
         """This tensor, up to date with writes to its base and with transforms that have ended."""
@@ -206,9 +224,7 @@ class Tracer(core.Tensor):
         if x._view is not None:
             x._view.refresh(x)
         while not x._interpreter.is_open:
-            if not x._interpreter.is_reverse:
-                raise x._interpreter.escape_error()
-            x._rebind(x._interpreter.wrap(x._result_class, x._value))
+            x._interpreter.after_close(x)
         return x
 
     def _rebind(self, other: Tracer) -> None:
@@ -257,7 +273,8 @@ class Tracer(core.Tensor):
             return x._value
         for wrapper in x._wrappers():
             if not wrapper._interpreter.is_reverse:
-                raise wrapper._interpreter.concretization_error()
+                wrapper._interpreter.make_concrete()  # this raises, or else it stops the tracing
+                return self._array
         return raw_array(x)
 
     @property
@@ -266,7 +283,7 @@ class Tracer(core.Tensor):
         x = self._current()
         if all(wrapper._interpreter.allows_inspection for wrapper in x._wrappers()):
             return raw_array(x)
-        return x._array
+        return self._array
 
 
 def raw_array(x: Any) -> Array:

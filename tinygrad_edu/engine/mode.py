@@ -21,7 +21,7 @@ class _Mode(threading.local):
     initialising = True  # `nn.init` draws random weights; only `skip_init` turns this off
     in_backward = False  # a backward function is being recorded, for a higher derivative
     interpreters: tuple[Any, ...] = ()  # the open transforms and observers, the innermost last
-    capture: Callable[[Any], Any] | None = None  # the tracer's hook: see `Tracer._captured`
+    tracer: Any = None  # the interpreter that is writing down a trace, for `program` or `compile`
     modules: tuple[Any, ...] = ()  # weak references to the running modules, the outermost first
 
 

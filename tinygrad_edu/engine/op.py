@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeVar, overload
 
 import numpy as np
 from numpy import generic, ndarray
@@ -29,6 +29,13 @@ from .traits import OpTraits, Saved, map_outputs
 Operand = Any  # a Tensor, an array or a number. Ops take all three, and return a Tensor or an array
 
 REGISTRY: list[type[Op]] = []  # the class of every built-in op, in the order of definition
+Result = TypeVar("Result", covariant=True)
+
+
+class TensorInput(Protocol[Result]):
+    """A tensor, for mypy. This file lies below the class `Tensor`, so it cannot name that class."""
+
+    def _apply(self, op: Any, inputs: Any) -> Result: ...
 
 
 class Op(OpTraits):
@@ -53,10 +60,16 @@ class Op(OpTraits):
         """
         raise NotImplementedError(f"{self.name} has no backward(self, grad, out, *inputs)")
 
+    @overload
+    def __call__(self, x: TensorInput[Result], /, *others: Operand) -> Result: ...
+    @overload
+    def __call__(self, *inputs: Operand) -> Any: ...
     def __call__(self, *inputs: Operand) -> Any:
         if mode.interpreters:
-            if mode.capture:
-                inputs = tuple([x._captured() if isinstance(x, Tracer) else x for x in inputs])
+            if tracer := mode.tracer:
+                inputs = tuple([tracer.capture(x) if isinstance(x, Tracer) else x for x in inputs])
+                if self.reference is not None and self.built_in and tracer.lowers(self):
+                    return call_reference(self, inputs)
             for interpreter in mode.interpreters:
                 if interpreter.is_observer:
                     return _observed_call(self, inputs)

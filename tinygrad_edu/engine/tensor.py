@@ -16,6 +16,7 @@ from .gradients import Handle, accumulate_gradients, add_hook, node_of
 from .graph import EAGER, Node
 from .indexing import getitem
 from .interpreter import Tracer, behaves_as_array
+from .mode import mode
 from .op import library_op
 from .sharing import share
 from .writes import InPlaceWrites
@@ -70,9 +71,7 @@ class Tensor(InPlaceWrites, Conversions):
     @property  # type: ignore[override]
     def grad(self) -> Tensor | None:
         """The sum of what backward passes have found. Only a leaf keeps it, by default."""
-        if self._captured() is not self:
-            raise GraphError("program: a replay would not see a new .grad: use tg.grad inside")
-        return self._grad
+        return self._captured()._grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
@@ -83,12 +82,12 @@ class Tensor(InPlaceWrites, Conversions):
                 f"a {grad.dtype} gradient of shape {grad.shape} does not fit "
                 f"a {self.dtype} tensor of shape {self.shape}"
             )
-        self._grad = grad
+        self._captured()._grad = grad
 
     @property
     def requires_grad(self) -> bool:
         """Whether ops on this tensor are recorded. It can be set on a leaf."""
-        if self._view is None and self._interpreter is EAGER:
+        if self._view is None and self._interpreter is EAGER and not mode.tracer:
             return self._node is not None or self._claims_grad
         wrappers = self._current()._wrappers()
         return self._claims_grad or any(x._node or x._tangent is not None for x in wrappers)
@@ -99,7 +98,7 @@ class Tensor(InPlaceWrites, Conversions):
             return
         if not self.is_leaf:
             raise GraphError("only a leaf can stop requiring a gradient: use detach()")
-        if self._interpreter is not EAGER:
+        if not (self._interpreter is EAGER or self._interpreter is mode.tracer):
             name = self._interpreter.name
             raise GraphError(f"requires_grad cannot be set inside {name}: use tg.grad")
         if wanted and self.dtype.kind != "f":
@@ -110,7 +109,7 @@ class Tensor(InPlaceWrites, Conversions):
         if wanted and self._leaf is None:
             self._leaf = Node(EAGER, None, (), (), None)
             self._leaf.tensor = weakref.ref(self)
-        self._node = self._leaf if wanted else None
+        self._captured()._node = self._node = self._leaf if wanted else None
         self._unlink()
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
@@ -143,7 +142,9 @@ class Tensor(InPlaceWrites, Conversions):
 
     def detach_(self) -> Self:
         """Take this tensor itself out of the graph."""
-        self._rebind(self.detach())
+        if self._captured() is not self and self.requires_grad:
+            mode.tracer.give_up("the function calls detach_() on a tensor from outside")
+        self._current()._rebind(self.detach())
         self._unlink()
         return self
 

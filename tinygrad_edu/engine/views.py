@@ -91,10 +91,26 @@ class View:
             self.step, self.previous = Index(key), previous.previous
         return key is not None
 
+    def _rearranging_steps(self) -> list[Step]:
+        """The last two of the steps that pick or move elements, which `detach` does not."""
+        steps: list[Step] = []
+        view: View | None = self
+        while view is not None and len(steps) < 2:
+            steps += [] if view.step in (detach, _identity) else [view.step]
+            view = view.previous
+        return steps
+
+    @property
+    def is_whole_base(self) -> bool:
+        return not self._rearranging_steps()
+
     def write_to_base(self, key: Key, values: Operand) -> tuple[Key, Operand]:
         """The key and the values for a write to the base that does `view[key] = values`."""
-        if self.previous is None and type(self.step) is Index and is_everything(key):
-            return self.step.key, values
+        steps = self._rearranging_steps()
+        if not steps:
+            return key, values
+        if len(steps) == 1 and type(steps[0]) is Index and is_everything(key):
+            return steps[0].key, values
         shape, cache = self.base.shape, vars(self.base)
         if "_positions" not in cache or cache["_positions"].shape != shape:
             cache["_positions"] = np.arange(math.prod(shape)).reshape(shape)
@@ -136,8 +152,11 @@ class Views(OpMethods):
 
     def _as_plain_tensor(self) -> Operand:
         """A view that is an ordinary Tensor, even if this one behaves as a NumPy array."""
+        return self._view_as(Tracer._tensor_class)
+
+    def _view_as(self, cls: type[Tracer]) -> Operand:
         source = self._current()
-        view = source._shallow_copy(Tracer._tensor_class)
+        view = source._shallow_copy(cls)
         view._view = View(source, _identity, is_copy=False)
         return view
 
@@ -159,6 +178,8 @@ class Views(OpMethods):
             raise TypeError(f"a tensor that requires a gradient needs floats, not {values.dtype}")
         if self._current()._node and self._node.parents and values.shape != self.shape:
             raise ShapeError(f"data of shape {values.shape} does not fit the graph's {self.shape}")
+        if mode.tracer and mode.tracer.replace_data(self._current(), values._current()):
+            return
         if values._array is not self._array:  # after `x.data -= y` they are the same
             if self._view is None or not self._view.is_copy or values._view is None:
                 self._value, self._view = with_array(self._value, values._array), None

@@ -24,7 +24,7 @@ from .indexing import Put, index, put, put_at
 from .interpreter import Interpreter, Tracer, open_observers, raw_array, with_array
 from .keys import Key, filled, pytorch_keys, split_key
 from .methods import OpMethods
-from .mode import mode
+from .mode import mode, switch
 from .op import Operand
 from .recompute import Recomputable
 from .sparse import SparseGradient
@@ -113,6 +113,8 @@ class InPlaceWrites(Views):
         if self.requires_grad and not mode.recording:
             self._replace_memory(reshape(self))
             return self
+        if self._captured() is not self:
+            mode.tracer.give_up("the function changes the shape of a tensor from outside")
         _check_recordable(self, is_detached=False)
         base = self._current()._shallow_copy()  # from now on this tensor is a view of that copy
         base._view, base._created_at = self._view, self._created_at
@@ -155,13 +157,16 @@ class InPlaceWrites(Views):
 
 
 def _write(target: Views, key: Key, values: Views, is_result: bool = False) -> None:
+    if mode.tracer:
+        current = target._current()
+        mode.tracer.before_write(current._view.base if current._view else current)
     target, values = target._current(), values._current()
     tensors = [target, values, *(x._current() for x in key if isinstance(x, Tracer))]
     if not raw_array(target).flags.writeable:
         raise GraphError(
-            "this tensor cannot be written to: it comes from expand() or from a read-only array, "
-            "or a program got it from outside. clone() it first. If it is a computed weight, as "
-            "under weight_norm, assign to it instead: layer.weight = values."
+            "this tensor cannot be written to: it comes from expand() or from a read-only array. "
+            "clone() it first. If it is a computed weight, as under weight_norm, assign to it "
+            "instead: layer.weight = values."
         )
     for observer in open_observers():
         observer.read(values)
@@ -173,18 +178,33 @@ def _write(target: Views, key: Key, values: Views, is_result: bool = False) -> N
         put_at(target._array, tuple(map(raw_array, key)), values._array)
         return
 
-    _check_recordable(target, is_detached=view is not None and view.is_detached)
+    is_detached = view is not None and view.is_detached
+    is_whole = is_result and (view is None or view.is_whole_base) and values._is_traced
+    if mode.tracer and (is_detached or not mode.recording) and _is_unrecorded(target, values):
+        node = target._node  # a trace has no writes, so the tensor gets a new value but no new node
+        with switch("recording", False):
+            _write_everything(target, values if is_whole else put(target, key, values))
+        target._node, target._rebound_at = node, next(clock)
+        return
+    _check_recordable(target, is_detached)
     interpreters = {x._interpreter for x in (target, values) if x._node}
     is_first_order = all(
         type(x._value) is np.ndarray and x._is_concrete for x in (target, *tensors)
     )
-    if is_result and view is None and values._is_traced:
+    if is_whole:
         _write_everything(target, values)
     elif is_first_order and len(interpreters) == 1:
         _write_part(target, key, values, *interpreters)
     else:
         _write_everything(target, put(target, key, values))
     target._rebound_at = next(clock)
+
+
+def _is_unrecorded(target: Views, values: Views) -> bool:
+    """Whether only the tracer, and no graph or other transform, has to see this write."""
+    return not values._is_recorded and all(
+        x._interpreter.is_eager or x._interpreter is mode.tracer for x in (target, values)
+    )
 
 
 def _write_part(base: Views, key: Key, values: Views, interpreter: Interpreter) -> None:
@@ -260,6 +280,22 @@ def _refuse_floats(target: Tracer, values: Tracer) -> None:
             f"a {target.dtype} tensor cannot take a {values.dtype} result in place: "
             "convert it with .float() first"
         )
+
+
+def array_to_write(x: Views) -> Operand:
+    """x's array, for NumPy code that changes it in place and records nothing, as an optimizer does.
+
+    While a function is traced, it is a view that behaves as that array.
+    """
+    if mode.tracer:
+        return x._detached()._view_as(Tracer._numpy_class)
+    note_write(array := x._array)
+    return array
+
+
+def array_to_read(x: Views) -> Operand:
+    """The same for code that only reads the array."""
+    return array_to_write(x) if mode.tracer else x._array
 
 
 def maybe_in_place(input: Operand, result: Operand, inplace: bool) -> Operand:

@@ -3,9 +3,8 @@
 import inspect
 from typing import Any, ClassVar
 
-from ..engine.errors import GraphError, ShapeError
-from ..engine.interpreter import is_tracing
-from ..engine.mode import switch
+from ..engine.errors import ShapeError
+from ..engine.mode import mode, switch
 from ..engine.tensor import Tensor
 from .convolution import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d
 from .layers import Linear
@@ -84,10 +83,8 @@ class _Lazy(Module):
             self.reset_parameters()
 
     def __call__(self, input: Tensor) -> Any:
-        if is_tracing():
-            raise GraphError(
-                "program: a lazy layer changes at its first call, so call it once before tracing"
-            )
+        if mode.tracer:
+            mode.tracer.give_up("a lazy layer changes at its first call, so make that call first")
         self.initialize_parameters(input)
         del self._settings, self._weights
         self.__class__ = self.cls_to_become

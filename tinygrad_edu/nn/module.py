@@ -182,8 +182,10 @@ class Module:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Set the parameters' gradients to None, or to zeros if `set_to_none` is False."""
         for parameter in self.parameters():
-            if parameter.grad is not None:
-                parameter.grad = None if set_to_none else parameter.grad.detach().zero_()
+            if set_to_none:
+                parameter.grad = None
+            elif parameter.grad is not None:
+                parameter.grad = parameter.grad.detach().zero_()
 
     def to(self, device: Any = None, dtype: DTypeLike | None = None) -> Self:
         """Cast the float parameters, gradients and buffers. The tensors are changed in place."""

@@ -10,6 +10,7 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from ..core import clock
 from ..engine.arguments import check_device, integers, plain_number
 from ..engine.arrays import Array, Shape
 from ..engine.copies import cast
@@ -17,6 +18,7 @@ from ..engine.dtypes import DType, float64, get_default_dtype, int64
 from ..engine.errors import ShapeError
 from ..engine.families import Broadcasting
 from ..engine.interpreter import open_transforms
+from ..engine.mode import mode
 from ..engine.op import Op, Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
@@ -31,12 +33,21 @@ class Generator:
 
     def __init__(self, device: str = "cpu") -> None:
         check_device(device)
+        self._created_at = next(clock)
         self.manual_seed(0)  # as in PyTorch, every new generator starts with the same seed
 
     def manual_seed(self, seed: int) -> Self:
         """Restart this stream."""
+        self._note_use()
         self.stream = np.random.default_rng(int(seed) % 2**64)
         return self
+
+    def _note_use(self) -> None:
+        """A replay repeats the draws of `Draw`, but no other use of a generator from outside."""
+        if mode.tracer and self._created_at < mode.tracer.time:
+            mode.tracer.cannot_replay(
+                "the function seeds, reads or sets a generator. Do that outside, or use seeded()."
+            )
 
 
 @functools.cache  # made on first use: np.random is slow to import
@@ -58,7 +69,7 @@ def manual_seed(seed: int) -> None:
         >>> tg.equal(first, tg.rand(3))
         True
     """
-    (_private.get() or _shared()).manual_seed(seed)
+    current_generator().manual_seed(seed)
 
 
 @contextlib.contextmanager
@@ -71,9 +82,16 @@ def seeded(seed: int) -> Iterator[None]:
         _private.reset(token)
 
 
+def current_generator() -> Generator:
+    """The generator that the library draws from: that of a `seeded` block, or the shared one."""
+    return _private.get() or _shared()
+
+
 def generator(own: Generator | None = None) -> "np.random.Generator":
     """The NumPy generator of `own`, or by default the one that the whole library draws from."""
-    return (own or _private.get() or _shared()).stream
+    chosen = own or current_generator()
+    chosen._note_use()
+    return chosen.stream
 
 
 # The ops that draw

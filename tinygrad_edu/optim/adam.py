@@ -1,15 +1,14 @@
 """Adam and AdamW."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..engine.arrays import Array, Shape
-from ..engine.dtypes import float32
-from ..ops.creation import zeros
+from ..engine.interpreter import is_tracing
 from ..ops.fused.kernels import blocks
-from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
+from .optimizer import Arrays, Group, Optimizer, Params, check_not_negative, options_among
+from .traced import as_float
 
 FLUSH_EVERY = 32  # steps between two calls of _flush_denormals
 
@@ -43,50 +42,34 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(params, options_among(locals()))
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        if not state:
-            for name, shape in self._state_shapes(weight.shape, group).items():
-                state[name] = zeros(shape, dtype=float32 if name == "step" else weight.dtype)
-        t = state["step"].item() + 1
-        state["step"]._array.fill(t)
-
-        # float(), because a NumPy float64 among the options would widen the arithmetic.
-        lr, decay = float(group["lr"]), float(group["weight_decay"])
-        beta1, beta2 = map(float, group["betas"])
+    def _update(self, weight: Array, grad: Array, state: Arrays, options: Group) -> None:
+        state["step"] += 1
+        t, lr, decay = as_float(state["step"]), options["lr"], options["weight_decay"]
+        beta1, beta2 = options["betas"]
         # The corrections go into two numbers, where they cost no pass over the arrays:
         # lr · (m / c₁) / (√(v / c₂) + eps) = (lr · √c₂ / c₁) · m / (√v + eps · √c₂)
-        root_c2 = math.sqrt(1 - beta2**t)
-        rate, eps = lr * root_c2 / (1 - beta1**t), float(group["eps"]) * root_c2
+        root_c2 = (1 - beta2**t) ** 0.5
+        step_size, eps = lr * root_c2 / (1 - beta1**t), options["eps"] * root_c2
 
-        mean, square = state["exp_avg"]._array, state["exp_avg_sq"]._array
-        largest = state["max_exp_avg_sq"]._array if group["amsgrad"] else square
+        mean, square = state["exp_avg"], state["exp_avg_sq"]
+        largest = state["max_exp_avg_sq"] if options["amsgrad"] else square
         # A block is fetched from memory once, and stays in the cache for all of its passes.
-        for w, g, m, v, v_max in blocks(*np.atleast_1d(weight, grad, mean, square, largest)):
-            if group["maximize"]:
+        for w, g, m, v, v_max in blocks(weight, grad, mean, square, largest):
+            if options["maximize"]:
                 g = -g
-            if decay and group["decoupled_weight_decay"]:
+            if decay and options["decoupled_weight_decay"]:
                 w *= 1 - lr * decay
             elif decay:
                 g = g + decay * w
-
-            scratch = (1 - beta1) * g
             m *= beta1
-            m += scratch
-
-            np.square(g, out=scratch)
-            scratch *= 1 - beta2
+            m += (1 - beta1) * g
             v *= beta2
-            v += scratch
-            if group["amsgrad"]:
-                np.maximum(v_max, v, out=v_max)
+            v += (1 - beta2) * (g * g)
+            if options["amsgrad"]:
+                v_max[...] = np.maximum(v_max, v)
+            w -= step_size * (m / (np.sqrt(v_max) + eps))
 
-            np.sqrt(v_max, out=scratch)
-            scratch += eps
-            np.divide(m, scratch, out=scratch)
-            scratch *= rate
-            w -= scratch
-
-            if t % FLUSH_EVERY == 0:
+            if is_tracing() or t % FLUSH_EVERY == 0:  # a trace cannot branch on t
                 _flush_denormals(m)
                 _flush_denormals(v)
 

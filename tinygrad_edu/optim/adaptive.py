@@ -5,17 +5,20 @@ In all three, g = grad + weight_decay · w, and `maximize` negates grad.
 
 import numpy as np
 
+from ..engine.arguments import is_plain
 from ..engine.arrays import Array, Shape
+from ..engine.tensor import Tensor
 from ..ops.creation import full, tensor
 from .optimizer import (
     KERNEL_OPTIONS,
+    Arrays,
     Group,
     Optimizer,
     Params,
-    State,
     check_not_negative,
     options_among,
 )
+from .traced import as_float
 
 
 class _Adaptive(Optimizer):
@@ -23,20 +26,20 @@ class _Adaptive(Optimizer):
         """The names of the running sums that each weight has."""
         raise NotImplementedError
 
-    def _direction(self, g: Array, state: State, group: Group) -> Array:
+    def _direction(self, g: Array, state: Arrays, group: Group) -> Array:
         """The step, before it is multiplied by `lr`."""
         raise NotImplementedError
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        # Python's floats, because a NumPy float64 among the options would widen the arithmetic.
-        group = group | {name: float(group[name]) for name in self.defaults.keys() - KERNEL_OPTIONS}
-        if not state:
-            start, state["step"] = group.get("initial_accumulator_value", 0.0), tensor(0.0)
-            state |= {n: full(weight.shape, start, dtype=weight.dtype) for n in self._sums(group)}
-        g = -grad if group["maximize"] else grad
-        g = g + group["weight_decay"] * weight if group["weight_decay"] else g
-        weight -= group["lr"] * self._direction(g, state, group)
-        state["step"]._array[...] += 1
+    def _update(self, weight: Array, grad: Array, state: Arrays, options: Group) -> None:
+        g = -grad if options["maximize"] else grad
+        g = g + options["weight_decay"] * weight if options["weight_decay"] else g
+        weight -= options["lr"] * self._direction(g, state, options)
+        state["step"] += 1
+
+    def _initial_state(self, param: Tensor, group: Group) -> dict[str, Tensor]:
+        start = float(group.get("initial_accumulator_value", 0.0))
+        sums = {name: full(param.shape, start, dtype=param.dtype) for name in self._sums(group)}
+        return {"step": tensor(0.0), **sums}
 
     def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
         return {"step": ()} | dict.fromkeys(self._sums(group), shape)
@@ -45,8 +48,8 @@ class _Adaptive(Optimizer):
         check_not_negative(group, *(name for name in self.defaults if name not in KERNEL_OPTIONS))
 
 
-def _running(state: State, name: str, kept: float, added: Array) -> Array:
-    total = state[name]._array
+def _running(state: Arrays, name: str, kept: float, added: Array) -> Array:
+    total = state[name]
     total *= kept
     total += added
     return total
@@ -73,9 +76,9 @@ class Adagrad(_Adaptive):
     def _sums(self, group: Group) -> list[str]:
         return ["sum"]
 
-    def _direction(self, g: Array, state: State, group: Group) -> Array:
+    def _direction(self, g: Array, state: Arrays, group: Group) -> Array:
         size = np.sqrt(_running(state, "sum", 1, g * g)) + group["eps"]
-        return g / size / (1 + group["lr_decay"] * state["step"].item())
+        return g / size / (1 + group["lr_decay"] * as_float(state["step"]))
 
 
 class RMSprop(_Adaptive):
@@ -103,13 +106,13 @@ class RMSprop(_Adaptive):
         optional = {"momentum_buffer": group["momentum"], "grad_avg": group["centered"]}
         return ["square_avg", *(name for name, used in optional.items() if used)]
 
-    def _direction(self, g: Array, state: State, group: Group) -> Array:
+    def _direction(self, g: Array, state: Arrays, group: Group) -> Array:
         alpha, momentum = group["alpha"], group["momentum"]
         v = _running(state, "square_avg", alpha, (1 - alpha) * g * g)
         if group["centered"]:
             v = v - _running(state, "grad_avg", alpha, (1 - alpha) * g) ** 2
         step = g / (np.sqrt(v) + group["eps"])
-        return _running(state, "momentum_buffer", momentum, step) if momentum else step
+        return step if is_plain(momentum, 0) else _running(state, "momentum_buffer", momentum, step)
 
 
 class Adadelta(_Adaptive):
@@ -131,9 +134,9 @@ class Adadelta(_Adaptive):
     def _sums(self, group: Group) -> list[str]:
         return ["square_avg", "acc_delta"]
 
-    def _direction(self, g: Array, state: State, group: Group) -> Array:
+    def _direction(self, g: Array, state: Arrays, group: Group) -> Array:
         rho, eps = group["rho"], group["eps"]
         v = _running(state, "square_avg", rho, (1 - rho) * g * g)
-        step = g * np.sqrt((state["acc_delta"]._array + eps) / (v + eps))
+        step = g * np.sqrt((state["acc_delta"] + eps) / (v + eps))
         _running(state, "acc_delta", rho, (1 - rho) * step * step)
         return step

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..engine.arrays import Array, Shape
 from ..engine.tensor import Tensor
-from ..ops.creation import tensor
-from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
+from .optimizer import Arrays, Group, Optimizer, Params, check_not_negative, options_among
 
 
 class Muon(Optimizer):
@@ -38,21 +37,20 @@ class Muon(Optimizer):
     ) -> None:
         super().__init__(params, options_among(locals()))
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        lr, momentum, decay = (float(group[name]) for name in ("lr", "momentum", "weight_decay"))
-        if not state:
-            state["momentum_buffer"] = tensor(np.zeros_like(weight))
-        buffer, fresh = state["momentum_buffer"]._array, (1 - momentum) * grad
+    def _update(self, weight: Array, grad: Array, state: Arrays, options: Group) -> None:
+        lr, momentum, decay = options["lr"], options["momentum"], options["weight_decay"]
+        buffer, fresh = state["momentum_buffer"], (1 - momentum) * grad
         buffer *= momentum
         buffer += fresh
-        direction = momentum * buffer + fresh if group["nesterov"] else buffer
+        direction = momentum * buffer + fresh if options["nesterov"] else buffer
 
         rows, columns = weight.shape
-        if group["adjust_lr_fn"] == "match_rms_adamw":
+        if options["adjust_lr_fn"] == "match_rms_adamw":
             scale = 0.2 * math.sqrt(max(rows, columns))
         else:
             scale = math.sqrt(max(1, rows / columns))
-        step = orthogonalized(direction, group["ns_coefficients"], group["ns_steps"], group["eps"])
+        coefficients, steps = options["ns_coefficients"], options["ns_steps"]
+        step = orthogonalized(direction, coefficients, steps, options["eps"])
         weight *= 1 - lr * decay
         weight -= lr * scale * step
 
@@ -84,10 +82,9 @@ def orthogonalized(
     if x.shape[0] > x.shape[1]:  # G is smaller the other way round
         return orthogonalized(x.T, coefficients, steps, eps).T
     a, b, c = map(float, coefficients)
-    x = x / max(float(np.linalg.norm(x)), float(eps))
+    x = x / np.maximum(np.linalg.norm(x), eps)
+    diagonal = a * np.eye(len(x), dtype=x.dtype)
     for _ in range(steps):
         gram = x @ x.T
-        factor = b * gram + c * (gram @ gram)
-        factor[np.diag_indices(len(x))] += a
-        x = factor @ x
+        x = (b * gram + c * (gram @ gram) + diagonal) @ x
     return x

@@ -1,6 +1,7 @@
 """What all optimizers share: groups of parameters, the loop over them, and saving their state."""
 
 import copy
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,14 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Array, Shape
-from ..engine.history import note_write
+from ..engine.dtypes import float32
 from ..engine.interpreter import refuse_inside_transform
 from ..engine.mode import enable_grad
 from ..engine.tensor import Tensor
+from ..engine.writes import array_to_read, array_to_write
+from ..ops.creation import zeros
 from ..renames import with_current_keys
+from .traced import fixed_options, guarded, kept_between_steps, options_of
 
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
 State = dict[str, Any]  # what an optimizer remembers about one parameter
+Arrays = dict[str, Array]  # the arrays of such a state
 Params = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 KERNEL_OPTIONS = {"foreach", "fused"}  # which choose among PyTorch's kernels; we have one
 
@@ -68,9 +73,13 @@ class Optimizer:
         self.param_groups.append(group)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget the gradients, to which the next backward pass would otherwise add."""
-        for param in self._parameters():
-            param.grad = None if set_to_none or param.grad is None else param.grad.detach().zero_()
+        """Clear the gradients. Otherwise the next backward pass would add to them."""
+        with guarded(self._parameter_ids):
+            for param in self._parameters():
+                if set_to_none:
+                    param.grad = None
+                elif param.grad is not None:
+                    param.grad = param.grad.detach().zero_()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update, in place, each parameter that has a gradient.
@@ -80,16 +89,36 @@ class Optimizer:
         refuse_inside_transform("an optimizer's step")
         with enable_grad():
             loss = None if closure is None else closure()
-        with np.errstate(all="ignore"):  # a run that diverges shows in its loss, as inf or NaN
-            for group in self.param_groups:
-                for param in group["params"]:
-                    if param.grad is not None:
-                        state = self.state[param]
-                        for written in (param, *state.values()):
-                            if isinstance(written, Tensor):
-                                note_write(written._array)
-                        self._update(param._array, param.grad._array, state, group)
+        # A run that diverges shows in its loss, as inf or NaN, so NumPy need not warn.
+        with np.errstate(all="ignore"), guarded(self._layout):
+            self._update_all()
         return loss
+
+    def _update_all(self) -> None:
+        for index, group in enumerate(self.param_groups):
+            options = options_of(functools.partial(self._group, index))
+            for param in group["params"]:
+                if (grad := param.grad) is not None:
+                    is_first = not self.state[param]
+                    if is_first:
+                        self.state[param] |= kept_between_steps(self._initial_state(param, group))
+                    tensors = self.state[param].items()
+                    state = {
+                        name: array_to_write(x) for name, x in tensors if isinstance(x, Tensor)
+                    }
+                    options["is_first_step"] = is_first
+                    self._update(array_to_write(param), array_to_read(grad), state, options)
+
+    def _group(self, index: int) -> Group:
+        return self.param_groups[index]
+
+    def _parameter_ids(self) -> object:
+        return list(map(id, self._parameters()))
+
+    def _layout(self) -> object:
+        """All that a traced step depends on, besides the scheduled options and the values."""
+        states = [list(map(id, state.values())) for state in self.state.values()]
+        return self._parameter_ids(), states, list(map(fixed_options, self.param_groups))
 
     def state_dict(self) -> dict[str, Any]:
         """The options and the state, with each parameter as its position. No tensor is copied."""
@@ -168,9 +197,19 @@ class Optimizer:
 
     # What each built-in optimizer fills in.
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        """Change one parameter's array in place, and leave its gradient alone."""
+    def _update(self, weight: Array, grad: Array, state: Arrays, options: Group) -> None:
+        """Change one parameter's array and its state in place, and leave its gradient alone.
+
+        This is plain NumPy. While a step is traced, the arrays and the learning rate are tracers.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step()")
+
+    def _initial_state(self, param: Tensor, group: Group) -> dict[str, Tensor]:
+        """The state of a parameter before its first step."""
+        return {
+            name: zeros(shape, dtype=float32 if name == "step" else param.dtype)
+            for name, shape in self._state_shapes(param.shape, group).items()
+        }
 
     def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
         """The tensors that are kept for a parameter of this shape."""

@@ -1,10 +1,10 @@
 """Stochastic gradient descent."""
 
-import numpy as np
-
+from ..engine.arguments import is_plain
 from ..engine.arrays import Array, Shape
-from ..ops.creation import tensor
-from .optimizer import Group, Optimizer, Params, State, check_not_negative, options_among
+from ..engine.tensor import Tensor
+from .optimizer import Arrays, Group, Optimizer, Params, check_not_negative, options_among
+from .traced import only_this_once
 
 
 class SGD(Optimizer):
@@ -32,23 +32,24 @@ class SGD(Optimizer):
     ) -> None:
         super().__init__(params, options_among(locals()))
 
-    def _update(self, weight: Array, grad: Array, state: State, group: Group) -> None:
-        # float(), because a NumPy float64 among the options would widen the arithmetic.
-        lr, momentum, decay = (float(group[name]) for name in ("lr", "momentum", "weight_decay"))
-        if group["maximize"]:
+    def _update(self, weight: Array, grad: Array, state: Arrays, options: Group) -> None:
+        momentum, dampening = options["momentum"], options["dampening"]
+        if options["maximize"]:
             grad = -grad
-        if decay:
-            grad = grad + decay * weight
-        if momentum:
-            if state:
-                buffer = state["momentum_buffer"]._array
-                buffer *= momentum
-                buffer += float(1 - group["dampening"]) * grad if group["dampening"] else grad
-            else:
-                state["momentum_buffer"] = tensor(np.asarray(grad))
-                buffer = grad
-            grad = grad + momentum * buffer if group["nesterov"] else buffer
-        weight -= lr * grad
+        if options["weight_decay"]:
+            grad = grad + options["weight_decay"] * weight
+        if not is_plain(momentum, 0):
+            if dampening and options["is_first_step"]:
+                dampening = 0
+                only_this_once()
+            buffer = state["momentum_buffer"]
+            buffer *= momentum
+            buffer += (1 - dampening) * grad if dampening else grad
+            grad = grad + momentum * buffer if options["nesterov"] else buffer
+        weight -= options["lr"] * grad
+
+    def _initial_state(self, param: Tensor, group: Group) -> dict[str, Tensor]:
+        return super()._initial_state(param, group) if group["momentum"] else {}
 
     def _state_shapes(self, shape: Shape, group: Group) -> dict[str, Shape]:
         return {"momentum_buffer": shape}

@@ -8,7 +8,7 @@ from ..engine.arrays import Array
 from ..engine.tensor import Tensor, as_tensor
 from ..transforms.batching import vmap
 from ..transforms.derivatives import jvp, vjp
-from ..transforms.program import program
+from ..transforms.tracing.program import program
 from .close import array_of, largest, require_close
 from .trial import Trial, far_from_zero
 
@@ -60,7 +60,7 @@ def check_program(trial: Trial) -> None:
     _, (first, second) = _batch(trial, (0,) * len(trial.point))
     for f in trial.function, vjp_function(trial.function, trial.upstream):
         replayed = program(f)
-        replayed(*first), replayed(*first)  # These calls make the trace.
+        replayed(*first)  # This call makes the trace.
         expected = list(map(array_of, f(*second)))
         _compare(trial, "program", replayed(*second), expected, "the eager call")
 

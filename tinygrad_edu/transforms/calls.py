@@ -59,7 +59,7 @@ class Call(ABC):
         """
         given = leaves((self.argument, self.value, vector))
         tracers = [w for x in given if isinstance(x, Tensor) for w in x._current()._wrappers()]
-        in_graph = mode.recording and any(x._interpreter is EAGER and x._node for x in tracers)
+        in_graph = mode.recording and any(x._node and x._node.interpreter is EAGER for x in tracers)
         used_memory = {id(memory_owner(raw_array(x))) for x in given}
 
         def finish(x: Operand) -> Operand:

@@ -5,10 +5,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...engine.history import note_write
-from ...engine.tensor import Tensor
+from ...engine.copies import cast
+from ...engine.dtypes import float64
+from ...engine.interpreter import is_tracing
+from ...engine.op import Operand
+from ...engine.tensor import Tensor, as_tensor
+from ...engine.writes import array_to_read, array_to_write
 from ...ops.creation import tensor
 from ...ops.reductions import norm
+from ...ops.shape import stack
 
 
 @np.errstate(all="ignore")
@@ -29,21 +34,28 @@ def clip_grad_norm_(
             f"clip_grad_norm_: expected max_norm ≥ 0 and norm_type > 0, not {max_norm} and {order}"
         )
     distinct = [parameters] if isinstance(parameters, Tensor) else dict.fromkeys(parameters)
-    grads = [p.grad._array for p in distinct if p.grad is not None and p.grad.numel()]
+    grads = [p.grad for p in distinct if p.grad is not None and p.grad.numel()]
     if not grads:
         return tensor(0.0)
-    # A dot product reads the gradient once, and makes no array of squares. But it may overflow.
-    total = math.sqrt(sum(float(np.vdot(g, g)) for g in grads)) if order == 2 else math.inf
-    if not 1e-12 < total < math.inf:
-        total = float(norm(np.array([norm(grad, order) for grad in grads], float), order))
-    if error_if_nonfinite and not math.isfinite(total):
+    total = _total_norm(list(map(array_to_read, grads)), order)
+    if error_if_nonfinite and not np.isfinite(total):
         raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total}, so none was clipped")
-    scale = max_norm / (total + 1e-6)
-    if not scale >= 1:  # as in PyTorch, a NaN spreads to every gradient
-        for grad in grads:
-            note_write(grad)
-            grad *= scale
-    return tensor(total, dtype=np.result_type(*{grad.dtype for grad in grads}))
+    scale = np.minimum(max_norm / (total + 1e-6), 1)  # as in PyTorch, a NaN spreads to all
+    if is_tracing() or scale != 1:  # a trace cannot branch on a value
+        for grad in map(array_to_write, grads):
+            grad *= scale.astype(grad.dtype)
+    return as_tensor(total.astype(np.result_type(*{grad.dtype for grad in grads})))
+
+
+def _total_norm(grads: list[Operand], order: float) -> Operand:
+    """The norm of all the gradients as one vector, in float64."""
+    if order == 2 and not is_tracing():
+        # A dot product reads the gradient once, and makes no array of squares. But it may overflow.
+        total = np.sqrt(sum(np.float64(np.vdot(g, g)) for g in grads))
+        if 1e-12 < total < math.inf:
+            return total
+    norms: list[Operand] = [cast(norm(grad, order), float64) for grad in grads]
+    return norm(stack(norms), order)
 
 
 def clip_grad_value_(

@@ -26,9 +26,10 @@ def as_rows(x: Array, width_axes: int = 1) -> Array:
 
 def blocks(*arrays: Array) -> list[Sequence[Array]]:
     """Cut arrays of equal length into blocks of rows, each small enough to stay in the cache."""
-    length, size = len(arrays[0]), arrays[0].size
-    if size <= BLOCK:
+    size = arrays[0].size
+    if size <= BLOCK or type(arrays[0]) is not np.ndarray:  # a tracer stays in one piece
         return [arrays]
+    length = len(arrays[0])
     step = max(1, BLOCK * length // size)
     return [[array[start : start + step] for array in arrays] for start in range(0, length, step)]
 

@@ -34,6 +34,9 @@ class Variable:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+NUMBER = object()
+
+
 @dataclass(eq=False, slots=True)
 class Call:
     """`outputs = op(*inputs)`. After the op's own outputs come the numbers that it `Saved`."""
@@ -42,12 +45,17 @@ class Call:
     inputs: Sequence[Variable | None]
     outputs: Sequence[Variable]
     in_backward: bool = False  # whether the call is part of a backward pass
-    other_parts: Sequence[object] = ()  # what the op returned or saved that is not a number
+    structure: Tree = NUMBER  # what `forward` returned, with `NUMBER` in place of each number
 
     @property
     def has_effect(self) -> bool:
         """A random draw, a check or a user's op must run even if nothing uses its output."""
         return not self.op._is_pure or isinstance(self.op, Require)
+
+    @property
+    def other_parts(self) -> list[object]:
+        """What the op returned or saved that is not a number."""
+        return [part for part in numbers_in(self.structure)[1] if part is not NUMBER]
 
     def run(self, *arrays: Array | None) -> list[Array]:
         """Run the op's own `forward`, and return one array for each of `outputs`."""
@@ -125,7 +133,7 @@ def simplify(trace: Trace) -> Trace:
         if (same := _unchanged_input(call, inputs)) is not None:
             replaced[call.outputs[0]] = same
             continue
-        call = Call(call.op, inputs, call.outputs, call.in_backward, call.other_parts)
+        call = Call(call.op, inputs, call.outputs, call.in_backward, call.structure)
         if call.op._is_pure:  # common subexpression elimination
             earlier = seen.setdefault((op_key(call.op), *inputs), call)
             if earlier is not call:

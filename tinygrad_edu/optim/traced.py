@@ -1,0 +1,76 @@
+"""What lets `program` and `compile` trace an optimizer's step. In eager mode it does little.
+
+The options that a schedule changes become inputs of the trace, so that new values need no new
+trace. The optimizer guards everything else about itself.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..engine.dtypes import float64, keep_python_float
+from ..engine.interpreter import Tracer
+from ..engine.mode import mode
+from ..engine.tensor import Tensor
+
+Options = dict[str, Any]
+_SCHEDULED = "lr", "betas", "momentum"
+_NOT_OPTIONS = "params", "param_names", "initial_lr"
+
+
+def guarded(layout: Callable[[], object]) -> contextlib.AbstractContextManager[None]:
+    """A block of optimizer code. Its trace is valid for as long as `layout()` stays the same."""
+    return _guarded(layout) if mode.tracer else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _guarded(layout: Callable[[], object]) -> Iterator[None]:
+    tracer = mode.tracer
+    with tracer.watcher.paused():
+        yield
+        tracer.assume(layout, "a parameter, an option or the state of the optimizer")
+
+
+def fixed_options(group: Options) -> object:
+    """The options that a trace holds as constants. A momentum of 0 takes another branch."""
+    fixed = [x for name, x in group.items() if name not in _SCHEDULED and name not in _NOT_OPTIONS]
+    return [list(x) if type(x) is list else x for x in fixed], not group.get("momentum")
+
+
+def options_of(group: Callable[[], Options]) -> Options:
+    """A group's options as Python floats, because a NumPy float64 would widen the arithmetic."""
+    options = {
+        name: float(x) if isinstance(x, np.floating | Tensor) and name != "lr" else x
+        for name, x in group().items()
+    }
+    options["lr"] = _scheduled(lambda: group()["lr"], "lr")
+    if "betas" in options:
+        beta1 = _scheduled(lambda: group()["betas"][0], "beta1")
+        options["betas"] = beta1, _scheduled(lambda: group()["betas"][1], "beta2")
+    if options.get("momentum"):
+        options["momentum"] = _scheduled(lambda: group()["momentum"], "momentum")
+    return options
+
+
+def _scheduled(read: Callable[[], float], name: str) -> Any:
+    return mode.tracer.number(lambda: float(read()), name) if mode.tracer else float(read())
+
+
+def as_float(x: Any) -> Any:
+    """A 0-d array as a Python float, or a tracer as one that behaves as a Python float."""
+    return keep_python_float(x.astype(float64)) if isinstance(x, Tracer) else float(x)
+
+
+def kept_between_steps(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Tell the tracer that these new tensors are inputs, and not constants."""
+    for tensor in state.values() if mode.tracer else ():
+        mode.tracer.as_outside(tensor)
+    return state
+
+
+def only_this_once() -> None:
+    """Tell the tracer that the next step takes another branch."""
+    if mode.tracer:
+        mode.tracer.assume(object, "the optimizer's step after its first")

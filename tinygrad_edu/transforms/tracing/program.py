@@ -1,0 +1,265 @@
+"""`program`: trace a function, and replay the trace for as long as its guards hold."""
+
+import contextlib
+import functools
+import inspect
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
+
+import numpy as np
+
+from ...engine.arrays import refuse_subclass
+from ...engine.decorators import wrapper_for
+from ...engine.dtypes import get_default_dtype
+from ...engine.errors import GraphError
+from ...engine.graph import EAGER, wrapped
+from ...engine.interpreter import Tracer, behaves_as_array, open_transforms, raw_array
+from ...engine.mode import mode
+from ...engine.tensor import Tensor, as_tensor
+from ...engine.traits import OpTraits
+from ...engine.trees import Tree, leaves, map_plain
+from .recording import ARRAYS, Recording
+from .replay import Replay
+from .source import Source, numpy_backend, numpy_source
+from .trace import Executable, Trace
+
+MOST_SIGNATURES = 32  # a program keeps the traces of this many kinds of arguments
+MOST_TRACES = 4  # for each kind, such as one for train() and one for eval()
+
+
+@dataclass
+class _Traces:
+    """The traces for one kind of arguments, the newest first."""
+
+    replays: list[Replay] = field(default_factory=list)
+    misses: int = 0  # calls since the last replay
+    kept_alive: object = None  # the arguments whose ids are part of the key
+
+
+class program:
+    """`f`, traced once and then replayed as plain NumPy, without its Python and its graph.
+
+    `f` is a function, a module or a whole training step. A call gives what `f` itself would give.
+    A trace is replayed only while all that the Python of `f` read is known to be unchanged.
+    Otherwise that Python runs again, and `why()` gives the reason.
+    """
+
+    f: Callable[..., Any]
+    _traces: OrderedDict[Hashable, _Traces]
+    _reason: str
+
+    # A subclass, such as `compile`, may change these.
+    falls_back = False  # whether an untraceable `f` runs in eager mode, instead of raising
+    replays_first_call = False  # whether even the traced call's values come from the back end
+
+    def backend(self, trace: Trace) -> Executable:
+        """Turn a trace into a function on arrays."""
+        return numpy_backend(trace)
+
+    def lowers(self, op: OpTraits) -> bool:
+        """Whether to trace the formula of this fused op, in place of the op."""
+        return False
+
+    def _report(self, problem: str) -> None:
+        """Called when `f` cannot be replayed, and that was not only so at its first call."""
+
+    def __new__(cls, f: Callable[..., Any], **options: object) -> Self:
+        if not callable(f):
+            raise TypeError(f"{cls.__name__}: expected a function or a module, not {f!r}")
+        self = super().__new__(cls)
+        functools.update_wrapper(self, f, updated=())
+        self.f, self._traces, self._reason = f, OrderedDict(), "it has not been called yet"
+        vars(self).update(options)
+        return cast(Self, wrapper_for(f, self, functools.partial(cls, f, **options)))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if mode.interpreters:  # another transform or an observer needs to see the ops
+            return self._call_plainly(args, kwargs)
+        tensors: list[Tensor] = []
+        key = _signature((args, kwargs) if kwargs else [args], tensors)
+        key = key, mode.recording, get_default_dtype()
+        traces, reason = self._traces.get(key), ""
+        for replay in traces.replays if traces else ():
+            found = replay.tensors_for(tensors)
+            if type(found) is list:
+                traces.misses = 0  # type: ignore[union-attr]
+                return replay(found)
+            reason = reason or str(found) or replay.guards.change()
+
+        if traces is None:
+            reason = self._new_signature(key)
+            traces = self._traces[key] = _Traces(kept_alive=_other_leaves((args, kwargs)))
+            if len(self._traces) > MOST_SIGNATURES:
+                self._traces.popitem(last=False)
+        self._reason = reason or self._reason
+        traces.misses += 1
+        # Tracing is slow. If it keeps being useless, try it only at the 4th, 8th, 16th … call.
+        if traces.misses > 2 and traces.misses.bit_count() > 1:
+            return self._call_plainly(args, kwargs)
+        return self._trace(traces, args, kwargs)
+
+    def _trace(self, traces: _Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
+        before = _signature((args, kwargs), tensors := [])
+        recording, replay = self._record(args, kwargs, self.falls_back)
+        tracer = recording.tracer
+        problem = tracer.problem if replay is None else replay.problem
+        if not problem and _containers(before) != _containers(_signature((args, kwargs), [])):
+            problem = "the function changes a list or a dict that it was given"
+        if replay and not problem:
+            traces.replays = [replay, *traces.replays[: MOST_TRACES - 1]]
+            may_run_again = self.replays_first_call and not tracer.has_users_op
+            if may_run_again and type(found := replay.tensors_for(tensors)) is list:
+                tracer.rewind_generators()
+                tracer.release()
+                del recording  # its values would double the memory
+                return replay(found)
+        tracer.commit()
+        tracer.release()
+        if problem:
+            self._reason = problem
+            if replay is None or traces.misses > 1:
+                self._report(problem)
+        return _as_returned(recording.result, recording.gives_tensors)
+
+    def _record(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], falls_back: bool
+    ) -> tuple[Recording, Replay | None]:
+        recording = Recording(self.f, _named_leaves(self.f, args, kwargs), self.lowers, falls_back)
+        recording.tracer.name = type(self).__name__
+        with recording.tracer as tracer:
+            recording.run(args, kwargs)
+            return recording, Replay(recording, self.backend) if tracer.is_open else None
+
+    def _call_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
+        result = self.f(*args, **kwargs)
+        if all(map(behaves_as_array, leaves((args, kwargs)))):
+            return result
+        return _as_returned(result, gives_tensors=True)
+
+    def _new_signature(self, key: Any) -> str:
+        if not self._traces:
+            return "it was the first call"
+        previous: Any = next(reversed(self._traces))
+        if previous[1:] != key[1:]:
+            return "grad mode or the default dtype has changed"
+        return (
+            f"an argument has changed from {_first_difference(previous[0], key[0])}. Keep the "
+            "shapes and dtypes the same, and pass a number that changes as a tensor."
+        )
+
+    def why(self) -> str:
+        """Why the Python of `f` last ran, with the variable or the line, and the cure."""
+        return self._reason
+
+    def _traced(self, *args: Any, **kwargs: Any) -> tuple[Trace, list[np.ndarray]]:
+        """The trace of a call and the arrays for its inputs. No tensor or generator changes."""
+        if transforms := open_transforms():
+            raise GraphError(f"source cannot be called inside {transforms[-1].name}")
+        recording, replay = self._record(args, kwargs, falls_back=False)
+        assert replay is not None
+        tracer = recording.tracer
+        tracer.rewind_generators()
+        arrays = {x.input: x.real._array for x in tracer.stand_ins.values()}
+        arrays |= {variable: np.array(read(), float) for variable, read in tracer.numbers}
+        trace = replay.trace
+        unused = np.zeros(())
+        return trace, [arrays.get(x, unused) for x in trace.inputs]
+
+    def source(self, *args: Any, **kwargs: Any) -> Source:
+        """The program as text, for arguments such as the function takes."""
+        trace, arrays = self._traced(*args, **kwargs)
+        source = numpy_source(trace)
+        source.inputs = arrays
+        return source
+
+
+def _signature(x: Any, tensors: list[Tensor]) -> Hashable:
+    """All that a trace depends on in an argument. Its tensors and arrays go into the list."""
+    cls = type(x)
+    if isinstance(x, Tensor):
+        if x._interpreter is not EAGER or x._view is not None:
+            x._current()
+        tensors.append(x)
+        return cls, x._value.shape, x._value.dtype, x._node is None
+    if cls is tuple or cls is list or hasattr(cls, "_make"):
+        return cls, *[_signature(item, tensors) for item in x]
+    if cls is dict:
+        keys = [key if type(key) is str else _key_signature(key) for key in x]
+        return cls, tuple(keys), *[_signature(item, tensors) for item in x.values()]
+    if isinstance(x, np.ndarray | np.generic):
+        refuse_subclass(x)
+        tensors.append(EAGER.wrap(Tracer._numpy_class, np.asarray(x)))
+        return np.ndarray, x.shape, x.dtype, True
+    if cls in (int, float, str, bool, slice):
+        return cls, repr(x)  # unlike ==, this tells 0.0 from -0.0
+    return object, id(x)
+
+
+def _key_signature(key: Hashable) -> Hashable:
+    return (object, id(key), key) if isinstance(key, Tensor) else (repr(key), key)
+
+
+def _containers(signature: Any) -> Hashable:
+    """A signature without what it says of the tensors."""
+    if signature[0] is np.ndarray or issubclass(signature[0], Tensor):
+        return None
+    if signature[0] is dict:
+        return signature[1], *map(_containers, signature[2:])
+    is_sequence = issubclass(signature[0], tuple | list)
+    return tuple(map(_containers, signature[1:])) if is_sequence else signature
+
+
+def _first_difference(old: Any, new: Any) -> str:
+    def described(signature: Any) -> str:
+        cls, *rest = signature
+        if cls is np.ndarray or issubclass(cls, Tensor):
+            return f"{rest[1]} of shape {rest[0]}" + ("" if rest[2] else " with requires_grad")
+        if cls in (int, float, str, bool, slice):
+            return str(rest[0])
+        return f"a dict with the keys {rest[0]}" if cls is dict else f"one {cls.__name__}"
+
+    start = 2 if old[0] is dict else 1
+    is_container = issubclass(old[0], tuple | list | dict)
+    if is_container and len(old) == len(new) and old[:start] == new[:start]:
+        return next(_first_difference(a, b) for a, b in zip(old[start:], new[start:]) if a != b)
+    before, after = described(old), described(new)
+    return f"{before} to {'another' if before == after else after}"
+
+
+def _other_leaves(arguments: Tree) -> list[object]:
+    found: list[object] = []
+    map_plain(found.append, arguments)
+    return [x for x in found if not isinstance(x, ARRAYS)]
+
+
+def _as_returned(result: Tree, gives_tensors: bool) -> Tree:
+    """Arrays come back as Tensors if an argument was a Tensor, and otherwise as plain arrays."""
+
+    def convert(y: Any) -> object:
+        if not isinstance(y, ARRAYS) or not behaves_as_array(y):
+            return y
+        if gives_tensors or getattr(y, "requires_grad", False):
+            return wrapped(y._current(), Tensor) if isinstance(y, Tensor) else as_tensor(y)
+        return raw_array(y)
+
+    needs_converting = any(isinstance(y, ARRAYS) and behaves_as_array(y) for y in leaves(result))
+    return map_plain(convert, result) if needs_converting else result
+
+
+def _named_leaves(f: Any, args: Any, kwargs: dict[str, Any]) -> list[tuple[str, object]]:
+    """Each leaf of the arguments, with its path from the name of its parameter."""
+    names = []
+    with contextlib.suppress(TypeError, ValueError):  # a NumPy function may have no signature
+        parameters = inspect.signature(getattr(f, "forward", f)).parameters.values()
+        names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+
+    def paths(path: str, x: Any) -> list[tuple[str, object]]:
+        if type(x) not in (dict, list, tuple) and not hasattr(type(x), "_make"):
+            return [(path, x)]
+        items = x.items() if isinstance(x, dict) else enumerate(x)
+        return [pair for key, item in items for pair in paths(f"{path}.{key}", item)]
+
+    named = [*zip(names + ["x"] * len(args), args), *kwargs.items()]
+    return [pair for name, x in named for pair in paths(name, x)]

@@ -1,0 +1,408 @@
+"""The interpreter that writes down a trace.
+
+It does all that the eager interpreter does: it computes each op and records the graph. It also
+gives each tensor a variable, and notes each call. So the traced call of a function is a real call,
+and if the function turns out to be untraceable, it can simply go on without the tracer.
+
+A tensor from outside, such as a weight, gets a stand-in, which is an input of the trace. Writes go
+to the stand-in, and reach the real tensor only when the call has succeeded.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...core import arrays_and_nodes, clock
+from ...engine.arrays import Array, memory_owner
+from ...engine.backward import nodes_between
+from ...engine.dtypes import keep_python_float
+from ...engine.errors import GraphError
+from ...engine.families import Search, shape_depends_on_values
+from ...engine.graph import EAGER, Node, ReverseInterpreter
+from ...engine.higher_order import OpaqueBackward
+from ...engine.indexing import Index, Put
+from ...engine.interpreter import Tracer, raw_array
+from ...engine.locations import users_frame
+from ...engine.mode import mode, switch
+from ...engine.op import compute, dispatch
+from ...engine.sharing import is_shared
+from ...engine.tensor import Tensor
+from ...engine.traits import OpTraits
+from ...ops.random import Generator, current_generator
+from .guards import Watcher
+from .trace import NUMBER, Call, Variable, is_number, map_parts
+
+
+class StandIn(Tensor):
+    """Takes the place of a tensor from outside while a function is traced."""
+
+    real: Tensor
+    input: Variable
+    layout: object  # the real tensor's, when the trace first met it
+    is_written = False
+    is_replaced = False  # by `x.data = ...`, which gives it new memory
+    grad_owner: StandIn | None = None  # if the function found it as another tensor's `.grad`
+    old_grad: Tensor | None  # it exists only if the function has read `.grad`
+
+    @functools.cached_property
+    def _grad(self) -> Tensor | None:  # type: ignore[override]
+        self.old_grad = self.real._grad
+        if self.old_grad is not None and isinstance(self._interpreter, TraceInterpreter):
+            self._interpreter.capture_grad(self.old_grad, self)
+        return self.old_grad
+
+    @property
+    def has_new_grad(self) -> bool:
+        """Whether the function has assigned to `.grad`, or a backward pass has."""
+        found = vars(self)
+        return "_grad" in found and found["_grad"] is not found.get("old_grad", self)
+
+
+class Assumption(NamedTuple):
+    """A guard on something that the watcher does not see. It holds while `read()` gives `value`."""
+
+    read: Callable[[], object]
+    value: object
+    what: str
+
+
+def layout(x: Tracer) -> object:
+    """All that a trace depends on in a tensor, besides its values."""
+    return x._value.shape, x._value.dtype, x._node is None
+
+
+class TraceInterpreter(ReverseInterpreter):
+    """Runs and records ops as eager mode does, and writes each call into `calls`."""
+
+    name, is_reverse, allows_inspection = "program", False, False
+
+    def __init__(
+        self, watcher: Watcher, lowers: Callable[[OpTraits], bool], falls_back: bool
+    ) -> None:
+        current_generator()  # the shared generator is made on first use, and must be older than us
+        super().__init__()
+        self.watcher, self.lowers, self.falls_back = watcher, lowers, falls_back
+        self.calls: list[Call] = []
+        self.in_graph: list[Sequence[object]] = []  # for each call, which inputs it differentiates
+        self.stand_ins: dict[int, StandIn] = {}  # by the id of the real tensor
+        self.numbers: list[tuple[Variable, Callable[[], float]]] = []
+        self.assumptions: list[Assumption] = []
+        self.random_states: dict[Generator, Any] = {}  # as they were before the first draw
+        self.reached_leaves: set[Node] = set()  # by a backward pass inside the function
+        self.problem: str | None = None  # why the trace cannot be replayed
+        self.has_transform_gradient = False
+        self.skips_users_backward = False
+        self._constants: dict[object, Variable] = {}
+        self._by_memory: dict[int, list[StandIn]] = {}
+        self._nodes: list[weakref.ref[Node]] = []
+        self._users_ops: dict[int, OpTraits] = {}
+        self._in_users_op = self._users_op_saw_tensors = False
+
+    def __enter__(self) -> Self:
+        mode.tracer = self
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Values
+
+    def capture(self, x: Tracer) -> Tracer:
+        """x, or its stand-in if x is from outside and so may differ at the next call."""
+        if x._created_at > self.time or not x._interpreter.is_eager:
+            return x
+        if self._in_users_op:  # a replay runs that op again, so it will read x itself
+            self._users_op_saw_tensors = True
+            return x
+        if (stand_in := self.stand_ins.get(id(x))) is None:
+            stand_in = self.stand_ins[id(x)] = self._stand_in_for(x)
+        return stand_in if self.is_open else x
+
+    def _stand_in_for(self, x: Any) -> StandIn:
+        with switch("tracer", None), switch("interpreters", ()):
+            array = x._array
+        variable = Variable(array.shape, array.dtype)
+        stand_in: StandIn = self.traced(StandIn, array, variable, x._node)
+        stand_in.real, stand_in.input, stand_in.layout = x, variable, layout(x)
+        vars(stand_in)["_result_class"] = x._result_class
+        sharing = self._by_memory.setdefault(id(memory_owner(array)), [])
+        sharing.append(stand_in)
+        if any(other.is_written for other in sharing):
+            self.give_up(_SHARED_MEMORY)
+        return stand_in
+
+    def capture_grad(self, grad: Tensor, owner: StandIn) -> None:
+        """Note that `grad` was read as `owner.grad`, where the next call may find another."""
+        if id(grad) in self.stand_ins:
+            self.cannot_replay("the function reaches one gradient in two ways")
+        elif isinstance(stand_in := self.capture(grad), StandIn):
+            stand_in.grad_owner = owner
+
+    def traced(self, cls: type[Tracer], array: Array, variable: Variable, node: Any = None) -> Any:
+        """Make a tensor of this interpreter."""
+        x = self.wrap(cls, array, node)
+        x._variable = variable
+        return x
+
+    def variable_of(self, x: Any) -> Variable | None:
+        """What the trace calls x. Whatever the trace has not computed is a constant."""
+        if isinstance(x, Tracer) and x._interpreter is self:
+            return x._variable
+        if x is None:
+            return None
+        array = np.asarray(raw_array(x))
+        is_uniform = array.size > 1 and not any(array.strides)  # one number, broadcast
+        key = array.shape, array.dtype, (array.flat[0] if is_uniform else array).tobytes()
+        if (variable := self._constants.get(key)) is None:
+            values = np.broadcast_to(array.flat[0], array.shape) if is_uniform else array.copy()
+            variable = self._constants[key] = Variable(array.shape, array.dtype, constant=values)
+        return variable
+
+    def number(self, read: Callable[[], float], name: str) -> Any:
+        """Make an input of a Python float that changes between calls, such as a learning rate."""
+        with switch("tracer", None):
+            value = np.array(read(), float)
+        self.numbers.append((variable := Variable((), value.dtype, name), read))
+        return keep_python_float(self.traced(Tracer._numpy_class, value, variable))
+
+    def assume(self, read: Callable[[], object], what: str) -> None:
+        """Allow a replay only while `read()` gives the same as now."""
+        self.assumptions.append(Assumption(read, read(), what))
+
+    def as_outside(self, x: Tracer) -> None:
+        """Treat a new tensor as one from outside, because it will outlive the call."""
+        x._created_at = -1
+
+    # Ops
+
+    def apply(self, op: OpTraits, inputs: Sequence[Any], result_class: type[Tracer]) -> Any:
+        if self.is_open and (type(op) is Index or isinstance(op, Search) or self._in_users_op):
+            self._check_traceable(op, inputs)
+        if not self.is_open:
+            return dispatch(op, [x._current() if isinstance(x, Tracer) else x for x in inputs])
+        arrays, parents = arrays_and_nodes(inputs)
+        variables = list(map(self.variable_of, inputs))
+        op, result = (op, compute(op, arrays)) if op._is_pure else self._run_impure(op, arrays)
+        if type(op) is OpaqueBackward:
+            op = op.without_graph()
+        outputs: list[Variable] = []
+
+        def trace(y: Any) -> Any:
+            if not is_number(y):
+                return y
+            y = np.asarray(y)
+            outputs.append(Variable(y.shape, y.dtype))
+            return self.traced(Tracer._numpy_class, y, outputs[-1])
+
+        is_one_array = type(result) is np.ndarray
+        values = trace(result) if is_one_array else map_parts(trace, result)
+        in_backward = mode.in_backward or type(op) is OpaqueBackward
+        structure = NUMBER if is_one_array else map_parts(_as_placeholder, result)
+        self.calls.append(Call(op, variables, outputs, in_backward, structure))
+        is_recorded = mode.recording and any(parents)
+        self.in_graph.append([x is not None for x in parents] if is_recorded else ())
+        node = self._node(op, parents, inputs, values) if is_recorded else None
+        tensors = self.wrap_outputs(result_class, values, node)
+        if node and type(op) is Put:
+            # Its backward reads no values, and a loop must not keep every version of a buffer.
+            node.inputs = (_without_values(node.inputs[0]), *node.inputs[1:])
+            node.output = _without_values(node.output)
+        return tensors
+
+    def wrap(self, cls: type[Tracer], value: Any, node: Any = None) -> Any:
+        if isinstance(value, Tracer):  # a tensor of this interpreter is never wrapped twice
+            return self.traced(cls, value._value, value._variable, node)
+        return super().wrap(cls, value, node)
+
+    def _node(self, op: OpTraits, parents: Any, inputs: Sequence[Any], output: Any) -> Node:
+        """A node of the real graph. It holds tracers, so that its backward pass is traced too."""
+        values = [
+            self.wrap(Tracer._numpy_class, x) if self.traces(x) else raw_array(x) for x in inputs
+        ]
+        node = Node(EAGER, op, parents, tuple(values), output)
+        self._nodes.append(weakref.ref(node))
+        return node
+
+    def _check_traceable(self, op: OpTraits, inputs: Sequence[Any]) -> None:
+        if self._in_users_op:
+            self.give_up("a user's op uses a traced tensor that is none of its inputs")
+        elif isinstance(op, Search) or any(self.traces(x) and x.dtype == bool for x in inputs[1:]):
+            self.give_up(str(shape_depends_on_values(op.name)).partition(": ")[2])
+
+    def _run_impure(self, op: OpTraits, arrays: Sequence[Any]) -> tuple[OpTraits, Any]:
+        """Run a user's op. A replay runs it again, so what it reads needs no guard."""
+        if isinstance(op, OpaqueBackward) and self.skips_users_backward:
+            return op, op.zero_gradients(arrays)
+        self._users_ops[id(op._original)] = op._original
+        self._in_users_op = True
+        try:
+            with self.watcher.paused(), switch("interpreters", ()):
+                result = compute(op, arrays)
+        finally:
+            self._in_users_op = False
+        return copy.copy(op), result  # the function may change the op's settings afterwards
+
+    def draw(self, op: Any) -> Any:
+        generator = op.own or current_generator()
+        if generator._created_at > self.time:  # seeded inside the function, so always the same
+            return compute(op, [])
+        self.random_states.setdefault(generator, generator.stream.bit_generator.state)
+        with switch("tracer", None):
+            array = compute(op, [])
+        self.calls.append(Call(op, [], [variable := Variable(array.shape, array.dtype)]))
+        self.in_graph.append(())
+        return self.traced(Tensor, array, variable)
+
+    # What the engine reports
+
+    def make_concrete(self) -> None:
+        error = self.concretization_error()
+        if mode.in_backward and not mode.recording:
+            raise error  # that backward function then runs as one op, on raw arrays
+        self.give_up(str(error).partition(": ")[2])
+
+    def concretization_error(self) -> Exception:
+        return GraphError(
+            "program: this value may be another in the next call, so it cannot be one number or "
+            "array now, as `if`, .item() and NumPy's other functions need. Choose with "
+            "where(condition, a, b), or return the value and look at it outside."
+        )
+
+    def before_backward(self, outputs: Sequence[Tracer], wanted: Collection[Node] | None) -> None:
+        nodes = nodes_between([y._current()._node for y in outputs], wanted)
+        older = [node for node in nodes if node.time < self.time]
+        if any(node.parents for node in older):
+            self.give_up(
+                "a backward pass inside the function goes into a graph that was made outside. "
+                "Compute that part inside too, or detach() it."
+            )
+        self.reached_leaves.update(older)
+
+    def before_write(self, base: Tracer) -> None:
+        """Called before a write to `base` or to one of its views."""
+        if isinstance(base, StandIn):
+            if len(self._by_memory[id(memory_owner(base.real._value))]) > 1:
+                self.give_up(_SHARED_MEMORY)
+            base.is_written = self.is_open
+        elif base._interpreter is EAGER and is_shared(base):
+            self.cannot_replay("the function writes to the memory of a NumPy array")
+            self.close()
+
+    def replace_data(self, x: Any, values: Any) -> bool:
+        """Do `x.data = values`. Return False if tracing has stopped, and the engine must do it."""
+        if raw_array(values) is raw_array(x):  # as it is after `x.data -= y`
+            return True
+        fits = (values.shape, values.dtype) == (x.shape, x.dtype) and not x._is_view
+        if not fits or id(memory_owner(raw_array(values))) in self._by_memory:
+            self.give_up(
+                "assigning this to .data changes the tensor's shape or dtype, or makes it share "
+                "memory with a tensor from outside. Do it outside the function, or use copy_()."
+            )
+            return False
+        x._interpreter, x._value, x._variable = self, raw_array(values), self.variable_of(values)
+        x._replaced_at = x._rebound_at = next(clock)
+        if isinstance(x, StandIn):
+            x.is_written = x.is_replaced = True
+        return True
+
+    def after_close(self, x: Tracer) -> None:
+        x._interpreter, x._variable = EAGER, None  # it has a real value and a real node already
+
+    # Ending
+
+    def cannot_replay(self, why: str) -> None:
+        """Note why the Python must run at every call. Tracing goes on."""
+        frame = users_frame(sys._getframe())
+        self.problem = self.problem or f"{frame.f_code.co_filename}:{frame.f_lineno}: {why}"
+
+    def give_up(self, why: str) -> None:
+        """The function cannot be traced further. Raise, or let it go on in eager mode."""
+        if not self.falls_back:
+            raise GraphError(f"{self.name}: {why}")
+        self.problem = None
+        self.cannot_replay(why)
+        self.close()
+        self.commit()
+
+    def check_users_ops(self) -> None:
+        """Guard the settings of users' ops, which only their unwatched methods may have read."""
+        for op in self._users_ops.values():
+            kept = list(vars(op).values())  # they stay alive, so that their ids stay taken
+            self.assume(functools.partial(_settings, op, kept), f"a setting of {op.name}")
+        if self._users_op_saw_tensors and any(x.is_written for x in self.stand_ins.values()):
+            self.cannot_replay(
+                "a user's op uses a tensor that is none of its inputs, in a function that also "
+                "writes to tensors. Pass that tensor as an input."
+            )
+
+    def close(self) -> None:
+        """Stop tracing. From now on this interpreter's tensors and nodes are ordinary ones."""
+        if not self.is_open:
+            return
+        super().__exit__()
+        mode.tracer = None
+        self.is_eager = self.is_reverse = self.allows_inspection = True
+        for reference in self._nodes:
+            if node := reference():
+                node.inputs = tuple(map(raw_array, node.inputs))
+                if node.output is not None:
+                    node.output = map_parts(raw_array, node.output)
+                    node.saved = node.saved and map_parts(raw_array, node.saved)
+
+    def commit(self) -> None:
+        """After `close`, carry the writes over from the stand-ins to the real tensors."""
+        with switch("interpreters", ()):
+            for stand_in in self.stand_ins.values():
+                real = stand_in.real
+                if stand_in.has_new_grad:
+                    real._grad = stand_in._grad
+                if stand_in.is_written:
+                    with switch("recording", stand_in._node is not real._node):
+                        if stand_in.is_replaced:
+                            real.data = stand_in
+                        else:
+                            real.copy_(stand_in)
+                    stand_in._rebind(real)
+                    stand_in._rebound_at, stand_in.is_written = next(clock), False
+                vars(stand_in).pop("_grad", None)
+
+    @property
+    def has_users_op(self) -> bool:
+        return bool(self._users_ops)
+
+    def rewind_generators(self) -> None:
+        """Undo the draws that the traced call made."""
+        for generator, state in self.random_states.items():
+            generator.stream.bit_generator.state = state
+
+    def release(self) -> None:
+        """Forget everything, since a tensor that the function kept still refers to this object."""
+        for kept in vars(self).values():
+            if isinstance(kept, list | dict | set):
+                kept.clear()
+        del self.watcher
+
+
+_SHARED_MEMORY = (
+    "the function writes to a tensor that shares its memory with another that it uses. Use only "
+    "one of them, and make the views inside the function."
+)
+
+
+def _as_placeholder(part: object) -> object:
+    return NUMBER if is_number(part) else part
+
+
+def _settings(op: OpTraits, kept: object) -> object:
+    return list(map(id, vars(op).values()))
+
+
+def _without_values(x: Any) -> Any:
+    return np.broadcast_to(np.array(np.nan, x.dtype), x.shape)
