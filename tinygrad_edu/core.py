@@ -10,6 +10,11 @@ It is also the real engine of tinygrad-edu: the rest of the library extends thes
     w.grad              # dy/dw = (1 - tanh²(x w)) x = 0.21
 
 The file has five parts: `Op`, `Tensor`, the graph, the backward pass, and the ops themselves.
+To follow the example, read these functions in order:
+
+    x * w         Tensor.__mul__, Op.__call__, Tensor._apply, Mul.forward (and likewise for tanh)
+    y.backward()  Tensor.backward, topological_order, BackwardPass.run, Node.vjp, Tanh.backward
+
 In the comments, L is the number on which `backward` is called, usually a loss. "The gradient of
 x" is dL/dx, and it has the same shape as x.
 """
@@ -39,9 +44,9 @@ class Op:
 
     `forward(*inputs)` computes the output.
 
-    `backward(grad, out, *inputs)` is one step of the chain rule. It gets the gradient of the
-    output, the output and the inputs, and returns the gradient of each input. This is called a
-    vector-Jacobian product (VJP): `grad` times the Jacobian matrix, which is never built.
+    `backward(grad, out, *inputs)` is one step of the chain rule. For y = f(x) it gets grad = dL/dy
+    and returns dL/dx = grad · dy/dx. For arrays, dy/dx is a matrix of derivatives, the Jacobian.
+    So this step is called a vector-Jacobian product (VJP), although the matrix is never built.
     """
 
     forward: Callable[..., Any]
@@ -64,7 +69,7 @@ class Tensor:
     A constant has no node. A weight, made with `requires_grad=True`, has a leaf node.
     """
 
-    # This makes NumPy leave `array * tensor` to our `__rmul__`.
+    # With this, NumPy does not compute `array * tensor` itself, and Python calls our `__rmul__`.
     __array_ufunc__: Any = None
 
     def __init__(self, data: ArrayLike, requires_grad: bool = False) -> None:
@@ -73,14 +78,15 @@ class Tensor:
         self.grad: Array | None = None
         if requires_grad:
             self._node = Node(op=None, parents=(), inputs=(), output=None)
-            # The reference is weak, or the tensor and its node would keep each other in memory.
+            # Calling a weak reference gives the tensor, or None once the tensor has been deleted.
+            # With a normal reference, the tensor and its node would keep each other in memory.
             self._node.tensor = weakref.ref(self)
 
     def _apply(self, op: Op, inputs: Sequence[Operand]) -> Tensor:
         """Run the op, and add a node to the graph if some input needs a gradient."""
         arrays, parents = arrays_and_nodes(inputs)
         result = Tensor(op.forward(*arrays))
-        if any(parents):
+        if any(parents):  # some parent is not None
             result._node = Node(op, parents, arrays, result._value)
         return result
 
@@ -92,8 +98,7 @@ class Tensor:
         backward_pass.accumulate(self._node, np.ones_like(self._value))  # dL/dL = 1
         backward_pass.run(topological_order([self._node]))
         for leaf, grad in backward_pass.results.items():
-            weight = leaf.tensor() if leaf.tensor else None  # follow the weak reference
-            if weight is not None:
+            if leaf.tensor and (weight := leaf.tensor()) is not None:
                 weight.grad = np.array(grad) if weight.grad is None else weight.grad + grad
 
     @property
@@ -208,16 +213,14 @@ class Node:
     def input_gradients(
         self, returned: Any, inputs: Sequence[Array], needed: Sequence[bool]
     ) -> Sequence[Array | None]:
-        """Finish what an op's `backward` returned, so that no op has to do this itself."""
+        """From what `backward` returned, compute the needed gradients and correct their shapes."""
         if not isinstance(returned, (tuple, list)):
             returned = (returned,)  # an op with one input returns just one gradient
         grads: list[Array | None] = []
         for grad, x, is_needed in zip(returned, inputs, needed, strict=True):
-            if is_needed:
-                # An op returns `lambda: ...` so that an unneeded gradient is never computed.
-                grads.append(self.unbroadcast(grad() if callable(grad) else grad, x))
-            else:
-                grads.append(None)
+            if is_needed and callable(grad):
+                grad = grad()
+            grads.append(self.unbroadcast(grad, x) if is_needed else None)
         return grads
 
     def unbroadcast(self, grad: Array, x: Array) -> Array:
@@ -239,8 +242,8 @@ class Node:
 def topological_order(roots: Iterable[Node], since: int = 0) -> list[Node]:
     """List the roots and their ancestors, so that every node comes before its parents.
 
-    A node is made after its parents, so "newest first" is such an order. Nodes that were made
-    before the time `since` are left out.
+    A node is made after its parents, so "newest first" is such an order. With `since`, older
+    nodes are left out: the library uses that when only some recent gradients are wanted.
     """
     stack = list(roots)
     seen = set(stack)
@@ -256,12 +259,12 @@ class BackwardPass:
     """Backpropagation: the chain rule, applied node by node from the loss back to the leaves."""
 
     def __init__(self) -> None:
-        self.grads: dict[Node, Array] = {}  # what has reached each node that is still waiting
+        self.grads: dict[Node, Array] = {}  # each node's gradient, as summed so far
         self.results: dict[Node, Array] = {}  # the final gradient of each leaf
 
     def run(self, order: Iterable[Node]) -> None:
         for node in order:
-            # Every op that used this node's output has had its turn, so the gradient is complete.
+            # Every node that used this one's output has been visited, so the sum is complete.
             grad = self.grads.pop(node, None)
             if grad is not None:
                 for parent, contribution in zip(node.parents, self.visit(node, grad)):
@@ -283,6 +286,7 @@ class BackwardPass:
 
 
 # 5. The ops. Each `backward` multiplies `grad` by the derivative that the docstring gives.
+# A gradient that is written as a `lambda` is computed only if its input needs one.
 
 
 class Add(Op):
@@ -362,8 +366,11 @@ class Matmul(Op):
         return a @ b
 
     def backward(self, grad: Array, out: Array, a: Array, b: Array) -> Sequence[Gradient]:
-        # `.mT` transposes the last two axes. So a and b must be matrices, and not vectors.
+        # Cᵢⱼ = Σₖ Aᵢₖ Bₖⱼ, so dL/dAᵢₖ = Σⱼ gradᵢⱼ Bₖⱼ. `.mT` transposes a matrix (not a vector).
         return lambda: grad @ b.mT, lambda: a.mT @ grad
+
+
+LONG_SUM = 4096  # terms
 
 
 class Sum(Op):
@@ -381,15 +388,12 @@ class Sum(Op):
         return np.broadcast_to(grad.reshape(shape), x.shape)
 
 
-LONG_SUM = 4096  # with more terms than this, adding one by one in float32 would lose digits
-
-
 def accurate_sum(x: Array, dims: tuple[int, ...], keepdims: bool = True) -> Array:
-    """NumPy's sum, but a long float32 sum is added up in float64."""
-    is_long = x.size > LONG_SUM and math.prod(x.shape[dim] for dim in dims) > LONG_SUM
-    if is_long and x.dtype == np.float32:
-        is_along_rows = dims == (x.ndim - 1,) and x.flags.c_contiguous  # there NumPy is accurate
-        if not is_along_rows:
+    """NumPy's sum. The library also has float32, in which a long sum needs more care."""
+    if x.size > LONG_SUM and x.dtype == np.float32:
+        # NumPy is accurate along a row in memory. Along other axes it loses digits, term by term.
+        is_row = dims == (x.ndim - 1,) and x.flags.c_contiguous
+        if not is_row and math.prod(x.shape[dim] for dim in dims) > LONG_SUM:
             return x.sum(dims, np.float64, keepdims=keepdims).astype(np.float32)
     return x.sum(dims, keepdims=keepdims)
 
@@ -402,12 +406,14 @@ class Softmax(Op):
 
     def forward(self, x: Array) -> Array:
         # Subtracting the largest x does not change y, and keeps exp from overflowing.
-        # A mask can make a whole row -∞. `initial` and `maximum` turn that row into 0, not NaN.
+        # The sum is then at least exp(0) = 1, unless a mask has made the whole row -∞.
+        # For such a row, `initial` and `maximum` give zeros in place of NaN.
         largest = x.max(self.dims, keepdims=True, initial=np.finfo(x.dtype).min)
         exps = np.exp(x - largest)
         return exps / np.maximum(accurate_sum(exps, self.dims), 1)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        # dyⱼ/dxᵢ is yᵢ (1 - yᵢ) for j = i and -yᵢ yⱼ otherwise. Multiply by gradⱼ, and sum over j.
         return out * (grad - Sum(self.dims, keepdim=True)(grad * out))
 
 

@@ -303,7 +303,7 @@ def test_a_weight_that_changes_before_the_backward_pass_raises():
 def test_a_step_cannot_differentiate_a_graph_from_outside():
     w = X.clone().requires_grad_()
     p = tg.program(lambda h: h.sum().backward())
-    p(w), p(w)
+    p(w), p(w), p(w)
     with pytest.raises(RuntimeError, match="graph that was made outside"):
         p(w * 2)
-    assert_close(w.grad, tg.full((3,), 2.0))
+    assert_close(w.grad, tg.full((3,), 3.0))

@@ -45,7 +45,8 @@ def options_of(group: Callable[[], Options]) -> Options:
         name: float(x) if isinstance(x, np.floating | Tensor) and name != "lr" else x
         for name, x in group().items()
     }
-    options["lr"] = _scheduled(lambda: group()["lr"], "lr")
+    if "lr" in options:
+        options["lr"] = _scheduled(lambda: group()["lr"], "lr")
     if "betas" in options:
         beta1 = _scheduled(lambda: group()["betas"][0], "beta1")
         options["betas"] = beta1, _scheduled(lambda: group()["betas"][1], "beta2")

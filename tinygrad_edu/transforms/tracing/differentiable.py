@@ -6,7 +6,7 @@ residuals, the values that the backward pass needs, and a backward trace. Togeth
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import Any
 
@@ -47,12 +47,12 @@ from .tracer import TraceInterpreter
 class _PassToInputs(BackwardPass):
     """A backward pass that stops at the tensors from outside, and frees nothing."""
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, input_nodes: Collection[Node]) -> None:
         super().__init__(None, retain_graph=True, vjp=None)
-        self.start = start
+        self.input_nodes = input_nodes
 
     def visit(self, node: Any, grad: Gradient) -> Sequence[Gradient]:
-        if node.time < self.start:
+        if node in self.input_nodes:
             self.results[node] = to_dense(grad)
             return ()
         if not node.parents:
@@ -85,7 +85,7 @@ class ForwardAndBackward:
         nodes = nodes_between([y.node for y in outputs if y.node], set(filter(None, input_nodes)))
         reached = set(nodes)
         self.has_gradient = [node in reached for node in input_nodes]
-        if any(node.hooks or node.tensor for node in nodes if node.time > tracer.time):
+        if any(node.hooks or node.tensor for node in reached.difference(input_nodes) if node.parents):
             tracer.cannot_replay(
                 "the function uses a hook or retain_grad on a tensor that it makes"
             )
@@ -105,7 +105,7 @@ class ForwardAndBackward:
     def _trace_backward(
         self, tracer: TraceInterpreter, input_nodes: Sequence[Any], outputs: Sequence[Output]
     ) -> None:
-        backward_pass, self.output_grads = _PassToInputs(tracer.time), []
+        backward_pass, self.output_grads = _PassToInputs(set(input_nodes)), []
         for y in compress(outputs, self.is_differentiable):
             self.output_grads.append(variable := Variable(y.array.shape, y.array.dtype, "grad"))
             ones = tracer.traced(Tracer._numpy_class, np.ones_like(y.array), variable)

@@ -94,11 +94,14 @@ class program:
             if len(self._traces) > MOST_SIGNATURES:
                 self._traces.popitem(last=False)
         self._reason = reason or self._reason
-        traces.misses += 1
-        # Tracing is slow. If it keeps being useless, try it only at the 4th, 8th, 16th … call.
-        if traces.misses > 2 and traces.misses.bit_count() > 1:
-            return self._call_plainly(args, kwargs)
-        return self._trace(traces, args, kwargs)
+        count = traces.misses + 1
+        # Tracing is slow. If it keeps being useless, try only at the 1st, 2nd, 4th, 8th … miss.
+        if count.bit_count() > 1:
+            result = self._call_plainly(args, kwargs)
+        else:
+            result = self._trace(traces, args, kwargs)
+        traces.misses = count
+        return result
 
     def _trace(self, traces: _Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         before = _signature((args, kwargs), tensors := [])
@@ -119,7 +122,7 @@ class program:
         tracer.release()
         if problem:
             self._reason = problem
-            if replay is None or traces.misses > 1:
+            if replay is None or traces.misses:
                 self._report(problem)
         return _as_returned(recording.result, recording.gives_tensors)
 

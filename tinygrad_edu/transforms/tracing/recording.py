@@ -59,7 +59,8 @@ class Recording:
             if not isinstance(x, Tensor):
                 tracer.as_outside(x := wrapped(x, Tracer._numpy_class))
             self.arguments.append(stand_in := x._captured())
-            stand_in.input.name = next(names)
+            name = next(names)
+            stand_in.input.name = stand_in.input.name or name
             return x
 
         # The function gets the caller's own lists and dicts, unless they hold plain arrays.

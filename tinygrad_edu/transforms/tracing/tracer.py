@@ -277,13 +277,12 @@ class TraceInterpreter(ReverseInterpreter):
 
     def before_backward(self, outputs: Sequence[Tracer], wanted: Collection[Node] | None) -> None:
         nodes = nodes_between([y._current()._node for y in outputs], wanted)
-        older = [node for node in nodes if node.time < self.time]
-        if any(node.parents for node in older):
+        if any(node.parents and node.time < self.time for node in nodes):
             self.give_up(
                 "a backward pass inside the function goes into a graph that was made outside. "
                 "Compute that part inside too, or detach() it."
             )
-        self.reached_leaves.update(older)
+        self.reached_leaves.update(node for node in nodes if not node.parents)
 
     def before_write(self, base: Tracer) -> None:
         """Called before a write to `base` or to one of its views."""
