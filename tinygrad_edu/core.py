@@ -23,6 +23,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -216,8 +217,9 @@ class Node:
         """From what `backward` returned, compute the needed gradients and correct their shapes."""
         if not isinstance(returned, (tuple, list)):
             returned = (returned,)  # an op with one input returns just one gradient
+        assert len(returned) == len(inputs), "backward must return one gradient for each input"
         grads: list[Array | None] = []
-        for grad, x, is_needed in zip(returned, inputs, needed, strict=True):
+        for grad, x, is_needed in zip(returned, inputs, needed):
             if is_needed and callable(grad):
                 grad = grad()
             grads.append(self.unbroadcast(grad, x) if is_needed else None)
@@ -252,7 +254,7 @@ def topological_order(roots: Iterable[Node], since: int = 0) -> list[Node]:
             if parent is not None and parent not in seen and parent.time >= since:
                 seen.add(parent)
                 stack.append(parent)
-    return sorted(seen, key=lambda node: node.time, reverse=True)
+    return sorted(seen, key=operator.attrgetter("time"), reverse=True)
 
 
 class BackwardPass:

@@ -58,7 +58,9 @@ def test_training_follows_new_batches_weights_dropout_and_modes():
         for name, gradient in found[1][0][0].items():
             weights[name].grad = gradient
         optimizer.step()
-    assert replays(step, weights, *batch) and replays(predict, batch[0])
+    with tg.no_grad():
+        assert replays(step, weights, *batch), step.why()
+        assert replays(predict, batch[0]), predict.why()
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ class Conversions(OpMethods):
     def _hold(self, array: Array) -> None:
         """Start as a constant around this array."""
         self._value, self._interpreter, self._node = array, EAGER, None
-        self._created_at = next(clock)
+        self._created_at, self._view = next(clock), None
 
 
 NUMPY_PROTOCOLS: dict[str, Any] = {}

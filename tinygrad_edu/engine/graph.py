@@ -43,8 +43,8 @@ class Node(core.Node):
     inputs: Sequence[Any]
     output: Any  # a tuple if the op has several outputs; None once the node has been freed
     tensor: Any
-    saved: Any = None  # the intermediates that `forward` returned with `Saved`
-    hooks: list[Callable[[Gradient], Gradient]] | None = None  # they see the output's gradient
+    saved: Any  # the intermediates that `forward` returned with `Saved`
+    hooks: list[Callable[[Gradient], Gradient]] | None  # they see the output's gradient
     output_nodes: list[weakref.ref[OutputNode]]  # only if the op has several outputs
 
     def __init__(
@@ -57,6 +57,7 @@ class Node(core.Node):
     ) -> None:
         core.Node.__init__(self, op, parents, inputs, output)
         self.interpreter = interpreter
+        self.saved = self.hooks = self.tensor = None
         if op is not None:
             frame = users_frame(sys._getframe(4))  # start past `apply`, `dispatch` and `__call__`
             # The line number is slow to work out and seldom needed, so we keep the instruction.

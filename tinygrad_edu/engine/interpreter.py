@@ -80,7 +80,8 @@ class Interpreter:
     def wrap(self, cls: type[Tracer], value: Any, node: Any = None) -> Any:
         """Make an instance of `cls` that this interpreter traces."""
         x = object.__new__(cls)
-        x._value, x._interpreter, x._node, x._created_at = value, self, node, next(clock)
+        x._value, x._interpreter, x._node = value, self, node
+        x._created_at, x._view = next(clock), None
         return x
 
     def unwrap(self, x: Any) -> Any:

@@ -85,7 +85,9 @@ class ForwardAndBackward:
         nodes = nodes_between([y.node for y in outputs if y.node], set(filter(None, input_nodes)))
         reached = set(nodes)
         self.has_gradient = [node in reached for node in input_nodes]
-        if any(node.hooks or node.tensor for node in reached.difference(input_nodes) if node.parents):
+        if any(
+            node.hooks or node.tensor for node in reached.difference(input_nodes) if node.parents
+        ):
             tracer.cannot_replay(
                 "the function uses a hook or retain_grad on a tensor that it makes"
             )
