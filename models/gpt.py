@@ -31,7 +31,9 @@ class Block(nn.Module):
     def __init__(self, config: GPTConfig) -> None:
         super().__init__()
         width, bias = config.width, config.bias
-        activation = nn.Sequential(nn.GELU(config.gelu), nn.Dropout(config.dropout))
+        activation: nn.Module = nn.GELU(config.gelu)
+        if config.dropout:
+            activation = nn.Sequential(activation, nn.Dropout(config.dropout))
         self.attention = StackedAttention(width, config.heads, config.dropout, bias)
         self.feed_forward = FeedForward(width, 4 * width, activation, bias)
         self.norm1, self.norm2 = nn.LayerNorm(width, bias=bias), nn.LayerNorm(width, bias=bias)

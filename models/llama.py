@@ -8,8 +8,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .fast_attention import AttentionHeads, Cache, fast_concat_heads
-from .transformer import Mask, causal_mask
+from .fast_attention import AttentionHeads, Cache
+from .transformer import Mask, causal_mask, concat_heads
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def rope_matrices(start: int, stop: int, width: int, base: float) -> Tensor:
     """
     frequencies = 1 / base ** (tg.arange(0, width, 2) / width)
     angles = tg.arange(start, stop)[:, None, None] * frequencies
-    cos, sin = tg.eye(width // 2) * angles.cos(), tg.eye(width // 2) * angles.sin()
+    identity = tg.eye(width // 2)
+    cos, sin = identity * angles.cos(), identity * angles.sin()
     return tg.cat([tg.cat([cos, sin], 2), tg.cat([-sin, cos], 2)], 1)
 
 
@@ -60,7 +61,10 @@ class GroupedQueryAttention(AttentionHeads):
         if cache is not None:
             k, v = cache.append(self, k, v)
         # k and v have one head in each group, which broadcasts to the group's query heads.
-        return self.output(fast_concat_heads(self.attend(q, k, v, mask).flatten(1, 2)))
+        heads = self.attend(q, k, v, mask)
+        if time == 1:  # a single token needs no transpose
+            return self.output(heads.reshape(batch, 1, self.width))
+        return self.output(concat_heads(heads.flatten(1, 2)))
 
     def in_groups(self, x: Tensor) -> Tensor:
         """(batch, time, heads, head width) to (batch, groups, heads / groups, time, head width)."""
