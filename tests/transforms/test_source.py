@@ -1,6 +1,7 @@
 """The NumPy back end, on traces that are built by hand."""
 
 import itertools
+import sys
 import tracemalloc
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import tinygrad_edu as tg
 from tinygrad_edu.engine.copies import Cast, Detach
 from tinygrad_edu.engine.indexing import Index, Put, Scatter
 from tinygrad_edu.engine.keys import ARRAY
@@ -223,3 +225,92 @@ def test_a_buffer_is_filled_in_place_while_its_rows_are_live():
         h = b(Put((t, ...)), h, b(Tanh(), rows[-1]))
     source = b.check(h, *rows)
     assert source.count("np.array(") == 1 and "v2[19] = " in source
+
+
+# Through `program`, compared with eager mode.
+
+
+def replay_peak(f, *arguments):
+    program = tg.program(f)
+    for _ in range(3):
+        found = program(*arguments)
+    np.testing.assert_allclose(found, f(*arguments), 1e-5, 1e-6)
+    return peak_bytes(program, *arguments)
+
+
+@pytest.mark.parametrize(("size", "steps"), [(256, 100), (64, 1000)])
+def test_a_long_loop_needs_no_more_memory_than_in_eager_mode(size, steps):
+    def f(u):
+        for _ in range(steps):
+            u = u + 0.1 * u.sin()
+        return u
+
+    u = tg.randn(size, size)
+    assert replay_peak(f, u) < 1.2 * peak_bytes(f, u)
+
+
+def fill(w, x):
+    b = tg.zeros(x.shape)
+    for i in range(len(x)):
+        b[i] = x[i] * w
+    return b
+
+
+def recur(w, x):
+    h = tg.zeros(x.shape)
+    for t in range(1, len(x)):
+        h[t] = (h[t - 1] * w + x[t]).tanh()
+    return h
+
+
+def recur_through_a_fused_op(w, x):
+    h = x * w
+    for t in range(1, len(x)):
+        h[t] = tg.nn.functional.layer_norm(h[t - 1] + x[t], w.shape, w)
+    return h
+
+
+@pytest.mark.parametrize("f", [fill, recur, recur_through_a_fused_op])
+@pytest.mark.parametrize("differentiates", [False, True])
+def test_filling_a_buffer_is_linear(f, differentiates):
+    g = tg.grad(lambda w, x: f(w, x).square().mean()) if differentiates else f
+    w, x = tg.rand(512), tg.randn(100, 512)
+    assert replay_peak(g, w, x) < 1.2 * peak_bytes(g, w, x)
+
+    def lines_that_allocate_a_buffer(rows):
+        source, count = tg.program(g).source(w, x[:rows]), 0
+
+        def at_each_line(frame, event, argument):
+            nonlocal count, before
+            count += tracemalloc.get_traced_memory()[1] - before >= rows * 512 * 4
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            return at_each_line
+
+        exec(source, source.names)
+        function, before, outer = list(source.names.values())[-1], 0, sys.gettrace()
+        tracemalloc.start()
+        sys.settrace(at_each_line)
+        try:
+            function(*source.inputs)
+        finally:
+            sys.settrace(outer)
+            tracemalloc.stop()
+        return count
+
+    assert 1 <= lines_that_allocate_a_buffer(100) <= lines_that_allocate_a_buffer(50)
+
+
+def test_checkpointing_saves_memory_in_a_replay_too():
+    def block(u):
+        for _ in range(8):
+            u = u.sin()
+        return u
+
+    def loss(u):
+        for _ in range(8):
+            u = tg.checkpoint(block)(u)
+        return u.sum()
+
+    u = tg.randn(128, 128)
+    assert replay_peak(tg.grad(loss), u) < 1.2 * peak_bytes(tg.grad(loss), u)

@@ -29,6 +29,7 @@ from .trace import Call, Executable, Trace, Variable, op_key
 SHORT = 30  # An expression of at most this many characters may be written into its only use.
 NEAR = 16  # A small value may stay in memory for this many more calls to allow that.
 SMALL = 2**14  # Dead values are deleted as soon as they take this many bytes together.
+LARGE = 2**17  # A constant of this many bytes is passed in as it is, since it may be broadcast.
 OVERHEAD = 128  # An array takes about this many bytes besides its elements.
 
 
@@ -138,6 +139,8 @@ class _Writer:
         self.texts.update(zip(trace.inputs, parameters))
         for position, (call, template) in enumerate(zip(calls, templates)):
             self.write(position, call, template)
+        if self.body and self.body[-1].startswith("del "):  # returning frees these too
+            self.body.pop()
         returned = ", ".join(map(self.text, trace.outputs)) + "," * (len(trace.outputs) == 1)
         self.function_name = self.unique(trace.name)
         head = f"def {self.function_name}({', '.join(parameters)}):"
@@ -152,7 +155,7 @@ class _Writer:
         reads: list[Variable] = []
         text, memory, precedence, least, takes_numbers = template
         for i, x in enumerate(call.inputs):
-            if x in self.sizes:
+            if x and x in self.sizes:
                 operands.append(self.texts[x])
                 reads.append(x)
             elif x in self.inlined:
@@ -164,6 +167,8 @@ class _Writer:
                 operands.append(f"({number})" if least[i] > UNARY and number[0] == "-" else number)
             elif i == 0 and type(call.op) is Put and x and x.constant is not None:
                 operands.append("")  # `update` builds this buffer
+            elif i == 1 and type(call.op) is Put and x and is_scalar(x):
+                operands.append(self.number(x))
             else:
                 operands.append(self.text(x))
 
@@ -244,7 +249,8 @@ class _Writer:
         else:
             self.assign(call, f"np.array({operands[0]}, order='C')")
 
-        keys = op.keys if isinstance(op, Scatter) else [(), vars(op)["key"]]
+        assert isinstance(op, (Put, Scatter))
+        keys = op.keys if isinstance(op, Scatter) else [(), op.key]  # one for each leading input
         arrays = iter(operands[len(keys) :])
         for i, (key, values) in enumerate(zip(keys, call.inputs)):
             if i != target and values:
@@ -284,7 +290,7 @@ class _Writer:
         """The name of a value. A constant is defined above the function, when it is first used."""
         if x not in self.texts:
             assert x is not None and x.constant is not None
-            written = literal(x.constant)
+            written = literal(x.constant) if x.nbytes < LARGE else ""
             if (key := written or x) not in self.globals:
                 self.globals[key] = name = self.numbered("c")
                 if written:
