@@ -11,14 +11,7 @@ from typing import NamedTuple
 
 from ...engine.indexing import Put, Scatter
 from .codegen import Memory
-from .trace import Call, Variable
-
-
-def last_uses(calls: Sequence[Call], outputs: Sequence[Variable]) -> dict[Variable | None, int]:
-    """The position of the last call that reads each value. Outputs are read after all calls."""
-    last = {x: position for position, call in enumerate(calls) for x in call.inputs}
-    last.update(dict.fromkeys(outputs, len(calls)))
-    return last
+from .trace import Call, Variable, last_uses
 
 
 def updated_input(call: Call) -> int | None:

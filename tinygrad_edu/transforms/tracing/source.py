@@ -23,12 +23,10 @@ from .codegen import (
     literal,
     template_of,
 )
-from .liveness import last_uses, plan_memory, reads_before_writes, updated_input
-from .trace import Call, Executable, Trace, Variable, op_key
+from .liveness import plan_memory, reads_before_writes, updated_input
+from .trace import NEAR, SMALL, Call, Executable, Trace, Variable, last_uses, op_key
 
 SHORT = 30  # An expression of at most this many characters may be written into its only use.
-NEAR = 16  # A small value may stay in memory for this many more calls to allow that.
-SMALL = 2**14  # Dead values are deleted as soon as they take this many bytes together.
 LARGE = 2**17  # A constant of this many bytes is passed in as it is, since it may be broadcast.
 OVERHEAD = 128  # An array takes about this many bytes besides its elements.
 

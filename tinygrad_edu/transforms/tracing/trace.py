@@ -19,6 +19,10 @@ from ...ops.arithmetic import Mul, Pow
 from ...ops.masking import Require
 from ...ops.shape import Expand, Reshape
 
+# To save work, a pass may keep a value in memory a little longer than eager mode does.
+SMALL = 2**14  # Fewer bytes than this do not matter.
+NEAR = 16  # Neither does a wait of this many calls.
+
 
 @dataclass(eq=False, slots=True)
 class Variable:
@@ -127,21 +131,46 @@ def simplify(trace: Trace) -> Trace:
     """The same function, without calls that repeat another, change nothing, or are never used."""
     replaced: dict[Variable | None, Variable] = {}
     seen: dict[Hashable, Call] = {}
+    last = last_uses(trace.calls, trace.outputs)
     calls = []
-    for call in trace.calls:
+
+    def merge(new: Variable, old: Variable) -> None:
+        replaced[new], last[old] = old, max(last.get(old, 0), last.get(new, 0))
+
+    for position, call in enumerate(trace.calls):
         inputs = [replaced.get(x, x) for x in call.inputs]
         if (same := _unchanged_input(call, inputs)) is not None:
-            replaced[call.outputs[0]] = same
+            merge(call.outputs[0], same)
             continue
         call = Call(call.op, inputs, call.outputs, call.in_backward, call.structure)
         if call.op._is_pure:  # common subexpression elimination
-            earlier = seen.setdefault((op_key(call.op), *inputs), call)
+            key = op_key(call.op), *inputs
+            earlier = seen.setdefault(key, call)
             if earlier is not call:
-                replaced.update(zip(call.outputs, earlier.outputs))
-                continue
+                if _is_cheap_to_keep(earlier, position, last):
+                    for new, old in zip(call.outputs, earlier.outputs):
+                        merge(new, old)
+                    continue
+                seen[key] = call
         calls.append(call)
     outputs = [replaced.get(y, y) for y in trace.outputs]
     return replace(trace, calls=needed_calls(calls, outputs), outputs=outputs)
+
+
+def last_uses(calls: Sequence[Call], outputs: Sequence[Variable]) -> dict[Variable | None, int]:
+    """The position of the last call that reads each value. Outputs are read after all calls."""
+    last = {x: position for position, call in enumerate(calls) for x in call.inputs}
+    last.update(dict.fromkeys(outputs, len(calls)))
+    return last
+
+
+def _is_cheap_to_keep(call: Call, position: int, last: dict[Variable | None, int]) -> bool:
+    """Whether the call's results are small, or stay in memory until about `position` anyway.
+
+    Other results are computed again. Keeping them would undo the work of `checkpoint`.
+    """
+    y = call.outputs[0]
+    return y.nbytes < SMALL or last.get(y, 0) >= position - NEAR
 
 
 def needed_calls(calls: Sequence[Call], outputs: Iterable[Variable]) -> list[Call]:
@@ -173,16 +202,18 @@ def _is_one(x: Variable | None) -> bool:
     return bool((x.constant == 1).all()) if x.shape else x.constant.item() == 1
 
 
-def op_key(op: OpTraits) -> Hashable:
+def op_key(op: OpTraits) -> tuple[object, ...]:
     """A key that is equal only for two ops that compute the same, while both ops exist."""
     settings = vars(op)
-    return (type(op), *settings, *map(_hashable, settings.values())) if settings else type(op)
+    return (type(op), *settings, *map(_hashable, settings.values())) if settings else (type(op),)
 
 
 def _hashable(value: object) -> Hashable:
     """A key that is equal only for two settings that have the same effect."""
+    if type(value) is int or value is None or value is ...:  # the usual parts of an index
+        return value
     if isinstance(value, (tuple, list)):
         return tuple(map(_hashable, value))
     if isinstance(value, (int, float, str, slice, range, np.dtype, np.generic)):
         return repr(value)  # unlike ==, this tells 1 from 1.0, and 0.0 from -0.0
-    return (id(value),)
+    return f"the object {id(value)}"
