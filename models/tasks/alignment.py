@@ -44,7 +44,7 @@ def align(
         translator.target.decode(target),
         _tokens(translator.source, [*source, END]),
         _tokens(translator.target, [*target, END]),
-        {f"layer {number}": weights for number, weights in enumerate(cross_attention, 1)},
+        {f"layer {number}": weights for number, weights in enumerate(cross_attention)},
     )
 
 

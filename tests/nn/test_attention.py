@@ -206,3 +206,51 @@ def test_writes_around_grouped_attention_keep_its_gradient_right():
 
     for a, b in zip(gradients(tg.Tensor.mul_), gradients(tg.mul), strict=True):
         assert_close(a, b)
+
+
+class ByHand(nn.Module):
+    def __init__(self, weighted_sum):
+        super().__init__()
+        self.weighted_sum = weighted_sum
+
+    def forward(self, x):
+        weights = (x @ x.mT).softmax(-1)
+        return self.weighted_sum(weights, x).softmax(-1)  # a classifier's softmax is no attention
+
+
+def reported_too(weights, x):
+    nn.report_attention(lambda: weights[:, None])
+    return weights @ x
+
+
+@pytest.mark.parametrize(
+    "weighted_sum",
+    [
+        lambda weights, x: weights @ x + weights @ x,
+        lambda weights, x: tg.bmm(nn.functional.dropout(weights, 0.5), x),
+        lambda weights, x: tg.einsum("bqk,bkd->bqd", weights, x),
+        lambda weights, x: (weights[..., None] * x[:, None]).sum(2),
+        reported_too,
+    ],
+)
+def test_recording_finds_attention_that_is_written_by_hand(weighted_sum):
+    model, x = ByHand(weighted_sum), tg.randn(2, 3, 4, requires_grad=True)
+    with nn.record_attention() as maps:
+        probabilities = model(x)
+        (probabilities * probabilities.log()).sum().backward()
+    ((module, weights),) = maps
+    assert module is model and not weights.requires_grad
+    assert_close(weights, (x @ x.mT).softmax(-1)[:, None])
+
+
+def test_recording_lists_each_attention_once():
+    layer, x = nn.MultiheadAttention(4, 2), tg.randn(1, 2, 3, 4)
+    with nn.record_attention() as maps, tg.unfused():
+        for _ in range(2):
+            layer(x[0], x[0], x[0])
+        nn.functional.scaled_dot_product_attention(x, x, x)
+    assert len(maps) == 3
+    with nn.record_attention() as maps:  # a student checks their formula against ours
+        nn.functional.scaled_dot_product_attention(x, x, x)
+        x.mT @ (x @ x.mT / 2).softmax(-2)
+    assert_close(*(found.weights for found in maps))

@@ -275,7 +275,7 @@ def plot_attention(
             image.set_cmap(image.cmap.with_extremes(bad="C3", under="C3", over="C3"))
             axes.set(xticks=[], yticks=[])
             odd = np.count_nonzero(~((weights[head] >= 0) & (weights[head] <= 1)))
-            title = [f"head {head + 1}"] * (heads > 1) + [f"{odd} not in [0, 1]"] * bool(odd)
+            title = [f"head {head}"] * (heads > 1) + [f"{odd} not in [0, 1]"] * bool(odd)
             axes.set_title("\n".join(title), fontsize="medium")
             if head == 0:
                 grid.write(axes.yaxis.label, name)
