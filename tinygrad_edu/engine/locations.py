@@ -9,14 +9,11 @@ from types import FrameType
 import numpy as np
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_FOLDERS = "engine", "ops", "numpy_api", "transforms", "nn", "autograd", "porting"
+_FOLDERS = "engine", "ops", "numpy_api", "transforms", "nn", "autograd", "porting", "study"
 _FILES = "core.py", "func.py", "linalg.py", "distributions.py"
 _LIBRARY = (
     *(os.path.join(PACKAGE, folder, "") for folder in _FOLDERS),
     *(os.path.join(PACKAGE, file) for file in _FILES),
-    os.path.join(PACKAGE, "study", "tangents.py"),
-    os.path.join(PACKAGE, "study", "anomaly.py"),
-    os.path.join(PACKAGE, "study", "profiler.py"),
     os.path.join(os.path.dirname(np.__file__), ""),
 )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .notation import call, op_name, results
 from .steps import Step, Use, Value, is_parameter
-from .trace import Trace, norm
+from .trace import Steps, norm
 
 LONGEST_CALL = 24  # characters; the title of a longer call omits the arguments
 # A box's colour fades to white over this many powers of 10 below the largest gradient.
@@ -39,7 +39,7 @@ class Box:
         return tuple(filter(None, modules))  # a deleted module has no name
 
 
-def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
+def boxes_and_arrows(trace: Steps) -> tuple[list[Box], list[Arrow]]:
     """Return the boxes in forward order, and an arrow for each use of a value."""
     boxes: list[Box] = []
     arrows = []
@@ -60,7 +60,7 @@ def boxes_and_arrows(trace: Trace) -> tuple[list[Box], list[Arrow]]:
             title = f"{results(step)} = {op_name(step)}"
         add(Box(title, "folded" if step.is_folded else "op", step.outputs, step))
     if not boxes:
-        add(Box(trace.loss.name, "leaf", [trace.loss]))
+        add(Box(trace.ends[0].name, "leaf", trace.ends))
     _set_heat(boxes)
     return boxes, arrows
 

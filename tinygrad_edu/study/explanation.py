@@ -1,4 +1,4 @@
-"""`explain` and `diagnose`: the backward pass, or a pass in forward mode, as text."""
+"""`explain` and `diagnose`: a backward pass, a forward pass or forward mode, as text."""
 
 import html
 import math
@@ -11,16 +11,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.indexing import scattered
+from ..engine.indexing import Index, scattered
 from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
 from ..nn import Module
+from ..ops.masking import Predicate
 from .faults import Finding, findings_of
 from .folding import LIMIT
 from .formulas import backward_code, formula_lines
+from .forward import ForwardTrace, Tokens
 from .layers import Layer, layers_of
 from .names import printable
-from .notation import SMALL, call, format_array, format_briefly, number, subscript, with_prefix
+from .notation import (
+    SMALL,
+    call,
+    format_array,
+    format_briefly,
+    format_by_token,
+    input_label,
+    label,
+    number,
+    subscript,
+    with_prefix,
+)
 from .steps import Step, Use, Value
 from .tangents import TangentTrace
 from .trace import Steps, Trace
@@ -30,7 +43,7 @@ WIDTH = 96
 # These CSS classes stop a notebook from typesetting the text between two $ signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 _ASCII = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
-_ASCII["ε"] = "eps"
+_ASCII |= {"ε": "eps", "␣": "_"}
 
 
 class Row(NamedTuple):
@@ -51,9 +64,10 @@ class Section(NamedTuple):
 
 def explain(
     loss: Tensor | Callable[..., object],
+    *inputs: object,
     primals: Any = None,
     tangents: Any = None,
-    *,
+    tokens: Tokens | None = None,
     names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
     module: str | None = None,
@@ -63,20 +77,31 @@ def explain(
 
     It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
     It starts with the summary of `diagnose` if the graph is large or has a fault.
-    Given a function, `primals` and `tangents`, it shows the forward mode of `jvp` instead.
+    `explain(model, *inputs)` calls a module or a function, and shows that forward pass.
+    Given a function and two tuples, `primals` and `tangents`, it shows the forward mode of `jvp`.
 
     Args:
+        tokens: labels for the positions of a model's first input, or a dict of them by input.
         names: such as `{"h": h}`. Other tensors are named after their module or their variable.
         limit: the most steps to show. A larger graph is folded by module or cut, with a note.
         module: show only the ops that ran in this module, such as "layers.2".
         steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
     options = names, limit, module, steps
-    if callable(loss):
-        return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
-    if primals is not None or tangents is not None:
-        raise TypeError("primals and tangents go with a function, as in explain(f, (x,), (v,))")
-    return explain_trace(Trace(loss, *options))
+    if len(inputs) == 2 and all(isinstance(x, tuple) for x in inputs):
+        primals, tangents = inputs
+    elif len(inputs) == 1 and tangents is not None:
+        (primals,) = inputs
+    if not callable(loss):
+        if inputs or any(x is not None for x in (primals, tangents, tokens)):
+            raise TypeError(
+                "inputs, tokens and tangents go with a function or a module, and not with a loss: "
+                "write explain(model, x) or explain(f, (x,), (v,))"
+            )
+        return explain_trace(Trace(loss, *options))
+    if primals is None and tangents is None:
+        return _explanation(_forward_pass_sections(ForwardTrace(loss, inputs, tokens, *options)))
+    return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
 
 
 def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None) -> "Explanation":
@@ -128,6 +153,52 @@ def explain_trace(trace: Trace) -> Explanation:
 
 def _notes(trace: Steps) -> list[Section]:
     return [Section("Note", _rows("", trace.notes, "prose"))] if trace.notes else []
+
+
+def _forward_pass_sections(trace: ForwardTrace) -> list[Section]:
+    """Explain each step of a forward pass. An input's values stand at the step that made it."""
+    sections = [*_notes(trace), Section("Forward pass", forward_introduction(trace))]
+    for step in reversed(trace.steps):
+        rows = _what_ran(trace, step) + _result_rows(step)
+        sections.append(Section(_title(trace, step), rows))
+    return [*sections, forward_result(trace)]
+
+
+def forward_introduction(trace: ForwardTrace) -> list[Row]:
+    """Say how to read a forward pass, and list the tensors that it was given."""
+    text = "The steps are in the order in which they ran. Each value has the name of its variable"
+    text += " in the source, and x#2 is the second value that was called x."
+    if trace.hidden_ops:
+        text += f" The ops that only reshape or copy a value ({trace.hidden_ops:,} here) have no"
+        text += " step of their own. kᵀ is k with its last two axes swapped."
+    made = {value for step in trace.steps for value in step.outputs}
+    used = (use.value for step in reversed(trace.steps) for use in step.inputs)
+    weights = {name for name, _ in trace.names.weights}
+    given = [x for x in dict.fromkeys(used) if x not in made and x.name not in {"", *weights}]
+    return [Row("", text), *token_rows("given", given)]
+
+
+def forward_result(trace: ForwardTrace) -> Section:
+    """Describe what the call returned."""
+    return Section("Result: what the call returns", token_rows("value", trace.ends))
+
+
+def token_rows(margin: str, values: list[Value]) -> list[Row]:
+    """Return a row for each value, as a table if it has tokens."""
+    texts = [_with_name(label(x), format_by_token(x.array, x.token_axes)) for x in values]
+    return _rows(margin, texts, "value")
+
+
+def _with_name(name: str, text: str) -> str:
+    """Write `name = text`. A table of tokens is wide, so it starts below the name."""
+    return f"{name}: {text}" if text.startswith("shape") else with_prefix(f"{name} = ", text)
+
+
+def _result_rows(step: Step) -> list[Row]:
+    rows = token_rows("result", step.outputs)
+    if step.shape_before is not None:
+        rows.append(Row("", f"The op gave the shape {step.shape_before}, and this is it reshaped."))
+    return rows
 
 
 def _forward_mode_sections(trace: TangentTrace) -> list[Section]:
@@ -201,10 +272,10 @@ def introduction(trace: Trace) -> str:
 
 def forward_step(trace: Steps, step: Step) -> Section:
     """Describe where the op ran, its formula, its inputs and its result."""
-    read = {use.value.name: use.array for use in step.inputs if use.value.name}
-    made = {value.name: value.array for value in step.outputs}
+    read = {input_label(use): use for use in step.inputs if use.value.name}
+    texts = [_with_name(name, format_by_token(x.array, x.token_axes)) for name, x in read.items()]
     more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
-    rows = _what_ran(trace, step) + value_rows("inputs", read) + more + value_rows("result", made)
+    rows = _what_ran(trace, step) + _rows("inputs", texts, "value") + more + _result_rows(step)
     return Section(call(step), rows)
 
 
@@ -215,6 +286,10 @@ def _what_ran(trace: Steps, step: Step) -> list[Row]:
     op = step.node.op._original
     rows = [Row("code", "  ".join(trace.source_line(step.node)).strip(), "code")]
     rows += [Row("module", module, "code") for module in step.modules[-1:] if module]
+    if isinstance(trace, ForwardTrace):
+        is_plain = op.symbol or isinstance(op, Index | Predicate)  # the title says it all
+        lines = [] if is_plain else formula_lines(step, op, derivative=False)
+        return rows + _rows("formula", lines, "prose")
     formula = _rows("formula", formula_lines(step, op), "prose")
     rows += formula or [Row("backward", backward_code(op), "code")]
     if op.reference:

@@ -30,7 +30,7 @@ def shrink(ops: dict[Node, int], limit: int) -> tuple[list[Step], list[str]]:
     steps = [step for step, before in zip(steps, arrows) if before <= 3 * limit + MAX_INPUTS]
     if (count := sum(len(step.nodes) for step in steps)) < len(ops):
         notes.append(
-            f"Cut: this shows the last {count:,} of {len(ops):,} ops. The derivatives are those "
+            f"Cut: this shows the last {count:,} of {len(ops):,} ops. The numbers are those "
             "of the whole graph. To see others, pass module=, steps= or a larger limit."
         )
     return steps, notes

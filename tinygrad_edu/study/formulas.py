@@ -7,7 +7,7 @@ import textwrap
 from ..autograd.function import Function, FunctionOp
 from ..engine.op import REGISTRY, Op
 from .names import printable
-from .notation import label
+from .notation import input_label
 from .steps import Step
 
 LONGEST_NAME = 12  # characters; a longer one would make a formula hard to read
@@ -15,9 +15,10 @@ _SYMBOLS = {"weight": "w", "bias": "b"}  # the letters that formulas use for the
 # This matches a whole word, but not the x in x̂ or the s in x's.
 _WORD = re.compile(r"(?<![A-Za-z'])[A-Za-z]+(?![A-Za-z\u0302])")
 _DERIVATIVE = re.compile(r"\bd(\w)/d(\w)")
+_END_OF_FORMULA = re.compile(r",? so |\n|\. (?=[^.]*(?:gradient|derivative))")
 
 
-def formula_lines(step: Step, op: Op) -> list[str]:
+def formula_lines(step: Step, op: Op, *, derivative: bool = True) -> list[str]:
     """Return the first two paragraphs of the op's docstring, with this step's tensor names."""
     docstring = inspect.cleandoc(_defining_class(op).__doc__ or "")
     # A dataclass without a docstring gets its signature as one, which is no formula.
@@ -25,6 +26,7 @@ def formula_lines(step: Step, op: Op) -> list[str]:
         return []
     text = "\n".join(" ".join(paragraph.split()) for paragraph in docstring.split("\n\n")[:2])
     text = _without_unused_parts(text, step, op) if type(op) in REGISTRY else text
+    text = text if derivative else _END_OF_FORMULA.split(text)[0].rstrip(".") + "."
     text = _DERIVATIVE.sub(r"∂\1/∂\2", text)
     meanings = _meanings(step, op, text.partition("\n")[0])
 
@@ -83,7 +85,7 @@ def _meanings(step: Step, op: Op, formula: str) -> dict[str, str]:
         for name in parameters[use.position : use.position + 1]:  # this is empty for *inputs
             candidates = (name.lower(), _SYMBOLS.get(name))
             if symbol := next((word for word in words if word.lower() in candidates), None):
-                meanings[symbol] = label(use.value)
+                meanings[symbol] = input_label(use)
     return meanings
 
 

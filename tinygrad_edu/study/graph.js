@@ -6,7 +6,8 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const { frames, cards } = data;
 const [graph, canvas, slider] = ["graph", "canvas", "slider"].map(byId);
-const lastForward = (frames.length - 2) / 2;
+const lastForward = data.hasBackward ? (frames.length - 2) / 2 : frames.length;
+const numberedPhase = data.hasBackward ? "backward" : "forward"; // its frames are "step 1" and so on
 const LINE_HEIGHT = 15;
 const folded = new Set(); // the paths of modules
 // These are the boxes and arrows on screen. Each of data.boxes has the index of its box on screen
@@ -16,7 +17,7 @@ let boxes, arrows;
 data.boxes.forEach((box, index) => {
   // The frames in which its op runs. For a box without an op they are the first and the last.
   box.forward = Math.max(frames.findIndex((frame) => frame.box === index), 0);
-  box.backward = frames.length - 1 - box.forward;
+  box.backward = data.hasBackward ? frames.length - 1 - box.forward : box.forward;
   box.frame = box.ops ? frames[box.backward] : cards.find((card) => card.box === index);
   box.arrivals = [];
 });

@@ -7,7 +7,7 @@ import inspect
 import re
 import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..engine.graph import Node
@@ -37,6 +37,15 @@ def with_items(found: Mapping[str, Any]) -> dict[str, object]:
                 if isinstance(item, Tensor | Module):
                     variables[f"{name}[{key!r}]"] = item
     return variables
+
+
+def parameter_names(function: Callable[..., object], count: int) -> list[str]:
+    """Return a name for each of `count` positional arguments of a function or a module."""
+    code = getattr(getattr(function, "forward", function), "__code__", None)
+    names = list(code.co_varnames[: code.co_argcount]) if code else []
+    if inspect.ismethod(getattr(function, "forward", function)):
+        names = names[1:]
+    return [names[i] if i < len(names) else f"input{i}" for i in range(count)]
 
 
 def all_weights(root: Module) -> dict[Tensor, str]:

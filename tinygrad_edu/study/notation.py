@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from ..engine.indexing import Index
 from ..engine.keys import filled
 from ..engine.op import Op
 from .names import printable
-from .steps import Step, Value
+from .steps import Step, Use, Value
+from .token_axes import Axes
 from .trace import norm
 
 SMALL = 16  # a tensor with more elements shows its shape and norm
+MAX_ROWS, MAX_COLUMNS = 12, 6  # of a table whose rows are tokens
 
 
 def number(x: Any) -> str:
@@ -40,6 +43,42 @@ def format_array(array: Any) -> str:
     return re.sub("\n+", "\n", text)
 
 
+def format_by_token(array: Any, axes: Axes) -> str:
+    """Format an array as a table with a row for each token, if one of its axes has tokens."""
+    labelled = sorted(axis for axis in axes if axis is not None)[-2:]
+    if not labelled or isinstance(array, Overwritten) or not array.size:
+        token = f"  at the token {axes[None][0].text!r}" if None in axes else ""
+        return format_array(array) + token
+    others = [axis for axis in range(array.ndim) if axis not in labelled]
+    shown = [*labelled, *reversed(others)][:2]  # the axes of the rows and the columns
+    key = tuple(slice(None) if axis in shown else 0 for axis in range(array.ndim))
+    table = array[key].T if shown != sorted(shown) else array[key]
+    table = table.reshape(len(table), -1)
+    texts = [[token_label(token.text) for token in axes[axis]] for axis in labelled]
+    width = MAX_ROWS if texts[1:] else MAX_COLUMNS
+    more = ["…"] * (table.shape[1] > width)
+    lines = [["", *header[:width], *more] for header in texts[1:]]
+    for text, row in zip(texts[0][:MAX_ROWS], table):
+        lines.append([text, *map(number, row[:width]), *more])
+    widths = [max(map(_screen_width, column)) for column in zip(*lines)]
+    rows = [
+        "  ".join(" " * (size - _screen_width(cell)) + cell for cell, size in zip(line, widths))
+        for line in lines
+    ]
+    rows += [f"and {len(table) - MAX_ROWS:,} more tokens"] * (len(table) > MAX_ROWS)
+    part = f", of which this is {subscript(key)}" if table.size < array.size else ""
+    return "\n".join([f"shape {array.shape}{part}", *rows])
+
+
+def token_label(text: str) -> str:
+    """Make a token's spaces and line breaks visible."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).replace(" ", "␣")
+
+
+def _screen_width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
+
+
 def format_briefly(array: Any, *, by_norm: bool = False) -> str:
     """Format an array for a box or a list: up to three numbers, or else its shape or norm."""
     fits = 0 < math.prod(array.shape) <= 3 and math.prod(array.shape[:-1]) == 1
@@ -56,6 +95,11 @@ def with_prefix(left: str, right: str) -> str:
 def label(value: Value) -> str:
     """Return the value's name, or the number itself if it is an unnamed scalar."""
     return value.name or printable(format_array(value.array))
+
+
+def input_label(use: Use) -> str:
+    """Return the label of an input, marked if it was reshaped on its way to the op."""
+    return use.written.format(label(use.value))
 
 
 def subscript(key: object) -> str:
@@ -85,7 +129,7 @@ def op_name(step: Step) -> str:
 
 def call(step: Step, *, settings: bool = True) -> str:
     """Format the step as a line of code, such as `v2 = softmax(v1, dim=0)`."""
-    arguments = [label(use.value) for use in step.inputs if not step.hides(use.value.node)]
+    arguments = [input_label(use) for use in step.inputs if not step.hides(use.value.node)]
     if step.hidden_inputs and not step.is_folded:
         arguments.insert(0, f"{step.hidden_inputs:,} inputs not shown")
     op = None if step.is_folded else step.node.op._original

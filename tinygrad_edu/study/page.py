@@ -6,7 +6,7 @@ This file makes the text and the numbers, and the page's scripts lay them out.
 import html
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from os import PathLike
@@ -23,16 +23,20 @@ from .explanation import (
     Row,
     Section,
     backward_step,
+    forward_introduction,
+    forward_result,
     forward_step,
     gradient_rows,
     introduction,
     summary,
+    token_rows,
     totals,
     value_rows,
 )
 from .folding import LIMIT
+from .forward import ForwardTrace, Tokens
 from .notation import format_briefly, label, number
-from .steps import Value
+from .steps import Step, Value
 from .trace import Trace
 
 MAX_BARS = 200  # the most bars in a chart; beyond that, each bar shows the largest of a group
@@ -46,20 +50,33 @@ _HELP = [
 
 
 def stepper(
-    loss: Tensor,
+    loss: Tensor | Callable[..., object],
+    *inputs: object,
     path: str | PathLike[str] | None = None,
-    *,
+    tokens: Tokens | None = None,
     names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
     module: str | None = None,
     steps: range | None = None,
 ) -> "Page":
-    """Write a page that steps through the graph of `loss`.
+    """Write a page that steps through the graph of `loss`, as in `stepper(loss, "page.html")`.
+
+    `stepper(model, *inputs, "page.html")` calls a module, and steps through that forward pass.
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
     The other arguments are those of `explain`.
     """
-    page = page_from_trace(Trace(loss, names, limit, module, steps))
+    last = inputs[-1] if inputs else None
+    # A model may read text, so only a name that ends in .html is taken as its page's path.
+    is_text = callable(loss) and isinstance(last, str) and not last.endswith(".html")
+    if isinstance(last, PathLike | str) and path is None and not is_text:
+        inputs, path = inputs[:-1], last
+    if callable(loss):
+        page = page_from_trace(ForwardTrace(loss, inputs, tokens, names, limit, module, steps))
+    elif tokens is not None or any(x is not None for x in inputs):
+        raise TypeError('inputs and tokens go with a module, as in stepper(model, x, "page.html")')
+    else:
+        page = page_from_trace(Trace(loss, names, limit, module, steps))
     if path is not None:
         Path(path).write_text(page.html, "utf-8")
     return page
@@ -78,7 +95,7 @@ class Page:
         )
 
 
-def page_from_trace(trace: Trace) -> Page:
+def page_from_trace(trace: Trace | ForwardTrace) -> Page:
     """Fill the HTML template with the style, the scripts and the data of the trace."""
     # With no "<" left in it, the data cannot end the script element that holds it.
     data = json.dumps(_data(trace)).replace("<", "\\u003c")
@@ -91,7 +108,7 @@ def _asset(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _data(trace: Trace) -> dict[str, object]:
+def _data(trace: Trace | ForwardTrace) -> dict[str, object]:
     """Return the data for the page's scripts.
 
     A frame is one position of the slider: the start, each op forward, each op backward, and the
@@ -99,17 +116,7 @@ def _data(trace: Trace) -> dict[str, object]:
     """
     boxes, arrows = boxes_and_arrows(trace)
     ops = [(i, box.step) for i, box in enumerate(boxes) if box.step]
-    given = {box.title: box.values[0].array for box in boxes if box.title and not box.step}
-    rows = [row for title, rows in summary(trace) for row in (Row("", title), *rows)]
-    rows += [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
-
-    title = f"How the gradient of {trace.loss.name} is computed"
-    frames = [
-        _frame("start", "start", None, Section(title, rows)),
-        *(_frame("forward", f"forward-{s.number}", i, forward_step(trace, s)) for i, s in ops),
-        *(_frame("backward", f"{s.number}", i, backward_step(trace, s)) for i, s in reversed(ops)),
-        _frame("totals", "totals", None, totals(trace)),
-    ]
+    frames = _frames(trace, boxes, ops) if isinstance(trace, Trace) else _forward_frames(trace, ops)
     # A weight inside a folded module has no box, so it belongs to the first box that uses it.
     box_of = {use.value: i for i, step in reversed(ops) for use in step.inputs}
     box_of |= {value: i for i, box in enumerate(boxes) for value in box.values}
@@ -118,9 +125,12 @@ def _data(trace: Trace) -> dict[str, object]:
     return {
         "notes": trace.notes,
         "opCount": len(trace.numbers),
+        "hasBackward": isinstance(trace, Trace),
         "frames": frames,
         "cards": sorted(cards, key=lambda card: card["box"]),
-        "charts": {v.name: _bars(trace, v) for v in (*box_of, *trace.leaves) if v.use_count > 2},
+        "charts": {v.name: _bars(trace, v) for v in (*box_of, *trace.leaves) if v.use_count > 2}
+        if isinstance(trace, Trace)
+        else {},
         "boxes": list(map(_box, boxes)),
         "arrows": [
             {"from": start, "to": end, "hasContribution": use.contribution is not None}
@@ -129,13 +139,41 @@ def _data(trace: Trace) -> dict[str, object]:
     }
 
 
+def _frames(trace: Trace, boxes: list[Box], ops: list[tuple[int, Step]]) -> list[dict[str, Any]]:
+    given = {box.title: box.values[0].array for box in boxes if box.title and not box.step}
+    rows = [row for title, rows in summary(trace) for row in (Row("", title), *rows)]
+    rows += [*_HELP, Row("method", introduction(trace)), *value_rows("given", given)]
+
+    title = f"How the gradient of {trace.loss.name} is computed"
+    return [
+        _frame("start", "start", None, Section(title, rows)),
+        *(_frame("forward", f"forward-{s.number}", i, forward_step(trace, s)) for i, s in ops),
+        *(_frame("backward", f"{s.number}", i, backward_step(trace, s)) for i, s in reversed(ops)),
+        _frame("totals", "totals", None, totals(trace)),
+    ]
+
+
+def _forward_frames(trace: ForwardTrace, ops: list[tuple[int, Step]]) -> list[dict[str, Any]]:
+    """Return the frames of a page that has no backward pass."""
+    start = Section("The forward pass", [_HELP[0], *forward_introduction(trace)])
+    return [
+        _frame("start", "start", None, start),
+        *(
+            _frame("forward", f"{trace.numbers[s.nodes[-1]]}", i, forward_step(trace, s))
+            for i, s in ops
+        ),
+        _frame("result", "result", None, forward_result(trace)),
+    ]
+
+
 def _frame(phase: str, address: str, box: int | None, section: Section) -> dict[str, Any]:
     return {"phase": phase, "address": address, "box": box, **section._asdict()}
 
 
-def _card(trace: Trace, value: Value, box: int) -> dict[str, Any]:
-    rows = value_rows("value", {label(value): value.array})
-    rows += gradient_rows(trace, value, "gradient") if value.node else [Row("", "A constant.")]
+def _card(trace: Trace | ForwardTrace, value: Value, box: int) -> dict[str, Any]:
+    rows = token_rows("value", [value])
+    if isinstance(trace, Trace):
+        rows += gradient_rows(trace, value, "gradient") if value.node else [Row("", "A constant.")]
     return _frame("tensor", f"tensor-{value.name or box}", box, Section(label(value), rows))
 
 

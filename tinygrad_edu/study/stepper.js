@@ -18,7 +18,7 @@ function make(tag, properties, ...children) {
 // Returns the frame of the step with this number. A folded step covers several numbers.
 function frameOfStep(number) {
   const holds = ({ phase, address, box }) =>
-    phase === "backward" && +address <= number && number < +address + data.boxes[box].ops;
+    phase === numberedPhase && +address <= number && number < +address + data.boxes[box].ops;
   return frames.find(holds);
 }
 
@@ -70,7 +70,7 @@ function show(frame, { scrolls = true } = {}) {
   // For a card, the slider moves to the frame in which the tensor's gradient is complete.
   slider.value = phase !== "tensor" ? frames.indexOf(frame) : Math.max(...box.arrivals, box.ops && box.backward);
   document.body.className = phase;
-  byId("phase").textContent = phase === "backward" ? `step ${address} of ${data.opCount}` : phase;
+  byId("phase").textContent = phase === numberedPhase ? `step ${address} of ${data.opCount}` : phase;
   slider.setAttribute("aria-valuetext", title);
   byId("title").textContent = title;
   showRows(rows);
@@ -145,7 +145,7 @@ function foldToOverview() {
 }
 
 // The tree and the search list each op, and each tensor that has a gradient.
-const entries = [...frames.filter(({ phase }) => phase === "backward").reverse(), ...cards]
+const entries = [...frames.filter(({ phase }) => phase === numberedPhase), ...cards]
   .filter(({ box }) => data.boxes[box].kind !== "constant")
   .sort((a, b) => a.box - b.box)
   .map((frame) => {
@@ -192,6 +192,7 @@ function showAddressed() {
   reveal([...frames, ...cards].find(isIt) ?? frameOfStep(+wanted) ?? frames[0]);
 }
 
+if (!data.hasBackward) document.title = "The forward pass, step by step";
 byId("notes").textContent = data.notes.join(" ");
 slider.max = frames.length - 1;
 slider.oninput = () => step(slider.valueAsNumber);

@@ -10,6 +10,7 @@ import numpy as np
 from ..engine.graph import Node
 from ..engine.indexing import Index
 from ..nn import Parameter
+from .token_axes import Axes
 
 
 @dataclass(eq=False)
@@ -23,6 +24,7 @@ class Value:
     grad: Any = None  # the sum of all contributions, after any hooks have run
     uses: list[Use] = field(default_factory=list)  # the uses that are shown, in backward order
     use_count: int = 0  # the number of all uses, including those that are not shown
+    token_axes: Axes = field(default_factory=dict)
 
     @property
     def is_leaf(self) -> bool:
@@ -39,6 +41,8 @@ class Use:
     array: Any
     returned: Any = None  # what the op's backward function returned
     contribution: Any = None  # the same after unbroadcasting, so it has the input's shape
+    written: str = "{}"  # how a call writes the input's name, if a reshaping is folded into the use
+    token_axes: Axes = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -52,6 +56,7 @@ class Step:
     outputs: list[Value] = field(default_factory=list)
     inputs: list[Use] = field(default_factory=list)
     hidden_inputs: int = 0
+    shape_before: tuple[int, ...] | None = None  # of its result, if a reshaping is folded into it
 
     @property
     def node(self) -> Node:

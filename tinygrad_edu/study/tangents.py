@@ -2,14 +2,13 @@
 
 import inspect
 import traceback
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from ..engine.graph import EAGER, Node, OutputNode
+from ..engine.graph import EAGER, Node
 from ..engine.interpreter import Observer, Tracer, open_transforms, raw_array
 from ..engine.locations import is_library
 from ..engine.tensor import Tensor
@@ -18,6 +17,7 @@ from ..engine.trees import leaves
 from ..nn import Parameter
 from ..transforms.derivatives import jvp
 from .names import Names, with_items
+from .recording import new_node
 from .trace import Steps
 
 
@@ -65,11 +65,7 @@ class TangentTrace(Steps, Observer):
         parents = [None if x is None else x._node for x in given]
         if any(parent in self.tangents for parent in parents):
             arrays = [None if x is None else x._value for x in given]
-            node = Node(EAGER, op, parents, arrays, map_outputs(raw_array, result))
-            outputs: list[Any] = [node]
-            if type(result) is tuple:
-                outputs = [OutputNode(node, i) for i in range(len(result))]
-                node.output_nodes = list(map(weakref.ref, outputs))
+            node, outputs = new_node(op, parents, arrays, map_outputs(raw_array, result))
             self._ops.append(node)
             for y, output in zip(as_tuple(result), outputs):
                 self._record(y, output)

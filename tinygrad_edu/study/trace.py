@@ -108,10 +108,12 @@ class Steps:
             step.outputs.append(self._value(output, array))
         step.hidden_inputs = len(inputs[:-MAX_INPUTS])
         for node, position in inputs[-MAX_INPUTS:]:
-            array = self.arrays[node][1][position]
-            value = self._value(node.parents[position], array)
-            step.inputs.append(Use(step, position, value, array))
-            value.uses.append(step.inputs[-1])
+            step.inputs.append(use := self._use(step, node, position))
+            use.value.uses.append(use)
+
+    def _use(self, step: Step, node: Node, position: int) -> Use:
+        array = self.arrays[node][1][position]
+        return Use(step, position, self._value(node.parents[position], array), array)
 
     def _name_values(self, last: str, leaves: list[Value]) -> None:
         """Name every value. Those that the user has not named are numbered in forward order."""
@@ -126,8 +128,10 @@ class Steps:
             value.name = value.name or self.names.of(value.node, value.array)
             value.is_named = bool(value.name)
             if not value.name and (value.node or value.array.ndim):
-                kind = "leaf" if value.is_leaf else "v" if value.node else "const"
-                value.name = self.names.numbered(kind)
+                value.name = self.names.numbered(self._stem(value))
+
+    def _stem(self, value: Value) -> str:
+        return "leaf" if value.is_leaf else "v" if value.node else "const"
 
 
 class Trace(Steps):
