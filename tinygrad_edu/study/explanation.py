@@ -53,6 +53,7 @@ class Row(NamedTuple):
     text: str
     kind: str = "prose"  # or "code", "value" or "gradient", which keep their spaces and lines
     # The kind "chart" is for the stepper, which plots the contributions to the tensor in `text`.
+    array: object = None  # the array that the text describes, which the stepper draws
 
 
 class Section(NamedTuple):
@@ -299,9 +300,12 @@ def _what_ran(trace: Steps, step: Step) -> list[Row]:
 
 def value_rows(margin: str, arrays: Mapping[str, Any]) -> list[Row]:
     """Return a row for each named array."""
-    return _rows(
-        margin, [with_prefix(f"{name} = ", format_array(x)) for name, x in arrays.items()], "value"
-    )
+    rows = [_array_row(f"{name} = ", x, "value") for name, x in arrays.items()]
+    return [row._replace(margin="" if i else margin) for i, row in enumerate(rows)]
+
+
+def _array_row(left: str, array: object, kind: str = "gradient", right: str = "") -> Row:
+    return Row("", with_prefix(left, format_array(array)) + right, kind, array)
 
 
 def backward_step(trace: Trace, step: Step) -> Section:
@@ -343,7 +347,7 @@ def gradient_rows(trace: Trace, value: Value, margin: str) -> list[Row]:
     text = with_prefix(left, format_array(value.grad))
     if value.use_count == len(value.uses) == 1:
         text += f"  from step {value.uses[0].step.number}"
-    rows = [Row(margin, text, "gradient")]
+    rows = [Row(margin, text, "gradient", value.grad)]
     if value.use_count > 1:
         times = "twice" if value.use_count == 2 else f"{value.use_count:,} times"
         text = f"{value.name} was used {times}, so its gradient is a sum of contributions"
@@ -351,10 +355,7 @@ def gradient_rows(trace: Trace, value: Value, margin: str) -> list[Row]:
         rows += [Row("", value.name, "chart")] * (value.use_count > 2)
         for use in value.uses:
             sign = " " if use is value.uses[0] else "+"
-            contribution = with_prefix(
-                f"{sign} from step {use.step.number}: ", _format_contribution(use)
-            )
-            rows.append(Row("", contribution, "gradient"))
+            rows.append(_contribution_row(f"{sign} from step {use.step.number}: ", use))
         if value.uses and (more := value.use_count - len(value.uses)):
             rows.append(Row("", f"+ {more:,} not shown", "gradient"))
     if value.node and value.node.hooks:
@@ -367,7 +368,7 @@ def _contribution_rows(trace: Trace, use: Use) -> list[Row]:
     name, out = use.value.name, use.step.outputs[0]
     left = f"to {name}: "
     if isinstance(use.contribution, IndexedGrad):
-        return [Row("", with_prefix(left, _format_contribution(use)), "gradient")]
+        return [_contribution_row(left, use)]
     wide, shape = np.shape(use.returned), use.contribution.shape
     if math.prod(wide) != math.prod(shape):
         padded = (1,) * (len(wide) - len(shape)) + shape
@@ -376,9 +377,9 @@ def _contribution_rows(trace: Trace, use: Use) -> list[Row]:
         was = f"shape {shape}" if shape else "one number"
         why = f"{name} was broadcast from {was} to {wide}, so the engine sums over {over}:"
         return [
-            Row("", with_prefix(left, format_array(use.returned)), "gradient"),
+            _array_row(left, use.returned),
             Row("", why),
-            Row("", with_prefix(left, _format_contribution(use)), "gradient"),
+            _contribution_row(left, use),
         ]
     if len(use.step.outputs) == 1 and np.ndim(out.grad) == len(shape) == 0:
         # For scalars the chain rule is a single product, so we write it out.
@@ -388,16 +389,16 @@ def _contribution_rows(trace: Trace, use: Use) -> list[Row]:
             if sum(other.value is use.value for other in use.step.inputs) == 1:
                 left += f"∂{trace.loss.name}/∂{out.name} × ∂{out.name}/∂{name} = "
             left += f"{number(out.grad)} × {number(derivative)} = "
-    return [Row("", with_prefix(left, _format_contribution(use)), "gradient")]
+    return [_contribution_row(left, use)]
 
 
-def _format_contribution(use: Use) -> str:
+def _contribution_row(left: str, use: Use) -> Row:
     if not isinstance(use.contribution, IndexedGrad):
-        return format_array(use.contribution)
+        return _array_row(left, use.contribution)
     key, values = use.contribution
     if math.prod(use.array.shape) > SMALL:
-        return f"{format_array(values)} at {subscript(key)}, and 0 elsewhere"
-    return format_array(scattered(use.array.shape, [use.contribution]))
+        return _array_row(left, values, right=f" at {subscript(key)}, and 0 elsewhere")
+    return _array_row(left, scattered(use.array.shape, [use.contribution]))
 
 
 def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:
@@ -407,7 +408,7 @@ def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:
 def _as_text(section: Section) -> str:
     indent = 10 if any(row.margin for row in section.rows) else 0
     lines = [section.title]
-    for margin, text, kind in section.rows:
+    for margin, text, kind, _ in section.rows:
         if kind == "prose":
             text = textwrap.fill(text, WIDTH - indent, break_on_hyphens=False)
         elif kind != "code" and "\n" not in text:  # wrap a long vector, but never a matrix
@@ -433,6 +434,6 @@ def _as_html(section: Section) -> str:
     rows += [
         f'<td style="{cell};opacity:.7">{margin}</td>'
         f'<td style="{cell};{styles.get(kind, code)}">{html.escape(text)}</td>'
-        for margin, text, kind in section.rows
+        for margin, text, kind, _ in section.rows
     ]
     return "".join(f'<tr style="background:none">{row}</tr>' for row in rows)

@@ -167,7 +167,8 @@ def _forward_frames(trace: ForwardTrace, ops: list[tuple[int, Step]]) -> list[di
 
 
 def _frame(phase: str, address: str, box: int | None, section: Section) -> dict[str, Any]:
-    return {"phase": phase, "address": address, "box": box, **section._asdict()}
+    rows = [row[:3] for row in section.rows]
+    return {"phase": phase, "address": address, "box": box, "title": section.title, "rows": rows}
 
 
 def _card(trace: Trace | ForwardTrace, value: Value, box: int) -> dict[str, Any]:
