@@ -205,7 +205,8 @@ def _is_one(x: Variable | None) -> bool:
 def op_key(op: OpTraits) -> tuple[object, ...]:
     """A key that is equal only for two ops that compute the same, while both ops exist."""
     settings = vars(op)
-    return (type(op), *settings, *map(_hashable, settings.values())) if settings else (type(op),)
+    key: tuple[object, ...] = (type(op),)
+    return (*key, *settings, *map(_hashable, settings.values())) if settings else key
 
 
 def _hashable(value: object) -> Hashable:
