@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,11 @@ class Index(LinearMap):
     def forward(self, x: Array, *arrays: Array) -> Array:
         if not arrays:
             return x[self.key]
-        out = x[filled(self.key, arrays)]
+        key = filled(self.key, arrays)
+        is_gather = len(arrays) == x.ndim > 1 and max(ids.size for ids in arrays) > 1000
+        if is_gather and (places := _flat_places(x, key)) is not None:
+            return x.take(places)
+        out = x[key]
         return np.ascontiguousarray(out) if out.ndim == 2 else out  # x[:, ids] comes transposed
 
     def backward(self, grad: Array, out: Array, x: Array, *arrays: Array) -> Any:
@@ -88,19 +92,39 @@ class Scatter(LinearMap):
         return scattered((size, *self.shape), pieces)
 
 
+def _flat_places(x: Array, key: Key) -> Array | None:
+    """Where the elements of x[key] lie in x.ravel(). NumPy is five times faster with these.
+
+    The key must be like x[:, rows, columns, ...], with no index negative or out of range, and x
+    must be contiguous. Otherwise the result is None.
+    """
+    if not x.size or not x.flags.c_contiguous:
+        return None
+    first = len(list(takewhile(lambda item: type(item) is slice and item == slice(None), key)))
+    arrays = key[first : -1 if key and key[-1] is ... else None]
+    if not arrays or first + len(arrays) > x.ndim:
+        return None
+    before, after = x.shape[:first], x.shape[first + len(arrays) :]
+    places: Any = None
+    for ids, size in zip(arrays, x.shape[first:]):
+        is_ids = isinstance(ids, np.ndarray) and ids.dtype == int64
+        if not is_ids or ids.view(np.uint64).max(initial=0) >= size:  # a negative one is huge
+            return None
+        places = ids if places is None else places * size + ids
+    shape = before + np.shape(places) + after
+    if after:
+        places = np.add.outer(places * math.prod(after), np.arange(math.prod(after)))
+    if before:
+        places = np.add.outer(np.arange(0, x.size, math.prod(x.shape[first:])), places)
+    return np.reshape(places, shape)
+
+
 def add_at(total: Array, key: Key, part: Array) -> None:
     """total[key] += part. Unlike in NumPy's `+=`, repeated indices add up."""
-    arrays = [item for item in key if isinstance(item, np.ndarray)]
-    leading = all(item is x and x.dtype == int64 for item, x in zip(key, arrays))
-    if not arrays:
+    if not any(isinstance(item, np.ndarray) for item in key):
         total[key] += part
-    elif leading and all(item is ... for item in key[len(arrays) :]) and total.flags.c_contiguous:
-        # Whole rows, as in an embedding. add.at is five times faster on a flat array.
-        row = total.shape[len(arrays) :]
-        rows = np.ravel_multi_index(arrays, total.shape[: len(arrays)], "wrap")
-        places = np.reshape(rows, (-1, 1)) * math.prod(row) + np.arange(math.prod(row))
-        values = np.broadcast_to(part, np.shape(rows) + row)
-        np.add.at(total.reshape(-1), places.ravel(), values.ravel())
+    elif (places := _flat_places(total, key)) is not None:
+        np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(part, places.shape).ravel())
     else:
         np.add.at(total, key, part)
 
@@ -141,6 +165,9 @@ class Put(LinearMap):
 def put_at(x: Array, key: Key, values: Array) -> Array:
     """x[key] = values, in place."""
     if any(isinstance(item, np.ndarray) for item in key):
+        if (places := _flat_places(x, key)) is not None:
+            x.reshape(-1)[places.ravel()] = np.broadcast_to(values, places.shape).flatten()
+            return x
         # With a copy in C order, NumPy stores the last value for a repeated index.
         values = np.broadcast_to(values, x[key].shape).copy()
     x[key] = values

@@ -7,13 +7,14 @@ from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.arguments import plain_number
+from ..engine.copies import cast
 from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
 from ..engine.writes import maybe_in_place
 from ..ops.creation import full
 from ..ops.fused.declare import fused
 from ..ops.fused.gelu import FastGelu
-from ..ops.masking import keep
+from ..ops.masking import Clip, can_clip, keep
 from . import checks
 from .module import Module
 from .parameter import Parameter
@@ -35,6 +36,9 @@ def leaky_relu(
 ) -> Tensor:
     """x above 0, and negative_slope · x elsewhere. At 0 the gradient is negative_slope."""
     positive = input > 0
+    if type(negative_slope) is float and 0 < negative_slope < 1 and input.dtype.kind == "f":
+        slopes = ops.clamp(cast(positive, input.dtype), min=negative_slope)  # needs fewer passes
+        return maybe_in_place(input, input * slopes, inplace)
     out = keep(input, positive) + keep(input, ~positive) * negative_slope
     return maybe_in_place(input, out, inplace)
 
@@ -78,6 +82,8 @@ def hardtanh(
     """x limited to [min_val, max_val]. Unlike `clamp`, it has gradient 0 exactly at a bound."""
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is above max_val {max_val}")
+    if can_clip(input, min_val, max_val):
+        return maybe_in_place(input, Clip(min_val, max_val, inclusive=False)(input), inplace)
     capped = ops.where(input >= max_val, max_val, input)
     return maybe_in_place(input, ops.where(input <= min_val, min_val, capped), inplace)
 

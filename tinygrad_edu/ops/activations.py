@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from .. import core
 from ..core import Gradient, accurate_sum
-from ..engine.arguments import Dims, axes
+from ..engine.arguments import Dims, axes, is_plain
 from ..engine.arrays import Array
 from ..engine.copies import cast
 from ..engine.families import AlongAxes, Elementwise, Reduction
@@ -107,6 +107,10 @@ def silu(input: Tensor) -> Tensor:
 @public()
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """ln(1 + exp(βx)) / β, a smooth ReLU. Where βx > threshold, it returns x itself."""
+    # Above 20 the formula gives x itself in float32, so the usual call needs no `where`.
+    limit = 20 if input.dtype == np.float32 else np.inf
+    if is_plain(beta, 1) and type(threshold) in (int, float) and threshold >= limit:
+        return Softplus()(input)
     scaled = input * beta
     return where(scaled > threshold, input, Softplus()(scaled) / beta)
 

@@ -4,6 +4,7 @@ The inputs broadcast, and the engine sums each gradient back to its input's shap
 is written as a `lambda` is computed only if its input needs one.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -84,6 +85,34 @@ class Pow(Elementwise):
         return cls(), [x, draw.ids(y.shape, 4, -2)] if draw.flag() else [np.asarray(abs(x)), y]
 
 
+class WholePower(Elementwise):
+    """y = xⁿ for a small integer n other than 0 and 1, so dy/dx = n xⁿ⁻¹.
+
+    It multiplies, because NumPy's `power` is thirty times slower than that for a negative x.
+    """
+
+    hint = Pow.hint
+
+    def __init__(self, n: int) -> None:
+        self.n = n
+
+    @property
+    def symbol(self) -> str:  # type: ignore[override]
+        return f"{{}} ** {self.n}"
+
+    def forward(self, x: Array) -> Array:
+        factor = x if self.n > 0 else 1 / x
+        return math.prod([factor] * (abs(self.n) - 1), start=factor)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad * (self.n * (x if self.n == 2 else WholePower(self.n - 1)(x)))
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.between(0.5, 2)
+        return cls(draw.pick(3, 2, 4, -1, -2)), [np.asarray(x * draw.pick(1, -1))]
+
+
 @public(in_place=True, numpy=np.negative)
 class Neg(core.Neg, Elementwise, LinearMap):
     promotes, symbol = "all", "-{}"
@@ -114,9 +143,15 @@ def sub(input: TensorLike, other: TensorLike, *, alpha: float = 1) -> Tensor:
     return Sub()(input, other if is_plain(alpha, 1) else other * alpha)
 
 
+_SMALL_POWERS = {*range(-8, 0), *range(3, 9)}  # NumPy has its own shortcuts for 0, 1 and 2
+
+
 @public(in_place=True, operator="pow", numpy=np.power)
 def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     """input to the power `exponent`."""
+    is_small_whole = type(exponent) in (int, float) and exponent in _SMALL_POWERS
+    if is_small_whole and isinstance(input, Tensor) and input.dtype.kind == "f":
+        return WholePower(int(exponent))(input)
     return Pow()(input, exponent)
 
 

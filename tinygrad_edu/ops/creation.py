@@ -211,7 +211,8 @@ def new_tensor(
 def new_full(input: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Tensor:
     """`full`, by default in this tensor's dtype."""
     fill_value = plain_number(fill_value, "new_full: fill_value")
-    return input.new_tensor(np.broadcast_to(fill_value, integers([size])), **options)
+    value = input.new_tensor(fill_value, dtype=options.get("dtype"))  # converted only once
+    return full(size, value, **options | {"dtype": value.dtype})
 
 
 @public("new_zeros", "new_empty", function=False)

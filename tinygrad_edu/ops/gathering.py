@@ -82,7 +82,8 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if num_classes == -1:
         num_classes = int(np.max(tensor)) + 1 if math.prod(tensor.shape) else 1
     ids = CheckedIds("one_hot: id", num_classes)(tensor)
-    return cast(ids[..., None] == np.arange(num_classes), int64)
+    zeros = np.broadcast_to(np.zeros((), int64), (*ids.shape, num_classes))
+    return put(zeros, (*np.indices(ids.shape, sparse=True), ids), np.ones((), int64))
 
 
 @public()

@@ -36,8 +36,12 @@ class Matmul(core.Matmul, Matrix):
             return matmul(a, b)  # the whole batch is multiplied as one tall matrix
         if a.ndim == 2 and not batched[0] and b.ndim == 3 and b.shape[2] == 1:
             return matmul(b[..., 0], a.T)[..., None]
-        if a.shape[-1] == 1:  # BLAS would do a batch of outer products one by one
-            return Mul().batch(size, batched, a, b)
+        if a.shape[-1] == 1:  # NumPy does not give outer products to BLAS
+            if a.shape[-2] * b.shape[-1] < 1024:
+                return Mul().batch(size, batched, a, b)
+            # A column of zeros times a row of zeros adds nothing, and makes NumPy use BLAS.
+            a = cat([a, np.zeros(a.shape, a.dtype)], -1)
+            b = cat([b, np.zeros(b.shape, b.dtype)], -2)
         return super().batch(size, batched, a, b)
 
 

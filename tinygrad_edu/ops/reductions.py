@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .. import core
 from ..core import accurate_sum
-from ..engine.arguments import Dims, along, axes, axis, is_plain, listed_axes, plain_number
+from ..engine.arguments import Dims, axes, axis, is_plain, listed_axes, plain_number
 from ..engine.arrays import Array
 from ..engine.copies import cast, clone, not_a_view
 from ..engine.dtypes import float64, get_default_dtype, int64
@@ -20,7 +20,7 @@ from ..engine.tensor import Tensor
 from .arithmetic import Abs, Sign
 from .masking import keep, where
 from .operands import TensorLike, TensorOrArray
-from .shape import cat, flatten, permute, reshape
+from .shape import flatten, permute, reshape
 from .slicing import pad
 
 # Sums, products and extremes. `backward` broadcasts the gradient over the reduced axes.
@@ -66,6 +66,29 @@ class Cumsum(AlongAxes, LinearMap):
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return np.flip(self(np.flip(grad, self.dims)), self.dims)
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats(draw.shape(1))
+        return cls((draw.dim(x) % x.ndim,)), [x]
+
+
+class Cumprod(AlongAxes):
+    """yⱼ = Π xᵢ over i ≤ j, so xᵢ's gradient is yᵢ₋₁ sᵢ, where sᵢ = gradᵢ + xᵢ₊₁ sᵢ₊₁.
+
+    That needs no division, so it is also right if some elements are 0.
+    """
+
+    def forward(self, x: Array) -> Array:
+        return np.cumprod(x, self.dims[0], x.dtype if x.dtype.kind == "f" else int64)
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        s, y, factors = (np.moveaxis(a, self.dims[0], 0) for a in (grad, out, x))
+        factors, reach = factors[1:], 1
+        while reach < len(s):  # each round doubles the number of terms in s
+            s = np.concatenate([s[:-reach] + factors * s[reach:], s[-reach:]])
+            factors, reach = factors[:-reach] * factors[reach:], 2 * reach
+        return np.moveaxis(np.concatenate([s[:1], y[:-1] * s[1:]]), 0, self.dims[0])
 
     @classmethod
     def example(cls, draw: Any) -> Example:
@@ -169,14 +192,8 @@ def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None = None) -
     """The running product along `dim`. Its gradient is also right if some elements are 0."""
     if dtype is not None:
         return cast(cumprod(cast(input, dtype), dim), dtype)
-    dim, reach = axis(dim, input.ndim), 1
-    result = clone(input) if input.dtype.kind == "f" else cast(clone(input), int64)
-    while input.ndim and reach < input.shape[dim]:  # each round doubles the number of factors
-        done, rest, earlier = (
-            result[along(dim, part)] for part in (slice(reach), slice(reach, None), slice(-reach))
-        )
-        result, reach = cat([done, rest * earlier], dim), 2 * reach
-    return result
+    dim = axis(dim, input.ndim)
+    return Cumprod((dim,))(input) if input.ndim else prod(input)
 
 
 @public()

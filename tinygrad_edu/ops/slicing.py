@@ -17,6 +17,7 @@ from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .operands import TensorLike
 from .shape import cat, expand, flatten, movedim, reshape, transpose
+from .windows import Sliding, Unfold
 
 # Splitting and padding
 
@@ -104,10 +105,11 @@ def pad(
         if mode == "constant":
             shapes = [(*input.shape[:dim], n, *input.shape[dim + 1 :]) for n in added]
             left, right = (np.full(shape, value or 0, input.dtype) for shape in shapes)
-            input = cat([left, input, right], dim)
         else:
             sources = np.pad(np.arange(length), added, _NUMPY_PAD_MODES[mode])
-            input = index(input, along(dim, sources))
+            ends = sources[: added[0]], sources[added[0] + length :]
+            left, right = (index(input, along(dim, end)) for end in ends)
+        input = cat([left, input, right], dim)
         if before < 0 or after < 0:
             kept = slice(max(-before, 0), input.shape[dim] + min(after, 0))
             input = not_a_view(index(input, along(dim, kept)))
@@ -134,8 +136,21 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     length = input.shape[dim]
     if not 0 <= size <= length or step < 1:
         raise ShapeError(f"unfold: windows of {size}, every {step}, do not fit the size {length}")
-    places = np.arange(0, length - size + 1, step)[:, None] + np.arange(size)
-    return view_of(input, lambda x: movedim(index(x, along(dim, places)), dim + 1, -1))
+    count = (length - size) // step + 1
+    before, after = input.shape[:dim], input.shape[dim + 1 :]
+
+    def windows(x: Operand) -> Operand:
+        if step == size:  # the windows lie side by side, so nothing needs copying
+            x = x if count * size == length else index(x, along(dim, slice(count * size)))
+            return movedim(reshape(x, *before, count, size, *after), dim + 1, -1)
+        if 0 < size <= count:  # `Unfold` copies one element of every window at a time
+            image = reshape(x, math.prod(before), length, math.prod(after))
+            taps = Unfold((Sliding(length, count, size, step, 1, 0),))(image)
+            return movedim(reshape(taps, *before, size, count, *after), dim, -1)
+        places = step * np.arange(count)[:, None] + np.arange(size)
+        return movedim(index(x, along(dim, places)), dim + 1, -1)
+
+    return view_of(input, windows)
 
 
 @public()
@@ -215,7 +230,9 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
         return not_a_view(reshape(roll(flatten(input), shifts, 0), input.shape))
     for shift, dim in zip(np.ravel(shifts), np.ravel(dims)):
         dim = axis(dim, input.ndim)
-        input = index(input, along(dim, np.roll(np.arange(input.shape[dim]), shift)))
+        cut = -int(shift) % max(input.shape[dim], 1)
+        head, tail = (index(input, along(dim, part)) for part in (slice(cut), slice(cut, None)))
+        input = cat([tail, head], dim)
     return input
 
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from ..engine.arguments import Dims, along, axis
 from ..engine.arrays import Array
-from ..engine.copies import cast, clone
+from ..engine.copies import cast
 from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes, Discrete, Search
 from ..engine.op import Operand
@@ -40,19 +41,36 @@ class ArgExtreme(AlongAxes):
         return self.find(x, self.dims[0], keepdims=self.keepdim).astype(np.int64)
 
 
-class Argsort(AlongAxes):
-    """The indices that sort one axis. Equal elements keep their order."""
+def _stable_argsort(rows: Array, descending: bool) -> Array:
+    if not descending:
+        return np.argsort(rows, stable=True)
+    # Sort the reversed rows and read them backwards, to keep ties in order.
+    return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], stable=True)[..., ::-1]
 
-    def __init__(self, dim: int, descending: bool) -> None:
-        self.dims, self.descending = (dim,), descending
+
+class Argsort(AlongAxes):
+    """The part `start:stop` of the indices that sort one axis. Equal elements keep their order."""
+
+    def __init__(self, dim: int, descending: bool, start: int, stop: int) -> None:
+        self.dims, self.descending, self.start, self.stop = (dim,), descending, start, stop
 
     def forward(self, x: Array) -> Array:
-        (dim,) = self.dims
-        if not self.descending:
-            return np.argsort(x, dim, stable=True).astype(np.int64)
-        # Sort the reversed axis and read it backwards, to keep ties in order.
-        backwards = np.argsort(np.flip(x, dim), dim, stable=True).astype(np.int64)
-        return x.shape[dim] - 1 - np.flip(backwards, dim)
+        (dim,), part, count = self.dims, slice(self.start, self.stop), self.stop - self.start
+        argsort = partial(_stable_argsort, descending=self.descending)
+        rows = np.moveaxis(x, dim, -1)
+        if x.size < 1000 or not 0 < count <= x.shape[dim] // 2:
+            return np.moveaxis(argsort(rows)[..., part], -1, dim).astype(np.int64, order="C")
+        # NumPy sorts values thirty times faster than indices. So sort the values, and then look
+        # for the elements that lie between the two ends of the wanted part.
+        rows = np.ascontiguousarray(rows)
+        wanted = np.sort(rows)[..., :: -1 if self.descending else 1][..., part]
+        chosen = (rows >= wanted.min(-1, keepdims=True)) & (rows <= wanted.max(-1, keepdims=True))
+        is_unclear = np.asarray(chosen.sum(-1, np.int32) != count)  # from a tie at an end, or a NaN
+        chosen[is_unclear] = np.arange(rows.shape[-1]) < count
+        places = np.flatnonzero(chosen).reshape(wanted.shape)
+        found = np.take_along_axis(places, argsort(rows.take(places)), -1) % rows.shape[-1]
+        found[is_unclear] = argsort(rows[is_unclear])[..., part]
+        return np.moveaxis(found, -1, dim).astype(np.int64, order="C")
 
 
 def _position(find: Any, input: Operand, dim: int | None, keepdim: bool) -> Operand:
@@ -142,7 +160,7 @@ def topk(
         raise ShapeError(f"topk: k={k}, but dim {dim} of {input.shape} has {length} elements")
     if input.ndim == 0:
         return max(input, 0)
-    indices = clone(Argsort(dim, largest)(input)[along(dim, slice(k))])
+    indices = Argsort(dim, largest, 0, k)(input)
     return Selected(gather(input, dim, indices), indices)
 
 
@@ -172,8 +190,9 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
         lowest = -math.inf if input.dtype.kind == "f" else amin(input)
         return amax(where(input > median(flatten(input), 0).values, lowest, input))
     first_nan = argmax(input, dim, keepdim=True)  # if there is one
-    order, dim = argsort(input, dim), axis(dim, input.ndim)
-    middle = order[along(dim, [(input.shape[dim] - 1) // 2])] if input.ndim else order
+    dim = axis(dim, input.ndim)
+    rank = (input.shape[dim] - 1) // 2 if input.ndim else 0
+    middle = Argsort(dim, False, rank, rank + 1)(input) if input.ndim else first_nan
     indices = where(np.isnan(gather(input, dim, first_nan)), first_nan, middle)
     found = gather(input, dim, indices), indices
     return Selected(*(x if keepdim else squeeze(x, dim) for x in found))
@@ -232,6 +251,10 @@ def unique(
     def unique(x: Array) -> tuple[Array, ...]:
         return np.unique(x, True, True, True, dim, equal_nan=False)[1:]
 
+    if input.dtype.kind != "f" and dim is None and not return_inverse:
+        # Integers need no gradient, so NumPy need not find out where each value came from.
+        values, counts = Search(np.unique, return_counts=True)(input)
+        return (cast(values, input.dtype), counts) if return_counts else cast(values, input.dtype)
     first, inverse, counts = Search(unique)(input)
     extras = [x for x, wanted in ((inverse, return_inverse), (counts, return_counts)) if wanted]
     values = flatten(input)[first] if dim is None else input[along(dim, first)]
