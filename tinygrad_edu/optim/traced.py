@@ -61,7 +61,7 @@ def _scheduled(read: Callable[[], float], name: str) -> Any:
 
 def as_float(x: Any) -> Any:
     """A 0-d array as a Python float, or a tracer as one that behaves as a Python float."""
-    return keep_python_float(x.astype(float64)) if isinstance(x, Tracer) else float(x)
+    return keep_python_float(x._cast(float64)) if isinstance(x, Tracer) else float(x)
 
 
 def kept_between_steps(state: dict[str, Tensor]) -> dict[str, Tensor]:

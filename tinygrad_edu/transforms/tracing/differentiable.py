@@ -117,7 +117,7 @@ class ForwardAndBackward:
             backward_pass.run(nodes_between(backward_pass.grads, set(input_nodes)))
             found = [backward_pass.results.get(node) for node in input_nodes]
         self.is_none = [grad is None for grad in found]
-        grads = [variable for grad in found if (variable := tracer.variable_of(grad))]
+        grads = list(filter(None, map(tracer.variable_of, found)))
 
         count, forward_values = len(self.forward.outputs), _outputs_of(self.original.calls)
         both = simplify(Trace([], tracer.calls, self.forward.outputs + grads))

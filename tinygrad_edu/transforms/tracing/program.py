@@ -25,6 +25,8 @@ from .replay import Replay
 from .source import Source, numpy_backend, numpy_source
 from .trace import Executable, Trace
 
+Signature = tuple[Any, ...]  # a class, and then what else matters in a value of that class
+
 MOST_SIGNATURES = 32  # a program keeps the traces of this many kinds of arguments
 MOST_TRACES = 4  # for each kind, such as one for train() and one for eval()
 
@@ -78,8 +80,8 @@ class program:
         if mode.interpreters:  # another transform or an observer needs to see the ops
             return self._call_plainly(args, kwargs)
         tensors: list[Tensor] = []
-        key = _signature((args, kwargs) if kwargs else [args], tensors)
-        key = key, mode.recording, get_default_dtype()
+        signature = _signature((args, kwargs) if kwargs else [args], tensors)
+        key = signature, mode.recording, get_default_dtype()
         traces, reason = self._traces.get(key), ""
         for replay in traces.replays if traces else ():
             found = replay.tensors_for(tensors)
@@ -104,7 +106,8 @@ class program:
         return result
 
     def _trace(self, traces: _Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
-        before = _signature((args, kwargs), tensors := [])
+        tensors: list[Tensor] = []
+        before = _signature((args, kwargs), tensors)
         recording, replay = self._record(args, kwargs, self.falls_back)
         tracer = recording.tracer
         problem = tracer.problem if replay is None else replay.problem
@@ -178,7 +181,7 @@ class program:
         return source
 
 
-def _signature(x: Any, tensors: list[Tensor]) -> Hashable:
+def _signature(x: Any, tensors: list[Tensor]) -> Signature:
     """All that a trace depends on in an argument. Its tensors and arrays go into the list."""
     cls = type(x)
     if isinstance(x, Tensor):

@@ -80,6 +80,7 @@ class Replay:
         self.checked: list[object] = [
             None
         ]  # the arrays and nodes when `layouts` were last compared
+        self.memory: set[int] = set()  # the ids of the captured tensors' memory
         self.histories: list[History] | None = None
         position = {id(x): i for i, x in enumerate(everything)}
         self.without_grad = [

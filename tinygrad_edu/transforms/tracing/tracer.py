@@ -52,7 +52,7 @@ class StandIn(Tensor):
     old_grad: Tensor | None  # it exists only if the function has read `.grad`
 
     @functools.cached_property
-    def _grad(self) -> Tensor | None:  # type: ignore[override]
+    def _grad(self) -> Tensor | None:
         self.old_grad = self.real._grad
         if self.old_grad is not None and isinstance(self._interpreter, TraceInterpreter):
             self._interpreter.capture_grad(self.old_grad, self)
