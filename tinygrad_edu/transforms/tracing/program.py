@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
@@ -134,7 +135,7 @@ class program:
     ) -> tuple[Recording, Replay | None]:
         recording = Recording(self.f, _named_leaves(self.f, args, kwargs), self.lowers, falls_back)
         recording.tracer.name = type(self).__name__
-        with recording.tracer as tracer:
+        with _without_garbage_collection(), recording.tracer as tracer:
             recording.run(args, kwargs)
             return recording, Replay(recording, self.backend) if tracer.is_open else None
 
@@ -179,6 +180,18 @@ class program:
         source = numpy_source(trace)
         source.inputs = arrays
         return source
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The collector would scan the growing trace again and again, and run other code's cleanup."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _signature(x: Any, tensors: list[Tensor]) -> Signature:

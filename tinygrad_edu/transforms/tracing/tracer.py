@@ -147,7 +147,7 @@ class TraceInterpreter(ReverseInterpreter):
 
     def traced(self, cls: type[Tracer], array: Array, variable: Variable, node: Any = None) -> Any:
         """Make a tensor of this interpreter."""
-        x = self.wrap(cls, array, node)
+        x = ReverseInterpreter.wrap(self, cls, array, node)
         x._variable = variable
         return x
 
@@ -183,16 +183,35 @@ class TraceInterpreter(ReverseInterpreter):
     # Ops
 
     def apply(self, op: OpTraits, inputs: Sequence[Any], result_class: type[Tracer]) -> Any:
-        if self.is_open and (type(op) is Index or isinstance(op, Search) or self._in_users_op):
+        if self.is_open and (type(op) in (Index, Search) or self._in_users_op):
             self._check_traceable(op, inputs)
         if not self.is_open:
             return dispatch(op, [x._current() if isinstance(x, Tracer) else x for x in inputs])
         arrays, parents = arrays_and_nodes(inputs)
         variables = list(map(self.variable_of, inputs))
         op, result = (op, compute(op, arrays)) if op._is_pure else self._run_impure(op, arrays)
+        call = Call(op, variables, [], mode.in_backward)
         if type(op) is OpaqueBackward:
-            op = op.without_graph()
-        outputs: list[Variable] = []
+            call.op, call.in_backward = op.without_graph(), True
+        self.calls.append(call)
+        is_recorded = mode.recording and any(parents)
+        self.in_graph.append([x is not None for x in parents] if is_recorded else ())
+        if type(result) is np.ndarray and not is_recorded:  # the usual case in a backward pass
+            call.outputs = [variable := Variable(result.shape, result.dtype)]
+            return self.traced(result_class, result, variable)
+
+        values = self._traced_result(call, result)
+        node = self._node(op, parents, inputs, values) if is_recorded else None
+        tensors = self.wrap_outputs(result_class, values, node)
+        if node and type(op) is Put:
+            # Its backward reads no values, and a loop must not keep every version of a buffer.
+            node.inputs = (_without_values(node.inputs[0]), *node.inputs[1:])
+            node.output = _without_values(node.output)
+        return tensors
+
+    def _traced_result(self, call: Call, result: Any) -> Any:
+        """What `forward` returned, with a new variable for each output and each saved number."""
+        call.outputs = outputs = []
 
         def trace(y: Any) -> Any:
             if not is_number(y):
@@ -201,20 +220,10 @@ class TraceInterpreter(ReverseInterpreter):
             outputs.append(Variable(y.shape, y.dtype))
             return self.traced(Tracer._numpy_class, y, outputs[-1])
 
-        is_one_array = type(result) is np.ndarray
-        values = trace(result) if is_one_array else map_parts(trace, result)
-        in_backward = mode.in_backward or type(op) is OpaqueBackward
-        structure = NUMBER if is_one_array else map_parts(_as_placeholder, result)
-        self.calls.append(Call(op, variables, outputs, in_backward, structure))
-        is_recorded = mode.recording and any(parents)
-        self.in_graph.append([x is not None for x in parents] if is_recorded else ())
-        node = self._node(op, parents, inputs, values) if is_recorded else None
-        tensors = self.wrap_outputs(result_class, values, node)
-        if node and type(op) is Put:
-            # Its backward reads no values, and a loop must not keep every version of a buffer.
-            node.inputs = (_without_values(node.inputs[0]), *node.inputs[1:])
-            node.output = _without_values(node.output)
-        return tensors
+        if type(result) is np.ndarray:
+            return trace(result)
+        call.structure = map_parts(_as_placeholder, result)
+        return map_parts(trace, result)
 
     def wrap(self, cls: type[Tracer], value: Any, node: Any = None) -> Any:
         if isinstance(value, Tracer):  # a tensor of this interpreter is never wrapped twice
