@@ -8,9 +8,7 @@ from numpy import ndarray
 from .. import core
 from .graph import Gradient, Node, Vjp
 from .recompute import recompute
-from .sparse import OutputGradients, SparseGradient, to_dense
-
-_PARTIAL = SparseGradient, OutputGradients
+from .sparse import to_dense
 
 
 class BackwardPass(core.BackwardPass):
@@ -23,7 +21,6 @@ class BackwardPass(core.BackwardPass):
     def __init__(self, wanted: Collection[Node] | None, retain_graph: bool, vjp: Vjp | None):
         core.BackwardPass.__init__(self)
         self.wanted, self.retain_graph, self.vjp = wanted, retain_graph, vjp
-        self.on_path: set[Node] = set()  # the nodes that lead to a wanted one
 
     def from_outputs(self, outputs: Iterable[tuple[Node, Gradient]]) -> dict[Any, Gradient]:
         """Run the pass from these nodes, each with its own gradient, and return the results."""
@@ -31,7 +28,7 @@ class BackwardPass(core.BackwardPass):
             self.accumulate(node, grad)
         order = nodes_between(self.grads, self.wanted)
         if self.wanted is not None:
-            self.on_path.update(order)
+            self.is_on_path = set(order).__contains__  # whether a node leads to a wanted one
         self.run(order)
         return self.results
 
@@ -42,7 +39,7 @@ class BackwardPass(core.BackwardPass):
         if self.wanted is None:
             is_wanted, needed = node.tensor, node.parents  # a constant's parent is None, so false
         else:
-            is_wanted, needed = node in self.wanted, [x in self.on_path for x in node.parents]
+            is_wanted, needed = node in self.wanted, list(map(self.is_on_path, node.parents))
         if is_wanted:
             self.results[node] = grad = grad if type(grad) is ndarray else to_dense(grad)
         if not any(needed):
@@ -54,18 +51,6 @@ class BackwardPass(core.BackwardPass):
         if not self.retain_graph and node.op is not None:
             node.inputs, node.output, node.saved = (), None, None
         return grads
-
-    def accumulate(self, node: Any, contribution: Gradient) -> None:
-        earlier: Gradient = self.grads.get(node)
-        if earlier is None:
-            self.grads[node] = contribution
-        elif isinstance(earlier, _PARTIAL):
-            earlier.add(contribution)
-        elif isinstance(contribution, _PARTIAL):
-            contribution.add(earlier)
-            self.grads[node] = contribution  # type: ignore[assignment]
-        else:
-            core.BackwardPass.accumulate(self, node, contribution)
 
 
 def nodes_between(roots: Iterable[Any], wanted: Collection[Node] | None = None) -> list[Any]:

@@ -59,17 +59,18 @@ class Node(core.Node):
         self.interpreter = interpreter
         self.saved = self.hooks = self.tensor = None
         if op is not None:
-            frame = users_frame(sys._getframe(4))  # start past `apply`, `dispatch` and `__call__`
+            frame = users_frame(skipped=4)  # this method, `apply`, `dispatch` and `__call__`
             # The line number is slow to work out and seldom needed, so we keep the instruction.
             self.code, self.instruction, self.modules = frame.f_code, frame.f_lasti, mode.modules
 
     def vjp(self, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
-        if self.saved is None and isinstance(grad, _ARRAYS) and self.time > History.latest_write:
-            try:
-                return core.Node.vjp(self, grad, needed)  # type: ignore[arg-type]
-            except Exception as error:
-                raise self.with_location(error)  # noqa: B904
-        return self.call_backward(self.dense_gradient(grad), *self.values(), needed)
+        if self.saved or self.time < History.latest_write or not isinstance(grad, _ARRAYS):
+            return self.call_backward(self.dense_gradient(grad), *self.values(), needed)
+        try:  # the usual case, which is the core's
+            returned = self.op.backward(grad, self.output, *self.inputs)
+            return self.input_gradients(returned, self.inputs, needed)
+        except Exception as error:
+            raise self.with_location(error)  # noqa: B904
 
     def call_backward(
         self, grad: Gradient, out: Any, inputs: Sequence[Any], saved: Any, needed: Sequence[Any]

@@ -33,8 +33,11 @@ def is_library(file: str) -> bool:
     return _author(file) is _LIBRARY_CODE
 
 
-def users_frame(frame: FrameType) -> FrameType:
-    """The first of this frame and its callers that is not library code."""
+def users_frame(skipped: int = 0) -> FrameType:
+    """The innermost frame that is not library code. `skipped` callers are known to be ours."""
+    frame = sys._getframe(skipped + 1)
+    if frame.f_code.co_qualname == "Tensor._apply":  # in `x * y`, two frames of the core follow
+        frame = sys._getframe(skipped + 4)
     while (author := _author(frame.f_code.co_filename)) is not _USER and (caller := frame.f_back):
         # A model's line is worth showing, unless a stock layer such as `nn.RNNCell` called it.
         if author is _MODEL and not caller.f_code.co_filename.endswith("cells.py"):

@@ -67,7 +67,7 @@ class Op(OpTraits):
     def __call__(self, *inputs: Operand) -> Any:
         if mode.interpreters:
             if tracer := mode.tracer:
-                inputs = tuple([tracer.capture(x) if isinstance(x, Tracer) else x for x in inputs])
+                inputs = tuple(map(tracer.capture, inputs))
                 if self.reference is not None and self.built_in and tracer.lowers(self):
                     return call_reference(self, inputs)
             for interpreter in mode.interpreters:
@@ -95,6 +95,8 @@ class Op(OpTraits):
             REGISTRY.append(cls)
             if (base := cls.__bases__[0]).__module__ == core.__name__:
                 _LIBRARY_CLASSES[base], cls.__doc__ = cls, base.__doc__
+                if base.__init__ is object.__init__:
+                    OPERATORS[base] = cls()
         if not cls.built_in and cls.__new__ is object.__new__:
             cls.__new__ = staticmethod(_new_user_op)  # type: ignore[method-assign, assignment]
 
@@ -115,6 +117,7 @@ def _new_user_op(cls: type[Op], *settings: object, **named: object) -> Op:
 # An op of the core has only `forward` and `backward`. The library has a subclass of each, such as
 # `class Mul(core.Mul, Elementwise)`, which adds the traits and inherits both methods.
 _LIBRARY_CLASSES: dict[type[core.Op], type[Op]] = {}
+OPERATORS: dict[type[core.Op], Op] = {}  # an op without settings needs only one instance
 
 
 def library_op(op: core.Op) -> Op:
@@ -132,14 +135,17 @@ def dispatch(op: Any, inputs: Sequence[Operand]) -> Any:
     """Give the call to the innermost interpreter that traces an input. If none does, compute it."""
     if not op.built_in:
         op = Op._with_checks(op)
-    interpreter = result_class = None
+    interpreter: Any = None
     for x in inputs:
         if isinstance(x, Tracer):
-            if interpreter is None or x._interpreter.time > interpreter.time:
+            if interpreter is None:
+                interpreter, result_class = x._interpreter, x._result_class
+                continue
+            if x._interpreter is not interpreter and x._interpreter.time > interpreter.time:
                 interpreter = x._interpreter
-            if result_class is None or result_class is Tracer._numpy_class:
-                result_class = x._result_class  # one ordinary Tensor makes the result ordinary
-    if interpreter is None or result_class is None:
+            if x._result_class is not result_class:  # an ordinary Tensor makes the result ordinary
+                result_class = Tracer._tensor_class
+    if interpreter is None:
         return compute(op, inputs)
     return interpreter.apply(op, inputs, result_class)
 
@@ -155,9 +161,10 @@ def compute(op: OpTraits, arrays: Sequence[Any]) -> Any:
     if type(output) is not ndarray:
         if type(output) is Saved and type(output.output) is ndarray:
             return output
-        if isinstance(output, generic):
-            output = np.asarray(output)  # NumPy gives a scalar where we want a 0-d array
-    if type(output) is ndarray and arrays and output.dtype is getattr(arrays[0], "dtype", None):
+        if not isinstance(output, generic):
+            return as_output_arrays(op, output, arrays)
+        output = np.asarray(output)  # NumPy gives a scalar where we want a 0-d array
+    if arrays and (first := arrays[0]) is not None and output.dtype is first.dtype:
         return output
     return as_output_arrays(op, output, arrays)
 

@@ -30,8 +30,11 @@ def promote(op: OpTraits, inputs: Sequence[Any]) -> Sequence[Any]:
     # This loop handles the usual case quickly: tensors of one float dtype, and Python numbers.
     dtype, has_numbers = None, False
     for x in inputs:
-        if isinstance(x, Tracer) and (dtype is None or dtype is x._value.dtype):
-            dtype = x._value.dtype
+        if isinstance(x, Tracer):
+            if dtype is None:
+                dtype = x._value.dtype
+            elif dtype is not x._value.dtype:
+                return _promote_mixed(op, inputs)
             if x._view is not None:
                 x._view.refresh(x)  # its base may have been written to
         elif type(x) is float or (type(x) is int and op.promotes != "floats"):
@@ -43,7 +46,10 @@ def promote(op: OpTraits, inputs: Sequence[Any]) -> Sequence[Any]:
     if SHARED and mode.recording:
         inputs = with_snapshots(op, inputs)
     if has_numbers:
-        return [np.array(x, dtype) if type(x) in NUMBER_DTYPES else x for x in inputs]
+        inputs = list(inputs)
+        for position, x in enumerate(inputs):  # a comprehension would slow down every call
+            if type(x) in NUMBER_DTYPES:
+                inputs[position] = np.array(x, dtype)
     return inputs
 
 

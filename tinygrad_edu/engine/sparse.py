@@ -24,8 +24,10 @@ class SparseGradient:
         self.buffer = buffer  # an array that only this backward pass has, and so may change
         self.dense: Any = None  # the sum of the contributions that were not sparse
 
-    def add(self, other: Any) -> None:
-        """Add a sparse or a dense gradient to this one."""
+    __array_ufunc__ = None  # so that `array + sparse` also calls our `__add__`
+
+    def __add__(self, other: Any) -> SparseGradient:
+        """Add a sparse or a dense gradient. This one changes, since only the pass holds it."""
         dense_terms = [other]
         if type(other) is SparseGradient:
             self.parts += other.parts
@@ -35,6 +37,9 @@ class SparseGradient:
         for term in dense_terms:
             if term is not None:
                 self.dense = term if self.dense is None else self.dense + term
+        return self
+
+    __radd__ = __add__
 
     def to_dense(self) -> Any:
         """The sum of everything. If it is an array, then nothing else refers to it."""
@@ -51,9 +56,10 @@ class SparseGradient:
 class OutputGradients(dict[int, Any]):
     """The gradients of an op's several outputs, by position. An unused output has none."""
 
-    def add(self, other: OutputGradients) -> None:
+    def __add__(self, other: OutputGradients) -> OutputGradients:
         for position, grad in other.items():
             self[position] = self[position] + grad if position in self else grad
+        return self
 
 
 def to_dense(grad: Any) -> Any:

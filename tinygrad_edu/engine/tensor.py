@@ -17,8 +17,9 @@ from .graph import EAGER, Node
 from .indexing import getitem
 from .interpreter import Tracer, behaves_as_array
 from .mode import mode
-from .op import library_op
+from .op import OPERATORS, library_op
 from .sharing import share
+from .sparse import SparseGradient
 from .writes import InPlaceWrites
 
 
@@ -44,9 +45,11 @@ class Tensor(InPlaceWrites, Conversions):
         self._hold(sizes_or_values(data, get_default_dtype()))
         self.requires_grad = requires_grad
 
-    def _apply(self, op: core.Op, inputs: Sequence[core.Operand]) -> Tensor:
+    def _apply(self, op: core.Op, inputs: Sequence[Any]) -> Tensor:
         """An op of the core was called on this tensor. It takes the path of every other op."""
-        return library_op(op)(*inputs)
+        if type(inputs[-1]) is SparseGradient:
+            return NotImplemented  # in `tensor + sparse`, the sparse gradient does the adding
+        return (OPERATORS.get(type(op)) or library_op(op))(*inputs)
 
     def _cast(self, dtype: DType) -> Tensor:
         return Cast(dtype)(self)

@@ -82,7 +82,7 @@ class _Recorder(Observer):
         result = op(*inputs)
         if isinstance(op, Softmax) and len(op.dims) == 1:
             found = AttentionMap(_running_module(), _with_four_axes(result, op.dims[0]))
-            self._follow(result, _Found(found, False, _is_ours(users_frame(sys._getframe()))))
+            self._follow(result, _Found(found, False, _is_ours(users_frame())))
             return result
         for x in inputs:
             if (known := self._softmaxes.get(id(raw_array(x)))) is None:

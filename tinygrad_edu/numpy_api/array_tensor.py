@@ -7,6 +7,7 @@ gets them when it is traced.
 
 import math
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..engine.interpreter import Tracer
 from ..engine.keys import numpy_key
 from ..engine.op import Operand
 from ..engine.registry import METHODS
+from ..engine.sparse import SparseGradient
 from ..engine.tensor import Tensor
 from ..engine.traits import as_tuple
 from .promotion import call_ufunc
@@ -103,7 +105,7 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Operand
     """A method such as `__add__`, or `__radd__` if it is `reflected`."""
 
     def operate(*operands: Operand) -> Operand:
-        if operands[-1] is None or type(operands[-1]) is str:
+        if type(operands[-1]) in (NoneType, str, SparseGradient):
             return NotImplemented
         result = call_ufunc(ufunc, operands[::-1] if reflected else operands)
         return keep_python_float(result, *operands) if is_python_number(operands[0]) else result

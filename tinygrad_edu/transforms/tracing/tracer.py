@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import sys
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Self
@@ -114,9 +113,9 @@ class TraceInterpreter(ReverseInterpreter):
 
     # Values
 
-    def capture(self, x: Tracer) -> Tracer:
+    def capture(self, x: Any) -> Any:
         """x, or its stand-in if x is from outside and so may differ at the next call."""
-        if x._created_at > self.time or not x._interpreter.is_eager:
+        if not isinstance(x, Tracer) or x._created_at > self.time or not x._interpreter.is_eager:
             return x
         if self._in_users_op:  # a replay runs that op again, so it will read x itself
             self._users_op_saw_tensors = True
@@ -327,7 +326,7 @@ class TraceInterpreter(ReverseInterpreter):
 
     def cannot_replay(self, why: str) -> None:
         """Note why the Python must run at every call. Tracing goes on."""
-        frame = users_frame(sys._getframe())
+        frame = users_frame()
         self.problem = self.problem or f"{frame.f_code.co_filename}:{frame.f_lineno}: {why}"
 
     def give_up(self, why: str) -> None:
