@@ -266,7 +266,7 @@ def test_keys_alone_find_a_cross_attention_and_fold_its_modules(show, width):
     page.press("/", "1.multihead attention", Keys.ENTER)
     assert page.each(".current .module") == ["decoder.layers.1.multihead_attn"]
     assert " = attention(" in page.find("#title").text and page.find("#panel").is_displayed()
-    page.press("/" if width < 760 else "", Keys.END, *[Keys.BACKSPACE] * 21)
+    page.press("/", Keys.END, *[Keys.BACKSPACE] * 21)
     page.tab_to("summary")
     page.press(Keys.ENTER)
     assert page.state()[1] == ["model"]
@@ -284,24 +284,21 @@ def test_every_contribution_is_in_the_chart_even_if_its_step_is_not_shown(show, 
     _cell, loss = recurrent()
     page = show(loss, frame="tensor-weight_hh", limit=limit)
     steps, sizes = zip(*(title.split(": ") for title in page.each(".bars > *", "e.title")))
-    assert steps == tuple(f"step {n}" for n in range(49, 4, -4))
+    assert steps == tuple(f"step {49 - 4 * t}, time step {t}" for t in range(12))
+    assert page.each(".axis > *") == ["time step 0", "time step 11"]
     heights = page.each(".bars > *", "e.getBoundingClientRect().height")
     by_size = [height for _, height in sorted(zip(map(float, sizes), heights))]
     assert by_size == sorted(heights) and heights[0] < heights[-1] / 4
     if limit == 300:
-        assert sorted(page.each(".gradient a")) == sorted(steps)
+        assert sorted(page.each(".gradient a")) == sorted(x.partition(",")[0] for x in steps)
 
 
 @pytest.mark.parametrize("width", [320, 414])
-def test_a_phone_has_a_slider_whole_numbers_and_a_matrix_that_keys_scroll(show, width):
+def test_a_phone_has_a_slider_and_whole_numbers(show, width):
     _cell, loss = recurrent(3)
     page = show(loss, frame="tensor-weight_hh", width=width)
     assert page.find("#slider").size["width"] >= 100
     assert page.each("html", "e.scrollWidth") == [width]
-    page.tab_to(".matrix")
-    page.press(Keys.RIGHT)
-    page.wait("document.activeElement.scrollLeft > 0")
-    assert page.state()[0] == "tensor"
     page.find("#next").send_keys(Keys.END)
     lines = page.each(".number", "new Set([...e.getClientRects()].map((r) => r.y)).size")
     assert any("e-" in text for text in page.each(".number")) and set(lines) == {1}
@@ -312,3 +309,130 @@ def test_boxes_fade_with_their_gradients(show):
     page = show(x * 1e-3 * 1e-3, frame="totals")
     fills = page.each(".box:not(.constant) rect", "getComputedStyle(e).fill")
     assert luminance(fills[0]) > luminance(fills[1]) > luminance(fills[2])
+
+
+def is_inside(page, selector, container):
+    """Whether there are such elements, and each is wholly in the container's visible part."""
+    (view,) = page.each(container, "e.getBoundingClientRect().toJSON()")
+    places = page.each(selector, "e.getBoundingClientRect().toJSON()")
+    sides = ("left", "right"), ("top", "bottom")
+    return bool(places) and all(
+        view[low] <= place[low] < place[high] <= view[high]
+        for place in places
+        for low, high in sides
+    )
+
+
+@pytest.mark.parametrize("width", [1280, 320])
+def test_no_number_of_a_matrix_is_cut_off_and_a_click_on_it_keeps_the_keys(show, width):
+    w = (tg.arange(1.0, 17).reshape(2, 8) * -1.907e-05).requires_grad_()
+    page = show(w.sum(), frame="forward-1", width=width, names={"w": w})
+    assert sorted(page.each("td")) == sorted(f"{x:.4g}" for x in w.numpy().flat)
+    assert max(page.each("td", "e.getBoundingClientRect().right")) < width - 10
+    assert page.each("#panel", "e.scrollWidth <= e.clientWidth") == [True]
+    page.find("td").click()
+    page.press(Keys.RIGHT)
+    assert page.state()[0] == "step 1 of 1"
+
+
+def test_a_large_tensor_has_a_heat_map_and_its_numbers_on_request(show):
+    w = (tg.arange(24.0).reshape(2, 3, 4) - 12).requires_grad_()
+    w.data[1, 2, 3] = float("inf")
+    page = show(w.sum(), frame="tensor-w", names={"w": w})
+    (pixels,) = page.each(".value .heat", "[...e.getContext('2d').getImageData(0, 0, 4, 6).data]")
+    colours = [pixels[4 * i : 4 * i + 3] for i in (0, 12, 23)]
+    assert colours == [[24, 84, 176], [255, 255, 255], [0, 0, 0]] and not page.each("td")
+    page.find(".value summary").click()
+    page.wait("document.querySelector('td')")
+    rows = page.each(".value tr", "[...e.children].map((cell) => cell.textContent)")
+    assert len(rows) == 7 and rows[-1] == ["1, 2", "8", "9", "10", "inf"]
+
+
+def test_a_page_holds_the_first_part_of_a_huge_tensor_and_says_so(show):
+    w = tg.randn(8, 128, 64, requires_grad=True)
+    page = show(w.sum(), frame="tensor-w", names={"w": w})
+    assert "only the part [:1, :64, :]" in page.find(".value small").text
+    for _ in range(100):
+        w = w * 1.01
+    assert len(stepper(w.sum()).html) < 4e6
+
+
+def test_a_forward_page_keeps_its_token_labels(driver, tmp_path):
+    model = nn.Sequential(nn.Embedding(5, 8), nn.Linear(8, 8))
+    stepper(model, tg.tensor([3, 1, 4]), tmp_path / "page.html", tokens=["我", "a b", "书"])
+    driver.get(f"{(tmp_path / 'page.html').as_uri()}#result")
+    page = Browser(driver)
+    assert page.each("th")[:3] == ["我", "a␣b", "书"] and page.each(".heat")
+    assert page.each("td")[0] == f"{model(tg.tensor([3]))[0, 0].item():.4g}"
+
+
+@pytest.fixture
+def transformer():
+    model, x = nn.Transformer(8, 2, 2, 2, 16), tg.randn(3, 1, 8)
+    return (model(x, x) * x).sum(), {"model": model}
+
+
+def test_the_search_finds_what_was_meant_and_gives_the_keys_back(show, transformer):
+    page = show(transformer[0], names=transformer[1])
+    for query in ("step 16", "16"):
+        page.press("/", query, Keys.ENTER, Keys.RIGHT)
+        assert page.state()[0].startswith("step 17 of")
+    page.press("/", "v2", Keys.ENTER)
+    assert ": v2 = " in page.find("#title").text
+    for query, module in [("cross attention", "multihead"), ("decoder self-attention", "self")]:
+        page.press("/", query, Keys.ENTER)
+        assert page.each(".current .module") == [f"decoder.layers.0.{module}_attn"]
+        assert " = attention(" in page.find("#title").text
+
+
+@pytest.mark.parametrize("start", ["forward-100", "30"])
+def test_the_tree_and_the_graph_follow_the_step(show, transformer, start):
+    page = show(transformer[0], frame=start, names=transformer[1])
+    for _ in range(3):
+        page.press(*[Keys.RIGHT] * 9)
+        result = re.search(r"v\d+ =", page.find("#title").text)[0]
+        assert result in page.state()[1][0] and result in page.find("[aria-current=true]").text
+        assert is_inside(page, "[aria-current=true]", "nav")
+        assert is_inside(page, ".current rect", "#canvas")
+    assert sum(page.each("details", "e.open && /layers.\\d$/.test(e.firstChild.textContent)")) == 1
+
+
+@pytest.mark.parametrize("address", ["99", "tensor-q", "50%"])
+def test_an_unknown_address_is_reported(show, neuron, address):
+    page = show(neuron[0], frame=address)
+    assert f"no #{address}," in page.find("#unknown").text
+    assert "from #1 to #3" in page.find("#unknown").text
+    page.press(Keys.RIGHT)
+    assert not page.find("#unknown").is_displayed()
+
+
+def bare_recurrent(steps):
+    W, U, h = tg.randn(4, 4, requires_grad=True), tg.randn(4, 4, requires_grad=True), None
+    for x in tg.randn(steps, 4):
+        h = tg.tanh(x @ W.T + (0 if h is None else h @ U.T))
+    return (W, U), h.sum() * 2
+
+
+@pytest.mark.parametrize("make", [recurrent, bare_recurrent])
+def test_an_rnn_shows_its_time_steps_and_its_whole_graph_is_legible(show, make):
+    _kept, loss = make(30)
+    page = show(loss, frame=2)
+    assert "time step" not in page.find("#rows").text
+    page.press(Keys.RIGHT)
+    assert page.each(".current .module") == ["time step 29"]
+    page.press("/", "time step 7 tanh", Keys.ENTER)
+    assert page.each(".current .module") == ["time step 7"] and "tanh" in page.state()[1][0]
+    page.find("#zoom").click()
+    times = ["time step 0", "time step 1", "time steps 2 to 27", "time step 28", "time step 29"]
+    assert page.each(".box.folded .title") == times
+    assert min(page.each(".box .title", "e.getBoundingClientRect().height")) > 8
+
+
+def test_a_phone_shows_the_gradient_first_and_beside_the_module_list(show, transformer):
+    page = show(transformer[0], frame=9, width=375, names=transformer[1])
+    assert is_inside(page, "#rows .gradient p", "#panel")
+    page.find("#modules").click()
+    assert is_inside(page, "[aria-current=true]", "nav")
+    (bottom,) = page.each("nav", "e.getBoundingClientRect().bottom")
+    assert bottom <= page.find("#panel").location["y"] + 1
+    assert is_inside(page, "#rows .gradient p", "#panel")

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from ..engine.backward import nodes_between
+from ..engine.graph import Node
+from .loops import time_steps_of
 from .notation import call, op_name, results
 from .steps import Step, Use, Value, is_parameter
 from .trace import Steps, norm
@@ -25,6 +28,7 @@ class Box:
     step: Step | None = None
     # The size of the gradient on a log scale from 0 to 1. It is 2 if the gradient is not finite.
     heat: float | None = None
+    time: tuple[int, int] | None = None  # in a loop over time: the time step and the loop's length
 
     @property
     def modules(self) -> tuple[str, ...]:
@@ -62,7 +66,19 @@ def boxes_and_arrows(trace: Steps) -> tuple[list[Box], list[Arrow]]:
     if not boxes:
         add(Box(trace.ends[0].name, "leaf", trace.ends))
     _set_heat(boxes)
+    times = time_steps(trace)
+    for box in boxes:
+        # An input belongs to a time step if only that step uses it, which is not true of a weight.
+        steps = [box.step] if box.step else [use.step for use in box.values[0].uses]
+        found = {times.get(step.node) for step in steps}
+        if len(found) == 1 and (box.step or box.values[0].use_count <= len(steps)):
+            (box.time,) = found
     return boxes, arrows
+
+
+def time_steps(trace: Steps) -> dict[Node, tuple[int, int]]:
+    """Map each op in a loop over time to its time step and the loop's length."""
+    return time_steps_of(nodes_between([end.node for end in trace.ends if end.node])[::-1])
 
 
 def _set_heat(boxes: list[Box]) -> None:

@@ -128,6 +128,8 @@ def _fill(heat: float | None) -> str:
 
 def _label(box: Box) -> str:
     lines = [f"<b>{_escaped(box.title)}</b>"] if box.title.strip() else []
+    if box.step and box.time:
+        lines.append(f'<font color="#4f5867">time step {box.time[0]}</font>')
     for value in box.values[:3]:
         lines.append(f'<font color="#1854b0">{format_briefly(value.array)}</font>')
         if value.grad is not None:

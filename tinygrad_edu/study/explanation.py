@@ -187,7 +187,7 @@ def forward_result(trace: ForwardTrace) -> Section:
 def token_rows(margin: str, values: list[Value]) -> list[Row]:
     """Return a row for each value, as a table if it has tokens."""
     texts = [_with_name(label(x), format_by_token(x.array, x.token_axes)) for x in values]
-    return _rows(margin, texts, "value")
+    return [row._replace(array=x.array) for row, x in zip(_rows(margin, texts, "value"), values)]
 
 
 def _with_name(name: str, text: str) -> str:
@@ -276,8 +276,11 @@ def forward_step(trace: Steps, step: Step) -> Section:
     read = {input_label(use): use for use in step.inputs if use.value.name}
     texts = [_with_name(name, format_by_token(x.array, x.token_axes)) for name, x in read.items()]
     more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
-    rows = _what_ran(trace, step) + _rows("inputs", texts, "value") + more + _result_rows(step)
-    return Section(call(step), rows)
+    rows = [
+        row._replace(array=x.array)
+        for row, x in zip(_rows("inputs", texts, "value"), read.values())
+    ]
+    return Section(call(step), _what_ran(trace, step) + rows + more + _result_rows(step))
 
 
 def _what_ran(trace: Steps, step: Step) -> list[Row]:

@@ -9,7 +9,7 @@ const [graph, canvas, slider] = ["graph", "canvas", "slider"].map(byId);
 const lastForward = data.hasBackward ? (frames.length - 2) / 2 : frames.length;
 const numberedPhase = data.hasBackward ? "backward" : "forward"; // its frames are "step 1" and so on
 const LINE_HEIGHT = 15;
-const folded = new Set(); // the paths of modules
+const folded = new Set(); // the paths of modules, and the names of time steps
 // These are the boxes and arrows on screen. Each of data.boxes has the index of its box on screen
 // in `drawnAs`.
 let boxes, arrows;
@@ -20,6 +20,7 @@ data.boxes.forEach((box, index) => {
   box.backward = data.hasBackward ? frames.length - 1 - box.forward : box.forward;
   box.frame = box.ops ? frames[box.backward] : cards.find((card) => card.box === index);
   box.arrivals = [];
+  box.groups = [...box.times, ...box.path]; // what it can be folded into, outermost first
 });
 for (const arrow of data.arrows) data.boxes[arrow.from].arrivals.push(data.boxes[arrow.to].backward);
 
@@ -28,7 +29,7 @@ function groupBoxes() {
   const groups = [];
   let run = [];
   for (const box of data.boxes) {
-    const module = box.path.find((path) => folded.has(path));
+    const module = box.groups.find((path) => folded.has(path));
     if (module && module === run.module) groups.splice(groups.lastIndexOf(run), 1);
     else if (module || box.ops) run = Object.assign([], { module });
     else {
@@ -43,17 +44,22 @@ function groupBoxes() {
 
 // A folded module shows its last result. It is red if any gradient inside it is not finite.
 function merged(group) {
-  if (!group.module) return { ...group[0] };
+  const first = group.find((box) => box.ops) ?? group[0];
+  const time = first.ops && !first.times.includes(group.module) ? first.times.at(-1) : "";
+  const withTime = (text) => [text, time].filter(Boolean).join(", ");
+  if (!group.module) return { ...first, module: withTime(first.module) };
   const ops = group.filter((box) => box.ops);
   const count = ops.reduce((sum, box) => sum + box.ops, 0);
   const last = ops.at(-1) ?? group.at(-1);
+  const size = count === 1 ? "1 op" : `${count} ops`;
+  const isOneTime = ops.every((box) => box.timeStep === first.timeStep);
   return {
     ...last,
     kind: "folded",
     title: group.module,
-    module: count === 1 ? "1 op" : `${count} ops`,
+    module: isOneTime ? withTime(size) : size,
     opens: group.module,
-    forward: (ops[0] ?? last).forward,
+    forward: first.forward,
     heat: group.some((box) => box.heat > 1) ? 2 : last.heat,
   };
 }

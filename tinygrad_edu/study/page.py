@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.graph import Node
 from ..engine.tensor import Tensor
 from ..nn import Module
-from .boxes import Box, boxes_and_arrows
+from .boxes import Box, boxes_and_arrows, time_steps
 from .explanation import (
     Row,
     Section,
@@ -36,10 +37,12 @@ from .explanation import (
 from .folding import LIMIT
 from .forward import ForwardTrace, Tokens
 from .notation import format_briefly, label, number
+from .page_arrays import PageArrays
 from .steps import Step, Value
 from .trace import Trace
 
 MAX_BARS = 200  # the most bars in a chart; beyond that, each bar shows the largest of a group
+_SCRIPTS = "layout", "graph", "arrays", "search", "stepper"
 _HELP = [
     Row("keys", "Step with ← and →, jump with Home and End, search with /, or click a box."),
     Row("boxes", "Boxes with a green edge are the leaves, whose gradients we want."),
@@ -99,7 +102,7 @@ def page_from_trace(trace: Trace | ForwardTrace) -> Page:
     """Fill the HTML template with the style, the scripts and the data of the trace."""
     # With no "<" left in it, the data cannot end the script element that holds it.
     data = json.dumps(_data(trace)).replace("<", "\\u003c")
-    script = "".join(_asset(f"{name}.js") for name in ("layout", "graph", "stepper"))
+    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     template = Template(_asset("stepper.html"))
     return Page(template.substitute(style=_asset("stepper.css"), script=script, data=data))
 
@@ -122,15 +125,22 @@ def _data(trace: Trace | ForwardTrace) -> dict[str, object]:
     box_of |= {value: i for i, box in enumerate(boxes) for value in box.values}
     made = {value for _, step in ops for value in step.outputs}
     cards = [_card(trace, value, i) for value, i in box_of.items() if value not in made]
+    arrays, times = PageArrays(), time_steps(trace)
+    for frame in (*frames, *cards):
+        frame["rows"] = list(map(arrays.row, frame["rows"]))
+    charts = {}
+    if isinstance(trace, Trace):
+        charts = {
+            v.name: _bars(trace, v, times) for v in (*box_of, *trace.leaves) if v.use_count > 2
+        }
     return {
+        "arrays": arrays.data(),
         "notes": trace.notes,
         "opCount": len(trace.numbers),
         "hasBackward": isinstance(trace, Trace),
         "frames": frames,
         "cards": sorted(cards, key=lambda card: card["box"]),
-        "charts": {v.name: _bars(trace, v) for v in (*box_of, *trace.leaves) if v.use_count > 2}
-        if isinstance(trace, Trace)
-        else {},
+        "charts": charts,
         "boxes": list(map(_box, boxes)),
         "arrows": [
             {"from": start, "to": end, "hasContribution": use.contribution is not None}
@@ -167,8 +177,7 @@ def _forward_frames(trace: ForwardTrace, ops: list[tuple[int, Step]]) -> list[di
 
 
 def _frame(phase: str, address: str, box: int | None, section: Section) -> dict[str, Any]:
-    rows = [row[:3] for row in section.rows]
-    return {"phase": phase, "address": address, "box": box, "title": section.title, "rows": rows}
+    return {"phase": phase, "address": address, "box": box, **section._asdict()}
 
 
 def _card(trace: Trace | ForwardTrace, value: Value, box: int) -> dict[str, Any]:
@@ -178,7 +187,7 @@ def _card(trace: Trace | ForwardTrace, value: Value, box: int) -> dict[str, Any]
     return _frame("tensor", f"tensor-{value.name or box}", box, Section(label(value), rows))
 
 
-def _bars(trace: Trace, value: Value) -> dict[str, object]:
+def _bars(trace: Trace, value: Value, times: Mapping[Node, tuple[int, int]]) -> dict[str, object]:
     """Return a bar chart of the norms of all contributions, in forward order, on a log scale."""
     assert value.node is not None
     contributions = trace.recorder.sizes[value.node][::-1]
@@ -191,6 +200,7 @@ def _bars(trace: Trace, value: Value) -> dict[str, object]:
     bars = [
         {
             "step": trace.numbers.get(op),
+            "timeStep": times[op][0] if op in times else None,
             "size": number(size),
             "height": (math.log10(size) - low) / (high - low) if 0 < size < math.inf else None,
         }
@@ -205,6 +215,12 @@ def _bars(trace: Trace, value: Value) -> dict[str, object]:
     return {"bars": bars, "caption": f"{caption}."}
 
 
+def _time_groups(time_step: int, length: int) -> list[str]:
+    """Name the groups that a time step folds into. The middle of a long loop is one group."""
+    middle = [f"time steps 2 to {length - 3}"] if length > 6 and 2 <= time_step < length - 2 else []
+    return [*middle, f"time step {time_step}"]
+
+
 def _box(box: Box) -> dict[str, object]:
     values, ops = box.values[:3], len(box.step.nodes) if box.step else 0
     modules = box.step.modules if box.step else ()
@@ -217,6 +233,8 @@ def _box(box: Box) -> dict[str, object]:
         "path": box.modules,
         "own": modules[-1:] if ops > 1 else [],
         "ops": ops,
+        "timeStep": box.time[0] if box.time else None,
+        "times": _time_groups(*box.time) if box.time else [],
         "value": ", ".join(dict.fromkeys(format_briefly(value.array) for value in values)),
         "grad": f"grad {', '.join(grads)}" if grads else "",
         "useCount": sum(value.use_count for value in box.values),
