@@ -2,7 +2,7 @@
 
 At each step a cell computes the next hidden state h (batch, width) from the input x and the last h.
 It starts from two linear maps, "input to hidden" and "hidden to hidden":
-from_x = W_ih x + b_ih and from_h = W_hh h + b_hh.
+from_x = W_ih x + b_ih and from_h = W_hh h + b_hh. `F.linear(x, W, b)` does that for each row of x.
 A gate is a sigmoid, between 0 and 1, that says how much of another value passes. Each gate has its
 own block of `width` features in from_x and from_h. `recurrent_lm.py` stacks layers into a model.
 """
@@ -36,7 +36,7 @@ def lstm_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
 
 
 def gru_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    """The gated recurrent unit, in PyTorch's variant. Cho et al. (2014) reset h before W_hh."""
+    """The gated recurrent unit. Cho et al. (2014) have W_hh (r h), and PyTorch and we r (W_hh h)."""
     (h,) = state
     x_r, x_z, x_n = from_x.chunk(3, -1)
     h_r, h_z, h_n = from_h.chunk(3, -1)
@@ -94,6 +94,7 @@ class RecurrentLayer(nn.Module):
         super().__init__()
         self.cell, self.width = cell, width
         rows, bound = CELLS[cell] * width, 1 / math.sqrt(width)
+        # A `Parameter` is a tensor that training updates. `uniform_` fills it with random numbers.
         self.weight_ih = nn.Parameter(tg.zeros(rows, features).uniform_(-bound, bound))
         self.weight_hh = nn.Parameter(tg.zeros(rows, width).uniform_(-bound, bound))
         self.bias_ih = nn.Parameter(tg.zeros(rows).uniform_(-bound, bound))

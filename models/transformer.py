@@ -3,6 +3,7 @@
 The headings give the sections of the paper. Its d_model is our `width`, h is `heads`, d_ff is
 `feedforward` and N is `layers`. Most tensors have the shape (batch, time, width), where `time`
 counts the tokens of a sentence. A `Module` holds weights, and calling it runs its `forward`.
+Unlike NumPy's, `transpose(a, b)` swaps two axes. The simple layers are in `nn/layers.py`.
 `extended_transformer.py` adds what the paper leaves out, such as fast generation.
 """
 
@@ -86,10 +87,10 @@ def padding_mask(tokens: Tensor) -> Tensor:
 
 
 def causal_mask(start: int, stop: int) -> Mask:
-    """Hide the future from the queries at positions start, ..., stop - 1: (queries, keys)."""
-    if stop - start == 1:  # the newest token has no future to hide
+    """Hide the future from the queries at positions start, ..., stop - 1. Training starts at 0."""
+    if stop - start == 1:  # generation adds one token at a time, which has no future to hide
         return None
-    return tg.arange(stop) > tg.arange(start, stop)[:, None]
+    return tg.arange(stop) > tg.arange(start, stop)[:, None]  # (queries, keys): is the key later?
 
 
 # 3.3 Position-wise feed-forward networks
@@ -156,7 +157,7 @@ class DecoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """N layers, and a last norm. The paper has no such norm, but `norm_first` needs it."""
+    """N layers, and a last norm. The paper has none. `norm_first` needs it, so we always add it."""
 
     def __init__(self, layers: list[EncoderLayer], width: int) -> None:
         super().__init__()
@@ -189,7 +190,8 @@ class TokenEmbedding(nn.Embedding):
 
     def __init__(self, vocabulary_size: int, width: int) -> None:
         super().__init__(vocabulary_size, width)
-        nn.init.normal_(self.weight, std=width**-0.5)  # so the multiplied values are of size 1
+        # Not in the paper: random weights whose standard deviation is 1 after the multiplication.
+        nn.init.normal_(self.weight, std=width**-0.5)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input) * math.sqrt(self.embedding_dim)
@@ -202,7 +204,7 @@ def sinusoids(start: int, stop: int, width: int) -> Tensor:
     """
     angles = tg.arange(start, stop)[:, None] / 10000 ** (tg.arange(0, width, 2) / width)
     pairs = tg.stack([angles.sin(), angles.cos()], -1)  # (time, width / 2, 2)
-    return pairs.reshape(len(pairs), 2 * angles.shape[1])[:, :width]  # sin, cos, sin, cos, ...
+    return pairs.reshape(len(pairs), 2 * angles.shape[1])[:, :width]  # an odd width ends on a sine
 
 
 # The whole model (Figure 1)

@@ -13,7 +13,8 @@ The file has five parts: `Op`, `Tensor`, the graph, the backward pass, and the o
 To follow the example, read these functions in order:
 
     x * w         Tensor.__mul__, Op.__call__, Tensor._apply, Mul.forward (and likewise for tanh)
-    y.backward()  Tensor.backward, topological_order, BackwardPass.run, Node.vjp, Tanh.backward
+    y.backward()  Tensor.backward, topological_order, BackwardPass.run, BackwardPass.visit,
+                  Node.vjp, Tanh.backward, Node.input_gradients (and likewise for Mul.backward)
 
 In the comments, L is the number on which `backward` is called, usually a loss. "The gradient of
 x" is dL/dx, and it has the same shape as x.
@@ -23,7 +24,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -99,7 +99,8 @@ class Tensor:
         backward_pass.accumulate(self._node, np.ones_like(self._value))  # dL/dL = 1
         backward_pass.run(topological_order([self._node]))
         for leaf, grad in backward_pass.results.items():
-            if leaf.tensor and (weight := leaf.tensor()) is not None:
+            weight = leaf.tensor() if leaf.tensor else None  # None if the weight has been deleted
+            if weight is not None:
                 weight.grad = np.array(grad) if weight.grad is None else weight.grad + grad
 
     @property
@@ -220,7 +221,7 @@ class Node:
         assert len(returned) == len(inputs), "backward must return one gradient for each input"
         grads: list[Array | None] = []
         for grad, x, is_needed in zip(returned, inputs, needed):
-            if is_needed and callable(grad):
+            if is_needed and callable(grad):  # with a lambda, an op avoids unneeded work
                 grad = grad()
             grads.append(self.unbroadcast(grad, x) if is_needed else None)
         return grads
@@ -244,8 +245,8 @@ class Node:
 def topological_order(roots: Iterable[Node], since: int = 0) -> list[Node]:
     """List the roots and their ancestors, so that every node comes before its parents.
 
-    A node is made after its parents, so "newest first" is such an order. With `since`, older
-    nodes are left out: the library uses that when only some recent gradients are wanted.
+    A node is made after its parents, so "newest first" is such an order. You can ignore
+    `since` in this file. Other files use it to leave out the nodes that are older than that.
     """
     stack = list(roots)
     seen = set(stack)
@@ -254,7 +255,7 @@ def topological_order(roots: Iterable[Node], since: int = 0) -> list[Node]:
             if parent is not None and parent not in seen and parent.time >= since:
                 seen.add(parent)
                 stack.append(parent)
-    return sorted(seen, key=operator.attrgetter("time"), reverse=True)
+    return sorted(seen, key=lambda node: node.time, reverse=True)
 
 
 class BackwardPass:

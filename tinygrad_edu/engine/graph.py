@@ -109,6 +109,12 @@ class Node(core.Node):
             return values
         return values_at(self.time, values, even_unread or self.op._reads_floats, self.location)
 
+    def split_outputs(self) -> Sequence[Node]:
+        """Make a node for each of the op's several outputs."""
+        outputs = [OutputNode(self, index) for index in range(len(self.output))]
+        self.output_nodes = list(map(weakref.ref, outputs))
+        return outputs
+
     def with_location(self, error: Exception) -> Exception:
         """An error from the op's `backward`, with the op's name and the user's line."""
         if type(error) is BadGradientError:
@@ -178,11 +184,7 @@ class ReverseInterpreter(Interpreter):
         if node is None:
             return map_outputs(lambda output: self.wrap(cls, output), result)
         node.output, node.saved = output_and_saved(result)
-        nodes: Sequence[Node] = [node]
-        if type(node.output) is tuple:
-            nodes = outputs = [OutputNode(node, index) for index in range(len(node.output))]
-            node.output_nodes = [weakref.ref(output) for output in outputs]
-        remaining = iter(nodes)
+        remaining = iter(node.split_outputs() if type(node.output) is tuple else [node])
 
         def wrap(output: Array) -> Tracer:
             own = next(remaining)

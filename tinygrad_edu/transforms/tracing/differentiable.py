@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ...core import arrays_and_nodes
 from ...engine.arrays import Array
 from ...engine.backward import BackwardPass, nodes_between
 from ...engine.copies import detach
-from ...engine.graph import Gradient, Node
+from ...engine.graph import EAGER, Gradient, Node
 from ...engine.higher_order import (
     OpaqueBackward,
     traced_vjp,
@@ -25,8 +26,8 @@ from ...engine.indexing import Index
 from ...engine.interpreter import Tracer
 from ...engine.mode import switch
 from ...engine.op import Op, dispatch
+from ...engine.sharing import SHARED, with_snapshots
 from ...engine.sparse import to_dense
-from ...engine.traits import Saved
 from ...engine.trees import Tree
 from ...ops.shape import Expand, Permute, Reshape
 from .recording import Output
@@ -137,6 +138,17 @@ class ForwardAndBackward:
     def run_forward(self) -> Executable:
         return self.backend(self.forward)
 
+    def record(self, inputs: Sequence[Any]) -> tuple[Sequence[Array], list[Node | None]]:
+        """Run the forward trace as one op. Return its outputs, and the node of each result."""
+        op = Replayed(self)
+        arrays, parents = arrays_and_nodes(with_snapshots(op, inputs) if SHARED else inputs)
+        found, count = self.run_forward(*arrays), len(self.original.outputs)
+        op.kept, residuals = found[count : count + len(self.kept)], found[count + len(self.kept) :]
+        node = Node(EAGER, op, parents, arrays, tuple(compress(found, self.is_differentiable)))
+        node.saved = {"residuals": residuals}
+        outputs = iter(node.split_outputs())
+        return found[:count], [next(outputs) if has else None for has in self.is_differentiable]
+
     def run_backward(self, grads: Sequence[Array | None], values: Sequence[Array]) -> list[Any]:
         """The gradient of each input that has one. An output that nothing used has None."""
         used = tuple([grad is not None for grad in grads])
@@ -174,17 +186,11 @@ class Replayed(Op, registered=False):
 
     def __init__(self, traces: ForwardAndBackward) -> None:
         self.traces = traces
+        self.kept: Sequence[Array] = ()  # the results of this call's draws and users' ops
 
     @property
     def name(self) -> str:
         return "program"
-
-    def forward(self, *inputs: Array) -> Saved:
-        traces = self.traces
-        found, count = traces.run_forward(*inputs), len(traces.original.outputs)
-        self.results, self.kept = found[:count], found[count : count + len(traces.kept)]
-        outputs = tuple(compress(found, traces.is_differentiable))
-        return Saved(outputs, residuals=found[count + len(self.kept) :])
 
     def backward(self, grads: Any, out: Any, *inputs: Any, residuals: Sequence[Array]) -> Any:
         traces = self.traces

@@ -13,7 +13,7 @@ from ...engine.history import History, note_writes
 from ...engine.mode import QUIET, numpy_errors
 from ...engine.tensor import Tensor
 from ...engine.trees import Tree, map_plain
-from .differentiable import ForwardAndBackward, Replayed
+from .differentiable import ForwardAndBackward
 from .recording import OUTPUT, Recording
 from .trace import Backend, Executable, Trace, Variable, simplify
 from .tracer import StandIn, layout
@@ -210,18 +210,15 @@ class Replay:
             tensors[i].requires_grad = requires_grad
         numbers = [np.array(read(), float) for read in self.numbers]
         nodes: Sequence[Node | None] = self.freed_nodes
-        if self.differentiable is None:
-            warnings = numpy_errors.set(QUIET)
-            try:
+        warnings = numpy_errors.set(QUIET)
+        try:
+            if self.differentiable is None:
                 arrays = self.executable(*map(_value_of, tensors), *numbers)
-            finally:
-                numpy_errors.reset(warnings)
-        else:
-            op = Replayed(self.differentiable)
-            recorded = iter(op(*tensors, *numbers))
-            arrays = vars(op).pop("results")
-            flags = self.differentiable.is_differentiable
-            nodes = [next(recorded)._node if flag else node for flag, node in zip(flags, nodes)]
+            else:
+                arrays, new_nodes = self.differentiable.record([*tensors, *numbers])
+                nodes = [new or freed for new, freed in zip(new_nodes, nodes)]
+        finally:
+            numpy_errors.reset(warnings)
         if self.has_writes:
             try:
                 self._store(tensors, arrays[len(nodes) :])
