@@ -15,6 +15,7 @@ from tinygrad_edu.ops.fused import (
     batch_norm,
     convolution,
     cross_entropy,
+    distances,
     gelu,
     layer_norm,
     linear,
@@ -168,6 +169,11 @@ def convolving(cls, d):
     return cls(axes, groups), [x, weight, d.pick(d.floats((len(weight),)), None)]
 
 
+def two_sets_of_rows(cls, d):
+    batch, width = d.shape(0, 1), d.size(1)
+    return cls(), [d.floats((*d.narrowed(batch), d.size(), width)) for _ in range(2)]
+
+
 STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     shape.Reshape: reshape,
     shape.Permute: permute,
@@ -183,6 +189,7 @@ STRATEGIES = dict.fromkeys(differentiable(), lambda cls, d: cls.example(d)) | {
     windows.Fold: fold,
     windows.MaxTap: lambda cls, d: (cls(), [d.floats((d.size(), d.size(1), *d.shape(0, 1)))]),
     convolution.FastConvolution: convolving,
+    distances.FastDistances: two_sets_of_rows,
     linear.FastLinear: affine,
     gelu.FastGelu: lambda cls, d: (cls(d.pick("none", "tanh")), [d.floats()]),
     layer_norm.FastLayerNorm: normalisation,

@@ -11,8 +11,10 @@ from tinygrad_edu.engine.families import Discrete
 from tinygrad_edu.ops.fused import attention, cross_entropy, gelu, layer_norm, linear, recurrent
 from tinygrad_edu.ops.fused.batch_norm import FastBatchNorm
 from tinygrad_edu.ops.fused.convolution import FastConvolution
+from tinygrad_edu.ops.fused.distances import FastDistances
 from tinygrad_edu.ops.fused.dropout import FastDropout
 from tinygrad_edu.ops.fused.kernels import BLOCK
+from tinygrad_edu.ops.fused.silu import FastSilu
 from tinygrad_edu.ops.reductions import Cumsum
 from tinygrad_edu.ops.windows import Sliding
 from tinygrad_edu.testing import check_op
@@ -23,6 +25,7 @@ from .strategies import EXAMPLES, STRATEGIES, attending_in_tiles
 
 DIFFERENTIABLE = list(STRATEGIES)
 FUSED = [cls for cls in STRATEGIES if cls.reference]
+WIDE_FUSED = {FastDistances: {"forward"}}  # it subtracts large sums, so it needs float64
 
 
 def each(classes):
@@ -32,7 +35,7 @@ def each(classes):
 @each(DIFFERENTIABLE)
 def test_check_op(cls):
     report = check_op(cls, partial(STRATEGIES[cls], cls), examples=EXAMPLES)
-    on_purpose = {Cast: {"forward", "backward"}, Cumsum: {"forward"}}
+    on_purpose = {Cast: {"forward", "backward"}, Cumsum: {"forward"}} | WIDE_FUSED
     assert (report.order, report.widens) == (2, on_purpose.get(cls, set()))
     assert set(report.unchecked) == {"the values of forward"}  # which PyTorch checks
     assert {"forward mode", "vmap", "program", "nestings"} <= report.checked
@@ -74,6 +77,8 @@ def large_examples(cls):
             ),
         ],
         linear.FastLinear: lambda: [(cls(), [x, floats(width, width), vector])],
+        FastSilu: lambda: [(cls(), [x.T])],
+        FastDistances: lambda: [(cls(), [floats(2, 40, 9), floats(30, 9)])],
         FastDropout: lambda: [(cls(0.3), [x, x > -1])],
         gelu.FastGelu: lambda: [(cls(form), [x.T]) for form in ("none", "tanh")],
         layer_norm.FastLayerNorm: lambda: [(cls(1, 1e-5), [x, vector, vector])],
@@ -92,7 +97,7 @@ def large_examples(cls):
 def test_a_fused_op_equals_its_reference_on_large_float32_inputs(cls):
     for op, inputs in large_examples(cls):
         check_reference(Trial.of(op, inputs), tg.float32, 5e-6)
-        assert not check_op(op, inputs, order=1, shrink=False).widens
+        assert check_op(op, inputs, order=1, shrink=False).widens == WIDE_FUSED.get(cls, set())
 
 
 @pytest.mark.parametrize("many_scores", [attention.MANY_SCORES, 0])

@@ -73,6 +73,7 @@ def test_an_index_beyond_a_row_does_not_read_the_next_row():
         *(f"x ** {n}" for n in (3, 4.0, 7, -1, -2, -5)),
         "x.clamp(-0.5, 1)", "x.clamp(min=0)", "x.clamp(max=0.5)", "x.clamp(1, -1)", "F.relu6(x)",
         "F.hardtanh(x)", "F.leaky_relu(x, 0.2)", "F.softplus(x)", "F.logsigmoid(x)",
+        "F.silu(x)", "F.huber_loss(x, tg.zeros_like(x), 'none', 0.5)",
     ],
 )  # fmt: skip
 def test_elementwise_shortcuts_at_edge_values(torch, expression):
@@ -91,3 +92,51 @@ def test_a_batch_of_large_outer_products():
     a[0, 0], b[1, 0, 2] = inf, nan
     np.testing.assert_array_equal(tg.vmap(tg.matmul)(a, b).numpy(), (a * b).numpy())
     np.testing.assert_array_equal(tg.vmap(lambda b: a[0] @ b)(b).numpy(), (a[0] * b).numpy())
+
+
+def test_repeated_long_rows_add_up():
+    ids, rows = np.array([[2, -1], [0, 2]]), np.random.default_rng(0).normal(size=(2, 2, 3, 200))
+    ours, numpys = np.zeros((2, 4, 3, 200))
+    add_at(ours, (ids, ...), rows)
+    np.add.at(numpys, ids, rows)
+    np.testing.assert_array_equal(ours, numpys)
+
+
+@pytest.mark.parametrize("name", ["erfc", "lgamma"])
+def test_special_functions_in_float32_are_the_rounded_float64_values(name):
+    sizes = np.concatenate([np.geomspace(1e-44, 3e38, 999), np.arange(0, 12, 1 / 64), [inf, nan]])
+    near_zeros = np.nextafter(np.float32([1, 1, 2, 2]), np.float32([0, 3, 0, 3]))
+    x = tg.tensor(np.concatenate([sizes, -sizes, near_zeros]), dtype=tg.float32)
+    found, expected = getattr(x, name)(), getattr(x.double(), name)().float()
+    np.testing.assert_allclose(found.numpy(), expected.numpy(), 3e-7, 3e-45, strict=True)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e5), (1e30, 0), (1e-30, 0)])
+def test_cdist_is_accurate_for_equal_and_close_rows(scale, offset):
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(2, 9, 5)) * scale + offset).astype("f4")
+    y = x[0].copy()
+    y[:4, 0] = np.nextafter(y[:4, 0], np.float32(inf))
+    upstream, results = random.normal(size=(2, 9, 9)), []
+    for dtype in tg.float32, tg.float64:
+        a, b = (tg.tensor(rows, dtype=dtype, requires_grad=True) for rows in (x, y))
+        distances = tg.cdist(a, b)
+        distances.backward(upstream)
+        results.append([z.detach().numpy() for z in (distances, a.grad, b.grad)])
+    for found, expected, atol in zip(*results, (0, 1e-6, 1e-6)):
+        np.testing.assert_allclose(found, expected, 1e-6, atol)
+
+
+@pytest.mark.parametrize("edges", [np.linspace(-1, 1, 21), [-1, 0, 0, 0.1, 5], [-inf, 0, inf]])
+def test_a_histogram_of_values_on_the_edges(edges):
+    edges = np.float32(edges)
+    values = np.concatenate([EDGES, edges, np.nextafter(edges, np.float32(0))])
+    found = tg.histogram(tg.tensor(values), tg.tensor(edges)).hist
+    assert found.tolist() == np.histogram(values, edges)[0].tolist()
+
+
+@pytest.mark.parametrize("kind", ["avg", "max"])
+@pytest.mark.parametrize("image", ["x", "x[0]", "x.mT", "x[:0]"])
+def test_adaptive_pooling_with_ties_in_either_layout(torch, kind, image):
+    x = np.random.default_rng(0).integers(3, size=(2, 3, 6, 6)).astype("f4")
+    assert compare(torch, f"F.adaptive_{kind}_pool2d({image}, (2, 3))", {"x": x})

@@ -121,8 +121,13 @@ def _flat_places(x: Array, key: Key) -> Array | None:
 
 def add_at(total: Array, key: Key, part: Array) -> None:
     """total[key] += part. Unlike in NumPy's `+=`, repeated indices add up."""
+    is_rows = len(key) == 1 or (len(key) == 2 and key[1] is ...)
     if not any(isinstance(item, np.ndarray) for item in key):
         total[key] += part
+    elif is_rows and math.prod(total.shape[1:]) >= 512 and key[0].dtype == int64:
+        rows = np.broadcast_to(part, key[0].shape + total.shape[1:]).reshape(-1, *total.shape[1:])
+        for i, row in zip(key[0].ravel().tolist(), rows):  # long rows, as in an embedding
+            total[i] += row
     elif (places := _flat_places(total, key)) is not None:
         np.add.at(total.reshape(-1), places.ravel(), np.broadcast_to(part, places.shape).ravel())
     else:

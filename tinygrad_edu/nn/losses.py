@@ -15,11 +15,11 @@ from ..engine.copies import cast
 from ..engine.errors import ShapeError
 from ..engine.indexing import index
 from ..engine.tensor import Tensor
-from ..ops.activations import BinaryCrossEntropy, Softplus
+from ..ops.activations import BinaryCrossEntropy, Huber, LogisticLoss, Softplus
 from ..ops.fused.cross_entropy import FastCrossEntropy
 from ..ops.fused.declare import fused
 from ..ops.gathering import CheckedIds
-from ..ops.masking import keep
+from ..ops.masking import can_clip, keep
 
 
 @fused(FastCrossEntropy)
@@ -102,6 +102,8 @@ def huber_loss(
         raise ValueError(f"the error at which the loss turns linear must be above 0, not {delta}")
     _check_broadcast(input, target)
     error = input - target
+    if can_clip(error, -delta, delta):
+        return _reduce(Huber(delta)(error), reduction)
     clamped = ops.clamp(error, -delta, delta)
     return _reduce(clamped * (error - clamped / 2), reduction)
 
@@ -133,14 +135,17 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """-t ln σ(x) - (1 - t) ln(1 - σ(x)). It uses -ln σ(x) = softplus(-x), which cannot overflow."""
+    """-t ln σ(x) - (1 - t) ln(1 - σ(x)). It stays accurate for huge logits x."""
     _check_same_shape("binary_cross_entropy_with_logits", input, target)
     for name, factor in (("weight", weight), ("pos_weight", pos_weight)):
         if factor is not None:
             _check_broadcast(input, factor, name)
     target = target if target.dtype.kind == "f" else cast(target, input.dtype)
-    positive = target if pos_weight is None else target * pos_weight
-    losses = _weighted(positive, Softplus()(-input)) + _weighted(1 - target, Softplus()(input))
+    if pos_weight is None:
+        losses = LogisticLoss()(input, target)
+    else:  # -ln σ(x) = softplus(-x)
+        losses = _weighted(target * pos_weight, Softplus()(-input))
+        losses = losses + _weighted(1 - target, Softplus()(input))
     return _reduce(losses if weight is None else losses * weight, reduction)
 
 

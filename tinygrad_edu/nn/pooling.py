@@ -82,6 +82,13 @@ def _avg_pool(
 def _adaptive_pool(count: int, input: Tensor, output_size: OutputSize, average: bool) -> Tensor:
     x = batch_last(input, count)
     wanted = each_axis("output_size", output_size, count)
+    lengths = x.shape[1:-1]
+    is_even = all(new and 0 < new <= old and old % new == 0 for old, new in zip(lengths, wanted))
+    if is_even and input.is_contiguous():  # moving the batch last would cost more than the pooling
+        for dim in range(-1, -count - 1, -1):
+            bins = ops.unflatten(input, dim, (wanted[dim] or 1, -1))
+            input = bins.mean(dim) if average else bins.max(dim).values
+        return input
     # Pool one axis at a time. Starting with the last axis lets the first element of a tie win.
     for dim in range(count, 0, -1):
         rows = ops.movedim(x, dim, 0)

@@ -82,7 +82,7 @@ def cat(tensors: Sequence[Tensor | Array], dim: int=0, *, axis: int=...) -> Tens
 def cdist(x1: Tensor, x2: Tensor | Array, p: float=2, compute_mode: str | None=None) -> Tensor:
     """The distance between each row of x1 and each of x2.
 
-    PyTorch's `compute_mode` has no effect. The differences of all pairs are always computed.
+    PyTorch's `compute_mode` has no effect. The distance between close rows is always accurate.
     """
 def ceil(input: TensorOrArray) -> TensorOrArray:
     """y is x rounded up, so dy/dx = 0."""

@@ -1,10 +1,11 @@
-"""Activation functions, softmax, and the binary cross-entropy.
+"""Activation functions, softmax, and a few elementwise losses.
 
 An op's `backward` is one step of the chain rule. It gets `grad`, which is dL/dy for the loss L, the
 output `out`, which is y, and the input x. It returns dL/dx = grad · dy/dx.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,10 +15,12 @@ from ..core import Gradient, accurate_sum
 from ..engine.arguments import Dims, axes, is_plain
 from ..engine.arrays import Array
 from ..engine.copies import cast
-from ..engine.families import AlongAxes, Elementwise, Reduction
+from ..engine.families import AlongAxes, Elementwise, Example, Reduction
 from ..engine.registry import public
 from ..engine.tensor import Tensor
-from .masking import keep, where
+from .fused.declare import fused
+from .fused.silu import FastSilu
+from .masking import Clip, keep, where
 from .operands import TensorLike, TensorOrArray
 from .reductions import Sum
 
@@ -101,7 +104,12 @@ class Softplus(Elementwise):
 @public()
 def silu(input: Tensor) -> Tensor:
     """x · sigmoid(x)."""
-    return input * Sigmoid()(input)
+    return _silu(input)
+
+
+@fused(FastSilu)
+def _silu(x: Tensor) -> Tensor:
+    return x * sigmoid(x)
 
 
 @public()
@@ -205,7 +213,7 @@ def logaddexp(input: Tensor, other: TensorLike) -> Tensor:
     return logsumexp(where(first, input, other), 0)  # where() broadcasts and stacks the two
 
 
-# Binary cross-entropy. The other losses are composed from ops, in `nn/losses.py`.
+# Elementwise losses. The other losses are composed from ops, in `nn/losses.py`.
 
 
 class BinaryCrossEntropy(Elementwise):
@@ -230,3 +238,35 @@ class BinaryCrossEntropy(Elementwise):
             lambda: grad * (p - t) / np.maximum(p * (1 - p), 1e-12),
             lambda: grad * (np.maximum(np.log1p(-p), -100) - np.maximum(np.log(p), -100)),
         )
+
+
+class LogisticLoss(Elementwise):
+    """z = -t ln σ(x) - (1 - t) ln σ(-x), so dz/dx = σ(x) - t and dz/dt = -x."""
+
+    def forward(self, x: Array, t: Array) -> Array:
+        # ln σ(x) = min(x, 0) - ln(1 + exp(-|x|)), which cannot overflow.
+        error = (x > 0) - t
+        linear = np.where((error == 0) & np.isinf(x), 0, error * x)  # certain and right costs 0
+        return linear + np.log1p(np.exp(-np.abs(x)))
+
+    def backward(self, grad: Array, out: Array, x: Array, t: Array) -> Sequence[Gradient]:
+        # This form of σ(x) - t stays accurate where σ(x) rounds to 1.
+        return lambda: grad * ((1 - t) * Sigmoid()(x) - t * Sigmoid()(-x)), lambda: -grad * x
+
+
+class Huber(Elementwise):
+    """y = c (x - c / 2), where c is x limited to [-δ, δ]. So dy/dx = c."""
+
+    def __init__(self, delta: float) -> None:
+        self.delta = delta
+
+    def forward(self, x: Array) -> Array:
+        clipped = np.clip(x, -self.delta, self.delta)
+        return (clipped * -0.5 + x) * clipped
+
+    def backward(self, grad: Array, out: Array, x: Array) -> Array:
+        return Clip(-self.delta, self.delta, inclusive=True)(x) * grad
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        return cls(draw.pick(0.43, 1.07)), [draw.floats()]

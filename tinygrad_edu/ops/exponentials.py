@@ -1,7 +1,7 @@
 """Exponentials, logarithms, roots and special functions, element by element."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..engine.families import Elementwise, Example
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .arithmetic import mask_the_input
+from .fused.kernels import blocks
 from .operands import TensorOrArray
 
 # Exponentials, logarithms and roots
@@ -206,12 +207,34 @@ def _each(function: Callable[[float], float], x: Array) -> Array:
     return np.vectorize(guarded, otypes=[x.dtype])(x)
 
 
+def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
+    """P(x) by Horner's rule, in one buffer. The highest power comes first."""
+    total = coefficients[0] * x
+    for coefficient in coefficients[1:-1]:
+        total += coefficient
+        total *= x
+    total += coefficients[-1]
+    return total
+
+
+# For x ≥ 0, erfc(x) exp(x²) is a smooth function of t = 2 / (2 + x). This polynomial in t is a
+# least-squares fit to it. Its relative error is 4e-9 up to x = 10, where float32 underflows.
+SCALED_ERFC = (
+    0.036711265119, -0.19659988454, 0.39578498684, -0.31090901791, -0.0018699991433,
+    0.022875666789, 0.060100783902, 0.18416234172, 0.24542601269, 0.28222831904, 0.28208952918, 0,
+)  # fmt: skip
+
+
 @public(in_place=True)
 class Erfc(Elementwise):
     """y = 1 - erf x, accurate for large x too, so dy/dx = -2 exp(-x²) / √π."""
 
     def forward(self, x: Array) -> Array:
-        return _each(math.erfc, x)
+        if x.dtype != float32:
+            return _each(math.erfc, x)
+        size = np.abs(x).astype(float64)
+        tail = (_polynomial(SCALED_ERFC, 2 / (2 + size)) * np.exp(-size * size)).astype(float32)
+        return np.abs(np.signbit(x).astype(float32) * 2 - tail)  # erfc(-x) = 2 - erfc(x)
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * np.exp(-x * x) * (-2 / math.sqrt(math.pi))
@@ -247,7 +270,17 @@ class Lgamma(_WithPoles):
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 
     def forward(self, x: Array) -> Array:
-        return _each(math.lgamma, x)
+        if x.dtype != float32:
+            return _each(math.lgamma, x)
+        # Stirling's series is accurate at z = a + 7, and Γ(z) = Γ(a) · a (a + 1) ⋯ (a + 6).
+        a = np.abs(x).astype(float64)
+        z, factors = a + 7, math.prod((a + i for i in range(1, 7)), start=a)
+        series = [bernoulli / (k * (k - 1)) for k, bernoulli in reversed(BERNOULLI.items())]
+        y = (z - 0.5) * np.log(z) - z + math.log(2 * math.pi) / 2 - np.log(factors)
+        y += _polynomial(series, 1 / (z * z)) / z
+        sine = np.sin(np.pi * np.abs(a - np.rint(a)))
+        y = np.where(x < 0, np.log(np.pi / (a * sine)) - y, y)  # Γ(a) |Γ(-a)| = π / (a |sin πa|)
+        return np.where(np.isinf(x), np.inf, np.where((x == 1) | (x == 2), 0, y.astype(float32)))
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * Polygamma(0)(x)
@@ -261,7 +294,8 @@ class Polygamma(_WithPoles):
 
     def forward(self, x: Array) -> Array:
         wide, sign = x.astype(float64), (-1) ** self.n
-        y = self._of_positive(np.where(x < 0, 1 - wide, wide))
+        parts = blocks(np.where(x < 0, 1 - wide, wide).ravel())  # each stays in the cache
+        y = np.concatenate([self._of_positive(part) for (part,) in parts]).reshape(x.shape)
         if np.any(x < 0):  # ψ(x) = ψ(1 - x) - π cot πx, differentiated n times
             # `term` is a polynomial in cot πx, and the derivative of cot πx is -π (1 + cot² πx).
             term = np.polynomial.Polynomial([0, np.pi])
@@ -277,11 +311,13 @@ class Polygamma(_WithPoles):
         """Use ψ(x) = ψ(x + 1) - 1 / x until x is large enough for Stirling's series."""
         n, factorial = self.n, math.factorial
         z = x + 12 + n
-        steps = x ** -(n + 1) + sum((x + i) ** -(n + 1) for i in range(1, 12 + n))
+        steps = 1 / x ** (n + 1)
+        for i in range(1, 12 + n):
+            steps += 1 / (x + i) ** (n + 1) if n else 1 / (x + i)
+        series = [b * factorial(k + n - 1) / factorial(k) for k, b in reversed(BERNOULLI.items())]
         total = factorial(n - 1) / z**n if n else -np.log(z)
-        total += factorial(n) * (0.5 / z ** (n + 1) + steps)
-        for k, bernoulli in BERNOULLI.items():
-            total += bernoulli * factorial(k + n - 1) / factorial(k) / z ** (k + n)
+        total += factorial(n) * steps
+        total += (factorial(n) / 2 + _polynomial(series, 1 / (z * z)) / z) / z ** (n + 1)
         return total if n % 2 else -total
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:

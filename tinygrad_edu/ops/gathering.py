@@ -10,7 +10,7 @@ import numpy as np
 from ..engine import indexing
 from ..engine.arguments import along, axis, is_plain
 from ..engine.arrays import Array
-from ..engine.copies import cast
+from ..engine.copies import cast, not_a_view
 from ..engine.dtypes import DType, int64, new_array
 from ..engine.errors import ShapeError
 from ..engine.families import Elementwise
@@ -21,7 +21,7 @@ from ..engine.registry import public
 from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
 from .operands import TensorLike
-from .shape import expand
+from .shape import expand, flatten, reshape
 
 
 class CheckedIds(Elementwise):
@@ -172,7 +172,10 @@ def scatter(
     values: Operand = value if src is None else src
     if not np.ndim(values):
         return put(input, key, _single("scatter", values, input.dtype))
-    return put(input, key, cast(_values_for("scatter", index, values), input.dtype))
+    values = cast(_values_for("scatter", index, values), input.dtype)
+    # The backward pass uses the key five times, so it pays to make it one index into a vector.
+    places = sum(ids * math.prod(input.shape[i + 1 :]) for i, ids in enumerate(key))
+    return not_a_view(reshape(put(flatten(input), (places,), values), input.shape))
 
 
 @public(in_place=True)

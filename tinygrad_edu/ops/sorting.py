@@ -311,6 +311,16 @@ class Histogram(NamedTuple):
     bin_edges: Tensor
 
 
+def _edges_passed(edges: Array, values: Array) -> Array:
+    """How many edges are at most each value. It guesses that the bins are equal, and checks."""
+    count, low = len(edges) - 1, edges[0]
+    guess = ((values - low) * (count / (edges[-1] - low))).astype(np.int64).clip(0, count - 1)
+    is_wrong = ~((edges.take(guess) <= values) & (values < edges[1:].take(guess)))
+    guess += 1
+    guess[is_wrong] = np.searchsorted(edges, values[is_wrong], "right")
+    return guess
+
+
 @public()
 def histogram(
     input: Tensor,
@@ -340,7 +350,7 @@ def histogram(
         raise ShapeError(f"histogram: expected 1 or more bins, and any weight in {input.shape}")
     Require("histogram: the edges must be in ascending order")(edges[1:] >= edges[:-1])
     # Bins 0 and -1 catch what lies outside. The last true bin includes its right edge.
-    places = searchsorted(edges, values, right=True) - (values == edges[-1]) * 1
+    places = Discrete(_edges_passed)(edges, values) - (values == edges[-1]) * 1
     weights = np.ones_like(values, edges.dtype) if weight is None else flatten(weight)
     hist = index_add(np.zeros(len(edges) + 1, edges.dtype), 0, places, weights)[1:-1]
     return Histogram(hist / sum(hist) / (edges[1:] - edges[:-1]) if density else hist, edges)

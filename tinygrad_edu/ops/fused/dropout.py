@@ -22,8 +22,11 @@ class FastDropout(Elementwise, LinearMap):
         self.p = p
 
     def forward(self, x: Array, kept: Array) -> Array:
+        scale = 1 / (1 - self.p) if self.p < 1 else 0
+        if kept.size < x.size:  # one draw for a whole channel
+            return x * (kept.astype(x.dtype) * scale)
         out = x * kept
-        out *= 1 / (1 - self.p) if self.p < 1 else 0
+        out *= scale
         return out
 
     def backward(self, grad: Array, out: Array, x: Array, kept: Array) -> Any:

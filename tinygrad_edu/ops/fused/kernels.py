@@ -68,6 +68,8 @@ def row_dots(a: Array, b: Array) -> Array:
     """row_sums(a * b). It needs no array of the products."""
     if a.shape[-1] > LONG_SUM and (_is_long(a) or _is_long(b)):
         return _in_chunks(row_dots, a, b)
+    if isinstance(b, np.ndarray) and b.ndim == 2 and b.strides[0] < b.strides[1]:
+        return np.einsum("ij,ij->i", a, b)[:, None]  # vecdot would jump through the memory
     return np.vecdot(a, b)[..., None]
 
 
