@@ -56,6 +56,7 @@ bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.parallel
+	$(BIN)/python -m benchmarks.ops
 	$(BIN)/python -m benchmarks.transforms
 	$(BIN)/python -m benchmarks.programs
 

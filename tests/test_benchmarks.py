@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks import compare, parallel
+import tinygrad_edu as tg
+from benchmarks import compare, op_cases, parallel
 from benchmarks.products import seconds_in_products
 from benchmarks.workloads import Workload
 
@@ -32,6 +34,35 @@ def test_a_row_is_measured_with_two_workers(torch):
     command = [sys.executable, "-m", "benchmarks.parallel", "mlp", "--rounds=1", "--seconds=0"]
     out = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True, timeout=120)
     assert out.count("| MLP") == 2 and "| 2.7 |" in out  # the megabytes of its gradient
+
+
+def test_every_public_op_and_layer_is_timed_or_has_a_reason(torch):
+    from benchmarks import ops
+
+    public, cases = op_cases.public_names(), list(ops.cases())
+    assert {case.name for case in cases} == public.keys() - op_cases.NOT_TIMED.keys()
+    listed = {*op_cases.NOT_TIMED, *op_cases.CALLS, *(f"nn.{name}" for name in op_cases.LAYERS)}
+    assert listed <= public.keys()
+    libraries = [ops.names_for(lib, op_cases.SIZES["tiny"]) for lib in (tg, torch)]
+    with warnings.catch_warnings(action="ignore"):
+        for case in cases:
+            ours, theirs = (ops.step_of(case, names)() for names in libraries)
+            assert [y.shape for y in ours] == [y.shape for y in theirs], case
+
+
+def test_an_op_with_unknown_arguments_must_be_listed():
+    with pytest.raises(LookupError, match="new_op: add its arguments to CALLS, or a reason"):
+        op_cases.calls_of("new_op", lambda input, unheard_of: input)
+
+
+def test_an_op_is_timed_along_both_axes_and_beside_numpy(torch, monkeypatch, capsys):
+    from benchmarks import ops
+
+    monkeypatch.setattr(ops, "SIZES", {"large": op_cases.SIZES["tiny"]})
+    ratios = ops.print_table(list(ops.cases("^cumsum$")))["large"]
+    assert list(map(str, ratios)) == ["Tensor.cumsum(x, 0)", "Tensor.cumsum(x, -1)"]
+    first, last = capsys.readouterr().out.splitlines()[2:]
+    assert first.endswith("|  |") and not last.endswith("|  |")
 
 
 def test_the_estimates_follow_the_speed_page():
