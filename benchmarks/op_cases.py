@@ -90,7 +90,7 @@ CALLS: dict[str, str | list[str]] = {
     **_each("transpose swapaxes movedim", "x, 0, 1"),
     **_each("expand broadcast_to", "v, (n, n)"),
     **_each("tile repeat", "x, (2, 2)"),
-    **_each("logdet matrix_norm", "A"),
+    "logdet": "A",
     **_each("matrix_power linalg.matrix_power", "A, 5"),
     **_each("sum mean max norm", ["x", "x, dim=dim"]),
     "equal": "x, x.clone()",  # PyTorch would stop at the first difference

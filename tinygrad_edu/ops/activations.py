@@ -18,13 +18,11 @@ from ..engine.copies import cast
 from ..engine.families import AlongAxes, Elementwise, Example, Reduction
 from ..engine.registry import public
 from ..engine.tensor import Tensor
-from .fused.declare import fused
-from .fused.silu import FastSilu
 from .masking import Clip, keep, where
 from .operands import TensorLike, TensorOrArray
 from .reductions import Sum
 
-# Elementwise activations. GELU is in `nn/`.
+# Elementwise activations. GELU is in `nn/`, and SiLU is in `fused/silu.py`.
 
 
 class Tanh(core.Tanh, Elementwise):
@@ -99,17 +97,6 @@ class Softplus(Elementwise):
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * Sigmoid()(x)
-
-
-@public()
-def silu(input: Tensor) -> Tensor:
-    """x · sigmoid(x)."""
-    return _silu(input)
-
-
-@fused(FastSilu)
-def _silu(x: Tensor) -> Tensor:
-    return x * sigmoid(x)
 
 
 @public()

@@ -211,8 +211,8 @@ def new_tensor(
 def new_full(input: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Tensor:
     """`full`, by default in this tensor's dtype."""
     fill_value = plain_number(fill_value, "new_full: fill_value")
-    value = input.new_tensor(fill_value, dtype=options.get("dtype"))  # converted only once
-    return full(size, value, **options | {"dtype": value.dtype})
+    options["dtype"] = input.dtype if options.get("dtype") is None else options["dtype"]
+    return full(size, fill_value, **options)
 
 
 @public("new_zeros", "new_empty", function=False)

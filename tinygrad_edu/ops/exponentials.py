@@ -13,7 +13,6 @@ from ..engine.families import Elementwise, Example
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .arithmetic import mask_the_input
-from .fused.kernels import blocks
 from .operands import TensorOrArray
 
 # Exponentials, logarithms and roots
@@ -294,8 +293,9 @@ class Polygamma(_WithPoles):
 
     def forward(self, x: Array) -> Array:
         wide, sign = x.astype(float64), (-1) ** self.n
-        parts = blocks(np.where(x < 0, 1 - wide, wide).ravel())  # each stays in the cache
-        y = np.concatenate([self._of_positive(part) for (part,) in parts]).reshape(x.shape)
+        positive = np.where(x < 0, 1 - wide, wide).ravel()
+        parts = np.array_split(positive, x.size // 32768 + 1)  # each part stays in the cache
+        y = np.concatenate([self._of_positive(part) for part in parts]).reshape(x.shape)
         if np.any(x < 0):  # ψ(x) = ψ(1 - x) - π cot πx, differentiated n times
             # `term` is a polynomial in cot πx, and the derivative of cot πx is -π (1 + cot² πx).
             term = np.polynomial.Polynomial([0, np.pi])

@@ -18,10 +18,8 @@ from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .arithmetic import Abs, Sign
-from .fused.declare import fused
-from .fused.distances import FastDistances
 from .masking import keep, where
-from .operands import TensorLike, TensorOrArray
+from .operands import TensorOrArray
 from .shape import flatten, permute, reshape
 from .slicing import pad
 
@@ -195,7 +193,7 @@ def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None = None) -
     if dtype is not None:
         return cast(cumprod(cast(input, dtype), dim), dtype)
     dim = axis(dim, input.ndim)
-    return Cumprod((dim,))(input) if input.ndim else prod(input)
+    return Cumprod((dim,))(input) if input.ndim else not_a_view(Cumprod((0,))(input[None])[0])
 
 
 @public()
@@ -210,7 +208,7 @@ def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return Logical(np.all, listed_axes(dim, input.ndim), keepdim)(input)
 
 
-# Norms, variances and distances
+# Norms and variances
 
 
 class Norm(Reduction):
@@ -328,39 +326,6 @@ def norm(
     unit = Magnitude(dims, keepdim=True)(input)
     powers = sum(keep(abs(input / unit), input != 0) ** p, dim, keepdim)
     return keep(where(powers != 0, powers, 1) ** (1 / p), powers != 0) * unit.reshape(powers.shape)
-
-
-@public()
-def dist(input: Tensor, other: TensorLike, p: float = 2) -> Tensor:
-    """The p-norm of input - other."""
-    return norm(input - other, p)
-
-
-@public(method=False)
-def cdist(x1: Tensor, x2: Tensor | Array, p: float = 2, compute_mode: str | None = None) -> Tensor:
-    """The distance between each row of x1 and each of x2.
-
-    PyTorch's `compute_mode` has no effect. The distance between close rows is always accurate.
-    """
-    modes = (
-        "use_mm_for_euclid_dist_if_necessary",
-        "use_mm_for_euclid_dist",
-        "donot_use_mm_for_euclid_dist",
-    )
-    if compute_mode not in (None, *modes):
-        raise ValueError(f"cdist: compute_mode must be one of {modes}, but got {compute_mode!r}")
-    if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
-        raise ShapeError(f"cdist: expected rows of one width, but got {x1.shape} and {x2.shape}")
-    # The fast op works in float64, which leaves digits to spare only for float32.
-    if is_plain(p, 2) and x1.dtype == x2.dtype == np.float32:
-        return euclidean(x1, x2)
-    return norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1)
-
-
-@fused(FastDistances)
-def euclidean(x: Tensor, y: Tensor) -> Tensor:
-    """|xᵢ - yⱼ| for each row i of x and each row j of y."""
-    return norm(x[..., :, None, :] - y[..., None, :, :], 2, -1)
 
 
 # Array helpers that keep squares from overflowing or underflowing

@@ -1,4 +1,4 @@
-"""Distances between all pairs of rows. The formula is `euclidean` in `ops/reductions.py`."""
+"""Distances between all pairs of rows. The formula is `euclidean` in `ops/distances.py`."""
 
 from typing import Any
 

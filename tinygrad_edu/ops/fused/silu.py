@@ -1,10 +1,13 @@
-"""The sigmoid linear unit. The formula is `silu` in `ops/activations.py`."""
+"""The sigmoid linear unit: its fast op, and then its formula."""
 
 import numpy as np
 
 from ...engine.arrays import Array
 from ...engine.families import Elementwise
+from ...engine.registry import public
+from ...engine.tensor import Tensor
 from ...engine.traits import Saved
+from .declare import fused
 from .kernels import sigmoid_of_negated
 
 
@@ -22,3 +25,14 @@ class FastSilu(Elementwise):
         x_grad += sigmoid
         x_grad *= grad
         return x_grad
+
+
+@fused(FastSilu)
+def _silu(x: Tensor) -> Tensor:
+    return x * x.sigmoid()
+
+
+@public()
+def silu(input: Tensor) -> Tensor:
+    """x · sigmoid(x)."""
+    return _silu(input)
