@@ -1,18 +1,23 @@
 """`Guards`: a list of checks, each of which reads one piece of state again and compares it."""
 
+import keyword
 import operator
 import reprlib
 from collections.abc import Callable, Iterable
 from types import CellType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ...engine.arrays import Array
 from ...engine.tensor import Tensor
-from .trust import MUTABLE, VALUES, c_base
+from .trust import VALUES, Lister, c_base
 
 MISSING = object()  # the value of a variable that does not exist
+# The tracer checks what the engine keeps in a tensor. Only other attributes are guarded here.
+TENSOR_FIELDS = {*dir(Tensor), *vars(Tensor([0.0], requires_grad=True))}
+# One long expression is ten times as fast as a loop, but takes as long to compile as 50 loops.
+_CHECKS_BEFORE_COMPILING = 20
 
 
 class Guard(NamedTuple):
@@ -27,15 +32,15 @@ class Guard(NamedTuple):
     def current(self) -> object:
         try:
             return self.read(self.owner, self.key)
-        except (AttributeError, LookupError):
+        except Exception:  # it was deleted, or a property that raises has taken its place
             return MISSING
 
     def describe(self) -> str:
         """Say how the state differs from what is expected."""
         now = self.current()
         if self.read in (lacks, has_names):
-            names = vars(self.owner).keys()
-            changed = names & self.key if self.read is lacks else names ^ self.key  # type: ignore[operator]
+            names, listed = set(own_names(self.owner)), set(cast(Iterable[str], self.key))
+            changed = names & listed if self.read is lacks else names ^ listed
             return f"`{self.path}.{min(changed, default='__dict__')}` was added, moved or removed"
         if self.read in (has_items, has_bytes):
             return f"the contents of `{self.path}` changed"
@@ -45,6 +50,17 @@ class Guard(NamedTuple):
             )
         return f"`{self.path}` was {'removed' if now is MISSING else 'set to another object'}"
 
+    def source(self, n: int) -> str:
+        """This check as Python, given variables named owner{n}, key{n} and so on."""
+        key = self.key
+        if self.read is getattr and isinstance(key, str) and _is_plain_name(key):
+            return f"owner{n}.{key} is expected{n}"
+        if self.read is operator.getitem:
+            return f"owner{n}[key{n}] is expected{n}"
+        if self.read is lacks and isinstance(key, set) and len(key) <= 4:
+            return " and ".join(f"{name!r} not in owner{n}.__dict__" for name in key)
+        return f"read{n}(owner{n}, key{n}) is expected{n}"
+
 
 class Guards:
     """The conditions under which a function's Python would do the same again."""
@@ -53,43 +69,52 @@ class Guards:
         self.tensors = tensors  # those that the function could reach, with their paths
         self.problem = problem  # why no replay can be right
         self._guards = guards
-        self._reads, self._owners, self._keys, self._expected = (
-            [guard[column] for guard in guards] for column in range(4)
-        )
-        if problem is None and (guard := self._first_broken()):
-            self.problem = (
-                f"{guard.describe()} while the function ran, and a replay would not repeat that: "
-                "return the value and store it outside the function, or write it into a Tensor"
-            )
+        self._checks_so_far = 0
+        self._variables: dict[str, object] = {}
+        self._all_identical: Callable[[], bool] = lambda: False
 
     def hold(self) -> bool:
         """Whether everything that the function read is unchanged."""
-        if self.problem is not None:
-            return False
-        try:  # this loop runs in C
-            values = map(operator.call, self._reads, self._owners, self._keys)
-            if all(map(operator.is_, values, self._expected)):
+        try:
+            if self._all_identical():
                 return True
-        except (AttributeError, LookupError):
+        except Exception:  # such as a variable that was deleted: the loop below finds it
             pass
-        return self._first_broken() is None
+        if self.problem is not None or first_broken(self._guards):
+            return False
+        self._checks_so_far += 1
+        if self._checks_so_far == _CHECKS_BEFORE_COMPILING:
+            checks = [guard.source(n) for n, guard in enumerate(self._guards)]
+            for n, guard in enumerate(self._guards):
+                self._variables |= {f"{field}{n}": x for field, x in zip(Guard._fields, guard)}
+            self._all_identical = eval(f"lambda: {' and '.join(checks) or True}", self._variables)
+        elif self._variables:  # an equal value is in a new object, so expect that one from now on
+            for n, guard in enumerate(self._guards):
+                if same(now := guard.current(), guard.expected):
+                    self._variables[f"expected{n}"] = now
+        return True
 
     def change(self) -> str:
         """Say why the guards do not hold, and what to do about it."""
         if self.problem is not None:
             return self.problem
-        guard = self._first_broken()
+        guard = first_broken(self._guards)
         return (
             f"{guard.describe() if guard else 'a value changed and then changed back'}: if that "
             "happens often, keep the value in a Tensor, or pass it to the function as a Tensor"
         )
 
-    def _first_broken(self) -> Guard | None:
-        for index, guard in enumerate(self._guards):
-            if not same(now := guard.current(), guard.expected):
-                return guard
-            self._expected[index] = now  # an equal value in a new object: the fast loop accepts it
-        return None
+
+def first_broken(guards: list[Guard]) -> Guard | None:
+    """The first of these guards that does not hold."""
+    for guard in guards:
+        if (now := guard.current()) is not guard.expected and not same(now, guard.expected):
+            return guard
+    return None
+
+
+def _is_plain_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def same(a: object, b: object) -> bool:
@@ -126,13 +151,19 @@ def lacks(owner: object, names: set[str]) -> bool:
 
 def has_names(owner: object, names: list[str]) -> bool:
     """Whether the object still has just these attributes, in this order."""
-    return [*owner.__dict__] == names
+    return [*owner.__dict__] == names or own_names(owner) == names
 
 
-def has_items(container: object, before: tuple[type, tuple[object, ...]]) -> bool:
+def own_names(owner: object) -> list[str]:
+    """The names of the attributes that are stored in the object itself."""
+    names = list(getattr(owner, "__dict__", ()))
+    return [n for n in names if n not in TENSOR_FIELDS] if isinstance(owner, Tensor) else names
+
+
+def has_items(container: object, before: tuple[Lister, tuple[object, ...]]) -> bool:
     """Whether a container still holds the same items, in the same order."""
-    base, items = before
-    now = tuple(MUTABLE[base](container))
+    list_items, items = before
+    now = tuple(list_items(container))
     return len(now) == len(items) and (all(map(operator.is_, now, items)) or same(now, items))
 
 

@@ -16,7 +16,7 @@ from typing import Any, Self
 from . import trust
 from .checks import MISSING, Guards
 from .lines import Line, lines_of
-from .snapshot import MAX_ITEMS, Snapshot, Unguardable, parts_of
+from .snapshot import MAX_ITEMS, Snapshot, Unguardable
 
 __all__ = ["Guards", "Watcher"]
 
@@ -44,7 +44,8 @@ class Watcher:
         self._problem: str | None = None
         self._pause = _Pause()
         self._running: list[FrameType] = []  # the watched frames, the innermost last
-        self._seen: dict[tuple[int, int], tuple[dict[int, Line], set[int]]] = {}
+        self._hooks: dict[tuple[int, int], Hook] = {}  # by the ids of the code and its globals
+        self._reflective: dict[tuple[int, int], Line] = {}  # the lines that compute a name
         self._trusted: set[str | None] = set()  # the names of modules, for a quick test
         self._is_called = False
         name = function.__name__ if isinstance(function, FunctionType) else "model"
@@ -66,7 +67,8 @@ class Watcher:
         if sys.gettrace() is self._hook:
             sys.settrace(self._outer)
         self._running.clear()
-        del self._hook  # it refers to this watcher, which would then wait for the garbage collector
+        self._hooks.clear()
+        del self._hook  # the hooks refer to this watcher, so they would keep it in memory
 
     def paused(self) -> _Pause:
         """Nothing that runs in this `with` block is watched."""
@@ -113,33 +115,58 @@ class Watcher:
         if module in self._trusted or self._pause.depth:
             return outer
         self._is_called = True
-        if self._problem is not None:
-            return outer
-        if frame.f_code.co_name == "_find_and_load" or _is_collector_callback(frame):
-            self._pause.depth += 1  # a module is imported only once, so that is no side effect
-            return self._hook_for(outer, self._on_unwatched)
-        if trust.is_trusted(module):
-            if not str(module).startswith("importlib"):
+        key = id(frame.f_code), id(frame.f_globals)
+        hook = self._hooks.get(key)
+        if hook is None:
+            if frame.f_code.co_name == "_find_and_load" or _is_collector_callback(frame):
+                self._pause.depth += 1  # a module is imported only once, so that is no side effect
+                return self._joined(outer, self._on_unwatched)
+            if trust.is_trusted(module) and not str(module).startswith("importlib"):
                 self._trusted.add(module)
-            return outer
+            if trust.is_trusted(module) or self._problem is not None:
+                return outer
         if trust.is_standard(module) and not self._works_for_user(frame):
             return outer
         self._running.append(frame)
+        if hook is None:
+            self._attempt(self._snapshot.enter, frame.f_code, module)
+            hook = self._hooks[key] = self._hook_for(lines_of(frame.f_code))
+            hook(frame, "line", None)  # a generator may continue in the middle of a line
         frame.f_trace_lines = True
-        self._attempt(self._on_line, frame)  # a generator continues in the middle of a line
-        return self._hook_for(outer, self._on_event)
+        return hook if outer is None else self._joined(outer, hook)
 
-    def _hook_for(self, outer: Hook | None, own: Hook) -> Hook:
+    def _hook_for(self, lines: dict[int, Line]) -> Hook:
+        """The hook for the lines of one function. Most lines matter only the first time."""
+        unread = dict(lines)
+
+        def hook(frame: FrameType, event: str, argument: Any) -> Hook | None:
+            if event == "line":
+                if frame.f_lineno in unread and not self._pause.depth:
+                    if not (line := unread[frame.f_lineno]).reflection:
+                        del unread[frame.f_lineno]
+                    self._attempt(self._read_line, frame, line)
+            elif event == "return" and self._running and self._running[-1] is frame:
+                self._running.pop()
+                if self._running and (line_now := self._reflective.get(_place(self._running[-1]))):
+                    # The result may be an argument, as in `getattr(settings(), name)`.
+                    self._attempt(self._open, self._running[-1], line_now, argument, True)
+            elif event == "exception" and issubclass(argument[0], AttributeError | ImportError):
+                self._snapshot.optional |= lines.get(frame.f_lineno, Line()).attributes
+            return frame.f_trace
+
+        return hook
+
+    def _joined(self, outer: Hook | None, own: Hook) -> Hook:
         """A hook for the lines of one frame, which calls both the outer hook and our own."""
 
-        def both(frame: FrameType, event: str, argument: object) -> Hook:
+        def both(frame: FrameType, event: str, argument: object) -> Hook | None:
             nonlocal outer
             if outer is not None and self._outer is not None:
                 outer = self._forward(outer, frame, event, argument) or outer
             own(frame, event, argument)
-            return both
+            return frame.f_trace
 
-        return own if outer is None else both
+        return both
 
     def _works_for_user(self, frame: FrameType) -> bool:
         """Whether a function of Python's library runs for watched code or on outside objects."""
@@ -148,62 +175,20 @@ class Watcher:
         first = frame.f_locals.get("self", MISSING)
         return id(first) in self._snapshot.paths or id(frame.f_code) in self._snapshot.known_code
 
-    def _on_unwatched(self, frame: FrameType, event: str, result: object) -> Hook:
+    def _on_unwatched(self, frame: FrameType, event: str, result: object) -> Hook | None:
         if event == "return":
             self._pause.depth -= 1
             if isinstance(result, ModuleType):
                 self._attempt(self._snapshot.reach, result, result.__name__)
-        return self._on_unwatched
+        return frame.f_trace
 
-    def _on_event(self, frame: FrameType, event: str, result: object) -> Hook:
-        if event == "line" and not self._pause.depth:
-            self._attempt(self._on_line, frame)
-        elif event == "return" and self._running and self._running[-1] is frame:
-            self._running.pop()
-            if self._running:  # as in `getattr(settings(), name)`
-                self._attempt(self._on_result, self._running[-1], result)
-        return self._on_event
-
-    def _lines(self, frame: FrameType) -> tuple[dict[int, Line], set[int]]:
-        """The lines of a frame's code, and the numbers of those that have run."""
-        code = frame.f_code
-        key = id(code), id(frame.f_globals)
-        if key not in self._seen:
-            module = frame.f_globals.get("__name__")
-            is_library = trust.is_ours(module) or trust.is_standard(module)
-            called_by_watched = frame.f_back in self._running
-            if not (id(code) in self._snapshot.known_code or is_library or called_by_watched):
-                raise Unguardable(
-                    f"the library calls `{code.co_qualname}`, whose variables cannot be found: "
-                    "define or register it inside the function"
-                )
-            self._seen[key] = lines_of(code), set()
-            self._snapshot.enter(code)
-        return self._seen[key]
-
-    def _on_line(self, frame: FrameType) -> None:
-        lines, done = self._lines(frame)
-        if (line := lines.get(frame.f_lineno)) is None:
-            return
-        if frame.f_lineno not in done:
-            done.add(frame.f_lineno)
-            self._read_names(frame, line)
-        if line.reflection:
-            scope = frame.f_locals
-            values = {n: scope[n] if n in scope else frame.f_globals.get(n) for n in line.variables}
-            for name, value in values.items():
-                self._open(frame, line, value, name in line.used_whole)
-
-    def _on_result(self, caller: FrameType, result: object) -> None:
-        line = self._lines(caller)[0].get(caller.f_lineno)
-        if line is not None and line.reflection:
-            self._open(caller, line, result, True)
-
-    def _read_names(self, frame: FrameType, line: Line) -> None:
+    def _read_line(self, frame: FrameType, line: Line) -> None:
+        """Guard all that a line can read or write. It is about to run."""
         snapshot, scope = self._snapshot, frame.f_globals
         if line.attributes & {"tofile", "__globals__", "__closure__", "f_globals", "f_locals"}:
             raise Unguardable("this line uses a file or Python's internals: do that outside")
         snapshot.use(line.attributes)
+        snapshot.optional |= line.optional
         if "globals" in line.reflection:
             snapshot.whole_scope(scope)
         for name in line.globals:
@@ -218,6 +203,12 @@ class Watcher:
             homes = [".".join(filter(None, [*parts[:n], name])) for n in range(len(parts) + 1)]
             for home in (*homes, name.partition(".")[0]):
                 snapshot.reach(sys.modules.get(home), home)
+        if line.reflection:
+            self._reflective[_place(frame)] = line
+            local = frame.f_locals
+            for name in line.variables:
+                value = local[name] if name in local else scope.get(name)
+                self._open(frame, line, value, name in line.used_whole)
 
     def _open(self, frame: FrameType, line: Line, value: object, is_used_whole: bool) -> None:
         """A line computes an attribute's name, so guard all attributes of all that it can hold."""
@@ -227,12 +218,16 @@ class Watcher:
         for x in queue:  # the queue grows during the loop
             if x is not value or is_used_whole or not isinstance(x, ModuleType):
                 self._snapshot.open(x, deep)
-            for part in parts_of(x, line.attributes):
+            for part in self._snapshot.parts(x, line.attributes):
                 if id(part) not in seen and type(part) not in trust.VALUES:
                     seen.add(id(part))
                     queue.append(part)
             if len(queue) > MAX_ITEMS:
                 raise Unguardable("this line can use too many objects: write the attribute's name")
+
+
+def _place(frame: FrameType) -> tuple[int, int]:
+    return id(frame.f_code), frame.f_lineno
 
 
 def _is_collector_callback(frame: FrameType) -> bool:

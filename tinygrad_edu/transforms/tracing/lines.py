@@ -24,6 +24,7 @@ class Line:
     attributes: set[str] = field(default_factory=set)  # with the variables of outer functions
     variables: set[str] = field(default_factory=set)  # all that it reads, local or not
     used_whole: set[str] = field(default_factory=set)  # those that no `.name` follows
+    optional: set[str] = field(default_factory=set)  # attributes that need not exist
     imports: set[str] = field(default_factory=set)
     reflection: set[str] = field(default_factory=set)  # its ways to use attributes that it computes
 
@@ -60,6 +61,7 @@ def _note(line: Line, instruction: dis.Instruction, following: list[dis.Instruct
     if is_called and name in _REFLECTIVE_FUNCTIONS:
         if name.endswith("attr") and (constant := _constant_name(following)):
             line.attributes.add(constant)
+            line.optional.add(constant)
         else:
             line.reflection.add(name)
     elif operation == "IMPORT_NAME":

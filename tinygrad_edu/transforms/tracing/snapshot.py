@@ -27,7 +27,7 @@ from ...engine.arrays import Array
 from ...engine.mode import mode
 from ...engine.tensor import Tensor
 from . import checks, trust
-from .checks import MISSING, Guard, Guards
+from .checks import MISSING, TENSOR_FIELDS, Guard, Guards
 
 MAX_ITEMS = 20_000  # in all containers together
 MAX_BYTES = 1 << 20  # in all arrays together
@@ -38,7 +38,6 @@ _SPECIAL_METHODS = {
     "__call__", "__getattr__", "__enter__", "__exit__", "__next__", "__missing__", "__get__",
     "__set__", "__delete__", "__instancecheck__", "__subclasscheck__",
 } - {"__doc__", "__class__", "__module__"}  # fmt: skip
-_TENSOR_FIELDS = {*dir(Tensor), *vars(Tensor([0.0], requires_grad=True))}  # the tracer checks these
 
 
 class Unguardable(Exception):
@@ -51,6 +50,8 @@ class Snapshot:
     def __init__(self) -> None:
         self.paths: dict[int, str] = {}  # of the objects that were reached, by id
         self.known_code: set[int] = set()  # the ids of functions' code, reached or made inside
+        self.optional: set[str] = set()  # the attributes that code has asked for and may not find
+        self._classes: dict[type, tuple[dict[str, object], list[str]]] = {}
         self._objects: list[object] = []  # keeps them alive, so that no id is used twice
         self._guards: dict[object, Guard] = {}
         self._tensors: dict[Tensor, str] = {}
@@ -91,14 +92,21 @@ class Snapshot:
 
     def whole_scope(self, scope: dict[str, object]) -> None:
         """Guard all global variables of a module."""
-        self._guard(checks.has_items, scope, (dict, tuple(trust.MUTABLE[dict](scope))), "globals()")
+        list_items = trust.MUTABLE[dict]
+        self._guard(checks.has_items, scope, (list_items, tuple(list_items(scope))), "globals()")
         for name in [name for name in scope if name.isidentifier() and not name.startswith("__")]:
             self.reach(scope[name], name)
 
     def reach(self, x: object, path: str) -> None:
         """Guard an object that the function can get hold of."""
         cls = type(x)
-        if id(x) in self.paths or cls in trust.VALUES or x is mode or x is MISSING:
+        if (
+            id(x) in self.paths
+            or cls in trust.VALUES
+            or x is mode
+            or x is MISSING
+            or cls is inspect.Signature
+        ):
             return
         self.paths[id(x)] = path
         self._objects.append(x)
@@ -148,7 +156,7 @@ class Snapshot:
         def reach_insides() -> None:
             fields = ["__defaults__", "__kwdefaults__", "__code__"]
             for name in fields:
-                if not trust.is_ours(module) or getattr(function, name) and name != "__code__":
+                if not trust.is_library(module) or getattr(function, name) and name != "__code__":
                     where = f"{function.__qualname__}.{name}"
                     self.reach(self._guard(getattr, function, name, where), where)
             for name, cell in zip(code.co_freevars, function.__closure__ or ()):
@@ -158,13 +166,18 @@ class Snapshot:
             _require_pure(function, path)
             if not str(module).startswith("numpy"):
                 for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-                    reach_cell(name, cell)
+                    self.reach(checks.in_cell(cell, None), name)
         else:
             self.known_code.add(id(code))
             self._when_used(id(code), reach_insides)
 
-    def enter(self, code: CodeType) -> None:
+    def enter(self, code: CodeType, module: str | None) -> None:
         """This code is about to run. The functions that it defines are not outside state."""
+        if id(code) not in self.known_code and not trust.is_library(module):
+            raise Unguardable(
+                f"`{code.co_qualname}` is called by a route that cannot be checked: "
+                "call it by its name, or define it inside the function"
+            )
         self._objects.append(code)
         self.known_code.update(id(inner) for inner in code.co_consts if type(inner) is CodeType)
         self.use([id(code)])
@@ -181,7 +194,7 @@ class Snapshot:
             raise _too_large(path)
         items = tuple((trust.FROZEN.get(base) or trust.MUTABLE[base])(container))
         if base in trust.MUTABLE:
-            self._guard(checks.has_items, container, (base, items), path)
+            self._guard(checks.has_items, container, (trust.MUTABLE[base], items), path)
         keys = list(dict.keys(container)) if isinstance(container, dict) else []
         for index, item in enumerate(items):
             if type(item) in trust.VALUES:
@@ -207,31 +220,52 @@ class Snapshot:
 
     def _reach_attributes(self, x: object, path: str) -> None:
         """Prepare to guard each attribute as soon as a line names it."""
-        cls = type(x)
-        if isinstance(x, FunctionType) and not vars(x) and trust.is_ours(x.__module__):
-            return
-        names = list(vars(x)) if hasattr(x, "__dict__") else []
+        cls, names = type(x), checks.own_names(x)
         self._owners[id(x)] = x, names
-        for name in _attribute_names(x):
-            self._when_used(name, partial(self._attribute, x, name))
+        for name in (*names, *self._class_attributes(cls)[1]):
+            key: str | int = name
+            if isinstance(x, type) and name in _SPECIAL_METHODS:  # it matters only if it runs
+                method = vars(x).get(name)
+                if type(method) is FunctionType and not trust.is_trusted(
+                    method.__globals__.get("__name__")
+                ):
+                    key = id(method.__code__)
+                    self.known_code.add(key)
+            self._when_used(key, partial(self._attribute, x, name))
         # Code that is not watched may read any attribute of these.
-        homes = [base.__module__ for base in (x if isinstance(x, type) else cls).__mro__]
-        trusted = [
-            home for home in homes if trust.is_trusted(home) and home not in ("abc", "typing")
-        ]
-        if cls is SimpleNamespace or trusted and not isinstance(x, Tensor):
+        homes = {base.__module__ for base in (x if isinstance(x, type) else cls).__mro__}
+        trusted = list(filter(trust.is_trusted, homes - {"abc", "typing"}))
+        if (
+            cls is SimpleNamespace
+            or trusted
+            and not issubclass(x if isinstance(x, type) else cls, Tensor)
+        ):
             self.open(x, deep=not any(map(trust.is_ours, trusted)))
+
+    def _class_attributes(self, cls: type) -> tuple[dict[str, object], list[str]]:
+        """All attributes of a class, and the names of its objects' slots and default values."""
+        if cls not in self._classes:
+            attributes = {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items()}
+            if issubclass(cls, Tensor):
+                attributes = {k: v for k, v in attributes.items() if k not in TENSOR_FIELDS}
+            defaults = [
+                name
+                for name, value in attributes.items()
+                if not (name.startswith("__") or issubclass(cls, type))
+                and (type(value) is MemberDescriptorType or not hasattr(type(value), "__get__"))
+            ]
+            self._classes[cls] = attributes, defaults
+        return self._classes[cls]
 
     def _attribute(self, x: object, name: str, deep: bool = True) -> None:
         path = f"{self.paths[id(x)]}.{name}"
-        in_class = _class_attribute(type(x), name)
-        is_plain = (
-            not isinstance(x, type)
-            and not isinstance(type(x).__getattribute__, FunctionType)
-            and not hasattr(type(in_class), "__get__")
-        )
-        use_getattr = is_plain or isinstance(in_class, MemberDescriptorType)
-        value = self._guard(getattr if use_getattr else checks.stored, x, name, path)
+        attributes, defaults = self._class_attributes(type(x))
+        is_plain = name in defaults or name not in attributes
+        if isinstance(x, type) or type(attributes.get("__getattribute__")) is FunctionType:
+            is_plain = type(attributes.get(name)) is MemberDescriptorType and not isinstance(
+                x, type
+            )
+        value = self._guard(getattr if is_plain else checks.stored, x, name, path)
         if deep or callable(value) or isinstance(value, Tensor):
             self.reach(value, path)
 
@@ -240,34 +274,68 @@ class Snapshot:
         if id(x) not in self._owners or self._opened.get(id(x)) in (True, deep):
             return
         self._opened[id(x)] = deep
-        for name in _attribute_names(x):
+        for name in checks.own_names(x) + (self._class_attributes(type(x))[1] if deep else []):
             if not (isinstance(x, type | ModuleType) and name.startswith("__")):
                 self._attribute(x, name, deep)
         if deep:  # `getattr` also finds the attributes of the class
             for cls in (x if isinstance(x, type) else type(x)).__mro__:
                 self.open(cls, deep)
 
+    def parts(self, x: object, names: set[str]) -> list[object]:
+        """The items of an object, and those of its attributes that have these names."""
+        base = trust.c_base(type(x))
+        list_items = trust.FROZEN.get(base) or trust.MUTABLE.get(base)
+        if list_items is None and not (trust.is_stateless(base) or isinstance(x, type)):
+            list_items = gc.get_referents  # such as an iterator that was made inside
+        own = self._class_attributes(x)[0] if isinstance(x, type) else getattr(x, "__dict__", {})
+        defaults = names.intersection(self._class_attributes(type(x))[1])
+        attributes = [*map(own.get, names), *(getattr(x, name, None) for name in defaults)]
+        return [*(list_items(x) if list_items else ()), *attributes]
+
     def guards(self, problem: str | None) -> Guards:
-        """Finish, by also guarding that no attribute appears which would have been found."""
+        """Finish. The state must still be as it was before the function touched it."""
+        self._waiting.clear()
         if problem is not None:
             return Guards([], self._tensors, problem)
         used = {name for name in self._used if isinstance(name, str)}
-        absences = []
-        for x, names in list(self._owners.values()):
+        guarded = {guard.key for guard in self._guards.values() if guard.read is checks.stored}
+        absences, new_attributes = [], []
+        for x, names in self._owners.values():
             path = self.paths[id(x)]
-            if isinstance(x, ModuleType) and _is_library(x.__name__):
+            if isinstance(x, ModuleType) and trust.is_library(x.__name__):
                 for name in (used & vars(x).keys()).difference(names):  # it was imported lazily
                     self._guard(getattr, x, name, f"{path}.{name}")
-            elif not hasattr(x, "__dict__"):
-                continue
-            elif id(x) in self._opened and not isinstance(x, Tensor):
+            elif id(x) in self._opened and hasattr(x, "__dict__"):
                 absences.append(Guard(checks.has_names, x, names, True, path))
-            else:
-                absent = used.difference(names, _defaults(type(x)))
-                if isinstance(x, Tensor):
-                    absent -= _TENSOR_FIELDS
-                absences.append(Guard(checks.lacks, x, absent, True, path))
-        return Guards([*self._guards.values(), *absences], self._tensors, None)
+            elif hasattr(x, "__dict__"):
+                added = set(checks.own_names(x)).difference(
+                    names, self._class_attributes(type(x))[1]
+                )
+                if added & used:
+                    new_attributes.append(Guard(checks.lacks, x, added & used, True, path))
+                if absent := self._names_to_stay_absent(x, used, guarded) - {*names}:
+                    absences.append(Guard(checks.lacks, x, absent, True, path))
+        guards = [*self._guards.values(), *absences]
+        if broken := checks.first_broken(guards + new_attributes):
+            problem = (
+                f"{broken.describe()} while the function ran, and a replay would not repeat that: "
+                "return the value and store it outside the function, or write it into a Tensor"
+            )
+        return Guards([] if problem else guards, self._tensors, problem)
+
+    def _names_to_stay_absent(self, x: object, used: set[str], guarded: set[object]) -> set[str]:
+        """The names that would change what the code found, if they became attributes of x."""
+        attributes, defaults = self._class_attributes(x if isinstance(x, type) else type(x))
+        if isinstance(x, type):
+            inherited = {name for name in attributes if name in guarded}
+            return inherited | self.optional if trust.is_library(x.__module__) else used
+        if isinstance(x, ModuleType) or "__getattr__" in attributes and not isinstance(x, Tensor):
+            return used.difference(defaults)
+        if isinstance(x, FunctionType) and trust.is_library(x.__module__):
+            return set()
+        methods = (used & attributes.keys()) - _SPECIAL_METHODS
+        optional = self.optional - TENSOR_FIELDS if isinstance(x, Tensor) else self.optional
+        return (methods | optional).difference(defaults, ["__class__", "__dict__"])
 
 
 _CURE = (
@@ -290,39 +358,3 @@ def _too_large(path: str) -> Unguardable:
 
 def _get(scope: Mapping[str, object], name: str) -> object:
     return scope.get(name, MISSING)
-
-
-def _is_library(module: str) -> bool:
-    return trust.is_ours(module) or trust.is_trusted(module) or trust.is_standard(module)
-
-
-def _class_attribute(cls: type, name: str) -> object:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
-
-
-def _defaults(cls: type) -> list[str]:
-    """The slots of a class, and its plain values, which an object has until it sets its own."""
-    return [
-        name
-        for base in cls.__mro__
-        if not trust.is_written_in_c(base) and not issubclass(base, type)
-        for name, value in vars(base).items()
-        if isinstance(value, MemberDescriptorType)
-        or not (hasattr(type(value), "__get__") or name.startswith("__"))
-    ]
-
-
-def _attribute_names(x: object) -> list[str]:
-    names = [*getattr(x, "__dict__", ()), *_defaults(type(x))]
-    return [n for n in names if n not in _TENSOR_FIELDS] if isinstance(x, Tensor) else names
-
-
-def parts_of(x: object, names: set[str]) -> list[object]:
-    """The items of an object, and those of its attributes that have these names."""
-    base = trust.c_base(type(x))
-    list_items = trust.FROZEN.get(base) or trust.MUTABLE.get(base)
-    if list_items is None and not (trust.is_stateless(base) or isinstance(x, type)):
-        list_items = gc.get_referents  # such as an iterator that was made inside
-    attributes = [inspect.getattr_static(x, name, None) for name in names]
-    slots = [getattr(x, a.__name__, None) for a in attributes if type(a) is MemberDescriptorType]
-    return [*(list_items(x) if list_items else ()), *attributes, *slots]

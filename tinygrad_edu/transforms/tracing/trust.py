@@ -82,17 +82,24 @@ def is_trusted(module: str | None) -> bool:
     return bool(_TRUSTED.fullmatch(str(module)))
 
 
+@functools.cache
 def is_ours(module: str | None) -> bool:
     """Whether this module is part of tinygrad_edu."""
     return str(module).partition(".")[0] == "tinygrad_edu"
 
 
+@functools.cache
 def is_standard(module: str | None) -> bool:
     """Whether this module is part of Python. A user's file may have the same name as one."""
     if str(module).partition(".")[0] not in sys.stdlib_module_names:
         return False
     file = getattr(sys.modules.get(str(module)), "__file__", None)
     return file is None or file.startswith(functools.__file__.removesuffix("functools.py"))
+
+
+def is_library(module: str | None) -> bool:
+    """Whether this module is not the user's."""
+    return is_ours(module) or is_trusted(module) or is_standard(module)
 
 
 def is_written_in_c(cls: type) -> bool:
