@@ -37,9 +37,13 @@ class DrawDetector:
     def _read_states(self) -> list[object]:
         return list(map(_state, self.generators))
 
+    def has_drawn(self) -> bool:
+        """Whether the state of a generator has changed."""
+        return self._read_states() != self.states
+
     def check(self) -> None:
         """Raise if the state of a generator has changed."""
-        if self._read_states() != self.states:
+        if self.has_drawn():
             raise RuntimeError(
                 "vmap: the function drew from NumPy's or Python's random numbers, so all examples "
                 "got the same draw. For each to get its own, use tg.rand or tg.randn with "

@@ -156,8 +156,9 @@ def has_names(owner: object, names: list[str]) -> bool:
 
 def own_names(owner: object) -> list[str]:
     """The names of the attributes that are stored in the object itself."""
-    names = list(getattr(owner, "__dict__", ()))
-    return [n for n in names if n not in TENSOR_FIELDS] if isinstance(owner, Tensor) else names
+    # `copy.copy` leaves a note named `__slotnames__` in the class.
+    ignored = TENSOR_FIELDS if isinstance(owner, Tensor) else ("__slotnames__",)
+    return [name for name in getattr(owner, "__dict__", ()) if name not in ignored]
 
 
 def has_items(container: object, before: tuple[Lister, tuple[object, ...]]) -> bool:

@@ -20,7 +20,7 @@ from .snapshot import MAX_ITEMS, Snapshot, Unguardable
 
 __all__ = ["Guards", "Watcher"]
 
-Hook = Callable[[FrameType, str, Any], Any]  # what `sys.settrace` takes
+Hook = Callable[[FrameType, Any, Any], Any]  # what `sys.settrace` takes
 _DEBUGGER = "a debugger took over while the function ran: call it again without stopping in it"
 
 
@@ -28,12 +28,17 @@ class _Pause:
     """A `with` block that counts how many times it is open."""
 
     depth = 0
+    hook: Hook | None = None  # if set, the block removes this hook, so it runs at full speed
 
     def __enter__(self) -> None:
         self.depth += 1
+        if self.hook and self.depth == 1 and sys.gettrace() is self.hook:
+            sys.settrace(None)
 
     def __exit__(self, *exception: object) -> None:
         self.depth -= 1
+        if self.hook and self.depth == 0 and sys.gettrace() is None:
+            sys.settrace(self.hook)
 
 
 class Watcher:
@@ -56,6 +61,8 @@ class Watcher:
         self._outer: Hook | None = sys.gettrace()  # a debugger, or coverage
         self._hook = self._on_call
         sys.settrace(self._hook)
+        if self._outer is None and sys.version_info < (3, 12):  # later, `settrace` is too slow
+            self._pause.hook = self._hook
         self.paused()  # Python calls no hook at a debugger's prompt. Any call tests for that.
         if not self._is_called:
             self._problem = _DEBUGGER
@@ -68,6 +75,7 @@ class Watcher:
             sys.settrace(self._outer)
         self._running.clear()
         self._hooks.clear()
+        self._pause.hook = None
         del self._hook  # the hooks refer to this watcher, so they would keep it in memory
 
     def paused(self) -> _Pause:
@@ -187,8 +195,6 @@ class Watcher:
         snapshot, scope = self._snapshot, frame.f_globals
         if line.attributes & {"tofile", "__globals__", "__closure__", "f_globals", "f_locals"}:
             raise Unguardable("this line uses a file or Python's internals: do that outside")
-        snapshot.use(line.attributes)
-        snapshot.optional |= line.optional
         if "globals" in line.reflection:
             snapshot.whole_scope(scope)
         for name in line.globals:
@@ -198,6 +204,8 @@ class Watcher:
                 snapshot.reach(frame.f_builtins[name], name)
             else:
                 snapshot.variable(scope, name)
+        snapshot.use(line.attributes)
+        snapshot.optional |= line.optional
         for name in line.imports:  # the name may be relative to any package around this module
             parts = (scope.get("__package__") or "").split(".")
             homes = [".".join(filter(None, [*parts[:n], name])) for n in range(len(parts) + 1)]

@@ -46,6 +46,9 @@ def lines_of(code: CodeType) -> dict[int, Line]:
         if reflection := lines[numbers[0]].reflection - {"globals"}:
             for number in numbers:
                 lines[number].reflection |= reflection
+    if any(instruction.opname == "MATCH_CLASS" for instruction in instructions):
+        for line in lines.values():  # a `case` reads the attributes of a value from another line
+            line.reflection.add("match")
     return dict(lines)
 
 
@@ -62,12 +65,11 @@ def _note(line: Line, instruction: dis.Instruction, following: list[dis.Instruct
         if name.endswith("attr") and (constant := _constant_name(following)):
             line.attributes.add(constant)
             line.optional.add(constant)
+            line.reflection |= {constant} & _REFLECTIVE_ATTRIBUTES
         else:
             line.reflection.add(name)
     elif operation == "IMPORT_NAME":
         line.imports.add(name)
-    elif operation == "MATCH_CLASS":
-        line.reflection.add("match")
     elif instruction.opcode in dis.hasname and operation.endswith(("GLOBAL", "NAME", "GLOBALS")):
         line.globals.add(name)
     elif instruction.opcode in dis.hasname or operation.endswith("DEREF"):

@@ -26,6 +26,7 @@ import numpy as np
 from ...engine.arrays import Array
 from ...engine.mode import mode
 from ...engine.tensor import Tensor
+from ..outside_draws import DrawDetector
 from . import checks, trust
 from .checks import MISSING, TENSOR_FIELDS, Guard, Guards
 
@@ -59,6 +60,7 @@ class Snapshot:
         self._waiting: dict[str | int, list[Callable[[], None]]] = defaultdict(list)
         self._owners: dict[int, tuple[object, list[str]]] = {}  # with their first attribute names
         self._opened: dict[int, bool] = {}
+        self._numpy_draws: DrawDetector | None = None
         self._items = self._bytes = 0
 
     def use(self, keys: Iterable[str | int]) -> None:
@@ -118,6 +120,10 @@ class Snapshot:
             self._tensors[x] = path
             for hook in x._leaf and x._leaf.hooks or ():
                 self.reach(hook, f"a hook of {path}")
+        elif x is np.random.random:
+            # Any `np.random.name` leads here, because it names "random". So see if it is called.
+            self._numpy_draws = DrawDetector()
+            return
         elif isinstance(x, FunctionType):
             self._reach_function(x, path)
         elif isinstance(x, np.ndarray) and not x.dtype.hasobject:
@@ -236,7 +242,7 @@ class Snapshot:
         homes = {base.__module__ for base in (x if isinstance(x, type) else cls).__mro__}
         trusted = list(filter(trust.is_trusted, homes - {"abc", "typing"}))
         if (
-            cls is SimpleNamespace
+            issubclass(cls, SimpleNamespace)
             or trusted
             and not issubclass(x if isinstance(x, type) else cls, Tensor)
         ):
@@ -295,6 +301,8 @@ class Snapshot:
     def guards(self, problem: str | None) -> Guards:
         """Finish. The state must still be as it was before the function touched it."""
         self._waiting.clear()
+        if problem is None and self._numpy_draws and self._numpy_draws.has_drawn():
+            problem = f"the function draws from `np.random`: {_CURE}"
         if problem is not None:
             return Guards([], self._tensors, problem)
         used = {name for name in self._used if isinstance(name, str)}

@@ -17,7 +17,8 @@ import numpy as np
 # Trusted Python is not watched: it reads only its arguments, or state that the tracer checks.
 _TRUSTED = re.compile(
     r"(tinygrad_edu(\.(core|engine|ops|functions|numpy_api|transforms|lazy_names)\b.*)?"
-    r"|(numpy|abc|contextlib|functools|importlib|typing|weakref|_weakrefset|namedtuple_\w+)(\..*)?)"
+    r"|(numpy|abc|contextlib|functools|importlib|typing|typing_extensions|weakref|_weakrefset)"
+    r"(\..*)?|namedtuple_\w+)"
 )
 # The result of a C function from one of these modules depends only on its arguments...
 _PURE_MODULES = {
@@ -123,7 +124,7 @@ def is_stateless(cls: type) -> bool:
 
 def is_pure(function: object) -> bool:
     """Whether a C function, a C class or a trusted function is known to use only its arguments."""
-    name = getattr(function, "__name__", "")
+    name = getattr(function, "__name__", type(function).__name__)
     home = getattr(function, "__objclass__", function)  # a method's class
     module = getattr(home, "__module__", None) or type(function).__module__
     if isinstance(function, types.FunctionType):  # `functools.wraps` changes its `__module__`
