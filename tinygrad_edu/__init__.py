@@ -22,6 +22,7 @@ from .engine.families import Broadcasting, Elementwise, LinearMap
 from .engine.interpreter import Size
 from .engine.mode import *
 from .engine.op import Op, unfused
+from .engine.printing import set_printoptions
 from .engine.tensor import Tensor
 from .engine.traits import IndexedGrad, Saved
 from .engine.writes import with_out as _with_out
@@ -39,6 +40,7 @@ from .ops.random import (
     seeded,
     set_rng_state,
 )
+from .ops.scans import associative_scan, scan
 from .porting import devices as _devices
 from .porting import graph as _graph
 from .porting import imports as _imports
@@ -74,13 +76,64 @@ empty, empty_like = zeros, zeros_like
 is_floating_point, numel = Tensor.is_floating_point, Tensor.numel
 
 __all__ = [
-    "Broadcasting", "Elementwise", "Generator", "IndexedGrad", "LinearMap", "Op", "Saved", "Size",
-    "Tensor", "as_tensor", "autograd", "bool", "checkpoint", "detect_anomaly", "device",
-    "distributed", "distributions", "double", "dtype", "e", "empty", "empty_like", "float",
-    "from_numpy", "full_like", "func", "fused", "get_rng_state", "iinfo", "inf", "int",
-    "is_floating_point", "linalg", "load", "long", "manual_seed", "nan", "nn", "numel", "ones_like",
-    "optim", "pi", "profile", "program", "rand_like", "randint_like", "randn_like", "save",
-    "scaled_dot_product_attention", "seeded", "set_rng_state", "tensor", "unfused", "utils", "vmap",
+    "Broadcasting",
+    "Elementwise",
+    "Generator",
+    "IndexedGrad",
+    "LinearMap",
+    "Op",
+    "Saved",
+    "Size",
+    "Tensor",
+    "as_tensor",
+    "associative_scan",
+    "autograd",
+    "bool",
+    "checkpoint",
+    "detect_anomaly",
+    "device",
+    "distributed",
+    "distributions",
+    "double",
+    "dtype",
+    "e",
+    "empty",
+    "empty_like",
+    "float",
+    "from_numpy",
+    "full_like",
+    "func",
+    "fused",
+    "get_rng_state",
+    "iinfo",
+    "inf",
+    "int",
+    "is_floating_point",
+    "linalg",
+    "load",
+    "long",
+    "manual_seed",
+    "nan",
+    "nn",
+    "numel",
+    "ones_like",
+    "optim",
+    "pi",
+    "profile",
+    "program",
+    "rand_like",
+    "randint_like",
+    "randn_like",
+    "save",
+    "scaled_dot_product_attention",
+    "scan",
+    "seeded",
+    "set_printoptions",
+    "set_rng_state",
+    "tensor",
+    "unfused",
+    "utils",
+    "vmap",
     "zeros_like",
 ]  # fmt: skip
 _LAYER_FUNCTIONS = [

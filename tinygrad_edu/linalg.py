@@ -5,15 +5,37 @@ from .engine.arguments import Dims, axes, numpy_keywords
 from .engine.tensor import Tensor
 from .ops import matrix_functions
 from .ops.decompositions import eigh, eigvalsh, qr, svd, svdvals
-from .ops.matrix_functions import det, pinv, slogdet
+from .ops.matrix_functions import det, matrix_exp, pinv, slogdet
 from .ops.solving import LinAlgError, cholesky, inv, matrix_power, solve, solve_triangular
 
 __all__ = [
-    "LinAlgError", "cholesky", "det", "eigh", "eigvalsh", "inv", "matrix_norm", "matrix_power",
-    "norm", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals", "vector_norm",
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "matrix_exp",
+    "matrix_norm",
+    "matrix_power",
+    "norm",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "vector_norm",
 ]  # fmt: skip
 
 matrix_norm = numpy_keywords(matrix_functions.matrix_norm)
+
+
+def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of the vectors along `dim`, which has size 3."""
+    return ops.cross(input, other, dim)
 
 
 @numpy_keywords

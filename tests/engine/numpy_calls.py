@@ -50,8 +50,16 @@ CALLS = {
     np.repeat: ["x, 2", "x, [2, 0, 1], axis=1"],
     np.tile: ["v, 2", "m, (2, 1, 2)"],
     np.roll: ["x, 1", "x, (1, -1), (1, 2)"],
+    np.convolve: [
+        "v, m[1, :3]", "v[:2], m[1], 'same'", "m.ravel(), v, 'same'", "m.ravel(), v, 'valid'",
+        "v[:3], m.ravel(), mode='valid'", "v, m[1], 'valid'", "v, [1, 2]", "v[0], v",
+    ],
+    np.interp: [
+        "x, [0.5, 1, 1.3], v[:3]", "m, np.sort(v), x[1, 0], -1, v[0]", "v[0], [0, 2], [1, 5]",
+        "[0.7, 1], np.sort(v), m[1]", "v, [1], m[1, :1], right=3",
+    ],
     np.diagonal: ["m", "x, 1, axis1=1, axis2=2"],
-}
+}  # fmt: skip
 BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert
 for ufunc in [*UFUNCS, *(getattr(special, name) for name in SPECIAL)]:
     if ufunc in BITWISE:

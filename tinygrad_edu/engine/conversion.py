@@ -21,6 +21,7 @@ from .locations import warn
 from .methods import OpMethods
 from .mode import mode
 from .op import Operand
+from .printing import format_values
 
 
 class Conversions(OpMethods):
@@ -126,7 +127,7 @@ class Conversions(OpMethods):
 
     def __repr__(self) -> str:
         array = raw_array(self._current())
-        parts = [np.array2string(array, precision=4, separator=", ", prefix="tensor(")]
+        parts = [format_values(array)]
         if array.size == 0 and self.ndim > 1:
             parts.append(f"size={self.shape}")
         if self.dtype not in (NUMBER_DTYPES.values() if array.size else [get_default_dtype()]):

@@ -191,3 +191,11 @@ class Hardtanh(Wrapper, of=hardtanh):
 
 class ReLU6(Wrapper, of=relu6):
     """`F.relu6` as a layer."""
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The gated linear unit a · sigmoid(b), where a and b are the two halves of the axis `dim`."""
+    if input.ndim == 0 or input.size(dim) % 2:
+        raise ShapeError(f"glu: dim {dim} must have an even size, but got shape {input.shape}")
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()

@@ -31,6 +31,7 @@ from . import (
     reductions,
     selecting,
     shapes,
+    signals,
 )
 from .elementwise import SPECIAL
 from .promotion import call_ufunc
@@ -40,7 +41,18 @@ Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 # An entry of a table returns NotImplemented for a form of the call that it does not support.
-SUBJECTS = elementwise, reductions, products, linalg, shapes, joining, selecting, creation, queries
+SUBJECTS = (
+    elementwise,
+    reductions,
+    products,
+    linalg,
+    shapes,
+    joining,
+    selecting,
+    creation,
+    queries,
+    signals,
+)
 NUMPY_FUNCTIONS = {key: entry for subject in SUBJECTS for key, entry in subject.TABLE.items()}
 
 

@@ -1,6 +1,7 @@
 """Reading and writing at integer indices along one axis: `gather`, `scatter` and others.
 
-Unlike in `x[i]`, an index may not be negative here, except in `index_fill`.
+Unlike in `x[i]`, an index may not be negative here, except in `index_fill` and
+`take_along_dim`.
 """
 
 import math
@@ -48,7 +49,7 @@ class CheckedIds(Elementwise):
         return checked
 
 
-def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
+def key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
     """The NumPy index of the elements that `gather` reads."""
     dim, shape = axis(dim, input.ndim), ids.shape or (1,)
     if len(shape) != input.ndim or any(
@@ -70,7 +71,7 @@ def _key_along(name: str, input: Operand, dim: int, ids: Operand) -> Key:
 def gather(input: Tensor | Array, dim: int, index: Tensor | Array) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
     input = input if input.ndim else input.reshape(1)
-    return indexing.index(input, _key_along("gather", input, dim, index))
+    return indexing.index(input, key_along("gather", input, dim, index))
 
 
 @public(method=False)
@@ -148,7 +149,8 @@ def _single(name: str, value: Operand, dtype: DType) -> Operand:
     return cast(value, dtype) if hasattr(value, "dtype") else new_array(value, dtype)
 
 
-def _values_for(name: str, index: Operand, src: Operand) -> Operand:
+def values_for(name: str, index: Operand, src: Operand) -> Operand:
+    """The part of `src` that has the shape of `index`."""
     if src.ndim != index.ndim or any(n > size for n, size in zip(index.shape, src.shape)):
         raise ShapeError(f"{name}: src of shape {src.shape} must cover the index's {index.shape}")
     return src[tuple(map(slice, index.shape))]
@@ -168,11 +170,11 @@ def scatter(
         raise TypeError("scatter: give either src or value")
     if input.ndim == 0:
         return scatter(input[None], dim, index, src, value=value)[0]
-    key = _key_along("scatter", input, dim, index)
+    key = key_along("scatter", input, dim, index)
     values: Operand = value if src is None else src
     if not np.ndim(values):
         return put(input, key, _single("scatter", values, input.dtype))
-    values = cast(_values_for("scatter", index, values), input.dtype)
+    values = cast(values_for("scatter", index, values), input.dtype)
     # The backward pass uses the key five times, so it pays to make it one index into a vector.
     places = sum(ids * math.prod(input.shape[i + 1 :]) for i, ids in enumerate(key))
     return not_a_view(reshape(put(flatten(input), (places,), values), input.shape))
@@ -183,7 +185,21 @@ def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Ar
     """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
     if input.ndim == 0:
         return scatter_add(input[None], dim, index, src)[0]
-    key = _key_along("scatter_add", input, dim, index)
-    return input + scattered(
-        input.shape, [IndexedGrad(key, _values_for("scatter_add", index, src))]
-    )
+    key = key_along("scatter_add", input, dim, index)
+    return input + scattered(input.shape, [IndexedGrad(key, values_for("scatter_add", index, src))])
+
+
+@public()
+def take_along_dim(input: Tensor, indices: Tensor | Array, dim: int | None = None) -> Tensor:
+    """Like `gather`, but the other axes broadcast. Without `dim`, both tensors are flattened."""
+    if dim is None:
+        return take_along_dim(input.reshape(-1), indices.reshape(-1), 0)
+    if input.ndim != indices.ndim or input.ndim == 0:
+        raise ShapeError(
+            f"take_along_dim: indices of shape {indices.shape} for an input of shape "
+            f"{input.shape}: expected the same number of axes, and at least one"
+        )
+    dim = axis(dim, input.ndim)
+    others = np.broadcast_shapes(*(x.shape[:dim] + x.shape[dim + 1 :] for x in (input, indices)))
+    input, ids = (expand(x, (*others[:dim], -1, *others[dim:])) for x in (input, indices))
+    return gather(input, dim, ids + input.shape[dim] * (ids < 0))  # -1 is the last

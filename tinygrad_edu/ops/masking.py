@@ -44,8 +44,8 @@ def _predicate(name: str, function: np.ufunc, meaning: str, operator: str = "") 
     return declare(Predicate(function, meaning))
 
 
-def _bitwise(function: np.ufunc, operator: str = "") -> None:
-    public(function=False, method=False, operator=operator, numpy=function)(Bitwise(function, ""))
+def _bitwise(name: str, function: np.ufunc, meaning: str, operator: str) -> None:
+    public(name, in_place=True, operator=operator, numpy=function)(Bitwise(function, meaning))
 
 
 eq = _predicate("eq", np.equal, "input == other.", operator="eq")
@@ -61,11 +61,11 @@ _predicate("logical_not", np.logical_not, "Where `input` is zero.")
 _predicate("isinf", np.isinf, "Where `input` is ∞ or -∞.")
 _predicate("isfinite", np.isfinite, "Where `input` is neither NaN nor infinite.")
 isnan = _predicate("isnan", np.isnan, "Where `input` is NaN.")
-_bitwise(np.bitwise_and, "and")
-_bitwise(np.bitwise_or, "or")
-_bitwise(np.bitwise_xor, "xor")
-_bitwise(np.invert, "invert")
-_bitwise(np.signbit)
+_bitwise("bitwise_and", np.bitwise_and, "input & other.", operator="and")
+_bitwise("bitwise_or", np.bitwise_or, "input | other.", operator="or")
+_bitwise("bitwise_xor", np.bitwise_xor, "input ^ other.", operator="xor")
+_bitwise("bitwise_not", np.invert, "~input.", operator="invert")
+public(function=False, method=False, numpy=np.signbit)(Bitwise(np.signbit, ""))
 
 
 class IsClose(Elementwise):

@@ -1,4 +1,4 @@
-"""Determinants, the pseudo-inverse and matrix norms. Leading axes are a batch."""
+"""Determinants, the pseudo-inverse, matrix norms and exp A. Leading axes are a batch."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from ..engine.tensor import Tensor
 from .decompositions import Svd, svdvals, without_noise
 from .masking import keep, where
 from .operands import TensorLike
-from .reductions import amax, amin, cumprod, norm, sum
+from .reductions import Magnitude, amax, amin, cumprod, norm, sum
 from .shape import cat, movedim, reshape
 from .solving import Lapack, assumed_symmetric, check_matrix, identity, inv
 
@@ -197,3 +197,46 @@ def matrix_norm(
         result = (amax if ord > 0 else amin)(sizes, -1)
     shape = [1 if i in dims else size for i, size in enumerate(A.shape)]
     return not_a_view(reshape(result, shape)) if keepdim else result
+
+
+# The matrix exponential
+
+
+class MatrixExp(Lapack):
+    """Y = I + A + A² / 2! + ... The top right block of exp [[A, dA], [0, A]] is dY, and the same
+    block of exp [[Aᵀ, grad], [0, Aᵀ]] is A's gradient.
+    """
+
+    hint = "exp A overflows if A has a large positive eigenvalue: scale A down."
+
+    def forward(self, a: Array) -> Array:
+        # The series converges fast for a small matrix. So we halve A, and then square the result.
+        wide = a.astype(np.float64)
+        _, exponents = np.frexp(np.abs(wide).sum(-2).max(-1, initial=0))
+        halvings = np.maximum(exponents, 0)[..., None, None]
+        small, result = np.ldexp(wide, -halvings), identity(wide)
+        for k in range(18, 0, -1):  # Horner's rule; 1 / 19! is below the precision of float64
+            result = identity(wide) + small @ result / k
+        for done in range(halvings.max(initial=0)):
+            result = np.where(done < halvings, result @ result, result)
+        return result.astype(a.dtype)
+
+    def backward(self, grad: Array, out: Array, a: Array) -> Array:
+        return self.tangent(grad, out, a.mT)
+
+    def tangent(self, tangent: Array, out: Array, a: Array) -> Array:  # type: ignore[override]
+        # A huge tangent would cause needless halvings, which lose digits. So we scale it to 1.
+        unit, n = Magnitude((a.ndim - 2, a.ndim - 1), keepdim=True)(tangent), a.shape[-1]
+        top, bottom = cat([a, tangent / unit], -1), cat([np.zeros(a.shape, a.dtype), a], -1)
+        return self(cat([top, bottom], -2))[..., :n, n:] * unit
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        size = draw.size(1)
+        return cls(), [draw.floats((*draw.shape(0, 1), size, size)) / size]
+
+
+@public()
+def matrix_exp(A: Tensor) -> Tensor:
+    """exp A = I + A + A² / 2! + ... The solution of dx/dt = A x is exp(t A) x(0)."""
+    return MatrixExp()(check_matrix("matrix_exp", A))

@@ -312,3 +312,35 @@ def kron(input: Tensor, other: Tensor | Array) -> Tensor:
     blocks = reshape(input, [n for size in outer for n in (size, 1)])
     blocks = blocks * reshape(other, [n for size in inner for n in (1, size)])
     return not_a_view(reshape(blocks, [m * n for m, n in zip(outer, inner)]))
+
+
+@public()
+def cross(input: Tensor, other: Tensor | Array, dim: int | None = None) -> Tensor:
+    """The cross product of the vectors along `dim`. By default that is the first axis of size 3."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    shape = np.broadcast_shapes(input.shape, other.shape)
+    dim = axis(dim, len(shape))
+    if any(x.shape[::-1][len(shape) - dim - 1 :][:1] != (3,) for x in (input, other)):
+        raise ShapeError(
+            f"cross: expected size 3 along dim {dim}, but got {input.shape} and {other.shape}"
+        )
+    second, third = ((..., ids, *[slice(None)] * (len(shape) - dim - 1)) for ids in _ROTATIONS)
+    return index(input, second) * index(other, third) - index(input, third) * index(other, second)
+
+
+_ROTATIONS = np.array([1, 2, 0]), np.array([2, 0, 1])
+
+
+@public()
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Matrices with the last axis of `input` as their diagonal. `diagonal` undoes this."""
+    dim1, dim2 = axis(dim1, input.ndim + 1), axis(dim2, input.ndim + 1)
+    if dim1 == dim2:
+        raise ShapeError(
+            f"diag_embed: expected a vector or a batch of them, and two different dims, but got "
+            f"shape {input.shape} and axis {dim1} twice"
+        )
+    places = np.diag(np.arange(1, input.shape[-1] + 1), offset)  # 0 is the place of the zero
+    padded = cat([np.zeros((*input.shape[:-1], 1), input.dtype), input], -1)
+    return not_a_view(movedim(index(padded, (..., places)), (-2, -1), (dim1, dim2)))

@@ -15,9 +15,8 @@ from .lacking import LACKING, Absent, advice
 _LIBRARIES = "torch", "torchtext", "torchvision"
 # Methods that we lack, with names that hardly anything but a tensor has.
 _METHODS = """
-    addmm aminmax baddbmm cummax cummin diag_embed erfinv histc index_copy index_put kthvalue
-    logcumsumexp masked_scatter matrix_exp scatter_reduce take_along_dim tensor_split to_dense
-    unique_consecutive
+    addmm aminmax baddbmm erfinv histc index_copy index_put kthvalue masked_scatter tensor_split
+    to_dense unique_consecutive
 """.split()  # noqa: SIM905
 
 

@@ -31,13 +31,12 @@ _NAMES = {
         "distributed.scatter distributed.send"
     ),
     "lacks this function: use NumPy's if no gradient is needed, or write an Op": (
-        "erfinv histc linalg.eig linalg.lstsq linalg.lu linalg.matrix_exp mode quantile"
+        "erfinv histc linalg.eig linalg.lstsq linalg.lu mode quantile"
     ),
     "lacks this product: use @ or einsum": "addmm baddbmm",
     "has no storage apart from the array: use x.numpy()": (
         "Tensor.data_ptr Tensor.resize_ Tensor.storage Tensor.stride"
     ),
-    "prints through NumPy: use np.set_printoptions, and print x.numpy()": "set_printoptions",
     "has a profiler of its own: use tg.profile": "autograd.profiler profiler",
     "cannot use libraries that are built on PyTorch: hand the data over as NumPy arrays": (
         "torchtext torchvision"
