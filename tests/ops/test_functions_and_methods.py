@@ -9,7 +9,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu.engine.registry import FUNCTIONS, IN_PLACE, METHODS
 
-from . import test_against_pytorch
+from . import test_against_pytorch, test_rarer_functions
 from .oracle import compare
 from .test_against_pytorch import (
     FIXED,
@@ -136,6 +136,7 @@ def test_every_function_and_method_is_compared():
         for name in ("OF_ONE_TENSOR", "OF_TWO_TENSORS", "WITH_SETTINGS")
     ]
     text = " ".join(sum(lists, OF_ONE_TENSOR + OF_TWO_TENSORS + WITH_SETTINGS))
+    text += " ".join(test_rarer_functions.SMOOTH)
     names = {*FUNCTIONS, *METHODS, *(f"{name}_" for name in IN_PLACE)} - set(PLAIN)
     names -= {f"{name}_" for name in PLAIN}
     # Of these, test_random.py checks one's distribution, and test_in_place.py the others.

@@ -9,8 +9,11 @@ from types import FrameType
 import numpy as np
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_FOLDERS = "engine", "ops", "numpy_api", "transforms", "nn", "autograd", "porting", "study"
-_FILES = "core.py", "func.py", "linalg.py", "distributions.py"
+_FOLDERS = (
+    "engine", "ops", "numpy_api", "transforms", "nn", "autograd", "porting", "study",
+    "distributions",
+)  # fmt: skip
+_FILES = "core.py", "func.py", "linalg.py"
 _LIBRARY = (
     *(os.path.join(PACKAGE, folder, "") for folder in _FOLDERS),
     *(os.path.join(PACKAGE, file) for file in _FILES),

@@ -45,7 +45,12 @@ def set_printoptions(
         raise ValueError(f"profile must be one of {list(_PROFILES)}, but got {profile!r}")
     if threshold is not None:
         threshold = int(min(threshold, sys.maxsize))  # it may be given as inf
-    given = dict(precision=precision, threshold=threshold, edgeitems=edgeitems, linewidth=linewidth)
+    given = {
+        "precision": precision,
+        "threshold": threshold,
+        "edgeitems": edgeitems,
+        "linewidth": linewidth,
+    }
     for name, value in given.items():
         if value is not None and not (isinstance(value, int | np.integer) and value >= 0):
             raise ValueError(f"{name} must be an integer from 0 on, but got {value!r}")

@@ -47,7 +47,7 @@ def _interp(
 
     # Values that a branch does not use are masked, so that no gradient becomes 0 · ∞.
     fraction = keep(x - x0, ~(is_left | is_right)) / where(x1 > x0, x1 - x0, 1)
-    fraction = where(x1 > x0, fraction, 1)
+    fraction = where((x1 > x0) | np.isnan(x), fraction, 1)
     is_finite = np.isfinite(y0) & np.isfinite(y1)
     rise = keep(y1 - y0, is_finite)
     # Starting from the nearer end makes the result exact at both ends.
