@@ -18,7 +18,7 @@ SUBJECTS = {
     "Making and saving tensors": r"engine\.(creation|sampling)|ops\.(random|dtypes)|serialization"
     r"|(bool|double|dtype|e|[fi]info|float\d*|inf|long|nan|pi|u?int\d*)$",
     "Gradients and transforms": r"transforms|autograd|func\b|no_grad|\w+_(grad|mode|anomaly)"
-    r"|is_grad_enabled|set_grad_enabled|fused|unfused|profile|utils\.checkpoint",
+    r"|is_grad_enabled|set_grad_enabled|fused|unfused|profile|\w*scan$|utils\.checkpoint",
     "Writing and testing ops": r"ops\.(op|families|results)$|testing",
     "Linear algebra": "linalg",
     "Distributions": "distributions",

@@ -59,6 +59,15 @@ ON_PURPOSE = [
         "digamma", "gradient", lambda s: s.name == "ties",
         "at a pole the gradient is infinite, and in PyTorch only huge",
     ),
+    (
+        "scatter_reduce", "gradient 1",
+        lambda s: s.name in ("zeros", "ties") and not s.kwargs.get("include_self", True),
+        "an old value that is left out takes no part in a tie, where PyTorch loses its part",
+    ),
+    *(
+        (name, "output|gradient", lambda s: s.input.itemsize == 4, "we compute in float64")
+        for name in ("logcumsumexp", "matrix_exp")
+    ),
     ("linalg.eigh", "output 1|gradient", lambda s: True, SIGNS),
     ("linalg.svd", "output [02]|gradient", lambda s: True, SIGNS),
     (

@@ -12,12 +12,12 @@ IDS = [[0, 2, 0, 1], [0, 2, 2, 1]]
 SMOOTH = [
     "x.logcumsumexp(1)", "x.cummax(1).values", "x.cummin(0).values",
     "x.take_along_dim(lib.tensor([[3, 0]]), 1)", "x.take_along_dim(ids)",
-    "x.diag_embed(-1, 0, 2)", "x.cross(x.flip(1))", "lib.linalg.cross(x[:, :3], x[:1, 1:])",
+    "x.diag_embed(-1, 0, 2)", "x.cross(x.flip(1), 0)", "lib.linalg.cross(x[:, :3], x[:1, 1:])",
     "(x[:, :3] * 2).matrix_exp()", "lib.linalg.matrix_exp(x.reshape(3, 2, 2))", "F.glu(x)",
     "F.unfold(x[None, None], 2, padding=1, stride=(1, 2))", "F.unfold(x[None], (1, 2), 2)",
     "x.multiply(x).subtract(x, alpha=2).divide(3).true_divide(2).negative().absolute().positive()",
     "(x * 1).subtract_(x.sin()).divide_(3).true_divide_(x)",
-    "(x * 1).scatter_reduce_(0, ids, x, 'sum')",
+    "(x * 1).scatter_reduce_(0, ids, x[1:], 'sum')",
     *(
         f"x.scatter_reduce(0, ids, x[1:].sin(), {reduce!r}, include_self={include})"
         for reduce in ("sum", "prod", "mean", "amax", "amin")
@@ -65,7 +65,8 @@ def test_the_transforms_agree_with_the_backward_pass(code):
     [
         *(f"x.{name}(ids[1, 0])" for name in ("less", "less_equal", "greater", "greater_equal")),
         "x.not_equal(2)", "x.bitwise_and(6)", "x.bitwise_or(ids[0])", "lib.bitwise_xor(x, ids[0])",
-        "x.bitwise_not()", "(x > 0).bitwise_not()", "(x * 1).bitwise_xor_(5)", "x.cummax(1).indices",
+        "x.bitwise_not()", "(x > 0).bitwise_not()", "(x * 1).bitwise_xor_(5)",
+        "x.cummax(1).indices",
         "x.cummin(0).indices", "(x / x).cummax(1).indices", "(x / x).cummin(1).values",
         "(x / 0).cummax(1).indices", "x.scatter_reduce(0, ids, x, 'mean')",
         "x.scatter_reduce(0, ids, x, 'prod', include_self=False)", "(x / 0).diag_embed()",

@@ -30,7 +30,7 @@ def linear_recurrence(scans, numpy, x, reverse):
     def combine(early, late):
         return early[0] * late[0], early[1] * late[0] + late[1]
 
-    gates, hs = scans.associative_scan(combine, (numpy.sin(x.T), x.T), reverse, axis=-1)
+    gates, hs = scans.associative_scan(combine, (numpy.sin(x.T), x.T), reverse, axis=1)
     return (gates + hs).T
 
 

@@ -3,9 +3,9 @@
 from .base import Distribution
 from .bounded import Beta, Uniform
 from .discrete import Bernoulli, Categorical, Multinomial
-from .independent import Independent
-from .kl import kl_divergence
-from .normal import MultivariateNormal, Normal
+from .divergence import kl_divergence
+from .gaussian import MultivariateNormal, Normal
+from .joint import Independent
 
 __all__ = [
     "Bernoulli",

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..core import Gradient
 from ..engine.arrays import Array, Shape
+from ..engine.dtypes import float64
 from ..engine.families import Elementwise
 from ..engine.tensor import Tensor
 from ..ops.exponentials import Polygamma
-from ..ops.random import standard_normal, uniform
+from ..ops.random import rand, randn
 
 # Each proposal is accepted with a probability above 0.95. So all fail less than once in 10¹⁵ draws.
 _PROPOSALS = 12
@@ -29,12 +30,14 @@ def _sample_log_gamma(concentration: Tensor, shape: Shape) -> Tensor:
 
     The number of proposals is fixed, so that no Python branch depends on a value, as `vmap` needs.
     """
-    normal, threshold = standard_normal((*shape, _PROPOSALS)), uniform((*shape, _PROPOSALS))
+    size = *shape, _PROPOSALS
+    normal, threshold = randn(size, dtype=float64), rand(size, dtype=float64)
     d = concentration[..., None] + 2 / 3  # the method samples for the shape concentration + 1
     v = (1 + normal / (9 * d).sqrt()) ** 3
     is_accepted = (v > 0) & (threshold.log() < normal**2 / 2 + d * (1 - v + v.log()))
     sample = (d * v).gather(-1, is_accepted.argmax(-1, keepdim=True))[..., 0]
-    return sample.log() + (-uniform(shape)).log1p() / concentration  # this lowers the shape by 1
+    # Multiplying by a uniform draw to the power 1 / concentration lowers the shape by 1.
+    return sample.log() + (-rand(shape, dtype=float64)).log1p() / concentration
 
 
 class BetaLogit(Elementwise):
@@ -72,9 +75,8 @@ def _derivative(z: Array, a: Array, b: Array) -> Array:
     def log_density(s: Array) -> Array:  # without its constant term
         return a * log_sigmoid(s) + b * log_sigmoid(-s)
 
-    step = np.where(z < np.log(a / b), -1, 1) / np.sqrt(
-        1 + a * b / (a + b)
-    )  # near the peak's width
+    # The unit of the integral is near the width of p's peak.
+    step = np.where(z < np.log(a / b), -1, 1) / np.sqrt(1 + a * b / (a + b))
     s = z + step * _POINTS
     score = log_sigmoid(s) - Polygamma(0)(a) + Polygamma(0)(a + b)
     return np.sum(step * _WEIGHTS * score * np.exp(log_density(s) - log_density(z)), -1)

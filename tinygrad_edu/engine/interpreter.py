@@ -121,6 +121,13 @@ class Observer(Interpreter):
         """Turn the gradient of a node's output into the gradients of its inputs."""
         return vjp(node, grad, needed)
 
+    def checkpointed(self, nodes: Sequence[Any]) -> None:
+        """Called after `checkpoint` has freed the arrays of these nodes."""
+
+    def recompute(self, run: Callable[[], Any], node: Any, inputs: Sequence[Any]) -> Any:
+        """Run a node's op again, because `checkpoint` has freed its output."""
+        return run()
+
     def read(self, x: Tracer) -> None:
         """Called before a tensor is turned into plain numbers, or is written into another."""
 

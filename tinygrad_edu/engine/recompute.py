@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from .errors import GraphError
 from .graph import Node
 from .history import changed_since
 from .indexing import Put
-from .interpreter import raw_array
+from .interpreter import open_observers, raw_array
 from .op import dispatch
 from .sharing import is_shared
 from .traits import as_tuple, output_and_saved
@@ -60,6 +61,8 @@ def free_arrays(nodes: Sequence[Node], start: int) -> None:
                 FREED if _can_be_recomputed(x, parent, node, start) else x
                 for x, parent in zip(node.inputs, node.parents)
             )
+    for observer in open_observers():
+        observer.checkpointed(nodes)
 
 
 def _can_be_recomputed(x: object, parent: Node | None, node: Node, start: int) -> bool:
@@ -108,7 +111,10 @@ def _recompute(wanted: Node) -> None:
                 uses[producer] -= 1
                 if not uses[producer]:
                     del outputs[producer]
-        output, saved = output_and_saved(dispatch(node.op, inputs))
+        run = partial(dispatch, node.op, inputs)
+        for observer in open_observers():
+            run = partial(observer.recompute, run, node, inputs)
+        output, saved = output_and_saved(run())
         node.inputs, outputs[node] = tuple(kept), output
         if groups[node] == group:
             node.output, node.saved = output, saved

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
 from ..engine.copies import cast, not_a_view
 from ..engine.errors import ShapeError
 from ..engine.indexing import index
@@ -29,6 +28,15 @@ def _convolve(a: Operand, v: Operand, mode: str = "full") -> Operand:
     raise ValueError(f"convolve: mode must be 'full', 'same' or 'valid', but got {mode!r}")
 
 
+def _next_point(x: Operand, xp: Operand) -> Operand:
+    """The index of the end of x's line. This binary search, unlike `searchsorted`, batches well."""
+    start, last = np.zeros(x.shape, np.int64), len(xp) - 1
+    for power in reversed(range(last.bit_length())):
+        further = np.minimum(start + 2**power, last - 1)
+        start = where(index(xp, further) <= x, further, start)
+    return np.minimum(start + 1, last)
+
+
 def _interp(
     x: Operand, xp: Operand, fp: Operand, left: Operand = None, right: Operand = None
 ) -> Operand:
@@ -41,7 +49,7 @@ def _interp(
             f"interp: xp and fp must be vectors of one length above 0, but got {xp.shape} and "
             f"{fp.shape}"
         )
-    after = ops.clamp(ops.searchsorted(xp, x, right=True), 1, len(xp) - 1)
+    after = _next_point(x, xp)
     x0, x1, y0, y1 = (index(values, i) for values in (xp, fp) for i in (after - 1, after))
     is_left, is_right = x < xp[0], x > xp[-1]
 

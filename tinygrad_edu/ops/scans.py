@@ -16,7 +16,6 @@ from ..engine.copies import cast, clone, detach, not_a_view
 from ..engine.dtypes import get_default_dtype
 from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes
-from ..engine.interpreter import Tracer
 from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
@@ -81,7 +80,7 @@ def _step(f: Callable[[Tree, Tree], tuple[Tree, Tree]], carry: Tree, x: Tree) ->
 def _stack(*values: Operand) -> Operand:
     """Stack the values. A Python number, such as a first carry, takes the dtype of a tensor."""
     dtype = next((x.dtype for x in values if hasattr(x, "dtype") and x.dtype.kind == "f"), None)
-    return stack([x if isinstance(x, Tracer | Array) else np.asarray(x, dtype) for x in values])
+    return stack([x if isinstance(x, Tensor | Array) else np.asarray(x, dtype) for x in values])
 
 
 # The parallel scan
@@ -174,8 +173,9 @@ def _lengths(name: str, tree: Tree, dim: int) -> set[int]:
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
     dim = arguments.axis(dim, input.ndim)
-    input = input if input.dtype.kind == "f" else cast(input, get_default_dtype())
-    return associative_scan(logaddexp, input, axis=dim) if input.ndim else clone(input)
+    wide = cast(input, np.float64)  # in float32, large partial results would spoil the gradient
+    result = associative_scan(logaddexp, wide, axis=dim) if input.ndim else clone(wide)
+    return cast(result, input.dtype if input.dtype.kind == "f" else get_default_dtype())
 
 
 class RunningArgExtreme(AlongAxes):
@@ -187,7 +187,7 @@ class RunningArgExtreme(AlongAxes):
     def forward(self, x: Array) -> Array:
         (dim,) = self.dims
         is_record = (x == self.extreme.accumulate(x, dim)) | np.isnan(x)
-        positions = np.indices(x.shape, np.int64, sparse=True)[dim]
+        positions: Array = np.indices(x.shape, np.int64, sparse=True)[dim]
         return np.maximum.accumulate(is_record * positions, dim)
 
 

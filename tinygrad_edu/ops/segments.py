@@ -23,7 +23,7 @@ from .masking import keep, where
 from .reductions import cumsum
 from .scans import associative_scan
 from .shape import cat, flatten, reshape
-from .sorting import Argsort
+from .sorting import argsort
 
 
 def segment_sum(values: Operand, ids: Operand, count: int) -> Operand:
@@ -43,7 +43,7 @@ def segment_product(values: Operand, ids: Operand, count: int) -> Operand:
         return right[0], where(left[0] == right[0], left[1], 1) * right[1]
 
     # We sort by segment, and take a running product that starts again with each segment.
-    order = Argsort(0, descending=False)(ids)
+    order = argsort(ids)
     _, running = associative_scan(multiply, (pick(ids, order), pick(values, order)))
     return pick(running, cumsum(segment_sizes(ids, count), 0) - 1)
 
@@ -105,7 +105,8 @@ def scatter_reduce(
     if reduce not in _REDUCTIONS:
         raise ValueError(f"scatter_reduce: reduce must be one of {_REDUCTIONS}, but got {reduce!r}")
     shape, size = input.shape, int(np.prod(input.shape))
-    input, index, src = (x if x.ndim else x[None] for x in (input, index, src))
+    input = input if input.ndim else input[None]
+    index, src = (x if x.ndim else x[None] for x in (index, src))
     own_ids, own = np.arange(size), flatten(input)
     key = key_along("scatter_reduce", input, dim, index)
     src_ids = flatten(pick(own_ids.reshape(input.shape), key))

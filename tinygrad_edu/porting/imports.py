@@ -36,7 +36,10 @@ class _Moved(ModuleType):
 
 
 _LAYERS = "activation batchnorm container conv linear loss module normalization rnn transformer"
-_DISTRIBUTIONS = "bernoulli categorical distribution kl multinomial multivariate_normal normal"
+_DISTRIBUTIONS = """
+    bernoulli beta categorical distribution independent kl multinomial multivariate_normal normal
+    uniform
+"""
 _FILES = {
     "tinygrad_edu": ["functional"],
     "tinygrad_edu.nn": ["modules", *(f"modules.{file}" for file in _LAYERS.split())],

@@ -11,6 +11,7 @@ from .plots import (
     plot_gradients_by_layer,
     plot_gradients_by_time,
     plot_losses,
+    plot_memory,
     plot_updates,
 )
 
@@ -25,6 +26,7 @@ __all__ = [
     "plot_gradients_by_layer",
     "plot_gradients_by_time",
     "plot_losses",
+    "plot_memory",
     "plot_updates",
     "stepper",
 ]

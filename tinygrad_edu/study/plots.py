@@ -20,6 +20,7 @@ from ..nn import Module
 from .figures import Figure, FigureGrid, PathName
 from .layers import Layer, layers_of
 from .names import all_weights
+from .profiler import profile
 from .trace import Trace, norm
 
 MAX_LABELS = 40  # on one axis of an attention map; past that, only every n-th token gets one
@@ -289,3 +290,28 @@ def plot_attention(
 def _values(x: object) -> Array:
     """Convert to float64, in which the square of a tiny gradient does not underflow to 0."""
     return np.asarray(x.numpy() if isinstance(x, Tensor) else x, np.float64)
+
+
+def plot_memory(profiles: profile | Mapping[str, profile], path: PathName | None = None) -> Figure:
+    """Plot the live memory after each op of a profile. A dict of profiles gives a panel to each."""
+    named = profiles if isinstance(profiles, Mapping) else {"": profiles}
+    if not named or not all(isinstance(one, profile) and one.timeline for one in named.values()):
+        raise ValueError(
+            "plot_memory: expected the p of `with tg.profile() as p:`, with at least one op in "
+            f"the block, or a dict of those, but got a {type(profiles).__name__} without that"
+        )
+    grid = FigureGrid(8, 0.6 + 2.2 * len(named), rows=len(named))
+    highest = max(1, *(one.peak_bytes for one in named.values()))
+    unit, size = ("MB", 1e6) if highest >= 1e6 else ("kB", 1e3)
+    longest = max(len(one.timeline) for one in named.values())
+    for axes, (name, one) in zip(grid.axes[:, 0], named.items()):
+        for phase, color in ("forward", "C0"), ("recompute", "C2"), ("backward", "C1"):
+            heights = [sample.bytes / size * (sample.phase == phase) for sample in one.timeline]
+            if any(heights):
+                grid.marks[phase] = axes.stairs(heights, fill=True, color=color)
+        axes.set(xlim=(0, longest), ylim=(0, 1.05 * highest / size), ylabel=f"live memory, {unit}")
+        peak = f"peak {one.peak_bytes / size:.1f} {unit}"
+        grid.write(axes.title, f"{name}: {peak}" if name else peak)
+        axes.locator_params("x", integer=True)
+    grid.axes[-1, 0].set(xlabel="ops, in the order in which they ran")
+    return grid.finish(path)

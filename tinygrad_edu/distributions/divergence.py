@@ -8,8 +8,8 @@ from ..ops.masking import keep
 from .base import Distribution, as_floats
 from .bounded import Beta, Uniform
 from .discrete import Categorical
-from .independent import Independent
-from .normal import MultivariateNormal, Normal
+from .gaussian import MultivariateNormal, Normal
+from .joint import Independent
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:

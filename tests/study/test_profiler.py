@@ -6,6 +6,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu.nn import functional as F
 from tinygrad_edu.study import profiler
+from tinygrad_edu.study.costs import Cost
 
 
 class Double(tg.Op):
@@ -21,12 +22,12 @@ def test_each_op_gets_its_calls_times_and_bytes(monkeypatch):
     x = tg.ones(1000, requires_grad=True)
     with tg.profile() as p:
         Double()(Double()(x)).reshape(10, 100).sum().backward()
-    assert p.ops["Double"] == profiler.Cost(2, 2, 2, bytes_kept=2 * (4000 + 40))
-    assert p.ops["reshape"] == profiler.Cost(1, 1, 1, bytes_kept=0)  # a view
+    assert p.ops["Double"] == Cost(2, 2, 2, bytes_kept=2 * (4000 + 40))
+    assert p.ops["reshape"] == Cost(1, 1, 1, bytes_kept=0)  # a view
     assert x.grad.tolist() == [4] * 1000
-    header, first, *_, total, _ = str(p).splitlines()
+    header, first, *_, total, _, _, _ = str(p).splitlines()
     assert header.split()[:2] == ["op", "calls"]
-    assert first.split() == ["Double", "2", "2000.00", "2000.00", "8.1"]
+    assert first.split() == ["Double", "2", "2000.00", "2000.00", "0", "0", "8.1"]
     assert total.split()[:3] == ["all", "ops", "4"]
 
 
