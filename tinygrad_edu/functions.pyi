@@ -17,9 +17,11 @@ from tinygrad_edu.ops.operands import TensorLike, TensorOrArray
 from tinygrad_edu.ops.random import Generator
 from tinygrad_edu.ops.sorting import Histogram, Selected
 
-__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bernoulli', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'eye', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'full', 'gather', 'ge', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logspace', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nonzero', 'norm', 'normal', 'one_hot', 'ones', 'outer', 'pad', 'permute', 'pow', 'prod', 'rand', 'randint', 'randn', 'randperm', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where', 'zeros', 'abs_', 'acos_', 'acosh_', 'add_', 'addcdiv_', 'addcmul_', 'asin_', 'asinh_', 'atan_', 'atan2_', 'atanh_', 'ceil_', 'clamp_', 'clamp_max_', 'clamp_min_', 'clip_', 'cos_', 'cosh_', 'cumprod_', 'cumsum_', 'digamma_', 'div_', 'eq_', 'erf_', 'erfc_', 'exp_', 'expm1_', 'floor_', 'floor_divide_', 'fmod_', 'ge_', 'gt_', 'hypot_', 'index_add_', 'index_fill_', 'le_', 'lerp_', 'lgamma_', 'log_', 'log10_', 'log1p_', 'log2_', 'logical_and_', 'logical_not_', 'logical_or_', 'logical_xor_', 'lt_', 'masked_fill_', 'mul_', 'nan_to_num_', 'ne_', 'neg_', 'pow_', 'reciprocal_', 'relu_', 'remainder_', 'round_', 'rsqrt_', 'scatter_', 'scatter_add_', 'sigmoid_', 'sign_', 'sin_', 'sinc_', 'sinh_', 'sqrt_', 'square_', 'sub_', 'tan_', 'tanh_', 'tril_', 'triu_', 'trunc_']
+__all__ = ['abs', 'absolute', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bernoulli', 'bincount', 'bitwise_and', 'bitwise_not', 'bitwise_or', 'bitwise_xor', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross', 'cummax', 'cummin', 'cumprod', 'cumsum', 'det', 'diag', 'diag_embed', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'divide', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'eye', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'full', 'gather', 'ge', 'greater', 'greater_equal', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logcumsumexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logspace', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_exp', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'multiply', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'negative', 'nonzero', 'norm', 'normal', 'not_equal', 'one_hot', 'ones', 'outer', 'pad', 'permute', 'positive', 'pow', 'prod', 'rand', 'randint', 'randn', 'randperm', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'scatter_reduce', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'subtract', 'sum', 'swapaxes', 't', 'take_along_dim', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'true_divide', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where', 'zeros', 'abs_', 'absolute_', 'acos_', 'acosh_', 'add_', 'addcdiv_', 'addcmul_', 'asin_', 'asinh_', 'atan_', 'atan2_', 'atanh_', 'bitwise_and_', 'bitwise_not_', 'bitwise_or_', 'bitwise_xor_', 'ceil_', 'clamp_', 'clamp_max_', 'clamp_min_', 'clip_', 'cos_', 'cosh_', 'cumprod_', 'cumsum_', 'digamma_', 'div_', 'divide_', 'eq_', 'erf_', 'erfc_', 'exp_', 'expm1_', 'floor_', 'floor_divide_', 'fmod_', 'ge_', 'greater_', 'greater_equal_', 'gt_', 'hypot_', 'index_add_', 'index_fill_', 'le_', 'lerp_', 'less_', 'less_equal_', 'lgamma_', 'log_', 'log10_', 'log1p_', 'log2_', 'logical_and_', 'logical_not_', 'logical_or_', 'logical_xor_', 'lt_', 'masked_fill_', 'mul_', 'multiply_', 'nan_to_num_', 'ne_', 'neg_', 'negative_', 'not_equal_', 'pow_', 'reciprocal_', 'relu_', 'remainder_', 'round_', 'rsqrt_', 'scatter_', 'scatter_add_', 'scatter_reduce_', 'sigmoid_', 'sign_', 'sin_', 'sinc_', 'sinh_', 'sqrt_', 'square_', 'sub_', 'subtract_', 'tan_', 'tanh_', 'tril_', 'triu_', 'true_divide_', 'trunc_']
 
 def abs(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
+    """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
+def absolute(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
 def acos(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
@@ -75,6 +77,14 @@ def bernoulli(input: Tensor, *, generator: Generator | None=None, out: Tensor | 
     """Draw 0 or 1 for each element of `input`, which is the probability of a 1."""
 def bincount(input: Tensor, weights: Tensor | Array | None=None, minlength: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
+def bitwise_and(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input & other."""
+def bitwise_not(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
+    """~input."""
+def bitwise_or(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input | other."""
+def bitwise_xor(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input ^ other."""
 def bmm(input: Tensor, mat2: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
 def broadcast_to(input: Tensor | Array, *sizes: Any, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -134,6 +144,20 @@ def cosh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -
     """y = cosh x, so dy/dx = sinh x."""
 def count_nonzero(input: Tensor, dim: Dims=None, *, axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """How many elements over `dim` are not 0."""
+def cross(input: Tensor, other: Tensor | Array, dim: int | None=None, *, axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """The cross product of the vectors along `dim`. By default that is the first axis of size 3."""
+@overload
+def cummax(input: Tensor, dim: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
+    """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummax(input: Tensor, axis: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
+    """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummin(input: Tensor, dim: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
+    """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummin(input: Tensor, axis: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Selected:
+    """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
 @overload
 def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """The running product along `dim`. Its gradient is also right if some elements are 0."""
@@ -150,6 +174,8 @@ def det(A: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
 def diag(input: Tensor, diagonal: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
+def diag_embed(input: Tensor, offset: int=0, dim1: int=-2, dim2: int=-1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """Matrices with the last axis of `input` as their diagonal. `diagonal` undoes this."""
 def diagonal(input: Tensor, offset: int=0, dim1: int=0, dim2: int=1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
 def diff(input: Tensor | Array, n: int=1, dim: int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -162,6 +188,8 @@ def digamma(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Te
 def dist(input: Tensor, other: TensorLike, p: float=2, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The p-norm of input - other."""
 def div(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+def divide(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def dot(input: Tensor | Array, tensor: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The inner product of two vectors."""
@@ -222,6 +250,10 @@ def gather(input: Tensor | Array, axis: int, index: Tensor | Array, *, out: Tens
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
 def ge(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input >= other."""
+def greater(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input > other."""
+def greater_equal(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input >= other."""
 def gt(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input > other."""
 def histogram(input: Tensor, bins: Any=100, *, range: Sequence[float] | None=None, weight: Tensor | Array | None=None, density: bool=False, out: Tensor | tuple[Tensor, ...] | None=...) -> Histogram:
@@ -270,6 +302,10 @@ def le(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...]
     """input <= other."""
 def lerp(input: Tensor, end: TensorLike, weight: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input + weight · (end - input)."""
+def less(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input < other."""
+def less_equal(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input <= other."""
 def lgamma(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 def linspace(start: float, end: float, steps: int, *, out: Tensor | tuple[Tensor, ...] | None=..., **options: Unpack[Options]) -> Tensor:
@@ -298,6 +334,12 @@ def log_softmax(input: Tensor, dim: int | None=None, dtype: DTypeLike | None=Non
     """ln softmax, accurate even where the probability is too small for a float."""
 def logaddexp(input: Tensor, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """ln(exp(input) + exp(other)), without overflow."""
+@overload
+def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
+@overload
+def logcumsumexp(input: Tensor, axis: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
 def logdet(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """ln det, which is NaN for a negative determinant."""
 def logical_and(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -334,6 +376,8 @@ def matmul(input: Tensor | Array, other: Tensor | Array, *, out: Tensor | tuple[
 
     A vector counts as a row on the left, and as a column on the right.
     """
+def matrix_exp(A: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """exp A = I + A + A² / 2! + ... The solution of dx/dt = A x is exp(t A) x(0)."""
 def matrix_power(input: Tensor, n: int, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
 @overload
@@ -423,6 +467,8 @@ def mul(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...
     """z = x y, so dz/dx = y and dz/dy = x."""
 def multinomial(input: Tensor, num_samples: int, replacement: bool=False, *, generator: Generator | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Draw indices from each row of weights, which need not sum to 1."""
+def multiply(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """z = x y, so dz/dx = y and dz/dy = x."""
 def mv(input: Tensor, vec: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """A matrix times a vector."""
 def nan_to_num(input: Tensor, nan: float=0.0, posinf: float | None=None, neginf: float | None=None, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -436,6 +482,8 @@ def narrow(input: Tensor, axis: int, start: int, length: int, *, out: Tensor | t
 def ne(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input != other."""
 def neg(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
+    """y = -x, so dy/dx = -1."""
+def negative(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = -x, so dy/dx = -1."""
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[False]=False, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -461,6 +509,8 @@ def normal(mean: Any=0.0, std: Any=1.0, size: Sequence[int] | None=None, *, gene
         >>> tg.normal(5.0, 0.1, size=(1000,)).mean().round()
         tensor(5.)
     """
+def not_equal(input: TensorLike, other: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input != other."""
 def one_hot(tensor: Tensor, num_classes: int=-1, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Turn each index into an int64 vector with a 1 at that index, and zeros elsewhere.
 
@@ -490,6 +540,8 @@ def permute(input: Tensor, dims: Any, *more: int, out: Tensor | tuple[Tensor, ..
         >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
         (4, 2, 3)
     """
+def positive(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """+input, which is `input` itself."""
 def pow(input: TensorLike, exponent: TensorLike, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input to the power `exponent`."""
 def prod(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
@@ -557,6 +609,32 @@ def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Ar
 @overload
 def scatter_add(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
+@overload
+def scatter_reduce(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: bool=True, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """Like `scatter`, but all the values that reach one place are combined.
+
+    `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+    combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+    Example:
+
+        >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+        >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+        tensor([2., 5., 0.])
+    """
+@overload
+def scatter_reduce(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: bool=True, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """Like `scatter`, but all the values that reach one place are combined.
+
+    `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+    combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+    Example:
+
+        >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+        >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+        tensor([2., 5., 0.])
+    """
 def searchsorted(sorted_sequence: Tensor, input: TensorLike, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Tensor | Array | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The index at which each value would be inserted into a sorted vector.
 
@@ -639,6 +717,8 @@ def std(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False,
     """The square root of `var`. Where that is 0, so is the gradient."""
 def sub(input: TensorLike, other: TensorLike, *, alpha: float=1, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """input - alpha · other."""
+def subtract(input: TensorLike, other: TensorLike, *, alpha: float=1, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input - alpha · other."""
 def sum(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The sum over `dim`, or of everything. Booleans and integers give int64.
 
@@ -660,6 +740,8 @@ def swapaxes(input: Tensor, dim0: int, dim1: int, *, out: Tensor | tuple[Tensor,
     """
 def t(input: Tensor, *, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
     """The transpose of a matrix. A vector or a number is returned as it is."""
+def take_along_dim(input: Tensor, indices: Tensor | Array, dim: int | None=None, *, axis: int | None=..., out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """Like `gather`, but the other axes broadcast. Without `dim`, both tensors are flattened."""
 def tan(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y = tan x, so dy/dx = 1 + y²."""
 def tanh(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
@@ -692,6 +774,8 @@ def tril(input: TensorOrArray, diagonal: int=0, *, out: Tensor | tuple[Tensor, .
     """Zero everything above the given diagonal of the last two axes."""
 def triu(input: TensorOrArray, diagonal: int=0, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """Zero everything below the given diagonal of the last two axes."""
+def true_divide(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None, out: Tensor | tuple[Tensor, ...] | None=...) -> Tensor:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def trunc(input: TensorOrArray, *, out: Tensor | tuple[Tensor, ...] | None=...) -> TensorOrArray:
     """y is x rounded towards 0, so dy/dx = 0."""
 def unbind(input: Tensor, dim: int=0, *, axis: int=..., out: Tensor | tuple[Tensor, ...] | None=...) -> tuple[Tensor, ...]:
@@ -815,6 +899,7 @@ def zeros(*sizes: Any, size: Any=(), out: Tensor | tuple[Tensor, ...] | None=...
                 [0., 0., 0.]])
     """
 abs_ = Tensor.abs_
+absolute_ = Tensor.absolute_
 acos_ = Tensor.acos_
 acosh_ = Tensor.acosh_
 add_ = Tensor.add_
@@ -825,6 +910,10 @@ asinh_ = Tensor.asinh_
 atan_ = Tensor.atan_
 atan2_ = Tensor.atan2_
 atanh_ = Tensor.atanh_
+bitwise_and_ = Tensor.bitwise_and_
+bitwise_not_ = Tensor.bitwise_not_
+bitwise_or_ = Tensor.bitwise_or_
+bitwise_xor_ = Tensor.bitwise_xor_
 ceil_ = Tensor.ceil_
 clamp_ = Tensor.clamp_
 clamp_max_ = Tensor.clamp_max_
@@ -836,6 +925,7 @@ cumprod_ = Tensor.cumprod_
 cumsum_ = Tensor.cumsum_
 digamma_ = Tensor.digamma_
 div_ = Tensor.div_
+divide_ = Tensor.divide_
 eq_ = Tensor.eq_
 erf_ = Tensor.erf_
 erfc_ = Tensor.erfc_
@@ -845,12 +935,16 @@ floor_ = Tensor.floor_
 floor_divide_ = Tensor.floor_divide_
 fmod_ = Tensor.fmod_
 ge_ = Tensor.ge_
+greater_ = Tensor.greater_
+greater_equal_ = Tensor.greater_equal_
 gt_ = Tensor.gt_
 hypot_ = Tensor.hypot_
 index_add_ = Tensor.index_add_
 index_fill_ = Tensor.index_fill_
 le_ = Tensor.le_
 lerp_ = Tensor.lerp_
+less_ = Tensor.less_
+less_equal_ = Tensor.less_equal_
 lgamma_ = Tensor.lgamma_
 log_ = Tensor.log_
 log10_ = Tensor.log10_
@@ -863,9 +957,12 @@ logical_xor_ = Tensor.logical_xor_
 lt_ = Tensor.lt_
 masked_fill_ = Tensor.masked_fill_
 mul_ = Tensor.mul_
+multiply_ = Tensor.multiply_
 nan_to_num_ = Tensor.nan_to_num_
 ne_ = Tensor.ne_
 neg_ = Tensor.neg_
+negative_ = Tensor.negative_
+not_equal_ = Tensor.not_equal_
 pow_ = Tensor.pow_
 reciprocal_ = Tensor.reciprocal_
 relu_ = Tensor.relu_
@@ -874,6 +971,7 @@ round_ = Tensor.round_
 rsqrt_ = Tensor.rsqrt_
 scatter_ = Tensor.scatter_
 scatter_add_ = Tensor.scatter_add_
+scatter_reduce_ = Tensor.scatter_reduce_
 sigmoid_ = Tensor.sigmoid_
 sign_ = Tensor.sign_
 sin_ = Tensor.sin_
@@ -882,8 +980,10 @@ sinh_ = Tensor.sinh_
 sqrt_ = Tensor.sqrt_
 square_ = Tensor.square_
 sub_ = Tensor.sub_
+subtract_ = Tensor.subtract_
 tan_ = Tensor.tan_
 tanh_ = Tensor.tanh_
 tril_ = Tensor.tril_
 triu_ = Tensor.triu_
+true_divide_ = Tensor.true_divide_
 trunc_ = Tensor.trunc_

@@ -26,7 +26,8 @@ class OpMethods(Tracer):
     def __floordiv__(self, other: Any) -> Tensor: ...
     def __ge__(self, other: Any) -> Tensor: ...
     def __gt__(self, other: Any) -> Tensor: ...
-    def __invert__(self) -> Tensor: ...
+    def __invert__(self) -> Tensor:
+        """~input."""
     def __le__(self, other: Any) -> Tensor: ...
     def __lt__(self, other: Any) -> Tensor: ...
     def __matmul__(self, other: Any) -> Tensor: ...
@@ -54,6 +55,10 @@ class OpMethods(Tracer):
         """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
     def abs_(self) -> Self:
         """`abs`, with the result written to this tensor."""
+    def absolute(self) -> Tensor:
+        """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
+    def absolute_(self) -> Self:
+        """`absolute`, with the result written to this tensor."""
     def acos(self) -> Tensor:
         """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
     def acos_(self) -> Self:
@@ -124,6 +129,22 @@ class OpMethods(Tracer):
         """Raises: tinygrad-edu has no half precision: use float32, without autocast."""
     def bincount(self, weights: Tensor | Array | None=None, minlength: builtins.int=0) -> Tensor:
         """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
+    def bitwise_and(self, other: TensorLike) -> Tensor:
+        """input & other."""
+    def bitwise_and_(self, other: TensorLike) -> Self:
+        """`bitwise_and`, with the result written to this tensor."""
+    def bitwise_not(self) -> Tensor:
+        """~input."""
+    def bitwise_not_(self) -> Self:
+        """`bitwise_not`, with the result written to this tensor."""
+    def bitwise_or(self, other: TensorLike) -> Tensor:
+        """input | other."""
+    def bitwise_or_(self, other: TensorLike) -> Self:
+        """`bitwise_or`, with the result written to this tensor."""
+    def bitwise_xor(self, other: TensorLike) -> Tensor:
+        """input ^ other."""
+    def bitwise_xor_(self, other: TensorLike) -> Self:
+        """`bitwise_xor`, with the result written to this tensor."""
     def bmm(self, mat2: Tensor | Array) -> Tensor:
         """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
     def bool(self) -> Tensor:
@@ -176,8 +197,22 @@ class OpMethods(Tracer):
         """How many elements over `dim` are not 0."""
     def cpu(self) -> Tensor:
         """Return this tensor, because every tensor is on the CPU."""
+    def cross(self, other: Tensor | Array, dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Tensor:
+        """The cross product of the vectors along `dim`. By default that is the first axis of size 3."""
     def cuda(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises: tinygrad-edu runs on the CPU only: use the device 'cpu'."""
+    @overload
+    def cummax(self, dim: builtins.int) -> Selected:
+        """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+    @overload
+    def cummax(self, axis: builtins.int) -> Selected:
+        """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+    @overload
+    def cummin(self, dim: builtins.int) -> Selected:
+        """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
+    @overload
+    def cummin(self, axis: builtins.int) -> Selected:
+        """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
     @overload
     def cumprod(self, dim: builtins.int, *, dtype: DTypeLike | None=None) -> Tensor:
         """The running product along `dim`. Its gradient is also right if some elements are 0."""
@@ -206,6 +241,8 @@ class OpMethods(Tracer):
         """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
     def diag(self, diagonal: builtins.int=0) -> Tensor:
         """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
+    def diag_embed(self, offset: builtins.int=0, dim1: builtins.int=-2, dim2: builtins.int=-1) -> Tensor:
+        """Matrices with the last axis of `input` as their diagonal. `diagonal` undoes this."""
     def diagonal(self, offset: builtins.int=0, dim1: builtins.int=0, dim2: builtins.int=1) -> Tensor:
         """The diagonal of two axes, which becomes the last axis."""
     def diff(self, n: builtins.int=1, dim: builtins.int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: builtins.int=...) -> Tensor:
@@ -223,6 +260,10 @@ class OpMethods(Tracer):
         """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
     def div_(self, other: TensorLike, *, rounding_mode: str | None=None) -> Self:
         """`div`, with the result written to this tensor."""
+    def divide(self, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+        """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+    def divide_(self, other: TensorLike, *, rounding_mode: str | None=None) -> Self:
+        """`divide`, with the result written to this tensor."""
     def dot(self, tensor: Tensor | Array) -> Tensor:
         """The inner product of two vectors."""
     def double(self) -> Tensor:
@@ -297,6 +338,14 @@ class OpMethods(Tracer):
         """`ge`, with the result written to this tensor."""
     def gelu(self, approximate: str='none') -> Tensor:
         """x Φ(x), a smooth ReLU. `approximate="tanh"` is the form that GPT-2 uses."""
+    def greater(self, other: TensorLike) -> Tensor:
+        """input > other."""
+    def greater_(self, other: TensorLike) -> Self:
+        """`greater`, with the result written to this tensor."""
+    def greater_equal(self, other: TensorLike) -> Tensor:
+        """input >= other."""
+    def greater_equal_(self, other: TensorLike) -> Self:
+        """`greater_equal`, with the result written to this tensor."""
     def gt(self, other: TensorLike) -> Tensor:
         """input > other."""
     def gt_(self, other: TensorLike) -> Self:
@@ -365,6 +414,14 @@ class OpMethods(Tracer):
         """input + weight · (end - input)."""
     def lerp_(self, end: TensorLike, weight: TensorLike) -> Self:
         """`lerp`, with the result written to this tensor."""
+    def less(self, other: TensorLike) -> Tensor:
+        """input < other."""
+    def less_(self, other: TensorLike) -> Self:
+        """`less`, with the result written to this tensor."""
+    def less_equal(self, other: TensorLike) -> Tensor:
+        """input <= other."""
+    def less_equal_(self, other: TensorLike) -> Self:
+        """`less_equal`, with the result written to this tensor."""
     def lgamma(self) -> Tensor:
         """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
     def lgamma_(self) -> Self:
@@ -395,6 +452,12 @@ class OpMethods(Tracer):
         """ln softmax, accurate even where the probability is too small for a float."""
     def logaddexp(self, other: TensorLike) -> Tensor:
         """ln(exp(input) + exp(other)), without overflow."""
+    @overload
+    def logcumsumexp(self, dim: builtins.int) -> Tensor:
+        """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
+    @overload
+    def logcumsumexp(self, axis: builtins.int) -> Tensor:
+        """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
     def logdet(self) -> Tensor:
         """ln det, which is NaN for a negative determinant."""
     def logical_and(self, other: TensorLike) -> Tensor:
@@ -443,6 +506,8 @@ class OpMethods(Tracer):
 
         A vector counts as a row on the left, and as a column on the right.
         """
+    def matrix_exp(self) -> Tensor:
+        """exp A = I + A + A² / 2! + ... The solution of dx/dt = A x is exp(t A) x(0)."""
     def matrix_power(self, n: builtins.int) -> Tensor:
         """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
     @overload
@@ -532,6 +597,10 @@ class OpMethods(Tracer):
         """`mul`, with the result written to this tensor."""
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=False, *, generator: Generator | None=None) -> Tensor:
         """Draw indices from each row of weights, which need not sum to 1."""
+    def multiply(self, other: TensorLike) -> Tensor:
+        """z = x y, so dz/dx = y and dz/dy = x."""
+    def multiply_(self, other: TensorLike) -> Self:
+        """`multiply`, with the result written to this tensor."""
     def mv(self, vec: Tensor | Array) -> Tensor:
         """A matrix times a vector."""
     def nan_to_num(self, nan: builtins.float=0.0, posinf: builtins.float | None=None, neginf: builtins.float | None=None) -> Tensor:
@@ -552,6 +621,10 @@ class OpMethods(Tracer):
         """y = -x, so dy/dx = -1."""
     def neg_(self) -> Self:
         """`neg`, with the result written to this tensor."""
+    def negative(self) -> Tensor:
+        """y = -x, so dy/dx = -1."""
+    def negative_(self) -> Self:
+        """`negative`, with the result written to this tensor."""
     def new(self, *data: Any) -> Tensor:
         """Like `Tensor(*data)`, in this tensor's dtype."""
     def new_empty(self, *sizes: Any, size: Any=(), **options: Any) -> Tensor:
@@ -580,6 +653,10 @@ class OpMethods(Tracer):
         """
     def normal_(self, mean: builtins.float=0.0, std: builtins.float=1.0, *, generator: Generator | None=None) -> Self:
         """Fill with draws from a normal distribution."""
+    def not_equal(self, other: TensorLike) -> Tensor:
+        """input != other."""
+    def not_equal_(self, other: TensorLike) -> Self:
+        """`not_equal`, with the result written to this tensor."""
     def outer(self, vec2: Tensor | Array) -> Tensor:
         """The matrix of all products of two vectors' elements."""
     def permute(self, dims: Any, *more: builtins.int) -> Tensor:
@@ -590,6 +667,8 @@ class OpMethods(Tracer):
             >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
             (4, 2, 3)
         """
+    def positive(self) -> Tensor:
+        """+input, which is `input` itself."""
     def pow(self, exponent: TensorLike) -> Tensor:
         """input to the power `exponent`."""
     def pow_(self, exponent: TensorLike) -> Self:
@@ -673,6 +752,38 @@ class OpMethods(Tracer):
     @overload
     def scatter_add_(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array) -> Self:
         """`scatter_add`, with the result written to this tensor."""
+    @overload
+    def scatter_reduce(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: builtins.bool=True) -> Tensor:
+        """Like `scatter`, but all the values that reach one place are combined.
+
+        `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+        combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+        Example:
+
+            >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+            >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+            tensor([2., 5., 0.])
+        """
+    @overload
+    def scatter_reduce(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: builtins.bool=True) -> Tensor:
+        """Like `scatter`, but all the values that reach one place are combined.
+
+        `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+        combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+        Example:
+
+            >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+            >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+            tensor([2., 5., 0.])
+        """
+    @overload
+    def scatter_reduce_(self, dim: builtins.int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: builtins.bool=True) -> Self:
+        """`scatter_reduce`, with the result written to this tensor."""
+    @overload
+    def scatter_reduce_(self, axis: builtins.int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: builtins.bool=True) -> Self:
+        """`scatter_reduce`, with the result written to this tensor."""
     def sigmoid(self) -> Tensor:
         """1 / (1 + e⁻ˣ), which maps each element to the range from 0 to 1.
 
@@ -756,6 +867,10 @@ class OpMethods(Tracer):
         """input - alpha · other."""
     def sub_(self, other: TensorLike, *, alpha: builtins.float=1) -> Self:
         """`sub`, with the result written to this tensor."""
+    def subtract(self, other: TensorLike, *, alpha: builtins.float=1) -> Tensor:
+        """input - alpha · other."""
+    def subtract_(self, other: TensorLike, *, alpha: builtins.float=1) -> Self:
+        """`subtract`, with the result written to this tensor."""
     def sum(self, dim: Dims=None, keepdim: builtins.bool=False, *, dtype: DTypeLike | None=None, keepdims: builtins.bool=..., axis: Dims=...) -> Tensor:
         """The sum over `dim`, or of everything. Booleans and integers give int64.
 
@@ -777,6 +892,8 @@ class OpMethods(Tracer):
         """
     def t(self) -> Tensor:
         """The transpose of a matrix. A vector or a number is returned as it is."""
+    def take_along_dim(self, indices: Tensor | Array, dim: builtins.int | None=None, *, axis: builtins.int | None=...) -> Tensor:
+        """Like `gather`, but the other axes broadcast. Without `dim`, both tensors are flattened."""
     def tan(self) -> Tensor:
         """y = tan x, so dy/dx = 1 + y²."""
     def tan_(self) -> Self:
@@ -825,6 +942,10 @@ class OpMethods(Tracer):
         """Zero everything below the given diagonal of the last two axes."""
     def triu_(self, diagonal: builtins.int=0) -> Self:
         """`triu`, with the result written to this tensor."""
+    def true_divide(self, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+        """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+    def true_divide_(self, other: TensorLike, *, rounding_mode: str | None=None) -> Self:
+        """`true_divide`, with the result written to this tensor."""
     def trunc(self) -> Tensor:
         """y is x rounded towards 0, so dy/dx = 0."""
     def trunc_(self) -> Self:

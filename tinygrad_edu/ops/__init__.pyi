@@ -17,9 +17,11 @@ from tinygrad_edu.ops.operands import TensorLike, TensorOrArray
 from tinygrad_edu.ops.random import Generator
 from tinygrad_edu.ops.sorting import Histogram, Selected
 
-__all__ = ['abs', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bernoulli', 'bincount', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cumprod', 'cumsum', 'det', 'diag', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'nonzero', 'norm', 'one_hot', 'outer', 'pad', 'permute', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'sum', 'swapaxes', 't', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
+__all__ = ['abs', 'absolute', 'acos', 'acosh', 'add', 'addcdiv', 'addcmul', 'all', 'allclose', 'amax', 'amin', 'any', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'bernoulli', 'bincount', 'bitwise_and', 'bitwise_not', 'bitwise_or', 'bitwise_xor', 'bmm', 'broadcast_to', 'cat', 'cdist', 'ceil', 'chunk', 'clamp', 'clamp_max', 'clamp_min', 'clip', 'clone', 'concat', 'concatenate', 'cos', 'cosh', 'count_nonzero', 'cross', 'cummax', 'cummin', 'cumprod', 'cumsum', 'det', 'diag', 'diag_embed', 'diagonal', 'diff', 'digamma', 'dist', 'div', 'divide', 'dot', 'einsum', 'eq', 'equal', 'erf', 'erfc', 'exp', 'expand', 'expm1', 'flatten', 'flip', 'floor', 'floor_divide', 'fmod', 'gather', 'ge', 'greater', 'greater_equal', 'gt', 'histogram', 'hstack', 'hypot', 'index_add', 'index_fill', 'index_select', 'inverse', 'isclose', 'isfinite', 'isin', 'isinf', 'isnan', 'kron', 'le', 'lerp', 'less', 'less_equal', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logcumsumexp', 'logdet', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'lt', 'masked_fill', 'masked_select', 'matmul', 'matrix_exp', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'meshgrid', 'min', 'minimum', 'mm', 'movedim', 'mul', 'multinomial', 'multiply', 'mv', 'nan_to_num', 'narrow', 'ne', 'neg', 'negative', 'nonzero', 'norm', 'not_equal', 'one_hot', 'outer', 'pad', 'permute', 'positive', 'pow', 'prod', 'ravel', 'reciprocal', 'relu', 'remainder', 'repeat_interleave', 'reshape', 'roll', 'round', 'rsqrt', 'scatter', 'scatter_add', 'scatter_reduce', 'searchsorted', 'sigmoid', 'sign', 'silu', 'sin', 'sinc', 'sinh', 'slogdet', 'softmax', 'softplus', 'sort', 'split', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'sub', 'subtract', 'sum', 'swapaxes', 't', 'take_along_dim', 'tan', 'tanh', 'tensordot', 'tile', 'topk', 'trace', 'transpose', 'tril', 'triu', 'true_divide', 'trunc', 'unbind', 'unflatten', 'unique', 'unsqueeze', 'var', 'view', 'vstack', 'where']
 
 def abs(input: TensorOrArray) -> TensorOrArray:
+    """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
+def absolute(input: TensorOrArray) -> TensorOrArray:
     """y = |x|, so dy/dx = sign(x), which is 0 at the kink."""
 def acos(input: TensorOrArray) -> TensorOrArray:
     """y = arccos x, so dy/dx = -1 / √(1 - x²)."""
@@ -67,6 +69,14 @@ def bernoulli(input: Tensor, *, generator: Generator | None=None) -> Tensor:
     """Draw 0 or 1 for each element of `input`, which is the probability of a 1."""
 def bincount(input: Tensor, weights: Tensor | Array | None=None, minlength: int=0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
+def bitwise_and(input: TensorLike, other: TensorLike) -> Tensor:
+    """input & other."""
+def bitwise_not(input: TensorOrArray) -> TensorOrArray:
+    """~input."""
+def bitwise_or(input: TensorLike, other: TensorLike) -> Tensor:
+    """input | other."""
+def bitwise_xor(input: TensorLike, other: TensorLike) -> Tensor:
+    """input ^ other."""
 def bmm(input: Tensor, mat2: Tensor | Array) -> Tensor:
     """(batch, n, k) @ (batch, k, m). Unlike `matmul`, it does not broadcast."""
 def broadcast_to(input: Tensor | Array, *sizes: Any) -> Tensor:
@@ -126,6 +136,20 @@ def cosh(input: TensorOrArray) -> TensorOrArray:
     """y = cosh x, so dy/dx = sinh x."""
 def count_nonzero(input: Tensor, dim: Dims=None, *, axis: Dims=...) -> Tensor:
     """How many elements over `dim` are not 0."""
+def cross(input: Tensor, other: Tensor | Array, dim: int | None=None, *, axis: int | None=...) -> Tensor:
+    """The cross product of the vectors along `dim`. By default that is the first axis of size 3."""
+@overload
+def cummax(input: Tensor, dim: int) -> Selected:
+    """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummax(input: Tensor, axis: int) -> Selected:
+    """The running maximum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummin(input: Tensor, dim: int) -> Selected:
+    """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
+@overload
+def cummin(input: Tensor, axis: int) -> Selected:
+    """The running minimum along `dim`, and its indices. The latest of a tie gets the gradient."""
 @overload
 def cumprod(input: TensorOrArray, dim: int, *, dtype: DTypeLike | None=None) -> TensorOrArray:
     """The running product along `dim`. Its gradient is also right if some elements are 0."""
@@ -142,6 +166,8 @@ def det(A: Tensor) -> Tensor:
     """The determinant. Its gradient is the matrix of cofactors, also where A is singular."""
 def diag(input: Tensor, diagonal: int=0) -> Tensor:
     """A copy of a matrix's diagonal, or the matrix that has a given vector as its diagonal."""
+def diag_embed(input: Tensor, offset: int=0, dim1: int=-2, dim2: int=-1) -> Tensor:
+    """Matrices with the last axis of `input` as their diagonal. `diagonal` undoes this."""
 def diagonal(input: Tensor, offset: int=0, dim1: int=0, dim2: int=1) -> Tensor:
     """The diagonal of two axes, which becomes the last axis."""
 def diff(input: Tensor | Array, n: int=1, dim: int=-1, prepend: Tensor | Array | None=None, append: Tensor | Array | None=None, *, axis: int=...) -> Tensor:
@@ -154,6 +180,8 @@ def digamma(input: Tensor) -> Tensor:
 def dist(input: Tensor, other: TensorLike, p: float=2) -> Tensor:
     """The p-norm of input - other."""
 def div(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
+def divide(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
     """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def dot(input: Tensor | Array, tensor: Tensor | Array) -> Tensor:
     """The inner product of two vectors."""
@@ -203,6 +231,10 @@ def gather(input: Tensor | Array, axis: int, index: Tensor | Array) -> Tensor:
     """Pick along one axis. For dim=1: out[i, j] = input[i, index[i, j]]."""
 def ge(input: TensorLike, other: TensorLike) -> Tensor:
     """input >= other."""
+def greater(input: TensorLike, other: TensorLike) -> Tensor:
+    """input > other."""
+def greater_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """input >= other."""
 def gt(input: TensorLike, other: TensorLike) -> Tensor:
     """input > other."""
 def histogram(input: Tensor, bins: Any=100, *, range: Sequence[float] | None=None, weight: Tensor | Array | None=None, density: bool=False) -> Histogram:
@@ -251,6 +283,10 @@ def le(input: TensorLike, other: TensorLike) -> Tensor:
     """input <= other."""
 def lerp(input: Tensor, end: TensorLike, weight: TensorLike) -> Tensor:
     """input + weight · (end - input)."""
+def less(input: TensorLike, other: TensorLike) -> Tensor:
+    """input < other."""
+def less_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """input <= other."""
 def lgamma(input: TensorOrArray) -> TensorOrArray:
     """y = ln |Γ(x)|, so dy/dx = ψ(x), the digamma function."""
 def log(input: TensorOrArray) -> TensorOrArray:
@@ -271,6 +307,12 @@ def log_softmax(input: Tensor, dim: int | None=None, dtype: DTypeLike | None=Non
     """ln softmax, accurate even where the probability is too small for a float."""
 def logaddexp(input: Tensor, other: TensorLike) -> Tensor:
     """ln(exp(input) + exp(other)), without overflow."""
+@overload
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
+@overload
+def logcumsumexp(input: Tensor, axis: int) -> Tensor:
+    """ln cumsum(exp(input)) along `dim`, without overflow. An input of -∞ gets a gradient of 0."""
 def logdet(input: Tensor) -> Tensor:
     """ln det, which is NaN for a negative determinant."""
 def logical_and(input: TensorLike, other: TensorLike) -> Tensor:
@@ -305,6 +347,8 @@ def matmul(input: Tensor | Array, other: Tensor | Array) -> Tensor:
 
     A vector counts as a row on the left, and as a column on the right.
     """
+def matrix_exp(A: Tensor) -> Tensor:
+    """exp A = I + A + A² / 2! + ... The solution of dx/dt = A x is exp(t A) x(0)."""
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The matrix to the power n, by repeated squaring. A negative n takes the inverse first."""
 @overload
@@ -394,6 +438,8 @@ def mul(input: TensorLike, other: TensorLike) -> Tensor:
     """z = x y, so dz/dx = y and dz/dy = x."""
 def multinomial(input: Tensor, num_samples: int, replacement: bool=False, *, generator: Generator | None=None) -> Tensor:
     """Draw indices from each row of weights, which need not sum to 1."""
+def multiply(input: TensorLike, other: TensorLike) -> Tensor:
+    """z = x y, so dz/dx = y and dz/dy = x."""
 def mv(input: Tensor, vec: Tensor | Array) -> Tensor:
     """A matrix times a vector."""
 def nan_to_num(input: Tensor, nan: float=0.0, posinf: float | None=None, neginf: float | None=None) -> Tensor:
@@ -407,6 +453,8 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
 def ne(input: TensorLike, other: TensorLike) -> Tensor:
     """input != other."""
 def neg(input: TensorOrArray) -> TensorOrArray:
+    """y = -x, so dy/dx = -1."""
+def negative(input: TensorOrArray) -> TensorOrArray:
     """y = -x, so dy/dx = -1."""
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[False]=False) -> Tensor:
@@ -422,6 +470,8 @@ def norm(input: Tensor | Array, p: float | str | None='fro', dim: Dims=None, kee
         >>> tg.tensor([3.0, 4.0]).norm()
         tensor(5.)
     """
+def not_equal(input: TensorLike, other: TensorLike) -> Tensor:
+    """input != other."""
 def one_hot(tensor: Tensor, num_classes: int=-1) -> Tensor:
     """Turn each index into an int64 vector with a 1 at that index, and zeros elsewhere.
 
@@ -443,6 +493,8 @@ def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
         >>> tg.zeros(2, 3, 4).permute(2, 0, 1).shape
         (4, 2, 3)
     """
+def positive(input: Tensor) -> Tensor:
+    """+input, which is `input` itself."""
 def pow(input: TensorLike, exponent: TensorLike) -> Tensor:
     """input to the power `exponent`."""
 def prod(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
@@ -496,6 +548,32 @@ def scatter_add(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Ar
 @overload
 def scatter_add(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array) -> Tensor:
     """Like `scatter`, but it adds the values to `input`. Repeated indices add up."""
+@overload
+def scatter_reduce(input: Tensor, dim: int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: bool=True) -> Tensor:
+    """Like `scatter`, but all the values that reach one place are combined.
+
+    `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+    combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+    Example:
+
+        >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+        >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+        tensor([2., 5., 0.])
+    """
+@overload
+def scatter_reduce(input: Tensor, axis: int, index: Tensor | Array, src: Tensor | Array, reduce: str, *, include_self: bool=True) -> Tensor:
+    """Like `scatter`, but all the values that reach one place are combined.
+
+    `reduce` is "sum", "prod", "mean", "amax" or "amin". The old value of that place is among the
+    combined values if `include_self` is set. Ties for an extreme share the gradient equally.
+
+    Example:
+
+        >>> groups, values = tg.tensor([0, 0, 1]), tg.tensor([1.0, 3.0, 5.0])
+        >>> tg.zeros(3).scatter_reduce(0, groups, values, "mean", include_self=False)
+        tensor([2., 5., 0.])
+    """
 def searchsorted(sorted_sequence: Tensor, input: TensorLike, *, out_int32: bool=False, right: bool=False, side: str | None=None, sorter: Tensor | Array | None=None) -> Tensor:
     """The index at which each value would be inserted into a sorted vector.
 
@@ -578,6 +656,8 @@ def std(input: Tensor, dim: Dims=None, unbiased: bool=True, keepdim: bool=False,
     """The square root of `var`. Where that is 0, so is the gradient."""
 def sub(input: TensorLike, other: TensorLike, *, alpha: float=1) -> Tensor:
     """input - alpha · other."""
+def subtract(input: TensorLike, other: TensorLike, *, alpha: float=1) -> Tensor:
+    """input - alpha · other."""
 def sum(input: Tensor, dim: Dims=None, keepdim: bool=False, *, dtype: DTypeLike | None=None, keepdims: bool=..., axis: Dims=...) -> Tensor:
     """The sum over `dim`, or of everything. Booleans and integers give int64.
 
@@ -599,6 +679,8 @@ def swapaxes(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a number is returned as it is."""
+def take_along_dim(input: Tensor, indices: Tensor | Array, dim: int | None=None, *, axis: int | None=...) -> Tensor:
+    """Like `gather`, but the other axes broadcast. Without `dim`, both tensors are flattened."""
 def tan(input: TensorOrArray) -> TensorOrArray:
     """y = tan x, so dy/dx = 1 + y²."""
 def tanh(input: TensorOrArray) -> TensorOrArray:
@@ -631,6 +713,8 @@ def tril(input: TensorOrArray, diagonal: int=0) -> TensorOrArray:
     """Zero everything above the given diagonal of the last two axes."""
 def triu(input: TensorOrArray, diagonal: int=0) -> TensorOrArray:
     """Zero everything below the given diagonal of the last two axes."""
+def true_divide(input: TensorLike, other: TensorLike, *, rounding_mode: str | None=None) -> Tensor:
+    """input / other. Integers give float32, unless `rounding_mode` is "floor" or "trunc"."""
 def trunc(input: TensorOrArray) -> TensorOrArray:
     """y is x rounded towards 0, so dy/dx = 0."""
 def unbind(input: Tensor, dim: int=0, *, axis: int=...) -> tuple[Tensor, ...]:
