@@ -17,7 +17,7 @@ from tinygrad_edu import distributions, nn
 
 # These parts of the package have no output that a gradient could flow back from.
 NOT_RECORDED = r"\.(optim|init|utils\.(data|tensorboard|benchmark|clip_grad)|study|testing|models"
-NOT_RECORDED += r"|labs|autograd|distributed)|allclose"
+NOT_RECORDED += r"|labs|autograd|distributed)|allclose|set_printoptions"
 # As in PyTorch, `normal` only draws. `Normal.rsample` is the draw that has a gradient.
 NOT_RECORDED += r"|edu\.normal$"
 # The order of a matrix norm is one of a few choices, so it has no derivative.

@@ -160,6 +160,8 @@ def test_a_plain_function_agrees_if_pytorch_has_it(torch, name):
     if not hasattr(torch, name) or name == "equal":
         pytest.skip("PyTorch has no such function of tensors")
     inputs = dict(zip("xy"[: PLAIN[name]], np.random.default_rng(0).uniform(0.1, 0.9, (2, 3, 3))))
+    if name.startswith("bitwise"):
+        inputs = {key: (values * 100).astype(np.int64) for key, values in inputs.items()}
     gradients = name not in ("floor_divide", "digamma")  # PyTorch refuses, or has nine digits
     arguments = ", ".join(x if gradients else f"{x}.detach()" for x in inputs)
     assert compare(torch, f"tg.{name}({arguments})", inputs)
