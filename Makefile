@@ -11,7 +11,7 @@ PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxpro
 .PHONY: install-newest bench docs site serve notebooks lint generated pictures
 
 demo: .venv/has-core
-	$(BIN)/tinygrad-edu demo
+	$(BIN)/tinygrad-edu demo --explain demo.html
 
 # The ops come first, with a line each; then everything else.
 test: .venv/has-dev

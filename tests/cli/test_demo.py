@@ -3,8 +3,8 @@ import re
 from tinygrad_edu.models.tasks import counting, grammar
 
 
-def test_the_demo_s_models_learn(command):
-    status, out, _ = command("demo")
+def test_the_demo_s_models_learn(command, tmp_path):
+    status, out, _ = command("demo", "--explain", tmp_path / "demo.html")
     assert status == 0
     assert "loss = 3.0388" in out
     assert len(re.findall(r"accuracy 100% for n = 1 to 10", out)) == 2
@@ -12,6 +12,8 @@ def test_the_demo_s_models_learn(command):
     assert rnn <= 60 and lstm >= 90
     assert "我在看书 -> I am reading a book\n" in out
     assert int(re.search(r"held-out accuracy (\d+)%", out)[1]) >= 95
+    page = (tmp_path / "demo.html").read_text("utf-8")
+    assert re.findall("chooses “(.*?)”", page) == ["I", "am", "reading", "a", "book", "&lt;end&gt;"]
 
 
 def test_held_out_sentences_are_never_trained_on():

@@ -1,5 +1,6 @@
 """The command `demo`, which runs three small models and needs no download."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,17 @@ from ..models.extended_transformer import Transformer, TransformerConfig
 from ..models.tasks import counting, grammar
 from ..models.tasks.seq2seq import batches_by_length, teacher_forced_loss, translate_ids
 from ..models.tasks.training import Recipe, Trainer, in_epochs
-from ..models.tokens import RESERVED
+from ..models.tokens import END, RESERVED, START
 from ..models.worked_example import WorkedRNN
+from ..study.walkthrough import translation_page
 from .parsing import add_command
 
 
-def demo() -> None:
+def demo(explain: str | None) -> None:
     """Watch three small models learn, in under a minute."""
     _worked_example()
     _counting()
-    _translation()
+    _translation(explain)
 
 
 def _worked_example() -> None:
@@ -47,7 +49,7 @@ def _counting() -> None:
     print("   (We chose the training settings by the LSTM's accuracy on long strings.)")
 
 
-def _translation() -> None:
+def _translation(page_path: str | None) -> None:
     training, held_out = grammar.split()
     print(f"\n3. A Transformer learns Chinese to English from {len(training)} made-up sentences.\n")
     characters = [*RESERVED, *sorted({c for chinese, _ in training for c in chinese})]
@@ -73,8 +75,16 @@ def _translation() -> None:
     print(
         f"\n   held-out accuracy {right / len(found):.0%} ({right} of {len(found)} word for word)"
     )
+    if page_path is not None:
+        source, target = [*sources[0], END], [START, *map(words.index, found[0].split()), END]
+        texts = characters.__getitem__, words.__getitem__
+        page = translation_page(model.eval(), held_out[0][0], source, target, *texts)
+        Path(page_path).write_text(page, "utf-8")
+        print(f"\n   Open {page_path} in a browser to see what happens to {held_out[0][0]}.")
 
 
 def add_commands(commands: Any) -> None:
-    """Declare the command, which has no flags."""
-    add_command(commands, demo, "")
+    """Declare the command's flag."""
+    command = add_command(commands, demo, "--explain demo.html")
+    help = "write a page that follows one sentence through the Transformer"
+    command.add_argument("--explain", metavar="FILE.html", help=help)

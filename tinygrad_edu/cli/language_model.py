@@ -1,5 +1,6 @@
 """The commands `train-lm` and `generate`."""
 
+import secrets
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ import tinygrad_edu as tg
 
 from ..models.tasks.language_model import LanguageModel, LanguageModelSettings, train_language_model
 from .parsing import add_command, add_training_flags
+from .walkthroughs import explain_generation
 
 
 def train_lm(**options: Any) -> None:
@@ -17,12 +19,21 @@ def train_lm(**options: Any) -> None:
     _show("", learner.generate(tokens=60 if learner.settings.from_ else 300, temperature=0.8))
 
 
-def generate(model: str, prompt: str, seed: int | None, chat: bool, **options: Any) -> None:
+def generate(
+    model: str, prompt: str, seed: int | None, chat: bool, explain: str | None, **options: Any
+) -> None:
     """Continue a prompt with a language model of your own, or with a GPT-2 or a Llama."""
     learner = LanguageModel.load(model)
+    pieces = learner.generate(prompt, chat=chat, **options)  # this draws no token yet
+    if (
+        explain is not None
+    ):  # the page and the text start from one seed, so they get the same tokens
+        seed = secrets.randbits(32) if seed is None else seed
+        tg.manual_seed(seed)
+        explain_generation(learner, prompt, explain, chat, **options)
     if seed is not None:
         tg.manual_seed(seed)
-    _show("" if chat else prompt, learner.generate(prompt, chat=chat, **options))
+    _show("" if chat else prompt, pieces)
 
 
 def _show(prompt: str, pieces: Iterator[str]) -> None:
@@ -60,3 +71,8 @@ def add_commands(commands: Any) -> None:
         help="sample from the most likely tokens whose probabilities add up to P",
     )
     add("--seed", type=int, metavar="N", help="makes the sampling repeatable")
+    add(
+        "--explain",
+        metavar="FILE.html",
+        help="write a page that follows the first tokens, step by step",
+    )

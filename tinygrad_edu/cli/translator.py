@@ -10,6 +10,7 @@ from ..models.tasks.alignment import align
 from ..models.tasks.text import read_stream
 from ..study import plot_attention
 from .parsing import Parser, add_command, add_encoding, add_training_flags
+from .walkthroughs import explain_translation
 
 
 def train_translator(**options: Any) -> None:
@@ -19,7 +20,12 @@ def train_translator(**options: Any) -> None:
 
 
 def translate(
-    folder: str, sentences: list[str], encoding: str, attention: str | None, **search: Any
+    folder: str,
+    sentences: list[str],
+    encoding: str,
+    attention: str | None,
+    explain: str | None,
+    **search: Any,
 ) -> None:
     """Translate sentences, or else the lines of standard input: one line out for each line in."""
     loaded = translator.Translator.load(folder)
@@ -29,21 +35,26 @@ def translate(
                 f"{name} names a file: to translate its lines, write < {name}. "
                 "A sentence that only looks like a file's name can go to standard input too"
             )
-    if not sentences and attention is None and sys.stdin.isatty():
+    if not sentences and attention is None and explain is None and sys.stdin.isatty():
         for line in sys.stdin:  # someone is typing, and waits for each answer
             print(loaded.translate(line, **search))
         return
     if not sentences and (text := read_stream(sys.stdin.buffer, "standard input", encoding)):
         sentences = text.removesuffix("\n").split("\n")
+    if attention is None and explain is None:
+        for translation in loaded.translate(sentences, **search):
+            print(translation)
+        return
+    if len(sentences) != 1:
+        flag = "--attention" if explain is None else "--explain"
+        raise ValueError(f"{flag} shows one sentence, but got {len(sentences)}")
     if attention is not None:
-        if len(sentences) != 1:
-            raise ValueError(f"--attention draws one sentence, but got {len(sentences)}")
         found = align(loaded, sentences[0], **search)
         plot_attention(found.maps, found.target, found.source, attention)
-        print(found.translation)
-        return
-    for translation in loaded.translate(sentences, **search):
-        print(translation)
+        translation = found.translation
+    if explain is not None:
+        translation = explain_translation(loaded, sentences[0], explain, **search)
+    print(translation)
 
 
 def add_table_flags(command: Parser, default_columns: tuple[str, str]) -> None:
@@ -97,5 +108,10 @@ def add_commands(commands: Any) -> None:
     add("folder", metavar="DIR", help="a run folder from train-translator")
     add("sentences", metavar="SENTENCE", nargs="*", default=[], help="in quotes, if it has spaces")
     add("--attention", metavar="FILE.png", help="plot the cross-attention for one sentence")
+    add(
+        "--explain",
+        metavar="FILE.html",
+        help="write a page that follows one sentence, step by step",
+    )
     add_search_flags(command)
     add_encoding(command)
