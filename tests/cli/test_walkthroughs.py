@@ -34,13 +34,15 @@ def percent_of_chosen(step):
     return float(re.search(r"([\d.]+)%</td><td>← chosen", step)[1])
 
 
+@pytest.mark.filterwarnings("ignore:the model (found no end|never saw)")
 @pytest.mark.parametrize("model", ["transformer", "lstm"])
 def test_a_translation_s_page_has_each_step(command, refused, pairs_file, tmp_path, model):
     run, path = tmp_path / "run", tmp_path / "page.html"
     train_translator(pairs_file, run, model=model, width=16, layers=1, epochs=2, batch_tokens=300)
     assert "one sentence, but got 2" in refused("translate", run, "--explain", path, "我", "你")
     assert "blank" in refused("translate", run, "--explain", path, " ")
-    assert "at most 100" in refused("translate", run, "--explain", path, "书我" * 101)
+    too_long = command("translate", run, "--explain", path, "书我" * 51, "--beam", 1)
+    assert too_long.status == 1 and "at most 100" in too_long.err
     assert not path.exists()
     result = command("translate", run, "我在看书", "--explain", path)
     assert result.out == command("translate", run, "我在看书").out

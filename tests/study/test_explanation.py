@@ -321,6 +321,6 @@ def test_forward_mode_is_folded_chosen_and_shown_as_the_backward_pass_is():
 
 def test_a_function_and_its_tangents_go_together():
     with pytest.raises(TypeError, match="primals and tangents must be tuples"):
-        explain(np.sin, primals=(1.0,))
+        explain(np.sin)
     with pytest.raises(TypeError, match="go with a function"):
         explain(leaf(1.0), (1.0,), (1.0,))

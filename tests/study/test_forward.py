@@ -98,6 +98,8 @@ def test_tokens_follow_slices_reductions_and_time_steps():
     axes = token_axes(ForwardTrace(parts, [tg.randn(4, 4, 4)], "abcd"))
     found = [axes[name] for name in ("backwards", "middle", "pooled", "lengths")]
     assert found == [{1: "dcba"}, {1: "bc"}, {}, {0: "abcd"}]
+    mapped = ForwardTrace(tg.vmap(lambda row: row.flip(0)), [tg.randn(4, 4)], "abcd")
+    assert token_axes(mapped) == {"output": {}}
     model = RecurrentLM(RecurrentConfig(9, "lstm", 4, 4))
     axes = token_axes(ForwardTrace(model, [tg.tensor(IDS)], "abcd"))
     assert [axes["c"], axes["c#3"], axes["output"]] == [{None: "a"}, {None: "c"}, {1: "abcd"}]

@@ -49,7 +49,7 @@ def explain_generation(
     else:
         ends = tokenizer.ends
         ids = tokenizer.encode_prompt(prompt, add_start=not chat) or ends[:1]
-        count = min(count, learner.model.config.context - len(ids) + 1)
+        count = min(count, context - len(ids) + 1) if context else count
     drawn = sample(learner.model.predictor(), ids, count, **sampling)
     generated = list(takewhile(lambda token: token not in ends, drawn))
 

@@ -65,9 +65,9 @@ class Section(NamedTuple):
 
 def explain(
     loss: Tensor | Callable[..., object],
-    *inputs: object,
     primals: Any = None,
     tangents: Any = None,
+    *more_inputs: object,
     tokens: Tokens | None = None,
     names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
@@ -89,20 +89,20 @@ def explain(
         steps: show only the steps with these numbers, such as `range(100, 110)`.
     """
     options = names, limit, module, steps
-    if len(inputs) == 2 and all(isinstance(x, tuple) for x in inputs):
-        primals, tangents = inputs
-    elif len(inputs) == 1 and tangents is not None:
-        (primals,) = inputs
+    inputs = [primals, tangents, *more_inputs]
+    while inputs and inputs[-1] is None and not more_inputs:  # these two were left out
+        inputs.pop()
     if not callable(loss):
-        if inputs or any(x is not None for x in (primals, tangents, tokens)):
+        if inputs or tokens is not None:
             raise TypeError(
                 "inputs, tokens and tangents go with a function or a module, and not with a loss: "
                 "write explain(model, x) or explain(f, (x,), (v,))"
             )
         return explain_trace(Trace(loss, *options))
-    if primals is None and tangents is None:
-        return _explanation(_forward_pass_sections(ForwardTrace(loss, inputs, tokens, *options)))
-    return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
+    is_forward_mode = len(inputs) == 2 and all(isinstance(x, tuple) for x in inputs)
+    if is_forward_mode or not (inputs or isinstance(loss, Module)):  # jvp says what is missing
+        return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
+    return _explanation(_forward_pass_sections(ForwardTrace(loss, inputs, tokens, *options)))
 
 
 def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None) -> "Explanation":
@@ -186,13 +186,14 @@ def forward_result(trace: ForwardTrace) -> Section:
 
 def token_rows(margin: str, values: list[Value]) -> list[Row]:
     """Return a row for each value, as a table if it has tokens."""
-    texts = [_with_name(label(x), format_by_token(x.array, x.token_axes)) for x in values]
-    return [row._replace(array=x.array) for row, x in zip(_rows(margin, texts, "value"), values)]
+    return [_token_row("" if i else margin, label(x), x) for i, x in enumerate(values)]
 
 
-def _with_name(name: str, text: str) -> str:
-    """Write `name = text`. A table of tokens is wide, so it starts below the name."""
-    return f"{name}: {text}" if text.startswith("shape") else with_prefix(f"{name} = ", text)
+def _token_row(margin: str, name: str, x: Value | Use) -> Row:
+    """Write `name = values`. A table of tokens is wide, so it starts below the name."""
+    text = format_by_token(x.array, x.token_axes)
+    text = f"{name}: {text}" if text.startswith("shape") else with_prefix(f"{name} = ", text)
+    return Row(margin, text, "value", x.array)
 
 
 def _result_rows(step: Step) -> list[Row]:
@@ -274,13 +275,10 @@ def introduction(trace: Trace) -> str:
 def forward_step(trace: Steps, step: Step) -> Section:
     """Describe where the op ran, its formula, its inputs and its result."""
     read = {input_label(use): use for use in step.inputs if use.value.name}
-    texts = [_with_name(name, format_by_token(x.array, x.token_axes)) for name, x in read.items()]
+    inputs = [_token_row("" if i else "inputs", *item) for i, item in enumerate(read.items())]
     more = [Row("", f"and {step.hidden_inputs:,} more")] if step.hidden_inputs else []
-    rows = [
-        row._replace(array=x.array)
-        for row, x in zip(_rows("inputs", texts, "value"), read.values())
-    ]
-    return Section(call(step), _what_ran(trace, step) + rows + more + _result_rows(step))
+    rows = _what_ran(trace, step) + inputs + more + _result_rows(step)
+    return Section(call(step), rows)
 
 
 def _what_ran(trace: Steps, step: Step) -> list[Row]:

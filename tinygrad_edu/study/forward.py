@@ -43,7 +43,8 @@ class ForwardTrace(Steps):
             found = type(recording.result).__name__
             raise TypeError(f"expected the call to return one or more tensors, but got {found}")
         self._variables, self._ends = dict(recording.variables), list(recording.ends)
-        self._axes = follow_tokens(recording.ops, labelled)
+        unbatched = [op for op in recording.ops if op not in recording.batched]
+        self._axes = follow_tokens(unbatched, labelled)
         self._shapes_before: dict[Node, tuple[int, ...]] = {}
         self._folded_inputs: dict[tuple[Node, int], tuple[Source, str, Axes]] = {}
         ops = self._without_reshaping(recording.ops)

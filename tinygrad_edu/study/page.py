@@ -54,8 +54,8 @@ _HELP = [
 
 def stepper(
     loss: Tensor | Callable[..., object],
-    *inputs: object,
-    path: str | PathLike[str] | None = None,
+    path: object = None,
+    *more: object,
     tokens: Tokens | None = None,
     names: Mapping[str, Tensor | Module] | None = None,
     limit: int = LIMIT,
@@ -65,23 +65,26 @@ def stepper(
     """Write a page that steps through the graph of `loss`, as in `stepper(loss, "page.html")`.
 
     `stepper(model, *inputs, "page.html")` calls a module, and steps through that forward pass.
+    There the path is the last positional argument, and it may be left out.
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
     The other arguments are those of `explain`.
     """
+    inputs = [path, *more] if more or path is not None else []
     last = inputs[-1] if inputs else None
     # A model may read text, so only a name that ends in .html is taken as its page's path.
     is_text = callable(loss) and isinstance(last, str) and not last.endswith(".html")
-    if isinstance(last, PathLike | str) and path is None and not is_text:
-        inputs, path = inputs[:-1], last
+    file = None
+    if isinstance(last, PathLike | str) and not is_text:
+        inputs, file = inputs[:-1], Path(last)
     if callable(loss):
         page = page_from_trace(ForwardTrace(loss, inputs, tokens, names, limit, module, steps))
-    elif tokens is not None or any(x is not None for x in inputs):
+    elif inputs or tokens is not None:
         raise TypeError('inputs and tokens go with a module, as in stepper(model, x, "page.html")')
     else:
         page = page_from_trace(Trace(loss, names, limit, module, steps))
-    if path is not None:
-        Path(path).write_text(page.html, "utf-8")
+    if file is not None:
+        file.write_text(page.html, "utf-8")
     return page
 
 

@@ -69,6 +69,7 @@ class Recording(Observer):
     def __init__(self, function: Callable[..., object], inputs: Sequence[object]) -> None:
         super().__init__()
         self.ops: list[Node] = []  # in the order in which they ran
+        self.batched: set[Node] = set()  # the ops inside `vmap`, whose arrays have one more axis
         self.variables: dict[Node | int, Variable] = {}  # by `Source.key`
         # The keys are ids of arrays. We keep the arrays too, so that Python cannot reuse their ids.
         self._results: dict[int, tuple[Array, Source]] = {}
@@ -99,6 +100,8 @@ class Recording(Observer):
         copies = map_outputs(lambda y: np.array(raw_array(y)), result)
         node, outputs = new_node(op, parents, arrays, copies)
         self.ops.append(node)
+        if any(y.ndim != raw_array(y).ndim for y in as_tuple(result)):
+            self.batched.add(node)
         self._makers[node] = frames
         for y, output, copy in zip(as_tuple(result), outputs, as_tuple(copies)):
             self._results[id(raw_array(y))] = raw_array(y), Source(output, copy)
@@ -128,11 +131,11 @@ class Recording(Observer):
                 if not isinstance(x, Tracer) or name.startswith(("_", ".")):
                     continue
                 source = self.source(x)
-                is_assigned = bool(source.node) and frame in self._makers.get(
-                    source.node.origin[0], ()
-                )
+                makers = self._makers.get(source.node.origin[0], []) if source.node else []
+                is_assigned = frame in makers
                 # A stock layer calls whatever it gets "input", which says nothing.
-                if not is_assigned and source.node and is_library(frame.f_code.co_filename):
+                is_stock = is_library(frame.f_code.co_filename)
+                if is_stock and source.node and (name == "input" or not is_assigned):
                     continue
                 known = self.variables.get(source.key)
                 if known is None or is_assigned > known.is_assigned:
