@@ -38,7 +38,8 @@ def percent_of_chosen(step):
 @pytest.mark.parametrize("model", ["transformer", "lstm"])
 def test_a_translation_s_page_has_each_step(command, refused, pairs_file, tmp_path, model):
     run, path = tmp_path / "run", tmp_path / "page.html"
-    train_translator(pairs_file, run, model=model, width=16, layers=1, epochs=2, batch_tokens=300)
+    sizes = {"width": 32, "layers": 1, "epochs": 3, "batch_tokens": 300, "warmup": 20}
+    train_translator(pairs_file, run, model=model, rate=1e-2, **sizes)
     assert "one sentence, but got 2" in refused("translate", run, "--explain", path, "我", "你")
     assert "blank" in refused("translate", run, "--explain", path, " ")
     too_long = command("translate", run, "--explain", path, "书我" * 51, "--beam", 1)
