@@ -244,5 +244,5 @@ def test_matplotlib_plots_a_tensor_that_requires_a_gradient_or_says_to_detach_it
 
 
 def test_heads_are_counted_from_zero():
-    figure = plot_attention(np.full((2, 1, 1), 1.0), ["a"], ["a"])
+    figure = plots.plot_attention(np.full((2, 1, 1), 1.0), ["a"], ["a"])
     assert [axes.get_title() for axes in figure.axes[:2]] == ["head 0", "head 1"]

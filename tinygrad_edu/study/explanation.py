@@ -176,7 +176,7 @@ def forward_introduction(trace: ForwardTrace) -> list[Row]:
     used = (use.value for step in reversed(trace.steps) for use in step.inputs)
     weights = {name for name, _ in trace.names.weights}
     given = [x for x in dict.fromkeys(used) if x not in made and x.name not in {"", *weights}]
-    return [Row("", text), *token_rows("given", given)]
+    return [Row("", text), *token_rows("given", sorted(given, key=lambda x: not x.is_named))]
 
 
 def forward_result(trace: ForwardTrace) -> Section:
