@@ -1,13 +1,9 @@
 """`explain` and `diagnose`: a backward pass, a forward pass or forward mode, as text."""
 
-import html
 import math
-import sys
-import textwrap
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -34,33 +30,12 @@ from .notation import (
     subscript,
     with_prefix,
 )
+from .sections import WIDTH, Explanation, Row, Section, as_explanation
 from .steps import Step, Use, Value
 from .tangents import TangentTrace
 from .trace import Steps, Trace
 
 LARGE = 30  # a graph with more ops than this gets a summary even if it has no fault
-WIDTH = 96
-# These CSS classes stop a notebook from typesetting the text between two $ signs.
-_NO_MATH = "tex2jax_ignore mathjax_ignore"
-_ASCII = {"∂": "d", "×": "*", "·": "*", "→": "->", "Σ": "sum", "√": "sqrt ", "≤": "<=", "≥": ">="}
-_ASCII |= {"ε": "eps", "␣": "_"}
-
-
-class Row(NamedTuple):
-    """One row of output: a short label in the left margin, and its text."""
-
-    margin: str
-    text: str
-    kind: str = "prose"  # or "code", "value" or "gradient", which keep their spaces and lines
-    # The kind "chart" is for the stepper, which plots the contributions to the tensor in `text`.
-    array: object = None  # the array that the text describes, which the stepper draws
-
-
-class Section(NamedTuple):
-    """A heading and its rows."""
-
-    title: str
-    rows: list[Row]
 
 
 def explain(
@@ -73,7 +48,7 @@ def explain(
     limit: int = LIMIT,
     module: str | None = None,
     steps: range | None = None,
-) -> "Explanation":
+) -> Explanation:
     """Explain how the gradient of `loss` is computed, op by op. Print the result to read it.
 
     It runs a real backward pass, hooks included, but leaves `.grad` and the graph as they were.
@@ -101,11 +76,13 @@ def explain(
         return explain_trace(Trace(loss, *options))
     is_forward_mode = len(inputs) == 2 and all(isinstance(x, tuple) for x in inputs)
     if is_forward_mode or not (inputs or isinstance(loss, Module)):  # jvp says what is missing
-        return _explanation(_forward_mode_sections(TangentTrace(loss, primals, tangents, *options)))
-    return _explanation(_forward_pass_sections(ForwardTrace(loss, inputs, tokens, *options)))
+        return as_explanation(
+            _forward_mode_sections(TangentTrace(loss, primals, tangents, *options))
+        )
+    return as_explanation(_forward_pass_sections(ForwardTrace(loss, inputs, tokens, *options)))
 
 
-def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None) -> "Explanation":
+def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None) -> Explanation:
     """Report the likely reasons why a model does not learn, and a table of its layers.
 
     The result's `faults` holds a `(kind, text)` for each finding, and is empty if there is none.
@@ -113,32 +90,8 @@ def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None
     trace = Trace(loss, names)
     layers = layers_of(trace)
     findings = findings_of(trace, layers)
-    text = _explanation([_summary(trace, findings), *_table(layers)])
+    text = as_explanation([_summary(trace, findings), *_table(layers)])
     text.faults = [finding for finding in findings if finding.is_fault]
-    return text
-
-
-class Explanation(str):
-    """A text, which a notebook shows as a table."""
-
-    faults: list[Finding]  # only `diagnose` sets this
-    _sections: list[Section]
-
-    def __str__(self) -> str:
-        """Return the text, with ASCII in place of symbols that standard output cannot encode."""
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        return self.translate({ord(symbol): _encodable(symbol, encoding) for symbol in set(self)})
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return f'<table class="{_NO_MATH}">{"".join(map(_as_html, self._sections))}</table>'
-
-
-def _explanation(sections: list[Section]) -> Explanation:
-    sections = [Section(title, [r for r in rows if r.kind != "chart"]) for title, rows in sections]
-    text = Explanation("\n\n".join(map(_as_text, sections)))
-    text._sections = sections
     return text
 
 
@@ -149,7 +102,9 @@ def explain_trace(trace: Trace) -> Explanation:
     forward = [Row("", f"{text:{width}}  → {made}", "value") for text, made in calls.items()]
     sections = [*summary(trace), *_notes(trace), Section("Forward", forward)]
     sections.append(Section("Backward", [Row("", introduction(trace))]))
-    return _explanation([*sections, *(backward_step(trace, s) for s in trace.steps), totals(trace)])
+    return as_explanation(
+        [*sections, *(backward_step(trace, s) for s in trace.steps), totals(trace)]
+    )
 
 
 def _notes(trace: Steps) -> list[Section]:
@@ -404,37 +359,3 @@ def _contribution_row(left: str, use: Use) -> Row:
 
 def _rows(margin: str, texts: list[str], kind: str) -> list[Row]:
     return [Row("" if i else margin, text, kind) for i, text in enumerate(texts)]
-
-
-def _as_text(section: Section) -> str:
-    indent = 10 if any(row.margin for row in section.rows) else 0
-    lines = [section.title]
-    for margin, text, kind, _ in section.rows:
-        if kind == "prose":
-            text = textwrap.fill(text, WIDTH - indent, break_on_hyphens=False)
-        elif kind != "code" and "\n" not in text:  # wrap a long vector, but never a matrix
-            text = "\n    ".join(textwrap.wrap(text, WIDTH - indent, break_long_words=False))
-        lines.append(with_prefix(f"  {margin:{indent}}", text))
-    return "\n".join(lines)
-
-
-def _encodable(symbol: str, encoding: str) -> str:
-    if symbol.encode(encoding, "ignore"):
-        return symbol
-    mark = {"<super>": "^", "<sub>": "_"}.get(unicodedata.decomposition(symbol).split(" ")[0], "")
-    plain = _ASCII.get(symbol) or mark + unicodedata.normalize("NFKC", symbol).replace("−", "-")
-    return plain.encode(encoding, "namereplace").decode(encoding)
-
-
-def _as_html(section: Section) -> str:
-    # The styles are inline because notebooks drop style sheets. They suit light and dark themes.
-    cell = "text-align:left;vertical-align:top;padding:1px 8px"
-    code = "font-family:monospace;white-space:pre-wrap"
-    styles = {"prose": "max-width:48em", "gradient": f"{code};color:#d9590b"}
-    rows = [f'<th colspan="2" style="{cell};padding-top:1em">{html.escape(section.title)}</th>']
-    rows += [
-        f'<td style="{cell};opacity:.7">{margin}</td>'
-        f'<td style="{cell};{styles.get(kind, code)}">{html.escape(text)}</td>'
-        for margin, text, kind, _ in section.rows
-    ]
-    return "".join(f'<tr style="background:none">{row}</tr>' for row in rows)

@@ -21,8 +21,6 @@ from ..engine.tensor import Tensor
 from ..nn import Module
 from .boxes import Box, boxes_and_arrows, time_steps
 from .explanation import (
-    Row,
-    Section,
     backward_step,
     forward_introduction,
     forward_result,
@@ -38,6 +36,7 @@ from .folding import LIMIT
 from .forward import ForwardTrace, Tokens
 from .notation import format_briefly, label, number
 from .page_arrays import PageArrays
+from .sections import Row, Section
 from .steps import Step, Value
 from .trace import Trace
 

@@ -7,8 +7,8 @@ from collections.abc import Collection
 import numpy as np
 
 from ..engine.arrays import Array
-from .explanation import Row
 from .notation import SMALL, format_array, number, subscript
+from .sections import Row
 
 MAX_NUMBERS = 4096  # the most numbers that a page holds of one array
 MAX_PAGE_NUMBERS = 300_000  # the most for all arrays together, which is about 2.5 MB
