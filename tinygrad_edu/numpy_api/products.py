@@ -49,7 +49,7 @@ def _cross(
     a, b = (np.moveaxis(x, dim, -1) for x, dim in zip(promoted_arrays(a, b), (axisa, axisb)))
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         return NotImplemented
-    return not_a_view(np.moveaxis(ops.cross(a, b, -1), -1, axisc))
+    return not_a_view(ops.movedim(ops.cross(a, b, -1), -1, axisc))
 
 
 def _trace(
