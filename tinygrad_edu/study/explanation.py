@@ -12,7 +12,8 @@ from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
 from ..nn import Module
 from ..ops.masking import Predicate
-from .faults import Finding, findings_of
+from .faults import findings_of
+from .findings import Finding
 from .folding import LIMIT
 from .formulas import backward_code, formula_lines
 from .forward import ForwardTrace, Tokens

@@ -5,7 +5,6 @@ Each search yields its findings. The searches for causes run before those for th
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,40 +15,16 @@ from ..ops.activations import LogSoftmax, Softmax
 from ..ops.fused.attention import FastAttention
 from ..ops.fused.cross_entropy import FastCrossEntropy
 from .anomaly import anomalies
+from .branches import is_branch_scale, rms
+from .findings import EFFECT, Finding
+from .gradient_flow import through_layers, through_time
 from .layers import Layer
 from .names import all_weights, printable
 from .trace import RECURRENT_OPS, Trace, norm
 
 SATURATED, DEAD = 0.5, 0.8  # thresholds for the fraction of a layer's values or units
 MIN_STD, MAX_STD = 1e-4, 100  # thresholds for a layer's standard deviation
-# A gradient explodes or vanishes if the layers multiply its norm by these factors.
-EXPLODING, VANISHING = 1e3, 1e-4
-# A gradient vanishes over time at this factor, because float32 then rounds it away in a sum.
-VANISHING_OVER_TIME = 1e-7
 MASKED = -1e8  # a logit below this value counts as masked
-EFFECT = "effect"  # the kind of a finding that an earlier one causes; it is not a fault
-USUAL = "depth", "time"  # the kinds of finding that describe a healthy gradient
-DEPTH_ADVICE = {
-    "vanishes": " There a weight is too small, or a nonlinearity too flat. Initialize weights "
-    "with a standard deviation near 1/√inputs, or add residual connections.",
-    "explodes": " There a weight is too large. Initialize weights with a standard deviation "
-    "near 1/√inputs.",
-}
-TIME_ADVICE = {
-    "vanishes": " Each step shrinks it. Use an LSTM with a forget bias above 1, or attention.",
-    "explodes": " Each step enlarges it. Use smaller recurrent weights, and clip gradients.",
-}
-
-
-class Finding(NamedTuple):
-    """One finding of `diagnose`: its kind, and a text that says what happened and where."""
-
-    kind: str
-    text: str
-
-    @property
-    def is_fault(self) -> bool:
-        return self.kind not in (EFFECT, *USUAL)
 
 
 def findings_of(trace: Trace, layers: list[Layer]) -> list[Finding]:
@@ -69,12 +44,14 @@ def findings_of(trace: Trace, layers: list[Layer]) -> list[Finding]:
     ]
     with np.errstate(all="ignore"):
         found = [finding for search in searches if (finding := next(search, None))]
-    scales = set(map(_scale, layers))
+    scales = {_scale(trace, layer) for layer in layers}
     follows = {
         "vanishes": "small" in scales or _saturated_layers(layers),
         "explodes": "large" in scales,
     }
-    flow = sorted([*_through_layers(layers), *_through_time(layers)], key=lambda x: not x.is_fault)
+    flow = sorted(
+        [*through_layers(trace, layers), *through_time(trace, layers)], key=lambda x: not x.is_fault
+    )
     return found + [Finding(EFFECT if follows.get(kind) else kind, text) for kind, text in flow]
 
 
@@ -98,26 +75,21 @@ def _inputs(trace: Trace, op: Node) -> list[tuple[Node | None, Array]]:
     return [(parent, x) for parent, x in pairs if isinstance(x, np.ndarray)]
 
 
-def _rms(x: Array) -> float:
-    """Return the root mean square of x."""
-    return norm(x) / math.sqrt(x.size or 1)
-
-
 def _largest_terms(trace: Trace, node: Node) -> Iterator[Node]:
     """Walk from an op to its largest input, and so on, while that input is larger than 1."""
     while node.op:
         terms = [(parent, x) for parent, x in _inputs(trace, node) if x.dtype.kind == "f"]
         if not terms:
             return
-        parent, x = max(terms, key=lambda term: _rms(term[1]))
-        if not parent or _rms(x) <= 1.01:  # a normalization or a tanh brings it down to 1
+        parent, x = max(terms, key=lambda term: rms(term[1]))
+        if not parent or rms(x) <= 1.01:  # a normalization or a tanh brings it down to 1
             return
         yield (node := parent.origin[0])
 
 
 def _unless_too_large(kind: str, trace: Trace, layers: list[Layer], node: Node) -> str:
     """Return `kind`, or EFFECT if the op's input comes from a layer whose values are too large."""
-    wide = {step.node for x in layers if _scale(x) == "large" for step in x.time_steps}
+    wide = {step.node for x in layers if _scale(trace, x) == "large" for step in x.time_steps}
     return EFFECT if wide.intersection([node, *_largest_terms(trace, node)]) else kind
 
 
@@ -245,8 +217,8 @@ def _is_dead(layer: Layer) -> bool:
 
 
 def _saturated_layers(layers: list[Layer]) -> list[Layer]:
-    if layers and layers[-1].node.name == "sigmoid":  # a probability may well be near 0 or 1
-        layers = layers[:-1]
+    # A sigmoid at the end gives a probability, which may well be near 0 or 1.
+    layers = [x for x in layers if not (x.is_last and x.node.name == "sigmoid")]
     return [x for x in layers if (x.saturated or 0) > SATURATED and x.size >= 16]
 
 
@@ -276,7 +248,7 @@ def _largest_term(trace: Trace, layers: list[Layer], node: Node) -> str:
     out, inputs, _ = trace.arrays[node]
     if isinstance(node.op, RECURRENT_OPS) and all(isinstance(x, np.ndarray) for x in inputs[:3]):
         x, w_ih, w_hh = inputs[:3]  # the fused op computes both terms itself
-        at = 2 if _rms(as_tuple(out)[0][:-1] @ w_hh.T) > _rms(x @ w_ih.T) else 1
+        at = 2 if rms(as_tuple(out)[0][:-1] @ w_hh.T) > rms(x @ w_ih.T) else 1
         return f"the product with {trace.names.of(node.parents[at], inputs[at]) or 'a matrix'}"
     names = {step.node: layer.name for layer in layers for step in layer.time_steps}
     path = [*_largest_terms(trace, node)] or [node]
@@ -284,16 +256,17 @@ def _largest_term(trace: Trace, layers: list[Layer], node: Node) -> str:
     return names.get(term) or (term.name if term.op else trace.name(term))
 
 
-def _scale(layer: Layer) -> str:
+def _scale(trace: Trace, layer: Layer) -> str:
     is_tiny = 0 < math.hypot(layer.mean, layer.std) < MIN_STD
+    is_tiny = is_tiny and not is_branch_scale(trace, layer.node)
     size = "large" if layer.std > MAX_STD else "small" if is_tiny else ""
     return size if layer.size >= 16 else ""
 
 
 def _badly_scaled(trace: Trace, layers: list[Layer]) -> Iterator[Finding]:
     for layer in layers:
-        if size := _scale(layer):
-            first = _inputs(trace, layer.node) if layer is layers[0] else []
+        if size := _scale(trace, layer):
+            first = _inputs(trace, layer.node) if layer.is_first else []
             data = [x for parent, x in first if not parent and x.dtype.kind == "f" and x.size > 1]
             given = f" Its input's std is {data[0].std(dtype=float):.2g}." if data else ""
             yield Finding(
@@ -326,8 +299,21 @@ def _matrices(trace: Trace) -> dict[Node, Array]:
     return {leaf: x for leaf, x in leaves if isinstance(x, np.ndarray) and x.ndim > 1 and x.size}
 
 
+def _behind_a_zero_factor(trace: Trace) -> set[Node]:
+    """Return the nodes of the branches whose trainable factor is 0 for now, as in ReZero."""
+    found: set[Node] = set()
+    for node in trace.nodes:
+        is_zero = node.name == "mul" and any(p and not x.any() for p, x in _inputs(trace, node))
+        learns = is_zero and any(norm(trace.grads.get(parent, 0)) for parent in node.parents)
+        if node in found or (learns and is_branch_scale(trace, node)):
+            found.update(x for x in node.parents if x and not norm(trace.grads.get(x, 0)))
+    return found
+
+
 def _stopped(trace: Trace, layers: list[Layer]) -> Iterator[Finding]:
     without_gradient = [leaf for leaf in _matrices(trace) if norm(trace.grads.get(leaf, 0)) == 0]
+    waiting = _behind_a_zero_factor(trace) if without_gradient else set()
+    without_gradient = [leaf for leaf in without_gradient if leaf not in waiting]
     if not without_gradient:
         return
     descendants = {without_gradient[0]}  # this grows to hold every node that depends on that weight
@@ -357,63 +343,3 @@ def _identical_rows(trace: Trace) -> Iterator[Finding]:
         if len(x) >= 8 and x[0].size > 1 and (x == x[:1]).all() and has_equal_rows:
             text = f"All rows of {trace.name(leaf)} are equal, and so are their gradients"
             yield Finding("twins", f"{text}. Its units will never differ: use random weights.")
-
-
-def _through_layers(layers: list[Layer]) -> Iterator[Finding]:
-    """Report how the gradient's norm changes from layer to layer, and where it changes most."""
-    sizes = {layer.name: layer.gradient for layer in layers if 0 < layer.gradient < math.inf}
-    if len(sizes) > 1:
-        kind, early, late = _trend(list(sizes.values()), VANISHING, "depth")
-        names = list(sizes)
-        falls = np.diff(np.log(list(sizes.values())))
-        changes = {"vanishes": falls, "explodes": -falls}.get(kind, np.abs(falls))
-        # A fault also names the changes that are nearly as large as the largest.
-        least = changes.max() * (1 if kind == "depth" else 0.7)
-        steepest = [
-            f"from {names[i + 1]} to {names[i]}, by × {sizes[names[i]] / sizes[names[i + 1]]:.2g}"
-            for i in np.argsort(-changes)
-            if changes[i] >= least
-        ]
-        more = f"; and likewise in {len(steepest) - 3} more" if steepest[3:] else ""
-        yield Finding(
-            kind,
-            f"The gradient's norm goes from {sizes[names[late]]:.2g} at {names[late]} back to "
-            f"{sizes[names[early]]:.2g} at {names[early]}. It changes most "
-            f"{'; and '.join(steepest[:3])}{more}.{DEPTH_ADVICE.get(kind, '')}",
-        )
-
-
-def _through_time(layers: list[Layer]) -> Iterator[Finding]:
-    """Report how the gradient's norm changes over time, in the layer where it changes most."""
-    trends = []
-    for layer in layers:
-        times = {
-            t: step.gradient
-            for t, step in enumerate(layer.time_steps)
-            if 0 < step.gradient < math.inf
-        }
-        if len(times) > 3:
-            kind, *ends = _trend(list(times.values()), VANISHING_OVER_TIME, "time")
-            early, late = (list(times)[end] for end in ends)
-            text = (
-                f"In {layer.name}, the gradient's norm goes from {times[late]:.2g} at time step "
-                f"{late} back to {times[early]:.2g} at time step {early}."
-            )
-            change = abs(math.log(times[early]) - math.log(times[late]))
-            trends.append((kind != "time", change, Finding(kind, text + TIME_ADVICE.get(kind, ""))))
-    if trends:
-        yield max(trends)[-1]
-
-
-def _trend(sizes: list[float], least: float, usual: str) -> tuple[str, int, int]:
-    """Classify gradient norms, given in forward order.
-
-    Return the kind of finding, and the earlier and the later index that show it.
-    """
-    top, last = sizes.index(max(sizes)), len(sizes) - 1
-    if sizes[0] < least * sizes[top]:
-        return "vanishes", 0, top
-    # Compare with the last few norms, because the very last one may be small by chance.
-    if sizes[top] > EXPLODING * max(sizes[last - last // 8 :]):
-        return "explodes", top, last
-    return usual, 0, last

@@ -1,7 +1,8 @@
 """Computes statistics of a trace: for each op, for each layer, and for each time step.
 
 Here a layer is an op that applies a weight, or a nonlinearity after such an op. So code without
-modules has layers too. Each time a layer runs with the same weight is one time step.
+modules has layers too. Each time a layer runs with the same weight is one time step. If it runs
+once on a whole sequence, each position on the time axis is one.
 """
 
 import math
@@ -19,6 +20,7 @@ from ..engine.tensor import Tensor
 from ..engine.traits import as_tuple
 from ..nn import Module
 from .steps import is_parameter
+from .time_axes import MIN_LENGTH, time_axes_of
 from .trace import RECURRENT_OPS, Trace, norm
 
 NONLINEARITIES = "tanh", "sigmoid", "relu", "gelu", "softplus"
@@ -36,6 +38,10 @@ class TimeStep(NamedTuple):
 
 class Layer:
     """A layer's statistics over all its time steps."""
+
+    is_first = False  # no layer comes before it; parallel branches have one such layer each
+    is_last = False  # no layer comes after it
+    has_time_axis = False  # it ran once, and its time steps lie along an axis of its result
 
     def __init__(self, name: str, time_steps: list[TimeStep]) -> None:
         self.name, self.time_steps, self.node = name, time_steps, time_steps[0].node
@@ -102,7 +108,7 @@ def layers_of(trace: Trace) -> list[Layer]:
     # For each node: the latest op before it that applied a weight, and that weight's name.
     latest: dict[Node, tuple[Node, str]] = {}
     counts: Counter[tuple[Node, str]] = Counter()
-    layers: dict[str, list[TimeStep]] = defaultdict(list)
+    runs: dict[str, dict[Node, Node]] = defaultdict(dict)  # each run, and its op with the weight
     for node in reversed(trace.nodes):
         own = [weights[parent] for parent in node.parents if parent in weights]
         earlier = [latest[parent] for parent in node.parents if parent in latest]
@@ -118,11 +124,44 @@ def layers_of(trace: Trace) -> list[Layer]:
             counts[start, node.name] += 1  # an LSTM cell has three sigmoids
             nth = f" {counts[start, node.name]}" if counts[start, node.name] > 1 else ""
             name = f"{node.name}{nth} {'with' if own else 'after'} {weight}"
-            layers[name] += _time_steps(trace, node, start)
-    return [Layer(name, time_steps) for name, time_steps in layers.items() if time_steps]
+            runs[name][node] = start
+    time_axes, layers = time_axes_of(trace.nodes[::-1]), []
+    for name, starts in runs.items():
+        axis = _time_axis(*next(iter(starts.items())), time_axes) if len(starts) == 1 else None
+        time_steps = [x for node in starts for x in _time_steps(trace, node, starts[node], axis)]
+        if time_steps:
+            layers.append(Layer(name, time_steps))
+            layers[-1].has_time_axis = axis is not None
+    _mark_ends(trace, layers)
+    return layers
 
 
-def _time_steps(trace: Trace, node: Node, start: Node) -> list[TimeStep]:
+def _time_axis(node: Node, start: Node, time_axes: Mapping[Node, int]) -> int | None:
+    """Return a layer's time axis. A scan over the layer's units does not run over time."""
+    if node not in time_axes or start not in time_axes:
+        return None
+    units = 1 if "conv" in start.name else start.output.ndim - 1
+    is_long = node.output.shape[time_axes[node]] >= MIN_LENGTH
+    return time_axes[node] if is_long and time_axes[start] != units else None
+
+
+def _mark_ends(trace: Trace, layers: list[Layer]) -> None:
+    """Set `is_first` and `is_last` of each layer."""
+    runs = {step.node for layer in layers for step in layer.time_steps}
+    after_a_layer: set[Node] = set()
+    for node in reversed(trace.nodes):
+        if any(parent in runs or parent in after_a_layer for parent in node.parents):
+            after_a_layer.add(node)
+    before_a_layer: set[Node] = set()
+    for node in trace.nodes:
+        if node in runs or node in before_a_layer:
+            before_a_layer.update(node.parents)
+    for layer in layers:
+        layer.is_first = layer.node not in after_a_layer
+        layer.is_last = layer.node not in before_a_layer
+
+
+def _time_steps(trace: Trace, node: Node, start: Node, axis: int | None) -> list[TimeStep]:
     out, _, saved = trace.arrays[node]
     out = as_tuple(out)[0]
     if not isinstance(out, np.ndarray) or out.size < 2:
@@ -135,9 +174,22 @@ def _time_steps(trace: Trace, node: Node, start: Node) -> list[TimeStep]:
             for values, inner, grad in zip(out, activations, grads)
         ]
     has_channels = out.ndim > 2 and ("conv" in start.name or out.ndim > 3)
-    values = np.moveaxis(out, 1, -1) if has_channels else out
-    gradient = norm(trace.grads.get(output_nodes(node)[0], 0))
-    return [TimeStep(node, values.reshape(-1, values.shape[-1]), _saturated(node, out), gradient)]
+    grad = np.broadcast_to(trace.grads.get(output_nodes(node)[0], 0), out.shape)
+    steps = (
+        [(out, grad)]
+        if axis is None
+        else zip(*(np.split(x, x.shape[axis], axis) for x in (out, grad)))
+    )
+    units = 1 if has_channels and axis != 1 else -1
+    return [
+        TimeStep(
+            node,
+            np.moveaxis(x, units, -1).reshape(-1, x.shape[units]),
+            _saturated(node, x),
+            norm(g),
+        )
+        for x, g in steps
+    ]
 
 
 def _kind(node: Node) -> str:

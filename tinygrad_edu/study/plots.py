@@ -149,7 +149,7 @@ def plot_activations(
     or dead, and the norm of the gradient.
 
     Args:
-        by: "layer", or "time" for a curve for each layer that runs at several time steps.
+        by: "layer", or "time" for a curve for each layer in a loop or around a scan.
         layer: keep only the layers with this in their name, such as "tanh" or "cells.2".
     """
     if by not in ("layer", "time"):

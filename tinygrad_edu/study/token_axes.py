@@ -54,6 +54,15 @@ def follow_tokens(ops: Sequence[Node], given: Mapping[Node | int, Axes]) -> dict
     return found
 
 
+def result_axis(node: Node, position: int, axis: int) -> int | None:
+    """Return the axis of the op's result that an input's axis becomes, if there is one."""
+    name = node.op.name if node.op.built_in else ""
+    if isinstance(node.op, Index) or name in _MOVES:
+        tokens = tuple(Token(i, "") for i in range(node.inputs[0].shape[axis]))
+        return next(iter(_moved(node, axis, tokens)), None)
+    return _kept_axis(node, name, position, axis)
+
+
 def _result_axes(node: Node, inputs: list[Axes]) -> Axes:
     op, shape = node.op, node.output.shape
     name = op.name if op.built_in else ""
