@@ -156,7 +156,7 @@ def test_the_page_has_a_frame_for_each_step_and_tokens_stay_text(tmp_path, awkwa
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.DOTALL)[1])
     text = explain(model, tg.tensor(IDS), tokens=tokens)
     assert [frame["title"] for frame in data["frames"][1:-1]] == calls(text)
-    labels = [row[0] for row in data["frames"][-1]["rows"][0]["table"]]
+    labels = [row[0] for row in data["frames"][-1]["rows"][0][3]]
     assert awkward not in page and awkward.replace(" ", "␣") in labels
     assert "<script" not in text._repr_html_() and "<img" not in text._repr_html_()
 

@@ -1,7 +1,7 @@
 """Tells the main path of a gradient from the branches beside it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +18,15 @@ _BEFORE_THE_SUM = "dropout", "mul", "div", "reshape", "permute", "sum"
 def rms(x: ArrayLike) -> float:
     """Return the root mean square of x."""
     return norm(x) / math.sqrt(np.size(x) or 1)
+
+
+def descendants(trace: Trace, nodes: Iterable[Node]) -> set[Node]:
+    """Return these nodes and every node that depends on them."""
+    found = set(nodes)
+    for node in reversed(trace.nodes):
+        if not found.isdisjoint(node.parents):
+            found.add(node)
+    return found
 
 
 def main_path(trace: Trace, op: Node) -> Iterator[Node]:

@@ -15,7 +15,7 @@ from ..ops.activations import LogSoftmax, Softmax
 from ..ops.fused.attention import FastAttention
 from ..ops.fused.cross_entropy import FastCrossEntropy
 from .anomaly import anomalies
-from .branches import is_branch_scale, rms
+from .branches import descendants, is_branch_scale, rms
 from .findings import EFFECT, Finding
 from .gradient_flow import through_layers, through_time
 from .layers import Layer
@@ -316,15 +316,12 @@ def _stopped(trace: Trace, layers: list[Layer]) -> Iterator[Finding]:
     without_gradient = [leaf for leaf in without_gradient if leaf not in waiting]
     if not without_gradient:
         return
-    descendants = {without_gradient[0]}  # this grows to hold every node that depends on that weight
-    for node in reversed(trace.nodes):
-        if descendants.intersection(node.parents):
-            descendants.add(node)
+    after = descendants(trace, without_gradient[:1])
     text = (
         f"The gradient of {_list_names([trace.name(leaf) for leaf in without_gradient])} is all 0."
     )
     for op, _, grad in trace.results:
-        if op in descendants and np.any(grad):
+        if op in after and np.any(grad):
             zeros = [trace.names.of(*pair) for pair in _inputs(trace, op) if not pair[1].any()]
             why = f", where {next(filter(None, zeros), 'an input')} is all 0" if zeros else ""
             blocking = [*filter(_is_dead, layers), *_saturated_layers(layers)]

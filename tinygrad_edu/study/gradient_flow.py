@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .branches import is_branch_scale, main_path
+from .branches import descendants, is_branch_scale, main_path
 from .findings import Finding
 from .layers import Layer
 from .loops import is_recurrent
@@ -46,13 +46,18 @@ def _chains(trace: Trace, layers: list[Layer]) -> Iterator[dict[str, float]]:
     """
     layer_of = {step.node: layer for layer in layers for step in layer.time_steps}
     for first in (layer for layer in layers if layer.is_first):
+        # A shared layer also runs in other branches, and those runs do not count here.
+        after = descendants(trace, [step.node for step in first.time_steps])
+        sizes = {
+            x: math.hypot(*(s.gradient for s in x.time_steps if s.node in after)) for x in layers
+        }
         chain: dict[str, float] = {}
         for op in main_path(trace, max(first.time_steps, key=lambda step: step.gradient).node):
             if is_branch_scale(trace, op):
                 yield chain
                 chain = {}
-            if (layer := layer_of.get(op)) and 0 < layer.gradient < math.inf:
-                chain[layer.name] = layer.gradient
+            if (layer := layer_of.get(op)) and 0 < sizes[layer] < math.inf:
+                chain[layer.name] = sizes[layer]
         yield chain
 
 

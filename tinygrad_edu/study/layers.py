@@ -19,6 +19,7 @@ from ..engine.graph import Node, output_nodes
 from ..engine.tensor import Tensor
 from ..engine.traits import as_tuple
 from ..nn import Module
+from .branches import descendants
 from .steps import is_parameter
 from .time_axes import MIN_LENGTH, time_axes_of
 from .trace import RECURRENT_OPS, Trace, norm
@@ -148,16 +149,13 @@ def _time_axis(node: Node, start: Node, time_axes: Mapping[Node, int]) -> int | 
 def _mark_ends(trace: Trace, layers: list[Layer]) -> None:
     """Set `is_first` and `is_last` of each layer."""
     runs = {step.node for layer in layers for step in layer.time_steps}
-    after_a_layer: set[Node] = set()
-    for node in reversed(trace.nodes):
-        if any(parent in runs or parent in after_a_layer for parent in node.parents):
-            after_a_layer.add(node)
+    from_a_layer = descendants(trace, runs)
     before_a_layer: set[Node] = set()
     for node in trace.nodes:
         if node in runs or node in before_a_layer:
             before_a_layer.update(node.parents)
     for layer in layers:
-        layer.is_first = layer.node not in after_a_layer
+        layer.is_first = from_a_layer.isdisjoint(layer.node.parents)
         layer.is_last = layer.node not in before_a_layer
 
 

@@ -103,7 +103,7 @@ class Page:
 def page_from_trace(trace: Trace | ForwardTrace) -> Page:
     """Fill the HTML template with the style, the scripts and the data of the trace."""
     # With no "<" left in it, the data cannot end the script element that holds it.
-    data = json.dumps(_data(trace)).replace("<", "\\u003c")
+    data = json.dumps(_data(trace), separators=(",", ":")).replace("<", "\\u003c")
     script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     template = Template(_asset("stepper.html"))
     return Page(template.substitute(style=_asset("stepper.css"), script=script, data=data))

@@ -21,8 +21,11 @@ class PageArrays:
         self._arrays: list[Array] = []
         self._indices: dict[int, int] = {}
 
-    def row(self, row: Row) -> dict[str, object]:
-        """Return a row's data. A matrix in its text becomes a table, which can wrap by columns."""
+    def row(self, row: Row) -> tuple[object, ...]:
+        """Return a row's margin, text and kind, and then any table and the index of any heat map.
+
+        A matrix in the text becomes a table, which the page can wrap by columns.
+        """
         text, array, table, index = row.text, row.array, None, None
         if isinstance(array, np.ndarray):
             lines = format_array(array).split("\n")
@@ -37,13 +40,8 @@ class PageArrays:
             if array.size > SMALL:
                 index = self._indices.setdefault(id(array), len(self._arrays))
                 self._arrays += [array] * (index == len(self._arrays))
-        return {
-            "margin": row.margin,
-            "text": text,
-            "kind": row.kind,
-            "table": table,
-            "array": index,
-        }
+        drawn = (table, index) if table or index is not None else ()
+        return row.margin, text, row.kind, *drawn
 
     def data(self) -> list[dict[str, object]]:
         """Return the numbers of each array that a row has used, or of its first part."""

@@ -58,7 +58,7 @@ function chart({ bars, caption }) {
 
 function showRows(rows) {
   let isGradient = false; // a phone shows the rows from the gradient on first
-  const cells = rows.flatMap(({ margin, text, kind, table, array }) => {
+  const cells = rows.flatMap(([margin, text, kind, table, array = null]) => {
     isGradient ||= kind === "gradient";
     const parts = kind === "chart" ? chart(data.charts[text]) : [make("p", {}, ...withLinks(text, kind))];
     if (table) parts.push(wrappingTable(table));
@@ -85,7 +85,7 @@ function show(frame, { scrolls = true } = {}) {
   byId("title").textContent = title;
   byId("unknown").textContent = "";
   const time = box?.ops ? box.times.slice(-1) : [];
-  showRows([...time.map((text) => ({ margin: "loop", text, kind: "prose", array: null })), ...rows]);
+  showRows([...time.map((text) => ["loop", text, "prose"]), ...rows]);
   byId("panel").scrollTop = 0;
   paintGraph(slider.valueAsNumber, frame);
   if (scrolls) centre(boxes[box?.drawnAs ?? 0]);
