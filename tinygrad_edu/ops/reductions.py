@@ -160,7 +160,8 @@ def prod(
     factors = flatten(permute(input, [*others, *dims])[..., None], len(others))
     factors = clone(factors) if input.dtype.kind == "f" else cast(factors, int64)
     while (count := factors.shape[-1]) != 1:  # multiply neighbours, halving the count each time
-        factors = pad(factors, (0, count % 2 if count else 2), value=1)
+        if count % 2 or not count:
+            factors = pad(factors, (0, 1 if count else 2), value=1)
         factors = factors[..., ::2] * factors[..., 1::2]
     shape = [1 if i in dims else n for i, n in enumerate(input.shape) if keepdim or i in others]
     return not_a_view(reshape(factors, shape))

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
-from ...engine.op import Op
+from ...engine.families import Broadcasting, Flags, as_batch
+from ...engine.op import Operand
 from ...engine.traits import Saved
 from ..reductions import magnitude, root_of_squares
-from .kernels import along_leading_axes, as_rows, column_dots, column_sums, row_dots, row_sums
+from .kernels import as_rows, column_dots, column_sums, row_dots, row_sums
 
 
-class FastLayerNorm(Op):
+class FastLayerNorm(Broadcasting):
     """y = x̂ w + b, where x̂ = (x - mean) / σ and σ = √(variance + ε) over the last axes.
 
     With g = grad · w, x's gradient is (g - mean(g) - x̂ mean(g x̂)) / σ.
@@ -25,10 +26,14 @@ class FastLayerNorm(Op):
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Saved:
         normal, _, inverse_std = standardised(as_rows(x, self.axis_count), self.eps)
-        out = normal.copy() if weight is None else normal * weight.ravel()
+        # With x's axes, the saved arrays can be batched in the same way as x.
+        leading = x.shape[: x.ndim - self.axis_count]
+        normal = normal.reshape(x.shape)
+        inverse_std = inverse_std.reshape(leading + (1,) * self.axis_count)
+        out = normal.copy() if weight is None else normal * weight
         if bias is not None:
-            out += bias.ravel()
-        return Saved(out.reshape(x.shape), normal=normal, inverse_std=inverse_std)
+            out += bias
+        return Saved(out, normal=normal, inverse_std=inverse_std)
 
     def backward(
         self,
@@ -40,20 +45,24 @@ class FastLayerNorm(Op):
         normal: Array,
         inverse_std: Array,
     ) -> Any:
-        rows = as_rows(grad, self.axis_count)
-        width = rows.shape[1]
-        scaled = rows if weight is None else rows * weight.ravel()
-        x_grad = normal * (row_dots(scaled, normal) / -width)
+        count = self.axis_count
+        scaled = as_rows(grad if weight is None else grad * weight, count)
+        rows, normal_rows, width = as_rows(grad, count), as_rows(normal, count), scaled.shape[1]
+        x_grad = normal_rows * (row_dots(scaled, normal_rows) / -width)
         x_grad += scaled
         x_grad -= row_sums(scaled) / width
-        x_grad *= inverse_std
+        x_grad *= inverse_std.reshape(-1, 1)
+        if any(given is not None and given.ndim > count for given in (weight, bias)):
+            return x_grad.reshape(x.shape), lambda: grad * normal, grad  # one for each example
         return (
             x_grad.reshape(x.shape),
-            lambda: column_dots(rows, normal).reshape(weight.shape),
+            lambda: column_dots(rows, normal_rows).reshape(weight.shape),
             lambda: column_sums(rows).reshape(bias.shape),
         )
 
-    batch = along_leading_axes
+    def batch(self, size: int, batched: Flags, *inputs: Operand) -> Any:
+        x = as_batch(inputs[0], batched[0], size)  # the output and the saved arrays have x's shape
+        return super().batch(size, [True, *batched[1:]], x, *inputs[1:])
 
 
 def standardised(rows: Array, eps: float) -> tuple[Array, Array, Array]:
