@@ -69,7 +69,7 @@ class Watcher:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if sys.gettrace() is not self._hook or self._running:
+        if sys.gettrace() is not self._hook or self._running or self._pause.depth:
             self._problem = self._problem or _DEBUGGER
         if sys.gettrace() is self._hook:
             sys.settrace(self._outer)
