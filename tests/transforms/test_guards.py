@@ -226,6 +226,8 @@ HARMLESS = {
         "def h(y: Optional[tg.Tensor], g: Callable[[int], int]) -> list[int]: pass",
         "",
     ),
+    "generator left unfinished": ("", "any(i > 1 for i in range(9))", ""),
+    "exception caught": ("def h(): raise KeyError", "with contextlib.suppress(KeyError): h()", ""),
     "distribution": ("", "tg.distributions.Normal(x, 1.).rsample()", ""),
     "record_attention ended": (
         "m = tg.nn.MultiheadAttention(2, 1)",

@@ -193,7 +193,7 @@ class Watcher:
     def _read_line(self, frame: FrameType, line: Line) -> None:
         """Guard all that a line can read or write. It is about to run."""
         snapshot, scope = self._snapshot, frame.f_globals
-        if line.attributes & {"tofile", "__globals__", "__closure__", "f_globals", "f_locals"}:
+        if line.attributes & trust.IMPURE_ATTRIBUTES:
             raise Unguardable("this line uses a file or Python's internals: do that outside")
         if "globals" in line.reflection:
             snapshot.whole_scope(scope)

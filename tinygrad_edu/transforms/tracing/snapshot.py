@@ -154,7 +154,7 @@ class Snapshot:
         self._reach_attributes(cls, path)
 
     def _reach_function(self, function: FunctionType, path: str) -> None:
-        code, module = function.__code__, function.__globals__.get("__name__")
+        code, module = function.__code__, trust.module_of(function)
 
         def reach_cell(name: str, cell: CellType) -> None:
             self.reach(self._guard(checks.in_cell, cell, None, name), name)
@@ -195,10 +195,10 @@ class Snapshot:
         self._guard(checks.has_bytes, array, checks.array_contents(array), path)
 
     def _reach_items(self, container: object, base: type, path: str) -> None:
-        self._items += operator.length_hint(container) if type(container) is base else 0
+        items = tuple((trust.FROZEN.get(base) or trust.MUTABLE[base])(container))
+        self._items += len(items)
         if self._items > MAX_ITEMS:
             raise _too_large(path)
-        items = tuple((trust.FROZEN.get(base) or trust.MUTABLE[base])(container))
         if base in trust.MUTABLE:
             self._guard(checks.has_items, container, (trust.MUTABLE[base], items), path)
         keys = list(dict.keys(container)) if isinstance(container, dict) else []
@@ -213,7 +213,7 @@ class Snapshot:
 
     def _reach_c_object(self, x: object, path: str) -> None:
         if not callable(x):
-            if trust.is_pure(type(x)) and type(x).__module__ == "typing":
+            if type(x).__module__ == "typing":  # part of an annotation
                 return
             raise Unguardable(
                 f"`{path}` is a {type(x).__name__}, which can change without a sign: {_CURE}"
@@ -230,22 +230,16 @@ class Snapshot:
         self._owners[id(x)] = x, names
         for name in (*names, *self._class_attributes(cls)[1]):
             key: str | int = name
-            if isinstance(x, type) and name in _SPECIAL_METHODS:  # it matters only if it runs
-                method = vars(x).get(name)
-                if type(method) is FunctionType and not trust.is_trusted(
-                    method.__globals__.get("__name__")
-                ):
-                    key = id(method.__code__)
-                    self.known_code.add(key)
+            method = vars(x).get(name) if isinstance(x, type) and name in _SPECIAL_METHODS else None
+            if type(method) is FunctionType and not trust.is_trusted(trust.module_of(method)):
+                key = id(method.__code__)  # no line names it, so it is guarded only if it runs
+                self.known_code.add(key)
             self._when_used(key, partial(self._attribute, x, name))
-        # Code that is not watched may read any attribute of these.
-        homes = {base.__module__ for base in (x if isinstance(x, type) else cls).__mro__}
-        trusted = list(filter(trust.is_trusted, homes - {"abc", "typing"}))
-        if (
-            issubclass(cls, SimpleNamespace)
-            or trusted
-            and not issubclass(x if isinstance(x, type) else cls, Tensor)
-        ):
+        # The methods of a trusted base class are not watched, and may read any attribute.
+        own_class = x if isinstance(x, type) else cls
+        modules = {base.__module__ for base in own_class.__mro__} - {"abc", "typing"}
+        trusted = [] if issubclass(own_class, Tensor) else list(filter(trust.is_trusted, modules))
+        if trusted or isinstance(x, SimpleNamespace):  # its `==` and `repr` are written in C
             self.open(x, deep=not any(map(trust.is_ours, trusted)))
 
     def _class_attributes(self, cls: type) -> tuple[dict[str, object], list[str]]:

@@ -34,6 +34,8 @@ _IMPURE_NAMES = {
     "savez_compressed", "seterr", "set_printoptions", "datetime64",
     "manual_seed", "get_rng_state", "set_rng_state", "set_default_dtype",
 }  # fmt: skip
+# With these, code gets from a harmless object to a file, or to state that no name leads to.
+IMPURE_ATTRIBUTES = {"tofile", "dump", "__globals__", "__closure__", "__subclasses__", "f_globals"}
 
 # Equal objects of these types cannot be told apart.
 VALUES = type(None), bool, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype
@@ -77,6 +79,11 @@ MUTABLE: dict[type, Lister] = {
 _UNSET = object()
 
 
+def module_of(function: types.FunctionType) -> str:
+    """Where a function's code is. `functools.wraps` may have changed its `__module__`."""
+    return str(function.__globals__.get("__name__"))
+
+
 @functools.cache
 def is_trusted(module: str | None) -> bool:
     """Whether the Python in this module runs without being watched."""
@@ -110,10 +117,12 @@ def is_written_in_c(cls: type) -> bool:
     return has_c_constructor or bool(cls.__flags__ & immutable_class)
 
 
-@functools.lru_cache(maxsize=1024)
-def c_base(cls: type) -> type:
+def _c_base(cls: type) -> type:
     """The nearest base class that is written in C. For most classes it is `object`."""
     return next(b for b in cls.__mro__ if is_written_in_c(b) and b.__module__ != "typing")
+
+
+c_base: Callable[[type], type] = functools.lru_cache(maxsize=1024)(_c_base)
 
 
 def is_stateless(cls: type) -> bool:
@@ -127,8 +136,8 @@ def is_pure(function: object) -> bool:
     name = getattr(function, "__name__", type(function).__name__)
     home = getattr(function, "__objclass__", function)  # a method's class
     module = getattr(home, "__module__", None) or type(function).__module__
-    if isinstance(function, types.FunctionType):  # `functools.wraps` changes its `__module__`
-        module = function.__globals__["__name__"]
+    if isinstance(function, types.FunctionType):
+        module = module_of(function)
     if name in _IMPURE_NAMES:
         return False
     if module.startswith("numpy.random") and name not in _PURE_NAMES:
