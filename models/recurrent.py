@@ -36,7 +36,7 @@ def lstm_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
 
 
 def gru_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    """The gated recurrent unit. Cho et al. (2014) have W_hh (r h), and PyTorch and we r (W_hh h)."""
+    """The gated recurrent unit. Cho et al. (2014) use W_hh (r h); PyTorch uses r (W_hh h)."""
     (h,) = state
     x_r, x_z, x_n = from_x.chunk(3, -1)
     h_r, h_z, h_n = from_h.chunk(3, -1)
