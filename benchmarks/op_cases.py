@@ -45,6 +45,7 @@ def inputs(size: Size) -> dict[str, Any]:
         **{name: random.uniform(0.05, 0.95, (n, n)).astype(np.float32) for name in ("p", "target")},
         "v": normal(n),
         "flat": normal(n * n),
+        "points": normal(n * n // 3, 3),
         "ascending": np.sort(normal(n)),
         "mask": normal(n, n) > 0,
         "ids": random.integers(n, size=(n, n)),
@@ -75,7 +76,7 @@ ARGUMENTS = {
     **_each("chunks n kernel_size", "2"),
     **_each("k output_size num_groups num_samples", "4"),
     **{name: name for name in ("A", "B", "target")},
-    "index": "ids",
+    **_each("index indices", "ids"),
     "vec": "v",
     "tensors": "[x, y]",
     "normalized_shape": "[n]",
@@ -94,6 +95,16 @@ CALLS: dict[str, str | list[str]] = {
     **_each("matrix_power linalg.matrix_power", "A, 5"),
     **_each("sum mean max norm", ["x", "x, dim=dim"]),
     "equal": "x, x.clone()",  # PyTorch would stop at the first difference
+    **_each("bitwise_and bitwise_or bitwise_xor", "ids, order"),
+    **_each("cross linalg.cross", "points, points.flip(0), dim=-1"),
+    "bitwise_not": "ids",
+    "diag_embed": "v",
+    "scatter_reduce": [
+        "x, dim, ids, y, 'mean'",
+        "x, dim, ids, y, 'amax'",
+        "x, dim, ids, y, 'prod'",
+    ],
+    "F.unfold": "image, 3",
     "acosh": "1 + p",
     "floor_divide": "target, 0.3",  # PyTorch has no gradient for it
     "pow": ["x, 2", "x, 3", "x, -2", "p, 0.5", "p, 1.7", "p, y", "x.new_tensor(2.0), x"],
@@ -214,6 +225,7 @@ FLOORS = {
     r"\.fmod\(": "np.fmod(x, y)",
     r"\.floor_divide\(": "target // 0.3",
     r"\.(randn|normal_?)\(": "np.random.default_rng(0).standard_normal(n * n, np.float32)",
+    r"\.scatter\(.*-1": "np.put_along_axis(x.copy(), ids, y, 1), np.take_along_axis(y, ids, 1)",
     r"adaptive_avg_pool2d": "image.reshape(-1, 8).sum(1)",
     r"adaptive_max_pool2d": "image.reshape(-1, 8).argmax(1)",
 }
