@@ -50,6 +50,7 @@ _STATELESS = (
 # `Any`, because each function takes the type that it is listed under.
 Lister = Callable[[Any], Iterable[object]]
 _CACHE = type(functools.cache(len))
+_UNSET = object()
 # How to list all that a container holds. These containers never change...
 FROZEN: dict[type, Lister] = {
     tuple: tuple.__iter__,
@@ -76,7 +77,6 @@ MUTABLE: dict[type, Lister] = {
     contextvars.ContextVar: lambda variable: (contextvars.copy_context().get(variable, _UNSET),),
     _CACHE: lambda cache: sorted(gc.get_referents(cache), key=id),  # a hit changes the order
 }
-_UNSET = object()
 
 
 def module_of(function: types.FunctionType) -> str:
