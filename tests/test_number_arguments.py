@@ -22,6 +22,8 @@ NOT_RECORDED += r"|labs|autograd|distributed)|allclose|set_printoptions"
 NOT_RECORDED += r"|edu\.normal$"
 # The order of a matrix norm is one of a few choices, so it has no derivative.
 NOT_RECORDED += r"|matrix_norm"
+# These give booleans or positions, or take a count.
+NOT_RECORDED += r"|isin$|searchsorted|repeat_interleave"
 
 
 def values(*shape, shift=0):
@@ -112,7 +114,8 @@ def number_parameters():
         for key, p in inspect.signature(thing).parameters.items():
             annotation = re.sub(r"\[.*\]", "", str(p.annotation))
             is_float = re.search(r"\bfloat\b", annotation) or isinstance(p.default, float)
-            if is_float or isinstance(examples.get(key), float):
+            is_receiver = ".Tensor." in name and key == "input"  # a method's own tensor
+            if (is_float or isinstance(examples.get(key), float)) and not is_receiver:
                 yield pytest.param(name, thing, key, id=f"{name.partition('.')[2]}-{key}")
 
 
@@ -123,6 +126,8 @@ def call(name, function, **given):
     if set(missing) - set(given):
         pytest.fail(f"add examples of {missing} for {name}")
     arguments = {key: x() if callable(x) else x for key, x in examples.items()} | given
+    if "scatter" in name and "src" in given:
+        arguments.pop("value", None)  # it takes only one of the two
     bound = inspect.signature(declared).bind(**arguments)
     return function(*bound.args, **bound.kwargs)
 

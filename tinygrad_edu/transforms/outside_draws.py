@@ -15,23 +15,25 @@ from itertools import islice
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
-from numpy.random import MT19937, BitGenerator, Generator, RandomState
 
 from ..engine.interpreter import Tracer
 
 _MAX_OBJECTS = 10_000  # the search for generators stops after this many objects
 _LIBRARIES = {"tinygrad_edu", "numpy", "scipy", *sys.stdlib_module_names}
 _HOLD_NO_GENERATOR = int, float, str, type(None), np.ndarray, Tracer
-_C_CLASSES = random.Random.__mro__[1], RandomState, MT19937
-# A function such as `np.random.rand` is a method of its module's global generator.
-_GLOBAL_GENERATORS = [getattr(f, "__self__", None) for f in (random.random, np.random.rand)]
+
+
+@functools.cache  # NumPy imports `np.random` on first use, and that is slow
+def _global_generators() -> list[object]:
+    """A function such as `np.random.rand` is a method of its module's global generator."""
+    return [getattr(f, "__self__", None) for f in (random.random, np.random.rand)]
 
 
 class DrawDetector:
     """Watches the two global generators, and the generators that the given objects refer to."""
 
     def __init__(self, *roots: object) -> None:
-        self.generators = _GLOBAL_GENERATORS + _find_generators(roots)
+        self.generators = _global_generators() + _find_generators(roots)
         self.states = self._read_states()
 
     def _read_states(self) -> list[object]:
@@ -67,13 +69,13 @@ def _state(generator: object) -> object:
     """
     if isinstance(generator, random.Random):
         return _memory(generator).raw, getattr(generator, "gauss_next", None)
-    if isinstance(generator, RandomState):
+    if isinstance(generator, np.random.RandomState):
         return _memory(generator).raw, _state(generator._bit_generator)
-    if isinstance(generator, MT19937):
+    if isinstance(generator, np.random.MT19937):
         return _memory(generator).raw
-    if isinstance(generator, Generator):
+    if isinstance(generator, np.random.Generator):
         return _state(generator.bit_generator)
-    assert isinstance(generator, BitGenerator)
+    assert isinstance(generator, np.random.BitGenerator)
     return pickle.dumps(generator.state)  # as bytes, because == cannot compare the arrays in it
 
 
@@ -84,7 +86,8 @@ def _memory(generator: object) -> ctypes.Array[ctypes.c_char]:
     The global generators keep 624 integers there. Their own methods take longer to list those than
     a whole call of `vmap` takes. In CPython, an object's id is its address.
     """
-    c_class = next(cls for cls in _C_CLASSES if isinstance(generator, cls))
+    c_classes = random.Random.__mro__[1], np.random.RandomState, np.random.MT19937
+    c_class = next(cls for cls in c_classes if isinstance(generator, cls))
     header = object.__basicsize__  # it holds the reference count, which is not part of the state
     return (ctypes.c_char * (c_class.__basicsize__ - header)).from_address(id(generator) + header)
 
@@ -97,7 +100,7 @@ def _find_generators(roots: Iterable[object]) -> list[object]:
         if id(x) in seen or isinstance(x, _HOLD_NO_GENERATOR):
             continue
         seen.add(id(x))
-        if isinstance(x, (Generator, RandomState, random.Random)):
+        if isinstance(x, (np.random.Generator, np.random.RandomState, random.Random)):
             generators.append(x)
         elif len(queue) < _MAX_OBJECTS:
             queue += _references(x)
