@@ -95,7 +95,7 @@ class Op(OpTraits):
             REGISTRY.append(cls)
             if (base := cls.__bases__[0]).__module__ == core.__name__:
                 _LIBRARY_CLASSES[base], cls.__doc__ = cls, base.__doc__
-                if base.__init__ is object.__init__:
+                if "__init__" not in vars(base):
                     OPERATORS[base] = cls()
         if not cls.built_in and cls.__new__ is object.__new__:
             cls.__new__ = staticmethod(_new_user_op)  # type: ignore[method-assign, assignment]

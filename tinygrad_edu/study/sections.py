@@ -6,7 +6,7 @@ import textwrap
 import unicodedata
 from typing import NamedTuple
 
-from .faults import Finding
+from .findings import Finding
 from .notation import (
     with_prefix,
 )

@@ -2,10 +2,14 @@
 
 Read the files in this order:
 
-    trace.py    what a trace is: a list of ops on typed values
-    tracer.py   the interpreter that writes one down
-    guards.py   the check that nothing which the Python read has changed
-    replay.py   a trace with its guards, called on new tensors
-    program.py  `program`, which chooses between replaying and tracing again
-    source.py   the back end that turns a trace into NumPy. `compiler/` is the other back end
+    trace.py           what a trace is: a list of ops on typed values
+    tracer.py          the interpreter that writes one down; recording.py calls a function under it
+    guards.py          the check that nothing which the Python read has changed. Its parts are
+                       lines.py, snapshot.py, trust.py and checks.py
+    replay.py          a trace with its guards, called on new tensors
+    differentiable.py  a replay whose result is differentiated afterwards
+    program.py         `program`, which chooses between replaying and tracing again
+    source.py          the back end that turns a trace into NumPy, with codegen.py and liveness.py
+
+The other back end is `compiler/`.
 """

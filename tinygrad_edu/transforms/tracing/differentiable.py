@@ -112,6 +112,7 @@ class ForwardAndBackward:
         for y in compress(outputs, self.is_differentiable):
             self.output_grads.append(variable := Variable(y.array.shape, y.array.dtype, "grad"))
             ones = tracer.traced(Tracer._numpy_class, np.ones_like(y.array), variable)
+            assert y.node is not None
             backward_pass.accumulate(y.node, ones)
         tracer.skips_users_backward = True
         with switch("recording", False), np.errstate(all="ignore"):
