@@ -98,6 +98,7 @@ CALLS: dict[str, str | list[str]] = {
     **_each("bitwise_and bitwise_or bitwise_xor", "ids, order"),
     **_each("cross linalg.cross", "points, points.flip(0), dim=-1"),
     "bitwise_not": "ids",
+    "diag": ["x", "v"],
     "diag_embed": "v",
     "scatter_reduce": [
         "x, dim, ids, y, 'mean'",
@@ -216,11 +217,12 @@ FLOORS = {
     # A gradient owns its memory here, so it is a copy. PyTorch's can be the caller's own tensor.
     r"\.(view|view_as|reshape|reshape_as|(un|Un)?flatten|ravel|(un)?squeeze)\(": "x.copy()",
     r"\.(chunk|split)\(.*-1": "np.concatenate([x[:, : n // 2], x[:, n // 2 :]], 1)",
-    r"\.(trace|diag|diagonal)\(x": "np.diag(v)",
+    r"\.(trace|diag|diagonal|diag_embed)\(": "np.diag(v)",
     r"\.sum\(x\)": "x.sum(dtype=float), np.full_like(x, 1)",
-    r"\.flip\(.*-1": "x[:, ::-1].copy(), y[:, ::-1].copy()",
+    r"\.flip\(x, \[-1": "x[:, ::-1].copy(), y[:, ::-1].copy()",
     r"\.cumsum\(.*-1": "x.cumsum(1), y.cumsum(1)",
     r"\.cumprod\(.*-1": "x.cumprod(1), y.cumsum(1)",
+    r"\.cumm(ax|in)\(": "np.maximum.accumulate(x, 1), np.maximum.accumulate(ids, 1)",
     r"\.remainder\(": "x % y, x // y",
     r"\.fmod\(": "np.fmod(x, y)",
     r"\.floor_divide\(": "target // 0.3",

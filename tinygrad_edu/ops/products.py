@@ -15,14 +15,27 @@ from ..engine.arrays import Array
 from ..engine.copies import not_a_view, view_of
 from ..engine.errors import ShapeError
 from ..engine.families import Flags, Matrix, product_rule
-from ..engine.indexing import index
+from ..engine.indexing import index, scattered
 from ..engine.op import Op, Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
+from ..engine.traits import IndexedGrad
 from . import reductions
 from .arithmetic import Mul
 from .reductions import sum
-from .shape import Reshape, cat, expand, flatten, movedim, permute, reshape, squeeze, unsqueeze
+from .shape import (
+    Reshape,
+    cat,
+    expand,
+    flatten,
+    movedim,
+    permute,
+    reshape,
+    squeeze,
+    stack,
+    unsqueeze,
+)
+from .slicing import unbind
 
 # The operator @
 
@@ -182,8 +195,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
         raise ShapeError(f"diag: expected a vector or a matrix, but got shape {input.shape}")
     if input.ndim == 2:
         return not_a_view(_diagonal(input, diagonal))
-    places = np.diag(np.arange(1, len(input) + 1), diagonal)
-    return index(cat([np.zeros(1, input.dtype), input]), places)
+    return diag_embed(input, diagonal)
 
 
 @public()
@@ -325,11 +337,8 @@ def cross(input: Tensor, other: Tensor | Array, dim: int | None = None) -> Tenso
         raise ShapeError(
             f"cross: expected size 3 along dim {dim}, but got {input.shape} and {other.shape}"
         )
-    second, third = ((..., ids, *[slice(None)] * (len(shape) - dim - 1)) for ids in _ROTATIONS)
-    return index(input, second) * index(other, third) - index(input, third) * index(other, second)
-
-
-_ROTATIONS = np.array([1, 2, 0]), np.array([2, 0, 1])
+    (a, b, c), (x, y, z) = (unbind(expand(v, shape), dim) for v in (input, other))
+    return stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
 
 
 @public()
@@ -341,6 +350,8 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
             f"diag_embed: expected a vector or a batch of them, and two different dims, but got "
             f"shape {input.shape} and axis {dim1} twice"
         )
-    places = np.diag(np.arange(1, input.shape[-1] + 1), offset)  # 0 is the place of the zero
-    padded = cat([np.zeros((*input.shape[:-1], 1), input.dtype), input], -1)
-    return not_a_view(movedim(index(padded, (..., places)), (-2, -1), (dim1, dim2)))
+    *batch, length = input.shape
+    steps, side = np.arange(length), length + abs(offset)
+    key = ..., steps - min(offset, 0), steps + max(offset, 0)
+    matrices = scattered((*batch, side, side), [IndexedGrad(key, input)])
+    return not_a_view(movedim(matrices, (-2, -1), (dim1, dim2)))
