@@ -40,7 +40,11 @@ def in_a_loop(a, b):
     return tg.stack(hs[1:], 1)
 
 
-SCANS = [doubling, with_cumsum, with_a_matrix, in_a_loop]
+def associative(a, b):
+    return tg.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a, b), axis=1)[1]
+
+
+SCANS = [doubling, with_cumsum, with_a_matrix, in_a_loop, associative]
 
 
 class MinGRU(nn.Module):
@@ -155,7 +159,8 @@ def test_a_second_loss_with_a_small_weight_is_no_fault():
 def test_calls_of_one_layer_side_by_side_are_no_recurrence():
     layer = nn.Linear(16, 16)
     loss = sum(100.0**-k * layer(tg.randn(8, 16)).tanh().sum() for k in range(6))
-    assert study.diagnose(loss).faults == []
+    report = study.diagnose(loss)
+    assert report.faults == [] and ", 6 runs" in report and "time step" not in report
 
 
 def test_each_of_two_heads_may_give_confident_probabilities():

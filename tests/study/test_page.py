@@ -428,6 +428,16 @@ def test_an_rnn_shows_its_time_steps_and_its_whole_graph_is_legible(show, make):
     assert min(page.each(".box .title", "e.getBoundingClientRect().height")) > 8
 
 
+def test_the_whole_graph_of_an_unfused_lstm_does_not_grow_with_its_length(show):
+    lstm, counts = nn.LSTM(3, 2), []
+    for length in (8, 13):
+        with tg.unfused():
+            page = show(lstm(tg.randn(length, 1, 3))[0].sum(), frame=length)
+        page.find("#zoom").click()
+        counts.append(len(page.each(".box")))
+    assert counts[0] == counts[1] < 30
+
+
 def test_a_phone_shows_the_gradient_first_and_beside_the_module_list(show, transformer):
     page = show(transformer[0], frame=9, width=375, names=transformer[1])
     assert is_inside(page, "#rows .gradient p", "#panel")

@@ -27,7 +27,9 @@ function wrappingTable(cells) {
 }
 
 function fillTables() {
+  const width = byId("rows").clientWidth;
   for (const holder of byId("rows").querySelectorAll(".table")) holder.fill();
+  if (byId("rows").clientWidth < width) fillTables(); // the tables made a scroll bar appear
 }
 
 // Returns the index of a row, counted over all axes but the last.
@@ -72,7 +74,8 @@ function heatMap({ shape, part, numbers }) {
       indexOfRow(i, shape).join(", ") || " ",
       ...texts.slice(i * width, (i + 1) * width),
     ]);
-    details.appendChild(wrappingTable([["", ...Array(width).keys()], ...cells])).fill();
+    details.append(wrappingTable([["", ...Array(width).keys()], ...cells]));
+    fillTables();
   };
   return [map, make("small", {}, ...withLinks(scale + odd + cropped)), details];
 }

@@ -208,7 +208,8 @@ def _table(layers: list[Layer]) -> list[Section]:
     lines = [f"{'mean':>9}{'std':>10}{'saturated':>10}{'dead':>6}{'gradient':>10}  layer"]
     for layer in layers:
         saturated, dead = ("" if x is None else f"{x:.0%}" for x in (layer.saturated, layer.dead))
-        times = f", {len(layer.time_steps)} time steps" if len(layer.time_steps) > 1 else ""
+        unit = "time steps" if layer.is_over_time else "runs"
+        times = f", {len(layer.time_steps)} {unit}" if len(layer.time_steps) > 1 else ""
         lines.append(
             f"{layer.mean:9.2g}{layer.std:10.2g}{saturated:>10}{dead:>6}"
             f"{layer.gradient:10.2g}  {layer.name}{times}"

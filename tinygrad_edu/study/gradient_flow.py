@@ -8,7 +8,6 @@ import numpy as np
 from .branches import descendants, is_branch_scale, main_path
 from .findings import Finding
 from .layers import Layer
-from .loops import is_recurrent
 from .trace import Trace, norm
 
 # A gradient explodes or vanishes if the layers multiply its norm by these factors.
@@ -92,7 +91,7 @@ def through_time(trace: Trace, layers: list[Layer]) -> Iterator[Finding]:
             for t, step in enumerate(layer.time_steps)
             if 0 < step.gradient < math.inf
         }
-        if len(times) <= 3:
+        if len(times) <= 3 or not layer.is_over_time:
             continue
         kind, *ends = _trend(list(times.values()), VANISHING_OVER_TIME, "time")
         if kind == "explodes" and layer.has_time_axis and not _has_grown(trace, layer):
@@ -107,13 +106,9 @@ def through_time(trace: Trace, layers: list[Layer]) -> Iterator[Finding]:
         )
         change = abs(math.log(times[early]) - math.log(times[late]))
         advice = (SCAN_ADVICE if layer.has_time_axis else TIME_ADVICE).get(kind, "")
-        trends.append(((kind != "time", change), layer, Finding(kind, text + advice)))
-    nodes = trace.nodes[::-1]
-    for _, layer, finding in sorted(trends, key=lambda trend: trend[0], reverse=True):
-        runs = list(dict.fromkeys(step.node for step in layer.time_steps))
-        if len(runs) < len(layer.time_steps) or is_recurrent(nodes, runs):
-            yield finding
-            return
+        trends.append((kind != "time", change, Finding(kind, text + advice)))
+    if trends:
+        yield max(trends)[-1]
 
 
 def _has_grown(trace: Trace, layer: Layer) -> bool:

@@ -20,6 +20,7 @@ from ..engine.tensor import Tensor
 from ..engine.traits import as_tuple
 from ..nn import Module
 from .branches import descendants
+from .loops import is_recurrent
 from .steps import is_parameter
 from .time_axes import MIN_LENGTH, time_axes_of
 from .trace import RECURRENT_OPS, Trace, norm
@@ -42,6 +43,7 @@ class Layer:
 
     is_first = False  # no layer comes before it; parallel branches have one such layer each
     is_last = False  # no layer comes after it
+    is_over_time = False  # its time steps belong to a sequence, and are no parallel branches
     has_time_axis = False  # it ran once, and its time steps lie along an axis of its result
 
     def __init__(self, name: str, time_steps: list[TimeStep]) -> None:
@@ -126,13 +128,17 @@ def layers_of(trace: Trace) -> list[Layer]:
             nth = f" {counts[start, node.name]}" if counts[start, node.name] > 1 else ""
             name = f"{node.name}{nth} {'with' if own else 'after'} {weight}"
             runs[name][node] = start
-    time_axes, layers = time_axes_of(trace.nodes[::-1]), []
+    nodes = trace.nodes[::-1]
+    time_axes, layers = time_axes_of(nodes), []
     for name, starts in runs.items():
         axis = _time_axis(*next(iter(starts.items())), time_axes) if len(starts) == 1 else None
         time_steps = [x for node in starts for x in _time_steps(trace, node, starts[node], axis)]
         if time_steps:
-            layers.append(Layer(name, time_steps))
-            layers[-1].has_time_axis = axis is not None
+            layers.append(layer := Layer(name, time_steps))
+            layer.has_time_axis = axis is not None
+            layer.is_over_time = len(time_steps) > len(starts) or (
+                len(starts) > 1 and is_recurrent(nodes, list(starts))
+            )
     _mark_ends(trace, layers)
     return layers
 

@@ -57,7 +57,9 @@ def time_steps_of(nodes: Sequence[Node]) -> dict[Node, tuple[int, int]]:
         if node in times:
             now = times[node]
         elif any(parent in times for parent in node.parents):
-            times[node] = now
+            # After the loop, `stack` reshapes each step's result, and that belongs to its step.
+            is_afterwards = now[0] == now[1] - 1 and len(node.parents) == 1
+            times[node] = times[node.parents[0]] if is_afterwards else now
     inherited = set(times)
     for node in (node for node in reversed(nodes) if node in times):
         times |= {x: times[node] for x in node.parents if x and x.parents and x not in inherited}
