@@ -432,7 +432,8 @@ def test_the_whole_graph_of_an_unfused_lstm_does_not_grow_with_its_length(show):
     lstm, counts = nn.LSTM(3, 2), []
     for length in (8, 13):
         with tg.unfused():
-            page = show(lstm(tg.randn(length, 1, 3))[0].sum(), frame=length)
+            page = show(lstm(tg.randn(length, 1, 3))[0].sum())
+        page.driver.refresh()  # both pages have one address
         page.find("#zoom").click()
         counts.append(len(page.each(".box")))
     assert counts[0] == counts[1] < 30

@@ -46,8 +46,10 @@ def time_steps_of(nodes: Sequence[Node]) -> dict[Node, tuple[int, int]]:
     for runs in series:
         if not any(_overlap(runs, loop) for loop in loops) and is_recurrent(nodes, runs):
             loops.append(runs)
+    loop_ends: dict[Node, int] = {}  # for each loop, when it applies a weight for the last time
     for runs in series:
         if loop := next((loop for loop in loops if _overlap(runs, loop)), None):
+            loop_ends[loop[0]] = max(loop_ends.get(loop[0], 0), runs[-1].time)
             # A layer with fewer runs starts late, as U h does when the first state is None.
             length = max(len(loop), len(runs))
             times |= {op: (t, length) for t, op in enumerate(runs, length - len(runs))}
@@ -55,10 +57,10 @@ def time_steps_of(nodes: Sequence[Node]) -> dict[Node, tuple[int, int]]:
         return times
     for node in nodes:
         if node in times:
-            now = times[node]
+            now, has_ended = times[node], node.time in loop_ends.values()
         elif any(parent in times for parent in node.parents):
             # After the loop, `stack` reshapes each step's result, and that belongs to its step.
-            is_afterwards = now[0] == now[1] - 1 and len(node.parents) == 1
+            is_afterwards = has_ended and len(node.parents) == 1
             times[node] = times[node.parents[0]] if is_afterwards else now
     inherited = set(times)
     for node in (node for node in reversed(nodes) if node in times):
