@@ -3,11 +3,12 @@ Course:
   - course/index.md
   - course/1-chain-rule.md
   - course/2-tensors.md
-  - course/3-rnn.md
-  - course/4-attention.md
-  - course/5-higher-derivatives.md
-  - course/6-your-own-op.md
-  - course/7-programs.md
+  - course/3-training.md
+  - course/4-rnn.md
+  - course/5-attention.md
+  - course/6-higher-derivatives.md
+  - course/7-your-own-op.md
+  - course/8-programs.md
 Labs:
   - labs.md
   - browser.md

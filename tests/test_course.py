@@ -104,7 +104,43 @@ def test_2_3_log_softmax():
     assert gradcheck(LogSoftmax(), [tg.randn(2, 3)])
 
 
-def test_3_1_one_step():
+def test_3_1_a_row_that_is_looked_up_twice_gets_both_gradients():
+    class Lookup(tg.Op):
+        def forward(self, table):
+            return table[[2, 0, 2]]
+
+        def backward(self, grad, out, table):
+            result = np.zeros_like(table)
+            np.add.at(result, [2, 0, 2], grad)  # `result[[2, 0, 2]] += grad` would add only once
+            return result
+
+    assert gradcheck(Lookup(), [tg.randn(4, 3)], order=1)
+
+
+def descend(optimizer_class, lr, scale=1):
+    """Return w after ten steps on the loss scale · w²."""
+    w = tg.tensor(1.0, requires_grad=True)
+    optimizer = optimizer_class([w], lr=lr)
+    for _ in range(10):
+        optimizer.zero_grad()
+        (scale * w**2).backward()
+        optimizer.step()
+    return w.item()
+
+
+@pytest.mark.parametrize("lr", [0.1, 0.5, 0.9, 1.0, 1.1])
+def test_3_2_each_step_multiplies_w_by_1_minus_2_lr_so_lr_must_be_below_1(lr):
+    w = descend(tg.optim.SGD, lr)
+    assert w == pytest.approx((1 - 2 * lr) ** 10, rel=1e-4)
+    assert (abs(w) < 1) == (lr < 1)
+
+
+def test_3_3_scaling_the_loss_makes_sgd_diverge_and_does_not_change_adam():
+    assert abs(descend(tg.optim.SGD, 0.01)) < 1 < abs(descend(tg.optim.SGD, 0.01, scale=1000))
+    assert descend(tg.optim.Adam, 0.01, scale=1000) == pytest.approx(descend(tg.optim.Adam, 0.01))
+
+
+def test_4_1_one_step():
     class Step(tg.Op):
         def forward(self, U, W, x, h):
             return np.tanh(U @ x + W @ h)
@@ -116,7 +152,7 @@ def test_3_1_one_step():
     assert gradcheck(Step(), [U, W, np.array([1.0, 0.0]), np.array([0.46, 0.54, 0.6])])
 
 
-def test_3_2_the_whole_word_and_without_later_only_v_is_right():
+def test_4_2_the_whole_word_and_without_later_only_v_is_right():
     xs, ys = np.eye(2)[[0, 1, 1, 0]], np.eye(2)[[1, 1, 0, 0]]
 
     @dataclass
@@ -147,7 +183,7 @@ def test_3_2_the_whole_word_and_without_later_only_v_is_right():
     assert_rejected(lambda W: cut(U, W, V), [W], order=1)
 
 
-def test_3_3_the_cells_own_gradient_is_only_the_gate():
+def test_4_3_the_cells_own_gradient_is_only_the_gate():
     class Cell(tg.Op):
         def forward(self, c, f, i, g):
             return sigmoid(f) * c + sigmoid(i) * np.tanh(g)
@@ -163,7 +199,7 @@ def scores(q, k):
     return q @ k.T / math.sqrt(k.shape[-1])
 
 
-def test_4_1_attention():
+def test_5_1_attention():
     class Attend(tg.Op):
         def forward(self, q, k, v):
             return softmax(scores(q, k)) @ v
@@ -177,7 +213,7 @@ def test_4_1_attention():
     assert gradcheck(Attend(), [tg.randn(2, 4), tg.randn(3, 4), tg.randn(3, 5)])
 
 
-def test_4_2_a_mask_after_softmax_leaks_through_the_denominator():
+def test_5_2_a_mask_after_softmax_leaks_through_the_denominator():
     x, future = tg.randn(3, 4), tg.arange(3) > tg.arange(3)[:, None]
 
     def before(x):
@@ -191,7 +227,7 @@ def test_4_2_a_mask_after_softmax_leaks_through_the_denominator():
     assert tg.jacobian(after)(x)[0, :, -1].all()
 
 
-def test_4_3_a_bias_on_the_keys_raises_all_of_a_querys_scores_alike():
+def test_5_3_a_bias_on_the_keys_raises_all_of_a_querys_scores_alike():
     class ShiftKeys(tg.Op):
         def forward(self, k, bias):
             return k + bias
@@ -204,7 +240,7 @@ def test_4_3_a_bias_on_the_keys_raises_all_of_a_querys_scores_alike():
     assert gradcheck(lambda k, b: scores(q, ShiftKeys()(k, b)).softmax(-1) @ v, inputs)
 
 
-def test_5_1_math_cos_makes_a_plain_number_which_has_no_graph():
+def test_6_1_math_cos_makes_a_plain_number_which_has_no_graph():
     @dataclass
     class Sin(tg.Op):
         cos: object
@@ -220,7 +256,7 @@ def test_5_1_math_cos_makes_a_plain_number_which_has_no_graph():
     assert gradcheck(Sin(np.cos), [0.5], order=3)
 
 
-def test_5_2_a_backward_from_dual_numbers():
+def test_6_2_a_backward_from_dual_numbers():
     @dataclass
     class Dual:
         value: object
@@ -245,14 +281,14 @@ def test_5_2_a_backward_from_dual_numbers():
     assert gradcheck(ByDual(), [0.7])
 
 
-def test_5_3_the_second_derivative_of_a_gradient_penalty_uses_tanhs_third():
+def test_6_3_the_second_derivative_of_a_gradient_penalty_uses_tanhs_third():
     def penalty(w):
         return np.sum(tg.grad(lambda x: np.tanh(w @ x))(np.array([1.0, 2.0])) ** 2)
 
     assert gradcheck(penalty, [np.array([0.3, -0.4])])
 
 
-def test_6_1_the_engine_sums_the_gains_gradient_over_the_batch():
+def test_7_1_the_engine_sums_the_gains_gradient_over_the_batch():
     def rms(x):
         return np.sqrt(row_means(x * x) + 1e-6)
 
@@ -267,7 +303,7 @@ def test_6_1_the_engine_sums_the_gains_gradient_over_the_batch():
     assert gradcheck(RMSNorm(), [tg.randn(2, 3), tg.randn(3)])
 
 
-def test_6_2_silu():
+def test_7_2_silu():
     class SiLU(tg.Op):
         def reference(self, x):
             return x * tg.sigmoid(x)
@@ -287,7 +323,7 @@ def test_6_2_silu():
     assert gradcheck(SiLU(), [tg.randn(3)])
 
 
-def test_6_3_softplus():
+def test_7_3_softplus():
     with pytest.raises(FloatingPointError, match="exp overflows"), tg.detect_anomaly():
         np.log(1 + np.exp(T(1000.0)))
 

@@ -48,7 +48,7 @@ def wait_until_in_sight(reader, selector):
     ],
 )
 def test_the_keyboard_alone_finds_an_entry_at_the_top(query, entry, address, reader):
-    reader.driver.get(f"{address}/course/3-rnn.html")
+    reader.driver.get(f"{address}/course/4-rnn.html")
     reader.tab_to(".sidebar-search")
     wait_until_in_sight(reader, ":focus")
     reader.press(query, Keys.ENTER)
@@ -65,16 +65,16 @@ def test_the_keyboard_alone_finds_an_entry_at_the_top(query, entry, address, rea
 def test_search_finds_prose_too(address, reader):
     reader.driver.get(f"{address}/search.html?q=vanishing+gradients")
     reader.wait("document.querySelector('.search-summary')?.textContent")
-    assert any("3-rnn.html" in link for link in reader.each(".search a", "e.href")[:3])
+    assert any("4-rnn.html" in link for link in reader.each(".search a", "e.href")[:3])
 
 
 def test_the_keyboard_alone_opens_a_page_from_the_menu(folder, reader):
     reader.driver.get(f"{folder.as_uri()}/index.html")
-    reader.tab_to(".sidebar-tree [href*='3-rnn']")
+    reader.tab_to(".sidebar-tree [href*='4-rnn']")
     wait_until_in_sight(reader, ":focus")
     screenshot(reader.driver, f"menu-{reader.width}")
     reader.press(Keys.ENTER)
-    reader.wait("location.href.endsWith('3-rnn.html')")
+    reader.wait("location.href.endsWith('4-rnn.html')")
 
 
 def test_no_page_is_wider_than_the_screen_or_loads_from_elsewhere(folder, reader):
@@ -88,7 +88,7 @@ def test_no_page_is_wider_than_the_screen_or_loads_from_elsewhere(folder, reader
             assert not any("\\" in formula for formula in reader.each("math")), page
 
 
-@pytest.mark.parametrize("chapter", ["2-tensors", "3-rnn", "5-higher-derivatives"])
+@pytest.mark.parametrize("chapter", ["2-tensors", "4-rnn", "6-higher-derivatives"])
 def test_a_function_s_name_stands_apart_from_its_argument(chapter, folder, reader):
     reader.driver.get(f"{folder.as_uri()}/course/{chapter}.html")
     screenshot(reader.driver, f"{chapter}-{reader.width}")

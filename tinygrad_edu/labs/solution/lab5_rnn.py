@@ -3,7 +3,7 @@
 # An RNN reads one letter at a time, and keeps what it has read in a state h. It uses the same
 # weights for every letter. So "backpropagation through time" is fan-out, which you already have.
 #
-# ## Given: the three-unit RNN of the course's chapter 3
+# ## Given: the three-unit RNN of the course's chapter 4
 
 import numpy as np
 from numpy.random import Generator
