@@ -43,7 +43,8 @@ def download(folder, *requirements):
 
 def in_browser(path, notebook):
     install = f"%pip install -q tinygrad-edu[{EXTRAS[Path(path).parent.name]}]"
-    notebook.cells.insert(0, new_code_cell(f"# Run this first, with Shift+Enter.\n{install}"))
+    note = "# Run this first, with Shift+Enter. After a reload, run all cells again from here."
+    notebook.cells.insert(0, new_code_cell(f"{note}\n{install}"))
     notebook.metadata["kernelspec"] = KERNEL
     return notebook
 

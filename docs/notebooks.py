@@ -24,10 +24,19 @@ EDITS = {
     r"\[([^]]*)\]\([\w./-]+\.md[^)]*\)": r"\1 (see the manual)",
 }
 HOW_TO = f"""\
-Run the cells from the top, with Shift+Enter. A cell that begins with `%%step` is marked when you
-run it. It is also kept in the folder `{FOLDER}`, from which the later labs import your code,
+Run the cells from the top, with Shift+Enter. A cell that begins with `%%step` is graded when you
+run it. It is also saved in the folder `{FOLDER}`, from which the later labs import your code,
 so put a step's helpers into the same cell. If you are stuck,
-`print(labs.solution_of("{{lab}}.1"))` shows a step."""
+`print(labs.solution_of("{{lab}}.1"))` shows a step.
+
+**After you reload the page or restart the kernel,** your code is still here, but Python has
+forgotten it, and says that `%%step` is not found. Run every cell above the one that you work on
+again: select that cell, and choose *Run > Run All Above Selected Cell*."""
+HAND_IN = """\
+## Hand in
+
+Run the next cell, and click its link to download `labs.zip`. Hand in that file, and not this
+notebook. It holds the steps of all labs as you last ran them. Run the cell again after a change."""
 SET_UP = "from tinygrad_edu import labs\n\n%reload_ext tinygrad_edu.labs.notebook"
 COMMANDS = re.compile(r" In this folder:\n\n(    .*\n)+")  # for those who work in a terminal
 
@@ -52,7 +61,9 @@ def lab(number, source=with_gaps):
         new_markdown_cell("## Your marks"),
         new_code_cell(f'labs.check("{FOLDER}", [{number}])'),
     ]
-    notebook.cells = [title, *how_to, *cells[:-2], *marks, *cells[-2:]]  # "Try it" stays last
+    hand_in = [new_markdown_cell(HAND_IN), new_code_cell("%hand_in")]
+    steps, try_it = cells[:-2], cells[-2:]
+    notebook.cells = [title, *how_to, *steps, *marks, *try_it, *hand_in]
     if number + 1 in LABS:
         notebook.cells += [
             new_markdown_cell(f"Next: [lab {number + 1}]({LABS[number + 1]}.ipynb).")

@@ -1,8 +1,10 @@
 """The notebooks, and our plots, in a real Jupyter kernel."""
 
 import base64
+import io
 import itertools
 import re
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -60,7 +62,7 @@ def test_a_chapter_prints_and_draws_what_its_page_shows(name, run):
 
 def test_each_lab_is_marked_in_its_notebook_and_builds_on_those_before(run):
     """In one kernel, and without "Try it", which trains: the browser's tests run that."""
-    solved = [["%reset -f", *code(notebooks.lab(number, finished))[:-2]] for number in LABS]
+    solved = [["%reset -f", *code(notebooks.lab(number, finished))[:-3]] for number in LABS]
     report = "".join(map(printed, run(cells(*itertools.chain(*solved)))))
     assert report.splitlines() == [f"ok    {number} {step.title}" for number, step in STEPS.items()]
 
@@ -71,16 +73,30 @@ def test_a_learner_slips_and_mends_it(run, tmp_path):
     right = f"%%step 1.1\n# %%\n{labs.solution_of('1.1')}"
     slip = right.replace("grad * b.data, grad * a.data", "grad * a.data, grad * b.data")
     tries = [slip, right, "%%step 1.1\ndef add)", "%%step 9.9\npass", "add(Value(1), Value(2))"]
-    *steps, check, _ = code(notebook)
+    *steps, check, _, _ = code(notebook)
     outputs = run(cells(*steps, check, *tries, check), allow_errors=True)
     *_, untouched, wrong, mended, unreadable, unknown, used, marks = outputs
     assert "0 of 5 steps pass" in untouched[0].data["text/plain"]
     assert "STOP  1.1" in printed(wrong) and "Hint" in printed(wrong)
     assert printed(mended) == "ok    1.1 Add and multiply\n"
-    assert unreadable[0].ename == "SyntaxError" and "no step '9.9'" in unknown[0].evalue
+    assert "Python cannot read this" in printed(unreadable) and "no step '9.9'" in unknown[0].evalue
     assert used[0].data["text/plain"] == "Value(3)"
     assert "1 of 5 steps pass" in marks[0].data["text/plain"]
     assert mine.read_bytes() == before and "tinygrad-edu lab" not in notebook.cells[0].source
+
+
+def test_a_cells_accidents_leave_the_kernel_alive_and_the_hand_in_is_graded(run, tmp_path):
+    set_up, given, *_, hand_in = code(notebooks.lab(1))
+    right = f"%%step 1.1\n{labs.solution_of('1.1')}\n"
+    fatal = ["import os; os._exit(0)", "while True: print('again')", "n = 2\nwhile True: n *= n"]
+    harmless = "import os, sys; os.chdir('..'); sys.stdout.close(); print('a line\\n' * 999)"
+    tries = [right + accident for accident in (harmless, *fatal)]
+    _, _, passed, *stopped, (link,) = run(cells(set_up, given, *tries, hand_in))
+    assert printed(passed).endswith("ok    1.1 Add and multiply\n") and len(printed(passed)) < 500
+    assert all("STOP  1.1" in text and "not saved" in text for text in map(printed, stopped))
+    data = re.search(r'download="labs.zip" href=".*base64,(.*?)"', link.data["text/html"])[1]
+    zipfile.ZipFile(io.BytesIO(base64.b64decode(data))).extractall(tmp_path / "submission")
+    assert labs.check(tmp_path / "submission").score == 1
 
 
 def test_a_plot_shows_once_before_pyplot_is_used_and_after(run):

@@ -8,7 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 TESTS = "engine ops transforms nn optim testing test_autodiff_pitfalls.py"
-TESTS += " test_func.py test_numbers.py"
+TESTS += " test_func.py test_numbers.py labs/test_isolation.py"
 
 
 @pytest.mark.browser

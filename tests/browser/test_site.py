@@ -5,6 +5,7 @@ import re
 import shutil
 import textwrap
 import time
+import zipfile
 
 import pytest
 
@@ -114,16 +115,21 @@ def test_a_chapter_prints_what_its_page_shows(name, site, learner):
             assert words_and_numbers(example[2])[0] in words_and_numbers(outputs)[0]
 
 
-def test_a_lab_is_edited_and_marked_and_survives_a_reload(site, learner):
+def test_a_lab_is_edited_and_marked_and_survives_a_reload(site, learner, tmp_path):
     learner.driver.get(f"{site}/index.html")
     learner.screenshot("front-page")
     learner.find("a.notebook").click()
     assert "0 of 5 steps pass" in learner.run_all()
     right = labs.solution_of("1.1")
     learner.write_step("1.1", right.replace("grad * b.data, grad * a.data", "b.data, a.data"))
-    assert "Hint: A rule gives its own slope alone" in learner.run_all()
+    assert "Hint: A backward function returns only its local derivative" in learner.run_all()
     learner.look_at(".jp-OutputArea-output", "Hint")
     learner.screenshot("lab-slip")
+
+    learner.write_step("1.1", right.replace("a.data + b.data", "a + b"))
+    assert "Hint: Your function calls itself" in learner.run_all()
+    learner.write_step("1.1", f"{right}\nimport os\nos.chdir('..')\nos._exit(0)")
+    assert "tried to end Python" in learner.run_all()
 
     learner.write_step("1.1", right)
     learner.write_step("1.2", "def power(a, exponent):\n    while True:\n        pass")
@@ -134,6 +140,17 @@ def test_a_lab_is_edited_and_marked_and_survives_a_reload(site, learner):
     assert "2 of 5 steps pass" in learner.run_all()
     learner.look_at(".jp-OutputArea-output", "2 of 5")
     learner.screenshot("lab-reloaded")
+
+    learner.look_at(".jp-CodeCell", "%hand_in").find_element("css selector", ".cm-line").click()
+    keys = webdriver.ActionChains(learner.driver)
+    keys.key_down(Keys.CONTROL).send_keys(Keys.ENTER).key_up(Keys.CONTROL).perform()
+    learner.wait(lambda: learner.each("a[download='labs.zip']"))
+    downloads = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    learner.driver.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
+    learner.look_at("a[download='labs.zip']").click()
+    learner.wait(lambda: zipfile.is_zipfile(tmp_path / "labs.zip"))
+    shutil.unpack_archive(tmp_path / "labs.zip", tmp_path / "submission")
+    assert labs.check(tmp_path / "submission").score == 2
 
 
 def test_the_solved_labs_get_full_marks_each_in_a_kernel_of_its_own(site, learner):

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from tinygrad_edu import labs
+from tinygrad_edu.labs.checks import CHECKS
 from tinygrad_edu.labs.handout import LABS, STEPS, finished, with_gaps
-from tinygrad_edu.labs.hints import CHECKS
 
 ADD = "return Value(a.data + b.data, (a, b), lambda grad: (grad, grad))"
 ADD_LINE = 1 + finished(1).count("\n", 0, finished(1).index(ADD))
@@ -51,6 +52,13 @@ print(check(sys.argv[1]))
     assert result.stdout.endswith(f"{len(STEPS)} of {len(STEPS)} steps pass.\n")
 
 
+def test_a_folder_solved_with_the_first_release_keeps_its_marks(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "solved-labs-v1.zip") as solved:
+        solved.extractall(tmp_path)
+    marks = labs.check(tmp_path, range(1, 8))
+    assert (marks.score, marks.failure) == (41, "")
+
+
 def test_start_keeps_work_and_restores_what_is_missing(command, tmp_path):
     mine = tmp_path / "lab2_arrays.py"
     mine.write_text("my work")
@@ -58,7 +66,7 @@ def test_start_keeps_work_and_restores_what_is_missing(command, tmp_path):
     assert "has no lab1_scalars.py" in labs.check(tmp_path).failure
     labs.start(tmp_path / "my-labs")
     assert "but is in my-labs/" in labs.check(tmp_path).failure
-    assert command("lab", "start", tmp_path).out.count("wrote") == 6
+    assert command("lab", "start", tmp_path).out.count("wrote") == len(LABS) - 1
     assert mine.read_text() == "my work"
     assert labs.start(tmp_path) == []
 
@@ -72,7 +80,7 @@ def test_one_steps_solution_lets_a_learner_go_on(command, tmp_path):
 
 
 def test_the_report_is_the_one_in_the_manual(command, solved):
-    status, out, _ = command("lab", "check", solved("1.5", "+= share", "= share"))
+    status, out, _ = command("lab", "check", solved("1.5", "+= contribution", "= contribution"))
     assert status == 1
     assert out in (Path(__file__).parents[2] / "docs" / "labs.md").read_text("utf-8")
 
@@ -104,7 +112,10 @@ def test_scores_for_gradescope(command, solved, tmp_path):
         ("input()", "EOFError"),
         ("raise SystemExit(0)", "SystemExit"),
         ("import tinygrad_edu", "may not import tinygrad_edu"),
-        ("return Value(a.data + b.data, (a, b), lambda grad: grad)", "A rule returned 2"),
+        (
+            "return Value(a.data + b.data, (a, b), lambda grad: grad)",
+            "A backward function returned 2",
+        ),
     ],
 )
 def test_broken_code_gets_a_plain_message_with_its_line(command, solved, code, message):
@@ -152,7 +163,7 @@ def test_a_learners_own_module_can_be_imported(solved):
     "arguments, message",
     [
         ("check nowhere", "nowhere is not a folder"),
-        ("check . --lab 8", "numbered 1 to 7"),
+        ("check . --lab 0", f"numbered 1 to {len(LABS)}"),
         ("solution 9.9", "there is no step '9.9'"),
         ("start . --lab 1", "go with `lab check`"),
     ],

@@ -14,7 +14,7 @@ EXAMPLES = """start my-labs
 
 
 def lab(action: str, target: str, only: list[int] | None, results: str | None) -> None:
-    """Build the framework yourself, in seven labs that are graded step by step."""
+    """Build the framework yourself, in labs that are graded step by step."""
     from .. import labs  # imported here, because building its examples would slow other commands
 
     if action != "check" and (only or results):

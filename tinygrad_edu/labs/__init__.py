@@ -1,4 +1,4 @@
-"""Build the framework yourself, in seven labs that are graded step by step."""
+"""Build the framework yourself, in labs that are graded step by step."""
 
 from .autograder import Marks, check
 from .handout import solution_of, start

@@ -1,13 +1,13 @@
 """The autograder: it runs each example on the learner's code and on the solution, and compares.
 
-The labs call a node's backward function its `rule`, and its contribution to an input's gradient a
-"share". The messages for learners use the same words as the labs.
+In the labs, a node's backward function is its attribute `rule`.
 """
 
 import functools
 import importlib
 import numbers
 import os
+import tempfile
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,22 +18,29 @@ from typing import Any
 
 import numpy as np
 
+from .checks import CHECKS
 from .examples import Check, verdict
-from .handout import LABS, STEPS
-from .hints import CHECKS
-from .running import BudgetExceeded, Folder, format_line
+from .handout import LABS, STEPS, finished
+from .isolation import shorten
+from .running import Folder, format_line
 from .solution.lab1_scalars import topological_order
 from .solution.lab2_arrays import unbroadcast
+from .solution.lab7_forward_mode import Dual
 
-ERRORS = (Exception, SystemExit, BudgetExceeded)  # what the learner's code may raise
 # These hints can apply to any step.
-NO_GRADIENT = "No gradient arrives there. It is not used, or is used only through `.data`."
-WRONG_PATH = "The result is right. Does part of it go through `.data`, or through the wrong layer?"
-MISSING_CHAIN_RULE = "A rule gives its own slope alone. The chain rule multiplies that by `grad`."
-CHANGED = "This should be left alone. Look for a write in place, or a change to the given code."
+NO_GRADIENT = "No gradient arrives at this input. It is not used, or is used only through `.data`."
+WRONG_PATH = (
+    "The result is right, but its gradient is not. Does a part of the computation go through"
+    " `.data`, or through the wrong layer?"
+)
+MISSING_CHAIN_RULE = (
+    "A backward function returns only its local derivative. The chain rule multiplies that by"
+    " `grad`."
+)
+CHANGED = "This must not change. Look for a write in place, or for a change to the given code."
 NO_ARRAY = (
-    "A Tensor is no NumPy array. Use your own ops, such as `swapaxes` for `.T` and `** 0.5` for a"
-    " root. Use `.data` only for a constant, through which no gradient should flow."
+    "A Tensor is not a NumPy array. Use your own ops, such as `swapaxes` for `.T` and `** 0.5` for"
+    " a root. Use `.data` only for a constant, through which no gradient should flow."
 )
 
 
@@ -83,7 +90,34 @@ def check(folder: str | os.PathLike[str] = ".", labs: Iterable[int] | None = Non
         raise ValueError(f"the labs are numbered 1 to {len(LABS)}, but got {sorted(chosen)}")
     if not Path(folder).is_dir():
         raise ValueError(f"{folder} is not a folder: make it with `tinygrad-edu lab start`")
-    return grade(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
+    marks = grade(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
+    if marks.failure:
+        step = marks.steps[marks.score]
+        marks.failure = _earlier_failure(Path(folder), step, chosen) or marks.failure
+    return marks
+
+
+def _earlier_failure(folder: Path, step: str, graded: set[int]) -> str:
+    """If a step fails only because of an earlier lab that was not graded, describe that mistake."""
+    lab = STEPS[step].lab
+    earlier = [n for n, other in STEPS.items() if other.lab < lab and other.lab not in graded]
+    if not earlier:
+        return ""
+    with tempfile.TemporaryDirectory() as copy:
+        for path in filter(Path.is_file, folder.glob("*.py")):
+            Path(copy, path.name).write_bytes(path.read_bytes())
+        for number in range(1, lab):
+            Path(copy, f"{LABS[number]}.py").write_text(finished(number), "utf-8")
+        if grade(Path(copy), [step]).failure:
+            return ""
+    marks = grade(folder, earlier)
+    if not marks.failure:
+        return ""
+    first = earlier[marks.score]
+    return (
+        f"Your step {step} is right, but it runs on the earlier labs. The first step that fails"
+        f" there is\n{first} {STEPS[first].title}.\n\n{marks.failure}"
+    )
 
 
 def grade(folder: Path, steps: list[str]) -> Marks:
@@ -100,13 +134,11 @@ def _failure(work: Folder, step: str) -> str:
     name = LABS[STEPS[step].lab]
     if not (work.path / f"{name}.py").is_file():
         if below := sorted(work.path.glob(f"*/{name}.py")):
-            return f"{name}.py must lie in the folder itself, but is in {below[0].parent.name}/."
+            return f"{name}.py must be in the folder itself, but is in {below[0].parent.name}/."
         return f"The folder has no {name}.py. `tinygrad-edu lab start` writes what is missing."
-    try:
-        with work.limited(Check.budget):
-            lab = work.load(name)
-    except ERRORS as error:
-        return work.describe(error)
+    if problem := work.load_error(name, Check.budget):
+        return problem
+    lab = work.load(name)
     for check in CHECKS[step]:
         for example in check.examples:
             try:
@@ -117,11 +149,13 @@ def _failure(work: Folder, step: str) -> str:
                 problem, hint = wrong.args
             except NotImplementedError as error:
                 return work.describe(error)
-            except ERRORS as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
                 problem = work.describe(error)
-                hint = _hint_for(error, check, is_first=check is CHECKS[step][0])
+                hint = _hint_for(error, problem, check, is_first=check is CHECKS[step][0])
             parts = ["The smallest example that fails:\n" + textwrap.indent(example, "  "), problem]
-            if printed := work.printed.getvalue().splitlines()[-15:]:
+            if printed := work.printed.last_lines():
                 parts.append("\n  ".join(["It printed:", *printed]))
             return "\n\n".join(parts + [textwrap.fill(f"Hint: {hint}", 90)] * bool(hint))
     return ""
@@ -131,14 +165,18 @@ class _WrongAnswer(Exception):
     """Raised for a wrong answer. Its arguments are the problem and a hint."""
 
 
-def _hint_for(error: BaseException, check: Check, is_first: bool) -> str:
+def _hint_for(error: BaseException, problem: str, check: Check, is_first: bool) -> str:
     """Choose the hint for an exception.
 
     A mistake in the math can raise, and then the check's hint helps. A mistyped name gets no hint.
     """
+    if isinstance(error, RecursionError):
+        return check.recursion
+    if isinstance(error, SystemExit):
+        return "Remove the call that ends Python, and return a result instead."
     missing = isinstance(error, AttributeError) and _is_node(error.obj) and error.name
-    if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in str(error):
-        return NO_ARRAY
+    if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in problem:
+        return NO_ARRAY if "Dual" not in problem else check.hint
     if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and is_first):
         return ""
     in_backward = any(call.f_code is _backward.__code__ for call, _ in walk_tb(error.__traceback__))
@@ -150,19 +188,20 @@ def _compare(lab: ModuleType, example: str, check: Check) -> None:
 
     def require(what: str, expected: Any, got: Any, hint: str) -> None:
         if not _same(expected, got, check.tolerance):
-            sides = f"  expected  {_format(expected)}\n  got       {_format(got)}"
+            sides = f"  expected  {_format(expected)}\n  got       {shorten(_format(got))}"
             raise _WrongAnswer(f"For {what}:\n{sides}", hint)
 
     result, leaves = _run(lab, example)
     expected, right = (
-        (check.expected, {}) if check.expected else _run_solution(lab.__name__, example)
+        (check.expected, {}) if check.expected is not None else _run_solution(lab.__name__, example)
     )
     require("the result", expected, result, check.hint)
     paths = [path for path in leaves if path in right]
+    if _is_node(result):
+        _backward(result, _output_gradient(result))
     for path in paths:
         require(f"{path}.data", right[path].data, leaves[path].data, CHANGED)
     if _is_node(result):
-        _backward(result, _output_gradient(result))
         for path in paths:
             if not _same(right[path].grad, got := leaves[path].grad, check.tolerance):
                 derivative = _run_solution(lab.__name__, example, ones=True)[1][path].grad
@@ -176,7 +215,8 @@ def _compare(lab: ModuleType, example: str, check: Check) -> None:
 
 def _run(lab: ModuleType, example: str) -> tuple[Any, dict[str, Any]]:
     """Run an example. Return the value of its last line, and the leaves that it made."""
-    given = vars(lab) | {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
+    given = {"Dual": Dual} | vars(lab)  # lab 1 is checked on the numbers of lab 7
+    given |= {"np": np, "check_gradient": lambda op: verdict(lab.check_gradient, op)}
     names, (before, _, last) = dict(given), example.rpartition("\n")
     exec(before, names)
     result = eval(last, names)
@@ -202,33 +242,38 @@ def _backward(root: Any, seed: Any) -> None:
     """Run our own backward pass, and check the type and shape of what each `rule` returns."""
     root.grad = seed
     for node in reversed(topological_order(root)):
+        before = [(each, np.copy(each.grad)) for each in (node, *node.inputs)]
         contributions = node.rule(node.grad) if node.inputs else ()
         contributions = (
             tuple(contributions) if isinstance(contributions, list | Iterator) else contributions
         )
+        if not all(np.array_equal(each.grad, grad, equal_nan=True) for each, grad in before):
+            hint = "Only return the contributions. The backward pass adds them to each `.grad`."
+            raise _bad_backward(node, "changed a `.grad`, or wrote into `grad`", hint)
         if not isinstance(contributions, tuple) or len(contributions) != len(node.inputs):
-            hint = "A rule returns a tuple, with a share for each input. A tuple of one is `(x,)`."
+            hint = "Return a tuple with a contribution for each input. A tuple of one is `(x,)`."
             raise _bad_backward(node, f"returned {_format(contributions)}", hint)
         for parent, contribution in zip(node.inputs, contributions):
             shape = np.shape(parent.data)
             if not _is_numeric(contribution):
-                hint = "A rule computes with plain numbers or arrays: `grad` and `.data`."
-                raise _bad_backward(node, f"gave the share {_format(contribution)}", hint)
+                hint = (
+                    "A backward function computes with plain numbers or arrays: `grad` and `.data`."
+                )
+                raise _bad_backward(node, f"gave the contribution {_format(contribution)}", hint)
             pairs = zip(shape[::-1], np.shape(contribution)[::-1])
             if np.ndim(contribution) < len(shape) or any(
                 own not in (1, other) for own, other in pairs
             ):
-                problem = (
-                    f"gave a share of shape {np.shape(contribution)} to an input of shape {shape}"
-                )
-                raise _bad_backward(node, problem, "A share has an entry for each of its input's.")
+                problem = f"gave the shape {np.shape(contribution)} to an input of shape {shape}"
+                hint = "A contribution has an entry for each entry of its input."
+                raise _bad_backward(node, problem, hint)
             parent.grad = np.asarray(parent.grad + unbroadcast(contribution, shape))
 
 
 def _bad_backward(node: Any, problem: str, hint: str) -> _WrongAnswer:
     code = getattr(node.rule, "__code__", None)
     where = f":\n{format_line(code.co_filename, code.co_firstlineno)}" if code else "."
-    return _WrongAnswer(f"A rule {problem}{where}", hint)
+    return _WrongAnswer(f"A backward function {shorten(problem)}{where}", hint)
 
 
 def _leaves(path: str, thing: Any) -> Iterator[tuple[str, Any]]:
@@ -250,12 +295,20 @@ def _is_node(thing: object) -> bool:
 def _is_numeric(thing: object) -> bool:
     if isinstance(thing, np.ndarray | np.generic):
         return thing.dtype.kind in "biuf"
-    return isinstance(thing, numbers.Real)
+    return isinstance(thing, numbers.Real) and not _is_huge(thing)
+
+
+def _is_huge(thing: object) -> bool:
+    """Say whether this is an integer that NumPy cannot hold."""
+    return isinstance(thing, int) and thing.bit_length() > 63
 
 
 def _same(expected: Any, got: Any, tolerance: float = 0.0) -> bool:
     if _is_node(expected):
         return _is_node(got) and _same(expected.data, got.data, tolerance)
+    if hasattr(expected, "tangent"):  # a Dual
+        parts = [got.value, got.tangent] if hasattr(got, "tangent") else None
+        return _same([expected.value, expected.tangent], parts, tolerance)
     if isinstance(expected, list | tuple):
         fits = isinstance(got, list | tuple) or (_is_numeric(got) and np.ndim(got) > 0)
         same = functools.partial(_same, tolerance=tolerance)
@@ -270,7 +323,9 @@ def _format(thing: Any) -> str:
     if _is_node(thing):
         return f"{type(thing).__name__}({_format(thing.data)})"
     if isinstance(thing, list | tuple):
-        return f"[{', '.join(map(_format, thing))}]"
+        return f"[{', '.join(map(_format, thing[:30]))}{', ...' * (len(thing) > 30)}]"
+    if _is_huge(thing):
+        return f"an integer of {thing.bit_length()} bits"
     if not _is_numeric(thing):
         return repr(thing)
     text = np.array2string(

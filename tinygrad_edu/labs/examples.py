@@ -16,6 +16,11 @@ import numpy as np
 
 Shape = tuple[int, ...]
 LONG = 10_000_000  # the budget of an example that trains, or searches
+RECURSION = (
+    "Your function calls itself without end. On a Value, a Tensor or a Dual, an operator such as"
+    " `+` or a method such as `sum` calls the function that you are writing. Compute with the"
+    " numbers inside instead: `a.data`, or `a.value` for a Dual."
+)
 
 
 @dataclass
@@ -25,7 +30,8 @@ class Check:
     examples: list[str]
     hint: str
     gradient: str = ""
-    expected: str = ""  # the expected result; if empty, the solution computes it
+    recursion: str = RECURSION  # the hint for a RecursionError
+    expected: str | float | None = None  # if None, the solution computes the expected result
     tolerance: float = 0.0
     budget: int = 250_000  # the most function calls and loop iterations for one example
 
@@ -52,7 +58,10 @@ def numbers(shape: Shape, seed: str = "") -> Any:
 
 
 def on(code: str, **tensors: Shape) -> str:
-    """Return an example that makes tensors of these shapes, and then runs `code`."""
+    """Return an example that makes tensors of these shapes, and then runs `code`.
+
+    In `code`, "; " starts a new line.
+    """
     lines = [f"{name} = Tensor({numbers(shape, name + code)})" for name, shape in tensors.items()]
     return "\n".join([*lines, *code.split("; ")])
 

@@ -4,7 +4,6 @@ import ast
 import builtins
 import contextlib
 import importlib.util
-import io
 import sys
 import traceback
 import warnings
@@ -12,14 +11,17 @@ from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-from unittest import mock
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..extras import import_extra
+from .isolation import Output, isolated, shorten
 
 ENGINES = {"tinygrad_edu", "torch", "jax", "autograd"}
+# A value that doubles in a loop would fill the memory long before the loop used up its budget.
+MOST_BITS, MOST_ENTRIES = 100_000, 5_000_000
+T = TypeVar("T")
 
 
 class BudgetExceeded(BaseException):
@@ -32,7 +34,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.modules: dict[str, ModuleType] = {}  # the keys are file paths
-        self.printed, self.budget = io.StringIO(), 0
+        self.printed, self.budget = Output(), 0
 
     def load(self, name: str) -> ModuleType:
         if (file := str(self.path / f"{name}.py")) not in self.modules:
@@ -40,12 +42,13 @@ class Folder:
             spec = ModuleSpec(name, SourceFileLoader(name, file), origin=file)
             module = self.modules[file] = importlib.util.module_from_spec(spec)
             given = vars(builtins) | {"__import__": self._import, "_tick": self._tick}
+            given |= {"_tick_in_loop": self._tick_in_loop, "_check_size": _check_size}
             vars(module).update(__file__=file, __builtins__=given)
-            tree = _with_ticks(ast.parse(Path(file).read_bytes(), file))
+            tree = _Instrumenter().visit(ast.parse(Path(file).read_bytes(), file))
             # A dataclass looks up its module in sys.modules, so it must be there while it loads.
             sys.modules[name] = module
             try:
-                exec(compile(tree, file, "exec"), vars(module))
+                exec(compile(ast.fix_missing_locations(tree), file, "exec"), vars(module))
             finally:
                 del sys.modules[name]
         return self.modules[file]
@@ -59,19 +62,36 @@ class Folder:
             return self.load(name)
         return builtins.__import__(name, *arguments)
 
-    def _tick(self) -> bool:
-        self.budget -= 1
+    def _tick(self, cost: int = 1) -> bool:
+        self.budget -= cost
         if self.budget < 0:
-            raise BudgetExceeded
+            raise BudgetExceeded("This never seems to end.")
         return True
+
+    def _tick_in_loop(self) -> None:
+        self._tick()
+        for value in sys._getframe(1).f_locals.values():
+            _check_size(value)
 
     @contextlib.contextmanager
     def limited(self, budget: int) -> Iterator[None]:
-        """Capture what the block prints, give it no input, and stop it after `budget` ticks."""
-        self.printed, self.budget = io.StringIO(), budget
-        streams = mock.patch.multiple(sys, stdin=io.StringIO(), stdout=self.printed)
-        with streams, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        """Run the block in isolation, and stop it after `budget` ticks."""
+        # Printing is much slower than a loop's other work, so it costs more ticks.
+        self.printed, self.budget = Output(lambda text: self._tick(10 + len(text) // 10)), budget
+        no_warnings = warnings.catch_warnings(action="ignore")
+        with isolated(self.printed), np.errstate(all="ignore"), no_warnings:
             yield
+
+    def load_error(self, name: str, budget: int) -> str:
+        """Load a module. Return a description of its error, or "" if there is none."""
+        try:
+            with self.limited(budget):
+                self.load(name)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return self.describe(error)
+        return ""
 
     def describe(self, error: BaseException) -> str:
         """Describe an error in plain words, with the learner's lines that led to it."""
@@ -79,27 +99,57 @@ class Folder:
             return (
                 f"Python cannot read this: {error.msg}\n{format_line(error.filename, error.lineno)}"
             )
-        calls = [c for c in traceback.extract_tb(error.__traceback__) if c.filename in self.modules]
-        places = list(dict.fromkeys(format_line(call.filename, call.lineno) for call in calls))
+        # A RecursionError has a thousand frames, so choose the few lines before reading any file.
+        frames = traceback.walk_tb(error.__traceback__)
+        calls = dict.fromkeys((frame.f_code.co_filename, line) for frame, line in frames)
+        own = [(file, line) for file, line in calls if file in self.modules]
+        places = [format_line(file, line) for file, line in own[-4:]]
         if isinstance(error, BudgetExceeded):
-            return "\n".join(["This never seems to end. It was stopped in", *places])
+            return "\n".join([f"{error} It was stopped in", *places])
         if isinstance(error, NotImplementedError) and places:
             return f"This is not written yet:\n{places[-1]}"
-        return "\n".join([traceback.format_exception_only(error)[0].strip(), *places[-3:]])
+        return "\n".join([shorten(traceback.format_exception_only(error)[0].strip()), *places])
 
 
-def _with_ticks(tree: ast.Module) -> ast.Module:
-    """Insert a call of `_tick()` into each function and loop, to detect endless loops."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.For | ast.While):
-            node.body.insert(0, ast.Expr(ast.Call(ast.Name("_tick", ast.Load()), [], [])))
+def _check_size(value: T) -> T:
+    """Return the value, or stop the learner's code if the value has grown far too large."""
+    if isinstance(value, int):
+        too_large = value.bit_length() > MOST_BITS
+    elif isinstance(value, np.ndarray):
+        too_large = value.size > MOST_ENTRIES
+    else:
+        too_large = isinstance(value, (list, str, tuple, bytes)) and len(value) > MOST_ENTRIES
+    if too_large:
+        raise BudgetExceeded("This never seems to end, and a value keeps growing.")
+    return value
+
+
+class _Instrumenter(ast.NodeTransformer):
+    """Inserts the calls that count function calls and loop iterations, and check values' sizes."""
+
+    def visit(self, node: ast.AST) -> Any:
+        self.generic_visit(node)
+        if isinstance(node, ast.FunctionDef):
+            node.body.insert(0, ast.Expr(_call("_tick")))
+        elif isinstance(node, ast.For | ast.While):
+            node.body.insert(0, ast.Expr(_call("_tick_in_loop")))
         elif isinstance(node, ast.comprehension):
-            node.ifs.insert(0, ast.Call(ast.Name("_tick", ast.Load()), [], []))
-    return ast.fix_missing_locations(tree)
+            node.ifs.insert(0, _call("_tick"))
+        elif isinstance(node, ast.AugAssign):
+            node.value = _call("_check_size", node.value)
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult | ast.Pow):
+            return ast.copy_location(_call("_check_size", node), node)
+        return node
+
+
+def _call(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
 
 
 def format_line(file: str, line: int | None) -> str:
     """Format a line of a file with its number."""
-    lines = Path(file).read_text("utf-8", "replace").split("\n")
-    text = "".join(lines[line - 1 : line]).strip() if line else ""
-    return f"  {Path(file).name}, line {line or 1}: {text}"
+    text = ""
+    with contextlib.suppress(OSError):  # code that `exec` made has no file
+        lines = Path(file).read_text("utf-8", "replace").split("\n")
+        text = "".join(lines[line - 1 : line]).strip() if line else ""
+    return f"  {Path(file).name}, line {line or 1}: {shorten(text)}"

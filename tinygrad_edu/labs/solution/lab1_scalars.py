@@ -1,19 +1,23 @@
 # # Lab 1: A scalar engine
 #
-# In seven labs you write an autodiff framework, and train a Transformer on it. In each step,
+# In these labs you write an autodiff framework, and train a Transformer with it. In each step,
 # replace every `raise NotImplementedError` with your code. Keep the names and the given code as
 # they are, and add any helpers that you like. In this folder:
 #
-#     tinygrad-edu lab check .        # marks your work, up to the first step that fails
+#     tinygrad-edu lab check .        # grades your work, up to the first step that fails
 #     tinygrad-edu lab solution 1.1   # shows one step, if you are stuck
 #     python lab1_scalars.py          # runs "Try it", once the lab's steps pass
 #
-# ## Given: a number that remembers
+# ## Given: a node of the computation graph
 #
-# A `Value` is a node of a graph. It holds a number, the `inputs` that it was made from, and a
-# `rule`. The rule takes `grad`, the slope of the final result with respect to this node. It
-# returns a tuple with a *share* for each input: `grad` times this node's slope with respect to
-# that input. That is the chain rule. An op that doubles would be:
+# The *computation graph* records which numbers were computed from which. A `Value` is one node of
+# it. It holds a number in `data`, the nodes that it was computed from in `inputs`, and a *backward
+# function* in `rule`.
+#
+# The backward function takes `grad`, the derivative of the final result with respect to this node.
+# It returns a tuple with one *contribution* for each input. That contribution is `grad` times the
+# derivative of this node with respect to the input, as the chain rule says. For example, this
+# operation, or *op*, doubles a number:
 #
 #     def double(a):
 #         return Value(2 * a.data, (a,), lambda grad: (grad * 2,))
@@ -27,9 +31,9 @@ Rule = Callable[[Any], tuple[Any, ...]]
 
 
 class Operators:
-    """The rest of Python's arithmetic, for a class that has +, * and **."""
+    """Adds the rest of Python's arithmetic to a class that has +, * and **."""
 
-    __array_ufunc__ = None  # makes NumPy leave `array * self` to us
+    __array_ufunc__ = None  # makes NumPy call our method for `array * self`
 
     def __radd__(self: Any, other: Any) -> Any:
         return self + other
@@ -57,7 +61,7 @@ class Value(Operators):
     def __init__(self, data: Any, inputs: tuple[Value, ...] = (), rule: Rule = lambda grad: ()):
         self.data = data
         self.inputs = inputs
-        self.rule = rule
+        self.rule = rule  # the backward function
         self.grad = 0.0
 
     def __repr__(self) -> str:
@@ -75,9 +79,10 @@ class Value(Operators):
 
 # ## Step 1.1: Add and multiply
 #
-# Return a new `Value`, with its inputs and its rule. A rule only returns shares: it changes no
-# `.grad`. Throughout this lab, compute with Python's operators and not with `math` or `float()`,
-# because lab 7 puts another kind of number into `data`.
+# Return a new `Value` with its data, its inputs and its backward function. Compute with the numbers
+# `a.data` and `b.data`, because `a + b` would call `add` again. A backward function only returns
+# contributions, and changes no `.grad`. Throughout this lab, use Python's operators and not `math`,
+# NumPy or `float()`, because lab 7 puts another kind of number into `data`.
 def add(a: Value, b: Value) -> Value:
     return Value(a.data + b.data, (a, b), lambda grad: (grad, grad))
 
@@ -88,7 +93,8 @@ def multiply(a: Value, b: Value) -> Value:
 
 # ## Step 1.2: Powers
 #
-# The exponent is a plain number, so the node has one input. A tuple of one is written `(x,)`.
+# The exponent is a plain number, so the node has one input. A tuple of one is written `(x,)`. The
+# derivative of a power such as a² must also be right where a is 0.
 def power(a: Value, exponent: float) -> Value:
     def rule(grad: Any) -> tuple[Any]:
         return (grad * exponent * a.data ** (exponent - 1),)
@@ -98,9 +104,9 @@ def power(a: Value, exponent: float) -> Value:
 
 # ## Step 1.3: Subtract and divide
 #
-# These need no rule: compose them of `+`, `*` and `**`. Either argument may be a plain number.
-# Use those operators alone, and not `Value` or `.data`, so that the tensors of lab 2 can use the
-# same two functions.
+# These need no backward function, because you can compose them of `+`, `*` and `**`. Either
+# argument may be a plain number. Use only those operators, and not `Value` or `.data`, so that the
+# tensors of lab 2 can use the same two functions.
 def subtract(a: Any, b: Any) -> Any:
     return a + b * -1.0
 
@@ -109,13 +115,14 @@ def divide(a: Any, b: Any) -> Any:
     return a * b**-1.0
 
 
-# ## Step 1.4: The order of the graph
+# ## Step 1.4: Topological order
 #
-# List `root` and every node that it was made from, each once, and each after all of its inputs.
-# Look only at `.inputs`, since lab 2 uses this function too. Nodes can be put into a set.
+# List `root` and every node that it was computed from. Each node appears once, and after all of its
+# inputs. Such a list is a *topological order* of the graph. Look only at `.inputs`, because lab 2
+# uses this function too. Nodes can be put into a set.
 #
-# A graph may be thousands of nodes deep, which is too deep for recursion in Python. So keep a
-# stack of your own: a node stays on it until all of its inputs are in the list.
+# A graph may be thousands of nodes deep, which is too deep for recursion in Python. So keep a stack
+# of your own. A node stays on the stack until all of its inputs are in the list.
 def topological_order(root: Any) -> list[Any]:
     order, listed, stack = [], set(), [root]
     while stack:
@@ -130,23 +137,24 @@ def topological_order(root: Any) -> list[Any]:
 
 # ## Step 1.5: The backward pass
 #
-# Leave in each node's `.grad` the slope of `root` with respect to that node. The root's own is 1.
-# Call each node's rule once, when its `.grad` is complete, and hand the shares to its inputs. A
-# node may be used more than once, which is called *fan-out*: its gradient is the sum of its shares.
-# Every `.grad` starts at 0, and a graph gets only one backward pass.
+# Store in each node's `.grad` the derivative of `root` with respect to that node. The root's own
+# gradient is 1. Call each node's backward function once, when its `.grad` is complete, and pass the
+# contributions to its inputs. A node may be used more than once, which is called *fan-out*. Its
+# gradient is then the sum of the contributions. Every `.grad` starts at 0, and a graph gets only
+# one backward pass. This algorithm is *backpropagation*, or reverse-mode autodiff.
 def backward(root: Value) -> None:
     root.grad = 1.0
     for node in reversed(topological_order(root)):
-        for source, share in zip(node.inputs, node.rule(node.grad)):
-            source.grad += share
+        for parent, contribution in zip(node.inputs, node.rule(node.grad)):
+            parent.grad += contribution
 
 
-# ## Try it: walk downhill to √2
+# ## Try it: find √2 by gradient descent
 
 if __name__ == "__main__":
     x = Value(1.0)
     for _ in range(8):
         loss = (x * x - 2) ** 2
         backward(loss)
-        print(f"x = {x.data:.5f}   loss = {loss.data:.5f}   slope = {x.grad:.5f}")
+        print(f"x = {x.data:.5f}   loss = {loss.data:.5f}   gradient = {x.grad:.5f}")
         x = Value(x.data - 0.05 * x.grad)

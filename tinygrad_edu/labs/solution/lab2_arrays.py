@@ -1,12 +1,17 @@
 # # Lab 2: Arrays
 #
-# A node for each number is slow. Now a node holds a whole NumPy array.
+# One node for each number is slow. From now on, a node holds a whole NumPy array.
 #
 # ## Given: the Tensor
 #
-# It is lab 1's `Value` with arrays for `data` and `grad`, which always have the same shape. A rule
-# takes an array of its node's shape, and returns a tuple of arrays. Each share has its input's
-# shape, or the larger one that the input was broadcast to. No op changes its inputs.
+# A `Tensor` is lab 1's `Value` with arrays for `data` and `grad`, which always have the same shape.
+# Its backward function, `rule`, takes an array of the node's shape, and returns a tuple of arrays.
+# Each contribution has its input's shape, or the larger shape that the input was broadcast to. No
+# op changes its inputs, and no backward function writes into `grad`.
+#
+# The *Jacobian* of an op is the matrix of the derivatives of each output entry with respect to each
+# input entry. A backward function multiplies `grad` by that matrix without ever building it, so it
+# is also called a *vector-Jacobian product* (VJP).
 
 from __future__ import annotations
 
@@ -29,7 +34,7 @@ class Tensor(Operators):
         self.data = np.asarray(data, dtype=float)
         self.shape = self.data.shape
         self.inputs = inputs
-        self.rule = rule
+        self.rule = rule  # the backward function
         self.grad = np.zeros(self.shape)
 
     def __repr__(self) -> str:
@@ -62,9 +67,10 @@ class Tensor(Operators):
 
 # ## Step 2.1: Undo broadcasting
 #
-# To add shapes (3, 1) and (2, 3, 4), NumPy *broadcasts* the first: it puts new axes in front, and
-# stretches axes of length 1. Each entry is then used many times, which is fan-out again. Given the
-# gradient of the broadcast array, return that of the original, which had `shape`.
+# To add arrays of the shapes (3, 1) and (2, 3, 4), NumPy *broadcasts* the first. It puts new axes
+# in front, and stretches the axes of length 1. Each entry is then used many times, which is fan-out
+# again. Given the gradient of the broadcast array, return the gradient of the original array, which
+# had the shape `shape`.
 def unbroadcast(grad: Array, shape: Shape) -> Array:
     added = tuple(range(np.ndim(grad) - len(shape)))
     stretched = tuple(axis for axis, length in enumerate(shape) if length == 1)
@@ -73,18 +79,20 @@ def unbroadcast(grad: Array, shape: Shape) -> Array:
 
 # ## Step 2.2: The backward pass
 #
-# As in lab 1, for a `root` that holds one number. Undo broadcasting here, for every share, so that
-# no rule has to. Add to what an input's `.grad` already holds: lab 4 will clear it.
+# Write the backward pass as in lab 1, for a `root` that holds one number. Undo broadcasting here,
+# for every contribution, so that no backward function has to. Add to what an input's `.grad`
+# already holds. In lab 4, the optimizer will clear it.
 def backward(root: Tensor) -> None:
     root.grad = np.ones(root.shape)
     for node in reversed(topological_order(root)):
-        for source, share in zip(node.inputs, node.rule(node.grad)):
-            source.grad += unbroadcast(share, source.shape)
+        for parent, contribution in zip(node.inputs, node.rule(node.grad)):
+            parent.grad += unbroadcast(contribution, parent.shape)
 
 
-# ## Step 2.3: Ops on each entry
+# ## Step 2.3: Elementwise ops
 #
-# The first three are as in lab 1, and `-` and `/` then work already. `log` is the natural one.
+# These ops work on each entry separately. The first three are as in lab 1, and once you have them,
+# `-` and `/` work too. `log` is the natural logarithm.
 def add(a: Tensor, b: Tensor) -> Tensor:
     return Tensor(a.data + b.data, (a, b), lambda grad: (grad, grad))
 
@@ -111,9 +119,10 @@ def log(x: Tensor) -> Tensor:
 
 # ## Step 2.4: Sum and mean
 #
-# As in NumPy, `axis` may be negative, or None for all axes, and `keepdims` leaves a length of 1
-# where an axis was. Every entry that went into a sum gets that sum's gradient, so the share has
-# the shape of `x`: see `np.expand_dims` and `np.broadcast_to`. The mean needs no rule of its own.
+# As in NumPy, `axis` may be negative, or None for all axes, and `keepdims` keeps a summed axis with
+# the length 1. Every entry that went into a sum gets the gradient of that sum, so the contribution
+# has the shape of `x`. See `np.expand_dims` and `np.broadcast_to`. The mean needs no backward
+# function of its own.
 def sum_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     def rule(grad: Array) -> tuple[Array]:
         if axis is not None and not keepdims:
@@ -130,8 +139,8 @@ def mean_over(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
 
 # ## Step 2.5: Reshape and swap axes
 #
-# These only move entries, as NumPy's functions of the same names do. Their rules move each
-# gradient back to where its entry came from.
+# These ops only move entries, as NumPy's functions of the same names do. Their backward functions
+# move each entry of the gradient back to where the entry came from.
 def reshape(x: Tensor, shape: Shape) -> Tensor:
     return Tensor(x.data.reshape(shape), (x,), lambda grad: (grad.reshape(x.shape),))
 
@@ -143,13 +152,14 @@ def swapaxes(x: Tensor, first: int, second: int) -> Tensor:
 
 # ## Step 2.6: Indexing
 #
-# `key` is whatever NumPy takes between brackets: numbers, slices, or lists and arrays of indices.
-# An entry that was not picked has the gradient 0, and one may be picked twice: see `np.add.at`.
+# `key` is whatever NumPy accepts between brackets: numbers, slices, or lists and arrays of indices.
+# An entry that was not picked has the gradient 0. An entry may also be picked twice, and then it
+# gets both contributions. See `np.add.at`.
 def index(x: Tensor, key: Any) -> Tensor:
     def rule(grad: Array) -> tuple[Array]:
-        share = np.zeros(x.shape)
-        np.add.at(share, key, grad)
-        return (share,)
+        contribution = np.zeros(x.shape)
+        np.add.at(contribution, key, grad)
+        return (contribution,)
 
     return Tensor(x.data[key], (x,), rule)
 

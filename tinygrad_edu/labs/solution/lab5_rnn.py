@@ -1,7 +1,8 @@
 # # Lab 5: Recurrent networks
 #
-# An RNN reads one letter at a time, and keeps what it has read in a state h. It uses the same
-# weights for every letter. So "backpropagation through time" is fan-out, which you already have.
+# A *recurrent neural network* (RNN) reads one letter at a time, and keeps what it has read in a
+# *hidden state* h. It uses the same weights for every letter. So *backpropagation through time* is
+# only fan-out, which your engine already handles.
 #
 # ## Given: the three-unit RNN of the course's chapter 4
 
@@ -22,30 +23,33 @@ class TinyRNN(Module):
 
 # ## Step 5.1: "abba"
 #
-# Vectors are columns here. The letter a is x = [[1], [0]] and class 0, and b is x = [[0], [1]] and
-# class 1. The state starts as zeros of shape (3, 1). For each letter of `word`:
+# The network reads a word, and after each letter it predicts a target letter. Vectors are columns
+# here. The letter a is the *one-hot* vector x = [[1], [0]] and class 0, and b is x = [[0], [1]] and
+# class 1. The hidden state starts as zeros of shape (3, 1). For each letter of `word`:
 #
-#     h ← tanh(U x + W h)        scores = V h
+#     h ← tanh(U x + W h)        logits = V h
 #
-# Return the sum, over the letters, of the cross-entropy of the scores and that letter's target.
-# `cross_entropy` takes them as a row. For the word "abba" and the targets "bbaa" the sum is 3.0388.
+# Return the sum, over the letters, of the cross-entropy of the logits and that letter's target.
+# `cross_entropy` takes the logits as a row. For the word "abba" and the targets "bbaa", the sum is
+# 3.0388.
 def word_loss(rnn: TinyRNN, word: str, targets: str) -> Tensor:
     h, loss = Tensor(np.zeros((3, 1))), Tensor(0)
     for letter, target in zip(word, targets):
         x = Tensor([[letter == "a"], [letter == "b"]])
         h = tanh(rnn.U @ x + rnn.W @ h)
-        scores = (rnn.V @ h).reshape(1, 2)
-        loss = loss + cross_entropy(scores, np.array(["ab".index(target)]))
+        logits = (rnn.V @ h).reshape(1, 2)
+        loss = loss + cross_entropy(logits, np.array(["ab".index(target)]))
     return loss
 
 
 # ## Step 5.2: A character model
 #
-# Now vectors are rows, and a letter is known by its place in `LETTERS`. To multiply a matrix by a
-# one-hot vector only picks a row, so pick it: that is an *embedding*. Read one letter, and return
-# the scores for the next, of shape (1, 27), and the new state, of shape (1, width):
+# Now vectors are rows, and a letter's id is its index in `LETTERS`. Multiplying a one-hot vector by
+# a matrix only picks a row, so pick that row directly. Such a table of rows is an *embedding*. Read
+# one letter. Return the logits of the next letter, of shape (1, 27), and the new hidden state, of
+# shape (1, width):
 #
-#     h ← tanh(the letter's row of embedding + recur(h))        scores = output(h)
+#     h ← tanh(the letter's row of embedding + recur(h))        logits = output(h)
 
 LETTERS = ".abcdefghijklmnopqrstuvwxyz"  # the dot starts and ends a name
 
@@ -64,26 +68,28 @@ class NameModel(Module):
 
 # ## Step 5.3: The loss of a name
 #
-# For "eve" the model starts from a state of zeros, reads ".eve", and should predict "eve.". Return
-# the mean of those cross-entropies.
+# For the name "eve", the model starts from a hidden state of zeros, reads ".eve", and should
+# predict "eve.". Return the mean of those cross-entropies. The model always reads the true letters,
+# and not its own predictions, which is called *teacher forcing*.
 def name_loss(model: NameModel, name: str) -> Tensor:
     h, loss = Tensor(np.zeros((1, model.width))), Tensor(0)
     for letter, target in zip("." + name, name + "."):
-        scores, h = model(letter, h)
-        loss = loss + cross_entropy(scores, np.array([LETTERS.index(target)]))
+        logits, h = model(letter, h)
+        loss = loss + cross_entropy(logits, np.array([LETTERS.index(target)]))
     return loss / (len(name) + 1)
 
 
-# ## Step 5.4: Make up a name
+# ## Step 5.4: Sample a name
 #
-# Start as in the last step. Draw each next letter with the probability that the model gives it,
-# by `rng.choice(n, p=probabilities)`, and let the model read it. Stop when you draw the dot, or
-# have `limit` letters. Return the name without dots.
+# Start from the dot and a hidden state of zeros. Draw each next letter with the probability that
+# the model gives it, by `rng.choice(n, p=probabilities)`, and let the model read that letter. A
+# model that reads its own output in this way is *autoregressive*. Stop when you draw the dot, or
+# when you have `limit` letters. Return the name without dots.
 def make_up_name(model: NameModel, rng: Generator, limit: int = 12) -> str:
     h, letter, name = Tensor(np.zeros((1, model.width))), ".", ""
     while len(name) < limit:
-        scores, h = model(letter, h)
-        letter = LETTERS[rng.choice(len(LETTERS), p=softmax(scores).data[0])]
+        logits, h = model(letter, h)
+        letter = LETTERS[rng.choice(len(LETTERS), p=softmax(logits).data[0])]
         if letter == ".":
             break
         name += letter

@@ -1,8 +1,8 @@
 # # Lab 6: A Transformer
 #
-# An encoder reads a Chinese sentence. A decoder writes the English, a word at a time, and looks
-# back at what the encoder made of it. Most tensors here have the shape (batch, length, width). The
-# sentences of a batch are equally long, so nothing is padded.
+# An *encoder* reads a Chinese sentence. A *decoder* writes the English, one word at a time, and
+# attends to the encoder's output. Each character or word is a *token*. Most tensors here have the
+# shape (batch, length, width). The sentences of a batch are equally long, so nothing is padded.
 
 import itertools
 
@@ -18,20 +18,23 @@ START, END = 0, 1  # the tokens before and after an English sentence
 
 # ## Step 6.1: Attention
 #
-# Each query takes a weighted mean of the values: softmax(Q Kᵀ / √d) V. The shapes are
-# (..., queries, d) for Q, (..., keys, d) for K, and (..., keys, any width) for V. If `causal`, then
-# query i may look only at the keys 0 to i, so that no word sees those after it: see `np.tri`.
+# In *scaled dot-product attention*, each query takes a weighted mean of the values:
+# softmax(Q Kᵀ / √d) V. The shapes are (..., queries, d) for Q, (..., keys, d) for K, and
+# (..., keys, any width) for V. The numbers of queries and keys may differ. If `causal` is true,
+# query i may attend only to the keys 0 to i, so that no word sees the words after it. For this
+# *causal mask*, see `np.tri` and your `masked_softmax`.
 def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
-    scores = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
+    logits = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
     if causal:
-        return masked_softmax(scores, np.tri(q.shape[-2], k.shape[-2], dtype=bool)) @ v
-    return softmax(scores) @ v
+        return masked_softmax(logits, np.tri(q.shape[-2], k.shape[-2], dtype=bool)) @ v
+    return softmax(logits) @ v
 
 
 # ## Step 6.2: Heads
 #
-# Each head attends with its own slice of the width: head 0 has the first width / heads entries,
-# and so on. Turn (batch, length, width) into (batch, heads, length, width / heads), and back.
+# Each *head* attends with its own slice of the width. Head 0 has the first width / heads entries,
+# head 1 has the next ones, and so on. `split_heads` turns (batch, length, width) into
+# (batch, heads, length, width / heads), and `merge_heads` turns it back.
 def split_heads(x: Tensor, heads: int) -> Tensor:
     batch, length, width = x.shape
     return x.reshape(batch, length, heads, width // heads).swapaxes(1, 2)
@@ -44,8 +47,9 @@ def merge_heads(x: Tensor) -> Tensor:
 
 # ## Step 6.3: Multi-head attention
 #
-# `x` asks and `context` answers: the queries are made of `x`, and the keys and values of `context`.
-# Split all three into heads, attend, merge the heads, and pass the result through `output`.
+# Compute the queries from `x`, and the keys and values from `context`. Split all three into heads,
+# apply attention, merge the heads, and pass the result through `output`. If `context` is `x`
+# itself, this is *self-attention*. If it is another sequence, this is *cross-attention*.
 class MultiHeadAttention(Module):
     def __init__(self, width: int, heads: int, rng: Generator):
         self.heads = heads
@@ -63,8 +67,8 @@ class MultiHeadAttention(Module):
 
 # ## Step 6.4: Layer norm
 #
-# Along the last axis: (x − mean) / √(variance + 1e-5) · gain + bias. The variance is the mean of
-# (x − mean)².
+# *Layer normalization* computes (x − mean) / √(variance + 1e-5) · gain + bias, with the mean and
+# the variance taken along the last axis. The variance is the mean of (x − mean)².
 class LayerNorm(Module):
     def __init__(self, width: int):
         self.gain = Tensor(np.ones(width))
@@ -78,13 +82,14 @@ class LayerNorm(Module):
 
 # ## Step 6.5: Tokens and their positions
 #
-# Attention is blind to order, so a token's vector must say where it stands. `ids` is an array of
-# shape (batch, length). Give each token its row of `tokens`, plus the row of `positions` for its
-# place in the sentence: 0, 1, 2, ...
+# Attention ignores the order of its inputs, so a token's vector must also say where the token
+# stands. That part is the *positional encoding*, and here it is learned. `ids` is an array of shape
+# (batch, length). Give each token its row of `tokens`, plus the row of `positions` for its position
+# in the sentence: 0, 1, 2, ...
 class Embedding(Module):
-    def __init__(self, vocabulary: int, width: int, rng: Generator, longest: int = 16):
+    def __init__(self, vocabulary: int, width: int, rng: Generator, max_length: int = 16):
         self.tokens = Tensor(rng.normal(size=(vocabulary, width)))
-        self.positions = Tensor(rng.normal(size=(longest, width)))
+        self.positions = Tensor(rng.normal(size=(max_length, width)))
 
     def __call__(self, ids: Array) -> Tensor:
         return self.tokens[ids] + self.positions[: ids.shape[1]]
@@ -92,13 +97,15 @@ class Embedding(Module):
 
 # ## Step 6.6: The two blocks
 #
-# Each part of a block adds to x, and then has a norm of its own: x ← norm(x + part(x)).
+# A block consists of *sublayers*. The output of each is added to its input, which is a *residual
+# connection*. The sum then goes through that sublayer's own layer norm: x ← norm(x + sublayer(x)).
 #
-# - In the encoder, x attends to itself, and then goes through the MLP.
-# - In the decoder, x attends to itself causally, then to all of `memory`, which is the encoder's
-#   output, and then goes through the MLP.
+# - The encoder block has self-attention, and then the *feed-forward* network, which is an MLP.
+# - The decoder block has causal self-attention, then cross-attention to all of `memory`, and then
+#   the feed-forward network. `memory` is the encoder's output.
 class EncoderBlock(Module):
     def __init__(self, width: int, heads: int, rng: Generator):
+        # `attend` is the self-attention, and `mlp` is the feed-forward network.
         self.attend, self.attend_norm = MultiHeadAttention(width, heads, rng), LayerNorm(width)
         self.mlp, self.mlp_norm = MLP([width, 2 * width, width], rng), LayerNorm(width)
 
@@ -109,6 +116,7 @@ class EncoderBlock(Module):
 
 class DecoderBlock(Module):
     def __init__(self, width: int, heads: int, rng: Generator):
+        # The new sublayer, `recall`, is the cross-attention.
         self.attend, self.attend_norm = MultiHeadAttention(width, heads, rng), LayerNorm(width)
         self.recall, self.recall_norm = MultiHeadAttention(width, heads, rng), LayerNorm(width)
         self.mlp, self.mlp_norm = MLP([width, 2 * width, width], rng), LayerNorm(width)
@@ -121,9 +129,10 @@ class DecoderBlock(Module):
 
 # ## Step 6.7: The Transformer
 #
-# Embed `source`, and run it through the encoder's blocks in turn: that is the memory. Embed
-# `written`, the English so far, and run it through the decoder's. `output` then gives, at every
-# place, the scores of the word that comes next: (batch, length of written, target vocabulary).
+# Embed `source`, and run it through the encoder's blocks in turn. The result is the memory. Embed
+# `prefix`, which is the English so far, and run it through the decoder's blocks. At every position,
+# `output` then gives the logits of the next token. Return them, in the shape
+# (batch, length of prefix, target vocabulary).
 class Transformer(Module):
     def __init__(self, sources: int, targets: int, width: int, heads: int, rng: Generator):
         self.source_embedding = Embedding(sources, width, rng)
@@ -132,11 +141,11 @@ class Transformer(Module):
         self.decoder = [DecoderBlock(width, heads, rng) for _ in range(2)]
         self.output = Linear(width, targets, rng)
 
-    def __call__(self, source: Array, written: Array) -> Tensor:
+    def __call__(self, source: Array, prefix: Array) -> Tensor:
         memory = self.source_embedding(source)
         for encode in self.encoder:
             memory = encode(memory)
-        x = self.target_embedding(written)
+        x = self.target_embedding(prefix)
         for decode in self.decoder:
             x = decode(x, memory)
         return self.output(x)
@@ -144,34 +153,37 @@ class Transformer(Module):
 
 # ## Step 6.8: The loss of a translation
 #
-# Each row of `target` is a whole sentence, from START to END. The decoder reads all of it but the
-# last token, and at each place should predict the next. Return the mean cross-entropy of all those
-# predictions. Thanks to the causal mask, one call of the model makes them all.
+# Each row of `target` is a whole sentence, from START to END. Use *teacher forcing*: the decoder
+# reads all of the true sentence but its last token, and at each position should predict the next
+# token. Return the mean cross-entropy of all those predictions. Because of the causal mask, one
+# call of the model can make them all.
 def translation_loss(model: Transformer, source: Array, target: Array) -> Tensor:
-    scores = model(source, target[:, :-1])
-    return cross_entropy(scores.reshape(-1, scores.shape[-1]), target[:, 1:].reshape(-1))
+    logits = model(source, target[:, :-1])
+    return cross_entropy(logits.reshape(-1, logits.shape[-1]), target[:, 1:].reshape(-1))
 
 
 # ## Step 6.9: Translate
 #
-# `source` is one sentence, as a list of ids. Begin with START, and keep appending the token that
-# the model scores highest. Stop when that is END, or when you have appended `limit` tokens. Return
-# the list of those appended, without END.
+# `source` is one sentence, as a list of ids. The decoder is *autoregressive*, which means that it
+# reads its own output. Begin with START, and keep appending the token with the highest logit. This
+# is *greedy decoding*. Stop when that token is END, or when you have appended `limit` tokens.
+# Return the list of the appended tokens, without END.
 def translate(model: Transformer, source: list[int], limit: int = 12) -> list[int]:
-    written = [START]
+    prefix = [START]
     for _ in range(limit):
-        scores = model(np.array([source]), np.array([written]))
-        best = int(scores.data[0, -1].argmax())
+        logits = model(np.array([source]), np.array([prefix]))
+        best = int(logits.data[0, -1].argmax())
         if best == END:
             break
-        written.append(best)
-    return written[1:]
+        prefix.append(best)
+    return prefix[1:]
 
 
 # ## Try it: 我在看书
 #
 # The model learns from made-up sentences, and then translates three that it has never seen. A
-# table of words could not: 看 is "read" or "watch", and a question turns the English around.
+# dictionary could not do that, because 看 means "read" or "watch", and a question changes the order
+# of the English words.
 
 WHO = {"我": "I am", "你": "you are", "他": "he is", "她": "she is", "我们": "we are"}
 WHERE = {"在": "", "在家": "at home", "在学校": "at school"}

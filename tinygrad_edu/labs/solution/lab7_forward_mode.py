@@ -1,12 +1,14 @@
 # # Lab 7: Forward mode and second derivatives
 #
-# Backward gives one output's slope for every input. Forward mode gives every output's slope along
-# one direction of the inputs, and needs no graph: each number carries its own slope with it.
+# The backward pass gives the derivatives of one output with respect to every input. *Forward mode*
+# gives the derivatives of every output along one direction of the inputs. It needs no graph,
+# because each number carries its own derivative with it.
 #
-# ## Given: a number with its tangent
+# ## Given: a dual number
 #
-# A `Dual` is a `value`, and the `tangent` at which that value changes as the inputs move. A
-# constant's tangent is 0. Both parts may themselves be Duals, so compute with Python's operators.
+# A `Dual` holds a `value` and a `tangent`. The tangent is the rate at which the value changes as
+# the inputs move, so a constant's tangent is 0. Both parts may themselves be Duals, so compute with
+# Python's operators.
 
 from __future__ import annotations
 
@@ -41,8 +43,8 @@ def as_dual(x: Dual | float) -> Dual:
 
 # ## Step 7.1: Arithmetic with tangents
 #
-# Return the result and its tangent: the sum, over the inputs, of the slope for that input times
-# that input's tangent.
+# Return a Dual with the result and its tangent. For each input, multiply the derivative with
+# respect to that input by the input's tangent. The result's tangent is the sum of these products.
 def add(a: Dual, b: Dual) -> Dual:
     return Dual(a.value + b.value, a.tangent + b.tangent)
 
@@ -57,7 +59,8 @@ def power(a: Dual, exponent: float) -> Dual:
 
 # ## Step 7.2: tanh
 #
-# Give a float for a float, and a Dual for a Dual, whose value may be a Dual in turn.
+# Return a float for a float, and a Dual for a Dual. The value of that Dual may be a Dual too. As in
+# lab 3, huge inputs must work.
 def tanh(x: Any) -> Any:
     if not isinstance(x, Dual):
         return math.tanh(x)
@@ -65,10 +68,11 @@ def tanh(x: Any) -> Any:
     return Dual(out, (1 - out * out) * x.tangent)
 
 
-# ## Step 7.3: The slope along a direction
+# ## Step 7.3: The Jacobian-vector product
 #
 # Return the rate at which `f(*point)` changes as the point moves along `direction`, from one call
-# of `f`. This is the Jacobian-vector product. `f` may ignore its inputs and return a plain number.
+# of `f`. This directional derivative is the *Jacobian-vector product* (JVP). `f` may ignore its
+# inputs and return a plain number.
 def jvp(f: Callable[..., Any], point: list[Any], direction: list[float]) -> Any:
     inputs = [Dual(x, tangent) for x, tangent in zip(point, direction)]
     return as_dual(f(*inputs)).tangent
@@ -76,28 +80,29 @@ def jvp(f: Callable[..., Any], point: list[Any], direction: list[float]) -> Any:
 
 # ## Step 7.4: The second derivative
 #
-# `f` takes one number. Its derivative is a function that you can now compute, so differentiate
-# that. The result is exact: there is no nudge in it.
+# `f` takes one number. Its derivative is a function that you can now compute, so differentiate that
+# function in turn. The result must be exact, so use no finite difference.
 def second_derivative(f: Callable[[Any], Any], x: float) -> float:
-    def slope(at: Any) -> Any:
+    def derivative(at: Any) -> Any:
         return jvp(f, [at], [1.0])
 
-    return jvp(slope, [x], [1.0])
+    return jvp(derivative, [x], [1.0])
 
 
 # ## Step 7.5: Forward over reverse
 #
-# The Hessian holds all the second derivatives of `f`. Its product with a direction is the rate at
-# which the gradient changes along that direction. So run lab 1's backward pass on `Value`s whose
-# `data` are Duals: the gradients come out with tangents. Return those, one for each input, from
-# one call of `f`. A gradient that comes out as a plain number is a constant.
+# The *Hessian* is the matrix of all second derivatives of `f`. The *Hessian-vector product* (HVP)
+# is the rate at which the gradient changes along `direction`. To get it, run lab 1's backward pass
+# on `Value`s whose `data` are Duals, so that the gradients come out with tangents. Return those
+# tangents, one for each input, from one call of `f`. A gradient that comes out as a plain number is
+# a constant.
 def hvp(f: Callable[..., Value], point: list[float], direction: list[float]) -> list[float]:
     inputs = [Value(Dual(x, tangent)) for x, tangent in zip(point, direction)]
     backward(f(*inputs))
     return [as_dual(x.grad).tangent for x in inputs]
 
 
-# ## Try it: Newton's method, which divides the slope by the curvature
+# ## Try it: Newton's method, which divides the first derivative by the second
 
 if __name__ == "__main__":
 
