@@ -113,7 +113,7 @@ def test_what_the_function_reads_besides_tensors_traces_again():
     assert_close([p(X, 1), p(X, 2.5)], [f(X, 1), f(X, 2.5)])
 
 
-def test_buffers_inside_and_results_that_own_their_memory():
+def test_buffers_inside_and_results_that_share_memory_as_in_eager_mode():
     def f(x):
         out, same = tg.zeros(2, 3), tg.ones(3)
         before = out[0] + x
@@ -125,11 +125,13 @@ def test_buffers_inside_and_results_that_own_their_memory():
     p = tg.program(f)
     for _ in range(4):
         x = tg.randn(3)
-        expected, found = f(x.clone()), p(x)
+        expected, found = f(same_x := x.clone()), p(x)
         for y, right in zip(leaves(found)[:-1], leaves(expected)):
             assert_close(y, right)
-            y.fill_(9)
-        assert not (x == 9).any() and found["rest"][-1] == "text"
+            y.add_(9), right.add_(9)
+        assert_close(x, same_x)
+        assert found["rest"][0] is x and found["rest"][-1] == "text"
+    assert replays(p, x)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Traces that write, that are differentiated afterwards, or that hold a whole training step."""
 
 import copy
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -307,3 +309,93 @@ def test_a_step_cannot_differentiate_a_graph_from_outside():
     with pytest.raises(RuntimeError, match="graph that was made outside"):
         p(w * 2)
     assert_close(w.grad, tg.full((3,), 3.0))
+
+
+def test_a_result_that_leads_to_another_gets_its_gradient():
+    w = tg.tensor([1.0, 2.0, 3.0], requires_grad=True)
+
+    def f(x):
+        features = x * w
+        return features.square().sum(), features
+
+    p = tg.program(f)
+    for _ in range(3):
+        score, features = p(X)
+        assert_close(tg.autograd.grad(score, features, retain_graph=True)[0], 2 * X * w.detach())
+        features.register_hook(lambda grad: -grad)
+        assert_close(tg.autograd.grad(score + features.sum(), w)[0], -(2 * X * w.detach() + 1) * X)
+    assert replays(p, X)
+
+
+def test_a_result_that_is_computed_after_the_backward_pass():
+    w = tg.ones(3, requires_grad=True)
+
+    @tg.program
+    def step(x):
+        w.grad = None
+        (loss := (x * w).sum()).backward()
+        return loss * 2
+
+    for _ in range(3):
+        assert step(X).item() == 3
+        assert_close(w.grad, X)
+    assert replays(step, X)
+
+
+def test_one_tensor_as_two_arguments_gets_both_gradients():
+    p = tg.program(lambda a, b: (2 * a + 3 * b).sum().backward())
+    for _ in range(3):
+        p(tg.ones(1, requires_grad=True), tg.ones(1, requires_grad=True))
+    p(x := tg.ones(1, requires_grad=True), x)
+    assert x.grad.item() == 5
+
+
+def test_a_learning_rate_that_is_a_tensor_may_change_inside():
+    w, lr = tg.zeros(1, requires_grad=True), tg.tensor(1.0)
+    optimizer = optim.SGD([w], lr)
+
+    @tg.program
+    def step():
+        optimizer.zero_grad()
+        w.sum().backward()
+        lr.mul_(0.5)
+        optimizer.step()
+
+    step(), step()
+    assert replays(step) and w.item() == -0.875
+
+
+def test_an_error_that_the_function_catches_is_not_replayed():
+    @tg.program
+    def lookup(i):
+        try:
+            return X[i]
+        except IndexError:
+            return tg.zeros(1)
+
+    assert [lookup(tg.tensor([i])).item() for i in (7, 2)] == [0, 2]
+
+
+def test_a_refusal_that_the_function_catches_is_still_raised():
+    @tg.program
+    def f(x):
+        try:
+            return x * x.sum().item()
+        except RuntimeError:
+            return x
+
+    with pytest.raises(RuntimeError, match="Choose with where"):
+        f(X)
+
+
+def test_a_program_keeps_no_batch_alive():
+    model = network()
+    for f in step_of(model, optim.Adam(model.parameters())), lambda x, y: model(x):
+        p, batches = tg.program(f), []
+        for i in range(3):
+            x, y = batch(i)
+            batches.append(weakref.ref(x._value))
+            p(x, y)
+        del x, y
+        gc.collect()
+        assert [reference() for reference in batches] == [None] * 3

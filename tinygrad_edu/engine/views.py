@@ -101,6 +101,14 @@ class View:
         return steps
 
     @property
+    def has_detach(self) -> bool:
+        """Whether one of the steps is `detach`. Only a transform makes such a view."""
+        view: View | None = self
+        while view is not None and view.step is not detach:
+            view = view.previous
+        return view is not None
+
+    @property
     def is_whole_base(self) -> bool:
         return not self._rearranging_steps()
 
@@ -148,6 +156,8 @@ class Views(OpMethods):
             self._view = View(source, step, not is_shared)
 
     def _unlink(self) -> None:
+        if self._view is not None and mode.tracer:
+            mode.tracer.before_unlink(self)
         self._view = None
 
     def _as_plain_tensor(self) -> Operand:

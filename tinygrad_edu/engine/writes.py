@@ -21,7 +21,7 @@ from .errors import GraphError, ShapeError
 from .graph import Gradient, Node, wrapped
 from .history import log_write, note_write
 from .indexing import Put, index, put, put_at
-from .interpreter import Interpreter, Tracer, open_observers, raw_array, with_array
+from .interpreter import Interpreter, Tracer, open_observers, open_transforms, raw_array, with_array
 from .keys import Key, filled, pytorch_keys, split_key
 from .methods import OpMethods
 from .mode import mode, switch
@@ -157,8 +157,10 @@ class InPlaceWrites(Views):
 
 
 def _write(target: Views, key: Key, values: Views, is_result: bool = False) -> None:
+    if target._view and target._view.is_detached and values._is_recorded:
+        _separate_from_base(target)
+    current = target._current()  # this may end the tracing
     if mode.tracer:
-        current = target._current()
         mode.tracer.before_write(current._view.base if current._view else current)
     target, values = target._current(), values._current()
     tensors = [target, values, *(x._current() for x in key if isinstance(x, Tracer))]
@@ -198,6 +200,19 @@ def _write(target: Views, key: Key, values: Views, is_result: bool = False) -> N
     else:
         _write_everything(target, put(target, key, values))
     target._rebound_at = next(clock)
+
+
+def _separate_from_base(target: Views) -> None:
+    """A recorded write to `x.detach()` gives a node only to that tensor, and not to x."""
+    if not target._view.has_detach:
+        return
+    if mode.tracer:
+        mode.tracer.give_up(
+            "the function writes values that require a gradient through .data or detach(). "
+            "Write inside `with no_grad():`, or detach() the values."
+        )
+    if all(transform.is_reverse for transform in open_transforms()):
+        target._current()._unlink()
 
 
 def _is_unrecorded(target: Views, values: Views) -> bool:

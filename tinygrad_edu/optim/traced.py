@@ -55,8 +55,13 @@ def options_of(group: Callable[[], Options]) -> Options:
     return options
 
 
-def _scheduled(read: Callable[[], float], name: str) -> Any:
-    return mode.tracer.number(lambda: float(read()), name) if mode.tracer else float(read())
+def _scheduled(read: Callable[[], float | Tensor], name: str) -> Any:
+    if not mode.tracer:
+        return float(read())
+    if isinstance(value := read(), Tensor):  # the traced function may have written to it
+        mode.tracer.assume(lambda: id(read()), name)
+        return as_float(value.detach().reshape(()))
+    return mode.tracer.number(lambda: float(read()), name)
 
 
 def as_float(x: Any) -> Any:

@@ -1,192 +1,173 @@
 """A trace whose result is differentiated afterwards, as in `loss = p(x); loss.backward()`.
 
-The backward pass is traced too, and the whole is cut in two: a forward trace that also returns its
-residuals, the values that the backward pass needs, and a backward trace. Together they are one op.
+The backward pass is traced too, and the whole is cut in two. The forward trace also returns the
+residuals, which are the values that the backward trace needs. Together they are one node.
+
+If one result is computed from another, as a loss is from logits, the graph must show that, because
+the user may ask for the gradient of the logits. Then there is one node for each stage of results.
 """
+
+from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection, Sequence
-from itertools import compress
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, starmap, zip_longest
 from typing import Any
 
 import numpy as np
 
-from ...core import arrays_and_nodes
+from ...core import arrays_and_nodes, topological_order
 from ...engine.arrays import Array
-from ...engine.backward import BackwardPass, nodes_between
 from ...engine.copies import detach
-from ...engine.graph import EAGER, Gradient, Node
-from ...engine.higher_order import (
-    OpaqueBackward,
-    traced_vjp,
-    vector_jacobian_product,
-)
-from ...engine.indexing import Index
-from ...engine.interpreter import Tracer
-from ...engine.mode import switch
+from ...engine.graph import EAGER, Node
+from ...engine.higher_order import vector_jacobian_product
+from ...engine.interpreter import Tracer, raw_array, with_array
 from ...engine.op import Op, dispatch
 from ...engine.sharing import SHARED, with_snapshots
-from ...engine.sparse import to_dense
 from ...engine.trees import Tree
-from ...ops.shape import Expand, Permute, Reshape
-from .recording import Output
-from .trace import (
-    NUMBER,
-    Backend,
-    Call,
-    Executable,
-    Trace,
-    Variable,
-    map_parts,
-    needed_calls,
-    simplify,
-)
-from .tracer import TraceInterpreter
+from .backward_trace import backward_part, outputs_of, trace_gradients, without_unused
+from .recording import Recording
+from .trace import NUMBER, Backend, Call, Executable, Trace, Variable, map_parts, simplify
+from .tracer import TraceInterpreter, node_ids
 
-
-class _PassToInputs(BackwardPass):
-    """A backward pass that stops at the tensors from outside, and frees nothing."""
-
-    def __init__(self, input_nodes: Collection[Node]) -> None:
-        super().__init__(None, retain_graph=True, vjp=None)
-        self.input_nodes = input_nodes
-
-    def visit(self, node: Any, grad: Gradient) -> Sequence[Gradient]:
-        if node in self.input_nodes:
-            self.results[node] = to_dense(grad)
-            return ()
-        if not node.parents:
-            return ()
-        if node.op is None or node.op._is_pure:
-            self.vjp = traced_vjp
-        else:  # a user's `backward` runs when the user's own backward pass does, and not before
-            self.vjp = _as_one_op
-        return super().visit(node, grad)
-
-
-def _as_one_op(node: Node, grad: Gradient, needed: Sequence[Any]) -> Sequence[Gradient]:
-    return OpaqueBackward.vjp(node, node.dense_gradient(grad), *node.values(), needed)
+MOST_STAGES = 8  # two stages may repeat a part of the backward pass, so there must be few
 
 
 class ForwardAndBackward:
-    """The two traces of a function whose outputs require a gradient."""
+    """The traces of a function whose results require a gradient."""
 
     def __init__(
-        self,
-        tracer: TraceInterpreter,
-        forward: Trace,
-        input_nodes: Sequence[Node | None],
-        outputs: Sequence[Output],
-        backend: Backend,
+        self, recording: Recording, trace: Trace, nodes: Sequence[Node | None], backend: Backend
     ) -> None:
-        """`outputs` are the first outputs of `forward`. The tracer must still be open."""
-        self.backend, self.original, self.in_graph = backend, forward, list(tracer.in_graph)
-        self.is_differentiable = [y.node is not None for y in outputs]
-        nodes = nodes_between([y.node for y in outputs if y.node], set(filter(None, input_nodes)))
-        reached = set(nodes)
-        self.has_gradient = [node in reached for node in input_nodes]
-        if any(
-            node.hooks or node.tensor for node in reached.difference(input_nodes) if node.parents
-        ):
-            tracer.cannot_replay(
-                "the function uses a hook or retain_grad on a tensor that it makes"
-            )
+        """`nodes` belong to the first outputs of `trace`. The tracer must still be open."""
+        tracer = recording.tracer
+        self.backend, self.original = backend, trace
+        self.parents, self.node_variables = list(tracer.parents), dict(tracer.node_variables)
+        self.result_nodes = node_ids(nodes)
+        self.written = recording.positions(lambda x: x.is_written)
+        input_nodes: list[Node | None] = [None] * len(trace.inputs)
+        for i in recording.positions(lambda x: True):
+            input_nodes[i] = recording.stand_ins[i].real._node
+        groups = _in_stages(nodes, tracer.time)
+        _check_graph(recording, input_nodes, nodes, groups)
+
+        self.stages: list[Stage] = []
+        earlier: list[int] = []
+        for results in groups:
+            self.stages.append(Stage(trace, input_nodes, nodes, earlier, results))
+            earlier = earlier + results
 
         # The op's `reference` must not draw again, so the results of all such calls are kept.
-        self.kept = [y for call in forward.calls if not call.op._is_pure for y in call.outputs]
-        self.backward: Trace | None = None
-        self._by_outputs: dict[tuple[bool, ...], tuple[Executable, list[bool]]] = {}
-        self.forward = Trace(
-            forward.inputs, forward.calls, forward.outputs + self.kept, forward.name
-        )
+        self.kept = [y for call in trace.calls if not call.op._is_pure for y in call.outputs]
+        self.forward = Trace(trace.inputs, trace.calls, trace.outputs + self.kept, trace.name)
         # A gradient from `tg.grad` is seldom differentiated again, so that pass is not traced.
         if not tracer.has_transform_gradient and not tracer.problem:
-            self._trace_backward(tracer, list(compress(input_nodes, self.has_gradient)), outputs)
+            for stage in self.stages:
+                residuals = stage.trace_backward(tracer, trace)
+                start = len(self.forward.outputs)
+                self.forward.outputs += residuals
+                stage.residuals = slice(start, len(self.forward.outputs))
+        for stage in self.stages:
+            del stage.traced_nodes  # they hold all the values of the traced call
         self.forward = simplify(self.forward)
-
-    def _trace_backward(
-        self, tracer: TraceInterpreter, input_nodes: Sequence[Any], outputs: Sequence[Output]
-    ) -> None:
-        backward_pass, self.output_grads = _PassToInputs(set(input_nodes)), []
-        for y in compress(outputs, self.is_differentiable):
-            self.output_grads.append(variable := Variable(y.array.shape, y.array.dtype, "grad"))
-            ones = tracer.traced(Tracer._numpy_class, np.ones_like(y.array), variable)
-            assert y.node is not None
-            backward_pass.accumulate(y.node, ones)
-        tracer.skips_users_backward = True
-        with switch("recording", False), np.errstate(all="ignore"):
-            backward_pass.run(nodes_between(backward_pass.grads, set(input_nodes)))
-            found = [backward_pass.results.get(node) for node in input_nodes]
-        self.is_none = [grad is None for grad in found]
-        grads = list(filter(None, map(tracer.variable_of, found)))
-
-        count, forward_values = len(self.forward.outputs), _outputs_of(self.original.calls)
-        both = simplify(Trace([], tracer.calls, self.forward.outputs + grads))
-        first = [call for call in both.calls if call.outputs[0] in forward_values]
-        # A view costs nothing to make again, so the backward trace takes its base instead.
-        second = [c for c in both.calls if _is_view(c) or c.outputs[0] not in forward_values]
-        second = needed_calls(second, both.outputs[count:])
-        used = dict.fromkeys([*(x for call in second for x in call.inputs), *both.outputs[count:]])
-        from_forward = forward_values - _outputs_of(second)
-        residuals = [x for x in used if x is not None and x in from_forward]
-        self.reads_input = [x in used for x in self.forward.inputs]
-        inputs = [*compress(self.forward.inputs, self.reads_input), *residuals]
-        self.backward = Trace(self.output_grads + inputs, second, both.outputs[count:], "backward")
-        self.forward = Trace(self.forward.inputs, first, both.outputs[:count] + residuals)
 
     @functools.cached_property
     def run_forward(self) -> Executable:
         return self.backend(self.forward)
 
     def record(self, inputs: Sequence[Any]) -> tuple[Sequence[Array], list[Node | None]]:
-        """Run the forward trace as one op. Return its outputs, and the node of each result."""
-        op = Replayed(self)
-        arrays, parents = arrays_and_nodes(with_snapshots(op, inputs) if SHARED else inputs)
+        """Run the forward trace. Return its outputs, and the node of each result."""
+        ops = [Replayed(self, stage) for stage in self.stages]
+        arrays, parents = arrays_and_nodes(with_snapshots(ops[0], inputs) if SHARED else inputs)
         found, count = self.run_forward(*arrays), len(self.original.outputs)
-        op.kept, residuals = found[count : count + len(self.kept)], found[count + len(self.kept) :]
-        node = Node(EAGER, op, parents, arrays, tuple(compress(found, self.is_differentiable)))
-        node.saved = {"residuals": residuals}
-        outputs = iter(node.split_outputs())
-        return found[:count], [next(outputs) if has else None for has in self.is_differentiable]
+        arrays = list(arrays)
+        for i in self.written:  # the call will overwrite these, but `reference` needs them
+            arrays[i] = arrays[i].copy()
+        nodes: list[Node | None] = [None] * len(self.result_nodes)
+        for op, stage in zip(ops, self.stages):
+            op.kept = found[count : count + len(self.kept)]
+            sources = [*parents, *[nodes[i] for i in stage.earlier]]
+            node = Node(
+                EAGER,
+                op,
+                [
+                    x if has_gradient else None
+                    for x, has_gradient in zip(sources, stage.has_gradient)
+                ],
+                (*arrays, *[found[i] for i in stage.earlier]),
+                tuple([found[i] for i in stage.results]),
+            )
+            node.saved = {"residuals": found[stage.residuals]}
+            for i, output_node in zip(stage.results, node.split_outputs()):
+                nodes[i] = output_node
+        return found[:count], nodes
 
-    def run_backward(self, grads: Sequence[Array | None], values: Sequence[Array]) -> list[Any]:
-        """The gradient of each input that has one. An output that nothing used has None."""
-        used = tuple([grad is not None for grad in grads])
-        if used not in self._by_outputs:
-            self._by_outputs[used] = self._without_unused(used)
-        run, is_reached = self._by_outputs[used]
-        found = iter(run(*compress(grads, used), *values))
-        return [next(found) if reached else None for reached in is_reached]
 
-    def _without_unused(self, used: Sequence[bool]) -> tuple[Executable, list[bool]]:
-        """Leave out what only unused outputs lead to, as the eager backward pass does."""
+class Stage:
+    """Results that share one node. Its inputs are those of the trace, and the earlier results."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        input_nodes: Sequence[Node | None],
+        result_nodes: Sequence[Any],
+        earlier: list[int],
+        results: list[int],
+    ) -> None:
+        self.earlier, self.results = earlier, results  # positions among the trace's outputs
+        sources = [*input_nodes, *(result_nodes[i] for i in earlier)]
+        roots = [result_nodes[i] for i in results]
+        reached = _reached(roots, set(sources))
+        self.has_gradient = [x in reached and x not in sources[:i] for i, x in enumerate(sources)]
+        self.traced_nodes = roots, list(compress(sources, self.has_gradient))
+        self.backward: Trace | None = None
+        self.residuals = slice(0)  # their positions among the forward trace's outputs
+        self._executables: dict[tuple[bool, ...], tuple[Executable, list[bool]]] = {}
+
+    def trace_backward(self, tracer: TraceInterpreter, forward: Trace) -> list[Variable]:
+        """Make `self.backward`, and return its residuals."""
+        (roots, sources), start = self.traced_nodes, len(tracer.calls)
+        results = [forward.outputs[i] for i in self.results]
+        output_grads = [Variable(y.shape, y.dtype, "grad") for y in results]
+        found = trace_gradients(tracer, list(zip(roots, output_grads)), sources)
+        remaining = iter(found)
+        self.gets_gradient = [has and next(remaining) is not None for has in self.has_gradient]
+
+        # A copy must stay one, since its original may be overwritten before the backward pass.
+        calls = [*forward.calls, *tracer.calls[start:]]
+        both = simplify(Trace([], calls, list(filter(None, found))), keeps_copies=True)
+        calls, residuals = backward_part(both.calls, outputs_of(forward.calls), both.outputs)
+        read = {*both.outputs, *(x for call in calls for x in call.inputs)}
+        self.reads_input = [x in read for x in forward.inputs]
+        inputs = [*output_grads, *compress(forward.inputs, self.reads_input), *residuals]
+        self.backward = Trace(inputs, calls, both.outputs, "backward")
+        return residuals
+
+    def run_backward(
+        self, backend: Backend, grads: Sequence[Array | None], values: Sequence[Array]
+    ) -> list[Array | None]:
+        """The gradient of each input. In `grads`, a result that nothing used has None."""
         assert self.backward is not None
-        live = set(compress(self.output_grads, used))
-        zeros = {x: _zeros_like(x) for x in self.output_grads if x not in live}
-        calls = []
-        for call in self.backward.calls:
-            if not live.isdisjoint(call.inputs):
-                live.update(call.outputs)
-            elif not zeros.keys().isdisjoint(call.inputs):
-                zeros.update((y, _zeros_like(y)) for y in call.outputs)
-                continue
-            calls.append(copy.copy(call))
-            calls[-1].inputs = [x and zeros.get(x, x) for x in call.inputs]
-        inputs = [x for x in self.backward.inputs if x not in zeros]
-        outputs = [y for y in self.backward.outputs if y not in zeros]
-        remaining = iter(self.backward.outputs)
-        is_reached = [not is_none and next(remaining) not in zeros for is_none in self.is_none]
-        return self.backend(simplify(Trace(inputs, calls, outputs, "backward"))), is_reached
+        is_used = tuple([grad is not None for grad in grads])
+        if is_used not in self._executables:
+            trace, is_left = without_unused(self.backward, is_used)
+            remaining = iter(is_left)
+            is_reached = [gets and next(remaining) for gets in self.gets_gradient]
+            self._executables[is_used] = backend(trace), is_reached
+        run, is_reached = self._executables[is_used]
+        found = iter(run(*map(np.asarray, compress(grads, is_used)), *values))
+        return [next(found) if reached else None for reached in is_reached]
 
 
 class Replayed(Op, registered=False):
-    """One call of a traced function. Its backward pass is the traced one."""
+    """One stage of one call of a traced function. Its backward pass is the traced one."""
 
     promotes, _fills_unused, _is_pure, _formula = "none", False, False, None
 
-    def __init__(self, traces: ForwardAndBackward) -> None:
-        self.traces = traces
+    def __init__(self, traces: ForwardAndBackward, stage: Stage) -> None:
+        self.traces, self.stage = traces, stage
         self.kept: Sequence[Array] = ()  # the results of this call's draws and users' ops
 
     @property
@@ -194,39 +175,38 @@ class Replayed(Op, registered=False):
         return "program"
 
     def backward(self, grads: Any, out: Any, *inputs: Any, residuals: Sequence[Array]) -> Any:
-        traces = self.traces
-        if traces.backward is None:
-            return self._backward_op_by_op(grads, inputs)
+        stage = self.stage
+        if stage.backward is None:
+            return vector_jacobian_product(self.reference, inputs, stage.has_gradient, grads)[1]
         # An input that has been overwritten since raises its error here.
-        values = [*map(np.asarray, compress(inputs, traces.reads_input)), *residuals]
-        found = iter(
-            traces.run_backward([g if g is None else np.asarray(g) for g in grads], values)
-        )
-        return [next(found) if has else None for has in traces.has_gradient]
+        values = [*map(np.asarray, compress(inputs, stage.reads_input)), *residuals]
+        return stage.run_backward(self.traces.backend, grads, values)
 
     def reference(self, *inputs: Any) -> tuple[Any, ...]:
         """The same outputs, op by op, from which higher derivatives can be taken."""
-        traces = self.traces
-        values: dict[Variable | None, Any] = {
-            None: None,
-            **dict(zip(traces.original.inputs, inputs)),
-        }
-        values.update(zip(traces.kept, self.kept))
+        traces, trace = self.traces, self.traces.original
+        values = dict(zip([*traces.kept, *trace.inputs], [*self.kept, *inputs]))
+        earlier_nodes = [traces.result_nodes[i] for i in self.stage.earlier]
+        earlier = dict(reversed(list(zip(earlier_nodes, inputs[len(trace.inputs) :]))))
 
-        def value(x: Variable | None, is_in_graph: object = True) -> Any:
-            found = values[x] if x is None or x.constant is None else x.constant
-            return found if is_in_graph or not isinstance(found, Tracer) else detach(found)
+        def value(x: Variable | None, node: int | None = None) -> Any:
+            """The value of x, at the place in the graph that this node had in the traced call."""
+            if x is None:
+                return None
+            found = values[x] if x.constant is None else x.constant
+            if node is None:
+                return detach(found) if isinstance(found, Tracer) else found
+            # After a write under `no_grad`, a tensor has a new value but still its old node.
+            holder = earlier.get(node, values.get(traces.node_variables.get(node, x), found))
+            return found if holder is found else with_array(holder, raw_array(found))
 
-        for call, in_graph in zip(traces.original.calls, traces.in_graph):
+        for call, parents in zip(trace.calls, traces.parents):
             op = call.op if call.op._is_pure else _with_result(call, list(map(value, call.outputs)))
-            result = dispatch(op, list(map(value, call.inputs, in_graph or [0] * len(call.inputs))))
+            result = dispatch(op, list(starmap(value, zip_longest(call.inputs, parents))))
             parts: list[Tree] = []
             map_parts(parts.append, result)
             values.update(zip(call.outputs, (x for x in parts if hasattr(x, "dtype"))))
-        return tuple(map(value, compress(traces.original.outputs, traces.is_differentiable)))
-
-    def _backward_op_by_op(self, grads: Sequence[Gradient], inputs: Sequence[Any]) -> Any:
-        return vector_jacobian_product(self.reference, inputs, self.traces.has_gradient, grads)[1]
+        return tuple(value(trace.outputs[i], traces.result_nodes[i]) for i in self.stage.results)
 
 
 def _with_result(call: Call, numbers: list[Array]) -> Any:
@@ -237,13 +217,64 @@ def _with_result(call: Call, numbers: list[Array]) -> Any:
     return op
 
 
-def _outputs_of(calls: Sequence[Call]) -> set[Variable | None]:
-    return {y for call in calls for y in call.outputs}
+def freed_ancestor(node: Node, since: int) -> Node | None:
+    """A node that leads to this one, and that a backward pass has freed, if there is any."""
+    for x in _ancestors([node], since):
+        if x.op is not None and x.output is None and x.saved is None:
+            return x
+    return None
 
 
-def _is_view(call: Call) -> bool:
-    return type(call.op) in (Expand, Index, Permute, Reshape) and len(call.inputs) == 1
+def _ancestors(nodes: Iterable[Node | None], since: int) -> list[Any]:
+    """These nodes and those that lead to them, the newest first, back to the time `since`."""
+    return [x for x in topological_order(list(filter(None, nodes)), since=since) if x.time > since]
 
 
-def _zeros_like(x: Variable) -> Variable:
-    return Variable(x.shape, x.dtype, constant=np.broadcast_to(np.zeros((), x.dtype), x.shape))
+def _reached(roots: Iterable[Node | None], stops: Collection[Node | None]) -> set[Node]:
+    """The nodes that a backward pass visits if it does not go past the `stops`."""
+    reached, stack = set(), list(roots)
+    while stack:
+        if (node := stack.pop()) is not None and node not in reached:
+            reached.add(node)
+            stack += () if node in stops else node.parents
+    return reached
+
+
+def _in_stages(results: Sequence[Node | None], since: int) -> list[list[int]]:
+    """Group the results' positions, so that each result depends only on those of earlier groups."""
+    depth: dict[Node | None, int] = {}  # the most results on any path that ends at the node
+    is_result = set(results).__contains__
+    for node in reversed(_ancestors(results, since)):
+        depth[node] = is_result(node) + max([depth.get(x, 0) for x in node.parents], default=0)
+    stages: dict[int, list[int]] = {}
+    for i, node in enumerate(results):
+        if node:
+            stages.setdefault(depth.get(node, 0), []).append(i)
+    return [stages[number] for number in sorted(stages)]
+
+
+def _check_graph(
+    recording: Recording,
+    inputs: Sequence[Node | None],
+    results: Sequence[Node | None],
+    stages: Sequence[list[int]],
+) -> None:
+    """Prevent replays if a replay's node could not do all that the function's graph does."""
+    cannot_replay, nodes = recording.tracer.cannot_replay, list(filter(None, inputs))
+    if len(set(nodes)) < len(nodes):
+        cannot_replay("two of the function's tensors are one value of the graph")
+    inner = _reached(results, set(nodes)).difference(nodes)
+    if any(node.hooks or node.tensor for node in inner if node.parents):
+        cannot_replay("the function uses a hook or retain_grad on a tensor that it makes")
+    if any(x.real._leaf in inner for x in recording.stand_ins):
+        cannot_replay("the function freezes a tensor after it has used it")
+    if len(stages) > MOST_STAGES:
+        cannot_replay("the function returns many results that depend on each other: stack() them")
+        return
+    visits: Counter[Node] = Counter()
+    for stage in stages:
+        roots = {results[i] for i in stage}
+        stops = {*nodes, *results} - roots
+        visits.update(_reached(roots, stops) - stops)
+    if any(count > 1 and node.op and not node.op._is_pure for node, count in visits.items()):
+        cannot_replay("a user's op leads to two results, of which one depends on the other")

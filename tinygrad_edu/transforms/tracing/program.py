@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import inspect
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -11,22 +10,26 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from ...engine.arrays import refuse_subclass
 from ...engine.decorators import wrapper_for
 from ...engine.dtypes import get_default_dtype
 from ...engine.errors import GraphError
-from ...engine.graph import EAGER, wrapped
-from ...engine.interpreter import Tracer, behaves_as_array, open_transforms, raw_array
+from ...engine.interpreter import behaves_as_array, open_transforms
 from ...engine.mode import mode
 from ...engine.tensor import Tensor, as_tensor
 from ...engine.traits import OpTraits
 from ...engine.trees import Tree, leaves, map_plain
-from .recording import ARRAYS, Recording
+from .recording import Recording
 from .replay import Replay
+from .signature import (
+    ARRAYS,
+    containers,
+    first_difference,
+    named_leaves,
+    other_leaves,
+    signature_of,
+)
 from .source import Source, numpy_backend, numpy_source
 from .trace import Executable, Trace
-
-Signature = tuple[Any, ...]  # a class, and then what else matters in a value of that class
 
 MOST_SIGNATURES = 32  # a program keeps the traces of this many kinds of arguments
 MOST_TRACES = 4  # for each kind, such as one for train() and one for eval()
@@ -81,7 +84,7 @@ class program:
         if mode.interpreters:  # another transform or an observer needs to see the ops
             return self._call_plainly(args, kwargs)
         tensors: list[Tensor] = []
-        signature = _signature((args, kwargs) if kwargs else [args], tensors)
+        signature = signature_of((args, kwargs) if kwargs else [args], tensors)
         key = signature, mode.recording, get_default_dtype()
         traces, reason = self._traces.get(key), ""
         for replay in traces.replays if traces else ():
@@ -93,7 +96,7 @@ class program:
 
         if traces is None:
             reason = self._new_signature(key)
-            traces = self._traces[key] = _Traces(kept_alive=_other_leaves((args, kwargs)))
+            traces = self._traces[key] = _Traces(kept_alive=other_leaves((args, kwargs)))
             if len(self._traces) > MOST_SIGNATURES:
                 self._traces.popitem(last=False)
         self._reason = reason or self._reason
@@ -108,11 +111,11 @@ class program:
 
     def _trace(self, traces: _Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         tensors: list[Tensor] = []
-        before = _signature((args, kwargs), tensors)
+        before = signature_of((args, kwargs), tensors)
         recording, replay = self._record(args, kwargs, self.falls_back)
         tracer = recording.tracer
         problem = tracer.problem if replay is None else replay.problem
-        if not problem and _containers(before) != _containers(_signature((args, kwargs), [])):
+        if not problem and containers(before) != containers(signature_of((args, kwargs), [])):
             problem = "the function changes a list or a dict that it was given"
         if replay and not problem:
             traces.replays = [replay, *traces.replays[: MOST_TRACES - 1]]
@@ -123,6 +126,8 @@ class program:
                 del recording  # its values would double the memory
                 return replay(found)
         tracer.commit()
+        for y in (*recording.results, *recording.new_grads):
+            y._current()  # a view of a stand-in moves to the real tensor's memory
         tracer.release()
         if problem:
             self._reason = problem
@@ -133,7 +138,7 @@ class program:
     def _record(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], falls_back: bool
     ) -> tuple[Recording, Replay | None]:
-        recording = Recording(self.f, _named_leaves(self.f, args, kwargs), self.lowers, falls_back)
+        recording = Recording(self.f, named_leaves(self.f, args, kwargs), self.lowers, falls_back)
         recording.tracer.name = type(self).__name__
         with _without_garbage_collection(), recording.tracer as tracer:
             recording.run(args, kwargs)
@@ -152,7 +157,7 @@ class program:
         if previous[1:] != key[1:]:
             return "grad mode or the default dtype has changed"
         return (
-            f"an argument has changed from {_first_difference(previous[0], key[0])}. Keep the "
+            f"an argument has changed from {first_difference(previous[0], key[0])}. Keep the "
             "shapes and dtypes the same, and pass a number that changes as a tensor."
         )
 
@@ -194,65 +199,6 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _signature(x: Any, tensors: list[Tensor]) -> Signature:
-    """All that a trace depends on in an argument. Its tensors and arrays go into the list."""
-    cls = type(x)
-    if isinstance(x, Tensor):
-        if x._interpreter is not EAGER or x._view is not None:
-            x._current()
-        tensors.append(x)
-        return cls, x._value.shape, x._value.dtype, x._node is None
-    if cls is tuple or cls is list or hasattr(cls, "_make"):
-        return cls, *[_signature(item, tensors) for item in x]
-    if cls is dict:
-        keys = [key if type(key) is str else _key_signature(key) for key in x]
-        return cls, tuple(keys), *[_signature(item, tensors) for item in x.values()]
-    if isinstance(x, np.ndarray | np.generic):
-        refuse_subclass(x)
-        tensors.append(EAGER.wrap(Tracer._numpy_class, np.asarray(x)))
-        return np.ndarray, x.shape, x.dtype, True
-    if cls in (int, float, str, bool, slice):
-        return cls, repr(x)  # unlike ==, this tells 0.0 from -0.0
-    return object, id(x)
-
-
-def _key_signature(key: Hashable) -> Hashable:
-    return (object, id(key), key) if isinstance(key, Tensor) else (repr(key), key)
-
-
-def _containers(signature: Any) -> Hashable:
-    """A signature without what it says of the tensors."""
-    if signature[0] is np.ndarray or issubclass(signature[0], Tensor):
-        return None
-    if signature[0] is dict:
-        return signature[1], *map(_containers, signature[2:])
-    is_sequence = issubclass(signature[0], tuple | list)
-    return tuple(map(_containers, signature[1:])) if is_sequence else signature
-
-
-def _first_difference(old: Any, new: Any) -> str:
-    def described(signature: Any) -> str:
-        cls, *rest = signature
-        if cls is np.ndarray or issubclass(cls, Tensor):
-            return f"{rest[1]} of shape {rest[0]}" + ("" if rest[2] else " with requires_grad")
-        if cls in (int, float, str, bool, slice):
-            return str(rest[0])
-        return f"a dict with the keys {rest[0]}" if cls is dict else f"one {cls.__name__}"
-
-    start = 2 if old[0] is dict else 1
-    is_container = issubclass(old[0], tuple | list | dict)
-    if is_container and len(old) == len(new) and old[:start] == new[:start]:
-        return next(_first_difference(a, b) for a, b in zip(old[start:], new[start:]) if a != b)
-    before, after = described(old), described(new)
-    return f"{before} to {'another' if before == after else after}"
-
-
-def _other_leaves(arguments: Tree) -> list[object]:
-    found: list[object] = []
-    map_plain(found.append, arguments)
-    return [x for x in found if not isinstance(x, ARRAYS)]
-
-
 def _as_returned(result: Tree, gives_tensors: bool) -> Tree:
     """Arrays come back as Tensors if an argument was a Tensor, and otherwise as plain arrays."""
 
@@ -260,25 +206,8 @@ def _as_returned(result: Tree, gives_tensors: bool) -> Tree:
         if not isinstance(y, ARRAYS) or not behaves_as_array(y):
             return y
         if gives_tensors or getattr(y, "requires_grad", False):
-            return wrapped(y._current(), Tensor) if isinstance(y, Tensor) else as_tensor(y)
-        return raw_array(y)
+            return as_tensor(y)
+        return y._array if isinstance(y, Tensor) else y
 
     needs_converting = any(isinstance(y, ARRAYS) and behaves_as_array(y) for y in leaves(result))
     return map_plain(convert, result) if needs_converting else result
-
-
-def _named_leaves(f: Any, args: Any, kwargs: dict[str, Any]) -> list[tuple[str, object]]:
-    """Each leaf of the arguments, with its path from the name of its parameter."""
-    names = []
-    with contextlib.suppress(TypeError, ValueError):  # a NumPy function may have no signature
-        parameters = inspect.signature(getattr(f, "forward", f)).parameters.values()
-        names = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
-
-    def paths(path: str, x: Any) -> list[tuple[str, object]]:
-        if type(x) not in (dict, list, tuple) and not hasattr(type(x), "_make"):
-            return [(path, x)]
-        items = x.items() if isinstance(x, dict) else enumerate(x)
-        return [pair for key, item in items for pair in paths(f"{path}.{key}", item)]
-
-    named = [*zip(names + ["x"] * len(args), args), *kwargs.items()]
-    return [pair for name, x in named for pair in paths(name, x)]

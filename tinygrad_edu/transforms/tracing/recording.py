@@ -1,33 +1,22 @@
-"""One traced call of a function, from its arguments to a trace and to the call's real result."""
+"""One traced call of a function: its real result, and the inputs and outputs of its trace."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...engine.arrays import Array, memory_owner
-from ...engine.graph import Node, unshared, wrapped
-from ...engine.interpreter import Tracer, behaves_as_array, raw_array
+from ...engine.graph import EAGER, wrapped
+from ...engine.interpreter import Tracer, behaves_as_array
 from ...engine.tensor import Tensor
 from ...engine.traits import OpTraits
 from ...engine.trees import Tree, map_plain
+from .aliases import find_aliases, overlapping
 from .guards import Watcher
-from .trace import Variable
-from .tracer import StandIn, TraceInterpreter
+from .signature import ARRAYS
+from .stand_ins import StandIn, base_of
+from .tracer import TraceInterpreter
 
-ARRAYS = Tensor, np.ndarray, np.generic
-
-
-class Output(NamedTuple):
-    """A tensor or an array that the function returned."""
-
-    variable: Variable
-    node: Node | None
-    is_tensor: bool
-    array: Array
-
-
-OUTPUT = object()  # in the result's tree, the place of an output
+OUTPUT = object()  # in the result's tree, the place of a tensor or an array
 
 
 class Recording:
@@ -47,7 +36,8 @@ class Recording:
         self.watcher = Watcher(f, watched)
         self.tracer = TraceInterpreter(self.watcher, lowers, falls_back)
         self.arguments: list[StandIn] = []
-        self.outputs: list[Output] = []
+        self.results: list[Tensor] = []  # those that the function returned, then hidden bases
+        self.new_grads: list[Tensor] = []
 
     def run(self, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         """Call the function under the tracer, which must be open."""
@@ -69,42 +59,82 @@ class Recording:
         args, kwargs = traced if any(behaves_as_array(x) for x in self.arguments) else given
         with self.watcher:
             self.result = self.f(*args, **kwargs)
+        if tracer.refusal:  # the function has caught it, and so did not do what it does eagerly
+            raise tracer.refusal
         if tracer.is_open:
             tracer.check_users_ops()
-            self._collect_outputs()
+            self.structure = map_plain(self._collect, self.result)
+            self._list_tensors()
+            self._find_aliases()
+            self._check_effects()
 
-    def _collect_outputs(self) -> None:
-        tracer = self.tracer
-        taken = {id(memory_owner(x._value)) for s in tracer.stand_ins.values() for x in (s, s.real)}
-        results = []
+    def position_of(self, x: StandIn) -> int:
+        """The first position of x in `stand_ins`. An argument may be there twice."""
+        return self._positions[id(x)]
 
-        def collect(y: Any) -> object:
-            if not isinstance(y, ARRAYS):
-                results.append(y)
-                if not isinstance(y, int | float | str | None):
-                    tracer.cannot_replay(
-                        f"the function returns a {type(y).__name__}. A replay can return tensors, "
-                        "arrays and plain values, or lists, tuples and dicts of them."
-                    )
-                return y
-            if isinstance(y, Tensor):
-                y = y._current()
-                taken.update([id(memory_owner(y._value))] * isinstance(y, StandIn))
-                results.append(y := unshared(y, taken))
-            else:
-                results.append(y := np.array(y))
-            node = y._node if isinstance(y, Tensor) else None
-            if node and not node.parents:
-                tracer.cannot_replay("the function returns a new tensor that requires a gradient")
-            is_tensor = self.gives_tensors or not behaves_as_array(y) or node is not None
-            variable = tracer.variable_of(y)
-            assert variable is not None
-            self.outputs.append(Output(variable, node, is_tensor, raw_array(y)))
+    def positions(self, condition: Callable[[StandIn], bool]) -> list[int]:
+        """The first positions of the stand-ins that meet the condition."""
+        return sorted(i for i in self._positions.values() if condition(self.stand_ins[i]))
+
+    def _collect(self, y: Any) -> object:
+        if isinstance(y, ARRAYS):
+            y = y if isinstance(y, Tensor) else EAGER.wrap(Tracer._numpy_class, np.array(y))
+            self.results.append(y._current())
             return OUTPUT
+        if not isinstance(y, int | float | str | None):
+            self.tracer.cannot_replay(
+                f"the function returns a {type(y).__name__}. A replay can return tensors, "
+                "arrays and plain values, or lists, tuples and dicts of them."
+            )
+        return y
 
-        self.structure = map_plain(collect, self.result)
-        remaining = iter(results)
-        self.result = map_plain(lambda _: next(remaining), self.structure)
+    def _list_tensors(self) -> None:
+        """List the arguments, the tensors that the function reached, and the gradients it read."""
+        known = self.tracer.stand_ins.values()
+        for grad in [x._grad for x in known if x.has_new_grad and x._grad is not None]:
+            grad._current()  # it may be from outside, and not have a stand-in yet
+        arguments = set(self.arguments)
+        self.captured = [x for x in known if x not in arguments and x.grad_owner is None]
+        grads = [x for x in known if x.grad_owner is not None]
+        self.stand_ins = [*self.arguments, *self.captured, *grads]
+        self._positions = {id(x): i for i, x in reversed(list(enumerate(self.stand_ins)))}
+        self.with_new_grad = self.positions(lambda x: x.has_new_grad and x._grad is not None)
+        self.new_grads = [
+            grad._current()
+            for i in self.with_new_grad
+            if (grad := self.stand_ins[i]._grad) is not None
+        ]
+
+    def _find_aliases(self) -> None:
+        # If two results are overlapping views, a replay needs their base too.
+        for x, y in overlapping(self.results + self.new_grads):
+            base: Any = base_of(x)
+            if base is base_of(y) and base not in {*self.stand_ins, *self.results, *self.new_grads}:
+                self.results.append(base)
+        outputs = self.results + self.new_grads
+        self.aliases = find_aliases(self.stand_ins, outputs)
+        self.new_tensors = [y for i, y in enumerate(outputs) if i not in self.aliases]
+
+    def _check_effects(self) -> None:
+        """Prevent replays if the function has done something that they would not repeat."""
+        cannot_replay, stand_ins = self.tracer.cannot_replay, self.stand_ins
+        if any(x._node is not x.real._node for x in stand_ins) or any(
+            grad._node for grad in self.new_grads
+        ):
+            cannot_replay(
+                "the function stores a value that requires a gradient in a tensor from outside. "
+                "Return the value instead, or detach() it."
+            )
+        if any(x.has_new_hooks for x in stand_ins):
+            cannot_replay("the function uses a hook or retain_grad on a tensor from outside")
+        if any(y._node and not y._node.parents for y in self.new_tensors):
+            cannot_replay("the function returns a new tensor that requires a gradient")
+        if any(y._grad is not None or not _has_only_values(y) for y in self.new_tensors):
+            cannot_replay("the function returns a new tensor with a .grad or another attribute")
+        new = set(self.new_tensors)
+        outside = [*stand_ins, *(x.real for x in stand_ins if x.is_replaced)]
+        if any(x in new or y in new for x, y in overlapping([*outside, *self.new_tensors])):
+            cannot_replay("a result or a .grad shares its memory with another tensor: clone() it")
 
 
 def _has_only_values(x: object) -> bool:

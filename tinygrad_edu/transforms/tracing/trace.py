@@ -127,7 +127,7 @@ def numbers_in(result: Tree) -> tuple[list[Array | float], list[object]]:
     return [x for x in parts if is_number(x)], [x for x in parts if not is_number(x)]
 
 
-def simplify(trace: Trace) -> Trace:
+def simplify(trace: Trace, keeps_copies: bool = False) -> Trace:
     """The same function, without calls that repeat another, change nothing, or are never used."""
     replaced: dict[Variable | None, Variable] = {}
     seen: dict[Hashable, Call] = {}
@@ -139,7 +139,8 @@ def simplify(trace: Trace) -> Trace:
 
     for position, call in enumerate(trace.calls):
         inputs = [replaced.get(x, x) for x in call.inputs]
-        if (same := _unchanged_input(call, inputs)) is not None:
+        is_kept = keeps_copies and type(call.op) in (Clone, Mul, Pow)
+        if not is_kept and (same := _unchanged_input(call, inputs)) is not None:
             merge(call.outputs[0], same)
             continue
         call = Call(call.op, inputs, call.outputs, call.in_backward, call.structure)

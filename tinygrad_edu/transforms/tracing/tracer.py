@@ -3,9 +3,6 @@
 It does all that the eager interpreter does: it computes each op and records the graph. It also
 gives each tensor a variable, and notes each call. So the traced call of a function is a real call,
 and if the function turns out to be untraceable, it can simply go on without the tracer.
-
-A tensor from outside, such as a weight, gets a stand-in, which is an input of the trace. Writes go
-to the stand-in, and reach the real tensor only when the call has succeeded.
 """
 
 from __future__ import annotations
@@ -18,8 +15,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...core import arrays_and_nodes, clock
-from ...engine.arrays import Array, memory_owner
+from ...core import arrays_and_nodes, clock, topological_order
+from ...engine.arrays import Array
 from ...engine.backward import nodes_between
 from ...engine.dtypes import keep_python_float
 from ...engine.errors import GraphError
@@ -36,32 +33,8 @@ from ...engine.tensor import Tensor
 from ...engine.traits import OpTraits
 from ...ops.random import Generator, current_generator
 from .guards import Watcher
+from .stand_ins import SharedMemory, StandIn, base_of
 from .trace import NUMBER, Call, Variable, is_number, map_parts
-
-
-class StandIn(Tensor):
-    """Takes the place of a tensor from outside while a function is traced."""
-
-    real: Tensor
-    input: Variable
-    layout: object  # the real tensor's, when the trace first met it
-    is_written = False
-    is_replaced = False  # by `x.data = ...`, which gives it new memory
-    grad_owner: StandIn | None = None  # if the function found it as another tensor's `.grad`
-    old_grad: Tensor | None  # it exists only if the function has read `.grad`
-
-    @functools.cached_property
-    def _grad(self) -> Tensor | None:
-        self.old_grad = self.real._grad
-        if self.old_grad is not None and isinstance(self._interpreter, TraceInterpreter):
-            self._interpreter.capture_grad(self.old_grad, self)
-        return self.old_grad
-
-    @property
-    def has_new_grad(self) -> bool:
-        """Whether the function has assigned to `.grad`, or a backward pass has."""
-        found = vars(self)
-        return "_grad" in found and found["_grad"] is not found.get("old_grad", self)
 
 
 class Assumption(NamedTuple):
@@ -70,11 +43,6 @@ class Assumption(NamedTuple):
     read: Callable[[], object]
     value: object
     what: str
-
-
-def layout(x: Tracer) -> object:
-    """All that a trace depends on in a tensor, besides its values."""
-    return x._value.shape, x._value.dtype, x._node is None
 
 
 class TraceInterpreter(ReverseInterpreter):
@@ -89,17 +57,19 @@ class TraceInterpreter(ReverseInterpreter):
         super().__init__()
         self.watcher, self.lowers, self.falls_back = watcher, lowers, falls_back
         self.calls: list[Call] = []
-        self.in_graph: list[Sequence[object]] = []  # for each call, which inputs it differentiates
+        self.parents: list[Sequence[int | None]] = []  # for each call, see `node_ids`
+        self.node_variables: dict[int, Variable] = {}  # the value for which each node was made
         self.stand_ins: dict[int, StandIn] = {}  # by the id of the real tensor
         self.numbers: list[tuple[Variable, Callable[[], float]]] = []
         self.assumptions: list[Assumption] = []
         self.random_states: dict[Generator, Any] = {}  # as they were before the first draw
         self.reached_leaves: set[Node] = set()  # by a backward pass inside the function
         self.problem: str | None = None  # why the trace cannot be replayed
+        self.refusal: GraphError | None = None  # why it could not be finished
         self.has_transform_gradient = False
         self.skips_users_backward = False
         self._constants: dict[object, Variable] = {}
-        self._by_memory: dict[int, list[StandIn]] = {}
+        self._memory = SharedMemory()
         self._nodes: list[weakref.ref[Node]] = []
         self._users_ops: dict[int, OpTraits] = {}
         self._in_users_op = self._users_op_saw_tensors = False
@@ -121,19 +91,20 @@ class TraceInterpreter(ReverseInterpreter):
             self._users_op_saw_tensors = True
             return x
         if (stand_in := self.stand_ins.get(id(x))) is None:
-            stand_in = self.stand_ins[id(x)] = self._stand_in_for(x)
+            stand_in = self._new_stand_in(x)
         return stand_in if self.is_open else x
 
-    def _stand_in_for(self, x: Any) -> StandIn:
+    def _new_stand_in(self, x: Any) -> StandIn | None:
+        if "_value" not in vars(x):
+            self.give_up("a lazy layer changes at its first call, so make that call first")
+            return None
         with switch("tracer", None), switch("interpreters", ()):
             array = x._array
-        variable = Variable(array.shape, array.dtype)
-        stand_in: StandIn = self.traced(StandIn, array, variable, x._node)
-        stand_in.real, stand_in.input, stand_in.layout = x, variable, layout(x)
-        vars(stand_in)["_result_class"] = x._result_class
-        sharing = self._by_memory.setdefault(id(memory_owner(array)), [])
-        sharing.append(stand_in)
-        if any(other.is_written for other in sharing):
+        stand_in: StandIn = self.traced(StandIn, array, Variable(array.shape, array.dtype), x._node)
+        stand_in.stand_in_for(x)
+        self.stand_ins[id(x)] = stand_in
+        self._memory.add(stand_in)
+        if any(isinstance(y, StandIn) and y.is_written for y in self._memory.others(stand_in)):
             self.give_up(_SHARED_MEMORY)
         return stand_in
 
@@ -148,6 +119,8 @@ class TraceInterpreter(ReverseInterpreter):
         """Make a tensor of this interpreter."""
         x = ReverseInterpreter.wrap(self, cls, array, node)
         x._variable = variable
+        if node:
+            self.node_variables.setdefault(node.time, variable)
         return x
 
     def variable_of(self, x: Any) -> Variable | None:
@@ -188,13 +161,17 @@ class TraceInterpreter(ReverseInterpreter):
             return dispatch(op, [x._current() if isinstance(x, Tracer) else x for x in inputs])
         arrays, parents = arrays_and_nodes(inputs)
         variables = list(map(self.variable_of, inputs))
-        op, result = (op, compute(op, arrays)) if op._is_pure else self._run_impure(op, arrays)
+        try:
+            op, result = (op, compute(op, arrays)) if op._is_pure else self._run_impure(op, arrays)
+        except Exception:  # if the function catches this, it takes a branch that depends on values
+            self.cannot_replay(f"{op.name} raised an error, and the function went on")
+            raise
         call = Call(op, variables, [], mode.in_backward)
         if type(op) is OpaqueBackward:
             call.op, call.in_backward = op.without_graph(), True
         self.calls.append(call)
         is_recorded = mode.recording and any(parents)
-        self.in_graph.append([x is not None for x in parents] if is_recorded else ())
+        self.parents.append(node_ids(parents) if is_recorded else ())
         if type(result) is np.ndarray and not is_recorded:  # the usual case in a backward pass
             call.outputs = [variable := Variable(result.shape, result.dtype)]
             return self.traced(result_class, result, variable)
@@ -265,7 +242,7 @@ class TraceInterpreter(ReverseInterpreter):
         with switch("tracer", None):
             array = compute(op, [])
         self.calls.append(Call(op, [], [variable := Variable(array.shape, array.dtype)]))
-        self.in_graph.append(())
+        self.parents.append(())
         return self.traced(Tensor, array, variable)
 
     # What the engine reports
@@ -284,40 +261,69 @@ class TraceInterpreter(ReverseInterpreter):
         )
 
     def before_backward(self, outputs: Sequence[Tracer], wanted: Collection[Node] | None) -> None:
-        nodes = nodes_between([y._current()._node for y in outputs], wanted)
+        roots = [y._current()._node for y in outputs]
+        nodes = nodes_between(roots, wanted)
         if any(node.parents and node.time < self.time for node in nodes):
             self.give_up(
                 "a backward pass inside the function goes into a graph that was made outside. "
                 "Compute that part inside too, or detach() it."
             )
+        if wanted is None or any(node.time < self.time for node in wanted):
+            # In another call, an input that is not a leaf may be computed from a wanted tensor.
+            nodes = topological_order(roots, since=self.time)
+            outside = {
+                x for node in nodes for x in (node, *node.parents) if x and x.time < self.time
+            }
+            if any(node.parents for node in outside):
+                self.cannot_replay(
+                    "a backward pass meets a graph that was made outside: detach() it"
+                )
+            self.reached_leaves |= outside
         self.reached_leaves.update(node for node in nodes if not node.parents)
 
     def before_write(self, base: Tracer) -> None:
         """Called before a write to `base` or to one of its views."""
-        if isinstance(base, StandIn):
-            if len(self._by_memory[id(memory_owner(base.real._value))]) > 1:
-                self.give_up(_SHARED_MEMORY)
-            base.is_written = self.is_open
+        if (base._interpreter is self or base._interpreter is EAGER) and self._memory.others(base):
+            self.give_up(_SHARED_MEMORY)
+        elif isinstance(base, StandIn):
+            base.is_written = True
         elif base._interpreter is EAGER and is_shared(base):
             self.cannot_replay("the function writes to the memory of a NumPy array")
             self.close()
 
     def replace_data(self, x: Any, values: Any) -> bool:
         """Do `x.data = values`. Return False if tracing has stopped, and the engine must do it."""
-        if raw_array(values) is raw_array(x):  # as it is after `x.data -= y`
-            return True
+        if base_of(values) is base_of(x) and raw_array(values) is raw_array(x):
+            return True  # as it is after `x.data -= y`
         fits = (values.shape, values.dtype) == (x.shape, x.dtype) and not x._is_view
-        if not fits or id(memory_owner(raw_array(values))) in self._by_memory:
+        is_outside = [
+            isinstance(y, StandIn) for y in (base_of(values), *self._memory.others(values))
+        ]
+        if not fits or any(is_outside):
             self.give_up(
                 "assigning this to .data changes the tensor's shape or dtype, or makes it share "
                 "memory with a tensor from outside. Do it outside the function, or use copy_()."
             )
+        elif x._rebound_at > x._replaced_at:
+            self.give_up(
+                "the function writes to a tensor and then assigns to its .data: use copy_()"
+            )
+        if not self.is_open:
             return False
         x._interpreter, x._value, x._variable = self, raw_array(values), self.variable_of(values)
         x._replaced_at = x._rebound_at = next(clock)
+        self._memory.add(x, base_of(values))
         if isinstance(x, StandIn):
-            x.is_written = x.is_replaced = True
+            x.is_replaced = True
         return True
+
+    def before_unlink(self, view: Tracer) -> None:
+        """Called when a view stops following its base, although it keeps that memory."""
+        if isinstance(base := base_of(view), StandIn) and base.is_written:
+            self.give_up(_SHARED_MEMORY)
+            view._value = view._view.repeated_on(base._current())._value
+        else:
+            self._memory.add(view, base)
 
     def after_close(self, x: Tracer) -> None:
         x._interpreter, x._variable = EAGER, None  # it has a real value and a real node already
@@ -332,7 +338,10 @@ class TraceInterpreter(ReverseInterpreter):
     def give_up(self, why: str) -> None:
         """The function cannot be traced further. Raise, or let it go on in eager mode."""
         if not self.falls_back:
-            raise GraphError(f"{self.name}: {why}")
+            error = GraphError(f"{self.name}: {why}")
+            if not mode.in_backward:  # there the engine catches it, and runs the function as one op
+                self.refusal = error
+            raise error
         self.problem = None
         self.cannot_replay(why)
         self.close()
@@ -367,18 +376,8 @@ class TraceInterpreter(ReverseInterpreter):
         """After `close`, carry the writes over from the stand-ins to the real tensors."""
         with switch("interpreters", ()):
             for stand_in in self.stand_ins.values():
-                real = stand_in.real
-                if stand_in.has_new_grad:
-                    real._grad = stand_in._grad
-                if stand_in.is_written:
-                    with switch("recording", stand_in._node is not real._node):
-                        if stand_in.is_replaced:
-                            real.data = stand_in
-                        else:
-                            real.copy_(stand_in)
-                    stand_in._rebind(real)
-                    stand_in._rebound_at, stand_in.is_written = next(clock), False
-                vars(stand_in).pop("_grad", None)
+                stand_in.commit()
+        self.stand_ins.clear()
 
     @property
     def has_users_op(self) -> bool:
@@ -394,13 +393,18 @@ class TraceInterpreter(ReverseInterpreter):
         for kept in vars(self).values():
             if isinstance(kept, list | dict | set):
                 kept.clear()
-        del self.watcher
+        del self.watcher, self._memory
 
 
 _SHARED_MEMORY = (
     "the function writes to a tensor that shares its memory with another that it uses. Use only "
-    "one of them, and make the views inside the function."
+    "one of them, and make the views inside the function, or clone() one."
 )
+
+
+def node_ids(nodes: Sequence[Any]) -> list[int | None]:
+    """A number for each node. Unlike the node itself, it keeps no array in memory."""
+    return [node and node.time for node in nodes]
 
 
 def _as_placeholder(part: object) -> object:
