@@ -57,8 +57,14 @@ class Guard(NamedTuple):
             return f"owner{n}.{key} is expected{n}"
         if self.read is operator.getitem:
             return f"owner{n}[key{n}] is expected{n}"
+        if self.read is stored:
+            return f"owner{n}.__dict__[key{n}] is expected{n}"
+        if self.read is has_names and isinstance(self.owner, Tensor) and not key:
+            return f"TENSOR_FIELDS.issuperset(owner{n}.__dict__)"
         if self.read is lacks and isinstance(key, set) and len(key) <= 4:
             return " and ".join(f"{name!r} not in owner{n}.__dict__" for name in key)
+        if self.read is lacks:
+            return f"key{n}.isdisjoint(owner{n}.__dict__)"
         return f"read{n}(owner{n}, key{n}) is expected{n}"
 
 
@@ -87,6 +93,7 @@ class Guards:
             checks = [guard.source(n) for n, guard in enumerate(self._guards)]
             for n, guard in enumerate(self._guards):
                 self._variables |= {f"{field}{n}": x for field, x in zip(Guard._fields, guard)}
+            self._variables["TENSOR_FIELDS"] = TENSOR_FIELDS
             self._all_identical = eval(f"lambda: {' and '.join(checks) or True}", self._variables)
         elif self._variables:  # an equal value is in a new object, so expect that one from now on
             for n, guard in enumerate(self._guards):

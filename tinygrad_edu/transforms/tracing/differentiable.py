@@ -46,7 +46,7 @@ class ForwardAndBackward:
         self.backend, self.original = backend, trace
         self.parents, self.node_variables = list(tracer.parents), dict(tracer.node_variables)
         self.result_nodes = node_ids(nodes)
-        self.written = recording.positions(lambda x: x.is_written)
+        self.written = set(recording.positions(lambda x: x.is_written))
         input_nodes: list[Node | None] = [None] * len(trace.inputs)
         for i in recording.positions(lambda x: True):
             input_nodes[i] = recording.stand_ins[i].real._node
@@ -82,9 +82,8 @@ class ForwardAndBackward:
         ops = [Replayed(self, stage) for stage in self.stages]
         arrays, parents = arrays_and_nodes(with_snapshots(ops[0], inputs) if SHARED else inputs)
         found, count = self.run_forward(*arrays), len(self.original.outputs)
-        arrays = list(arrays)
-        for i in self.written:  # the call will overwrite these, but `reference` needs them
-            arrays[i] = arrays[i].copy()
+        if self.written:  # the call will overwrite these, but `reference` needs them
+            arrays = tuple([x.copy() if i in self.written else x for i, x in enumerate(arrays)])
         nodes: list[Node | None] = [None] * len(self.result_nodes)
         for op, stage in zip(ops, self.stages):
             op.kept = found[count : count + len(self.kept)]
@@ -117,7 +116,7 @@ class Stage:
         results: list[int],
     ) -> None:
         self.earlier, self.results = earlier, results  # positions among the trace's outputs
-        sources = [*input_nodes, *(result_nodes[i] for i in earlier)]
+        sources: list[Any] = [*input_nodes, *(result_nodes[i] for i in earlier)]
         roots = [result_nodes[i] for i in results]
         reached = _reached(roots, set(sources))
         self.has_gradient = [x in reached and x not in sources[:i] for i, x in enumerate(sources)]

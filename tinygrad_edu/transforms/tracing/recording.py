@@ -91,19 +91,16 @@ class Recording:
     def _list_tensors(self) -> None:
         """List the arguments, the tensors that the function reached, and the gradients it read."""
         known = self.tracer.stand_ins.values()
-        for grad in [x._grad for x in known if x.has_new_grad and x._grad is not None]:
-            grad._current()  # it may be from outside, and not have a stand-in yet
+        assigned = [x for x in known if x.has_new_grad]
+        # A new gradient may be a tensor from outside. Then this makes its stand-in.
+        new_grads = {x: x._grad._current() for x in assigned if x._grad is not None}
         arguments = set(self.arguments)
         self.captured = [x for x in known if x not in arguments and x.grad_owner is None]
         grads = [x for x in known if x.grad_owner is not None]
         self.stand_ins = [*self.arguments, *self.captured, *grads]
         self._positions = {id(x): i for i, x in reversed(list(enumerate(self.stand_ins)))}
-        self.with_new_grad = self.positions(lambda x: x.has_new_grad and x._grad is not None)
-        self.new_grads = [
-            grad._current()
-            for i in self.with_new_grad
-            if (grad := self.stand_ins[i]._grad) is not None
-        ]
+        self.with_new_grad = list(map(self.position_of, new_grads))
+        self.new_grads = list(new_grads.values())
 
     def _find_aliases(self) -> None:
         # If two results are overlapping views, a replay needs their base too.

@@ -1,7 +1,8 @@
 """A trace with its guards. It reads its inputs from tensors, and stores its writes in them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Replay:
         toggled = recording.positions(lambda x: layout(x.real) != x.layout)
         self.requires_grad = [(i, stand_ins[i]._node is not None) for i in toggled]
 
-        self.structure, self.aliases = recording.structure, recording.aliases
+        self.as_tree, self.aliases = _tree_builder(recording.structure), recording.aliases
         self.as_arrays = [
             i
             for i, y in enumerate(results)
@@ -104,10 +105,7 @@ class Replay:
                 raise
         for i in self.as_arrays:
             results[i] = results[i]._value
-        if self.structure is OUTPUT:
-            return results[0]
-        remaining = iter(results)
-        return map_plain(lambda x: next(remaining) if x is OUTPUT else x, self.structure)
+        return self.as_tree(iter(results))
 
     def _run(self, tensors: list[Tensor]) -> tuple[Sequence[Array], Sequence[Node | None]]:
         """The trace's outputs, and the node of each result."""
@@ -144,3 +142,14 @@ class Replay:
         for i, grad in zip(self.with_new_grad, outputs[len(results) :]):
             tensors[i]._grad = grad
         return outputs[: len(results)]
+
+
+def _tree_builder(structure: Tree) -> Callable[[Iterator[Tensor]], Tree]:
+    """A function that puts results in the places of `OUTPUT`. A flat tree needs no walk."""
+    if structure is OUTPUT:
+        return next
+    if type(structure) is dict and all(x is OUTPUT for x in structure.values()):
+        return lambda results: dict(zip(structure, results))
+    if type(structure) in (list, tuple) and all(x is OUTPUT for x in structure):
+        return lambda results: type(structure)(islice(results, len(structure)))
+    return lambda results: map_plain(lambda x: next(results) if x is OUTPUT else x, structure)
