@@ -1,7 +1,7 @@
 """One traced call of a function: its real result, and the inputs and outputs of its trace."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class Recording:
     def _find_aliases(self) -> None:
         # If two results are overlapping views, a replay needs their base too.
         for x, y in overlapping(self.results + self.new_grads):
-            base: Any = base_of(x)
+            base = cast(Tensor, base_of(x))
             if base is base_of(y) and base not in {*self.stand_ins, *self.results, *self.new_grads}:
                 self.results.append(base)
         outputs = self.results + self.new_grads
