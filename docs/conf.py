@@ -11,5 +11,6 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_math_renderer = "mathml"
-html_static_path = html_css_files = ["site.css"]
+html_static_path = ["site.css", "fonts"]
+html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = html_use_index = html_domain_indices = False

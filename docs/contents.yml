@@ -9,6 +9,7 @@ Course:
   - course/6-higher-derivatives.md
   - course/7-your-own-op.md
   - course/8-programs.md
+  - course/glossary.md
 Labs:
   - labs.md
   - browser.md

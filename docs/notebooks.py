@@ -1,5 +1,6 @@
 """Chapters and labs as notebooks: `python -m docs.notebooks FOLDER` writes those that it lacks."""
 
+import base64
 import re
 import sys
 from itertools import pairwise
@@ -12,12 +13,14 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from tinygrad_edu.labs.handout import LABS, with_gaps
 from tinygrad_edu.labs.notebook import FOLDER
 
-CHAPTERS = {page.stem: page for page in sorted(Path(__file__).parent.glob("course/[0-9]*.md"))}
+DOCS = Path(__file__).parent
+CHAPTERS = {page.stem: page for page in sorted(DOCS.glob("course/[0-9]*.md"))}
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # What a chapter needs changed, where the reader runs the code and sees its results in place.
 EDITS = {
     r"(?<=^```\n)\n```text\n(?s:.*?)^```\n": "",  # the outputs
-    r"^!\[.*\]\(.*\)\n": "",  # and the pictures, which the code draws
+    r"^!\[.*\]\(.*/course-.*\)\n": "",  # and the pictures that the code draws
+    r"\]\(\.\./images/": "](attachment:",  # The diagrams are stored in the notebook.
     r'^(\w+\.savefig\((".*")\))$': r"\1\n\nfrom IPython.display import Image\n\nImage(\2)",
     r'^study\.draw\((\w+), ".*"\)$': r"study.stepper(\1)",  # which needs no Graphviz
     r"\]\((\d[\w-]*)\.md": r"](\1.ipynb",
@@ -45,7 +48,12 @@ def chapter(name):
     text = CHAPTERS[name].read_text("utf-8")
     for old, new in EDITS.items():
         text = re.sub(old, new, text, flags=re.MULTILINE)
-    return _notebook(text, "md")
+    notebook = _notebook(text, "md")
+    for cell in notebook.cells:
+        for diagram in re.findall(r"\(attachment:(.*)\)", cell.source):
+            png = base64.b64encode((DOCS / "images" / diagram).read_bytes()).decode()
+            cell.setdefault("attachments", {})[diagram] = {"image/png": png}
+    return notebook
 
 
 def lab(number, source=with_gaps):

@@ -1,7 +1,9 @@
-"""Solutions to the exercises in docs/course/, in their order."""
+"""Solutions to the exercises in docs/course/, in their order, and checks of the course's prose."""
 
 import math
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from tests.engine.helpers import T
 from tinygrad_edu.models import WorkedRNN
 from tinygrad_edu.testing import gradcheck
 
+COURSE = Path(__file__).parents[1] / "docs" / "course"
 U, W, V = (weight.numpy() for weight in WorkedRNN().parameters())
 
 
@@ -214,13 +217,13 @@ def test_5_1_attention():
 
 
 def test_5_2_a_mask_after_softmax_leaks_through_the_denominator():
-    x, future = tg.randn(3, 4), tg.arange(3) > tg.arange(3)[:, None]
+    x, allowed = tg.randn(3, 4), tg.ones(3, 3).tril().bool()
 
     def before(x):
-        return scores(x, x).masked_fill(future, -math.inf).softmax(-1) @ x
+        return tg.where(allowed, scores(x, x), -math.inf).softmax(-1) @ x
 
     def after(x):
-        return (scores(x, x).softmax(-1) * ~future) @ x
+        return (scores(x, x).softmax(-1) * allowed) @ x
 
     assert gradcheck(before, [x]) and gradcheck(after, [x])
     assert not tg.jacobian(before)(x)[0, :, -1].any()
@@ -335,3 +338,22 @@ def test_7_3_softplus():
             return grad * np.exp(x - out)
 
     assert gradcheck(Softplus(), [np.array([-1.0, 0.0, 1000.0])])
+
+
+def test_the_backward_step_by_hand_has_the_engines_numbers():
+    *_, before, last = WorkedRNN().steps("abba", "bbaa")
+    da, dh = (grad.numpy() for grad in tg.autograd.grad(last.loss, [last.a, last.h]))
+    dz = dh * (1 - last.h.numpy() ** 2)
+    section = (COURSE / "4-rnn.md").read_text("utf-8").split("## One backward")[1].split("##")[0]
+    results = re.findall(r"{bmatrix}([^{]*)\\end{bmatrix}\$\$", section)
+    expected = [da, dh, dz, np.outer(dz, before.h.numpy()).ravel(), W.T @ dz]
+    for result, values in zip(results, expected, strict=True):
+        numbers = [float(number) for number in re.findall(r"-?[\d.]+", result)]
+        assert numbers == pytest.approx(values, abs=5e-5)
+
+
+def test_each_term_of_the_glossary_is_in_the_chapter_that_it_links():
+    rows = (COURSE / "glossary.md").read_text("utf-8").split("| --- |\n")[1].splitlines()
+    for row in rows:
+        term, chapter = re.fullmatch(r"\| (.+) \| .*\]\((.+\.md)\)\) \|", row).groups()
+        assert term.lower() in " ".join((COURSE / chapter).read_text("utf-8").lower().split())

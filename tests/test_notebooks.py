@@ -48,16 +48,31 @@ def pictures(outputs):
 
 
 @pytest.mark.parametrize("name", notebooks.CHAPTERS)
-def test_a_chapter_prints_and_draws_what_its_page_shows(name, run):
+def test_a_chapter_prints_and_draws_what_its_page_shows_and_its_cells_can_run_again(name, run):
+    """The second run goes upwards, so a cell fails if a later one has spoilt its variables."""
     page, notebook = notebooks.CHAPTERS[name].read_text("utf-8"), notebooks.chapter(name)
-    for example, outputs in zip(EXAMPLE.finditer(page), run(notebook), strict=True):
+    examples, results = (
+        list(EXAMPLE.finditer(page)),
+        run(cells(*code(notebook), *code(notebook)[::-1])),
+    )
+    for example, outputs in zip(examples + examples[::-1], results, strict=True):
         if example[2] is not None and name not in example[2]:  # which would be a line of the page
-            assert words_and_numbers(printed(outputs))[0] == words_and_numbers(example[2])[0]
-        if PICTURE.match(page[example.end() :].lstrip()):
+            words, numbers = words_and_numbers(example[2])
+            close = pytest.approx(numbers, rel=1e-3, abs=1e-4)
+            assert words_and_numbers(printed(outputs)) == (words, close)
+        if PICTURE.match(page[example.end() :].lstrip()) or "stepper(" in example[1]:
             assert len(pictures(outputs)) == 1
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     links = set(re.findall(r"\]\((?!\w+:)([^)#]+)", prose))
     assert links <= {f"{other}.ipynb" for other in notebooks.CHAPTERS}
+
+
+@pytest.mark.parametrize("name", ["4-rnn", "5-attention"])
+def test_a_chapter_carries_its_diagram(name):
+    nbformat.validate(notebook := notebooks.chapter(name))
+    (cell,) = (cell for cell in notebook.cells if PICTURE.search(cell.source))
+    attachment = cell.attachments[PICTURE.search(cell.source)[1].removeprefix("attachment:")]
+    assert base64.b64decode(attachment["image/png"]).startswith(b"\x89PNG")
 
 
 def test_each_lab_is_marked_in_its_notebook_and_builds_on_those_before(run):

@@ -1,5 +1,8 @@
 """The manual in headless Chromium, as a file and served, on a desktop and on a phone."""
 
+import html
+import re
+
 import pytest
 
 from tests.browser.conftest import screenshot, served
@@ -95,3 +98,16 @@ def test_a_function_s_name_stands_apart_from_its_argument(chapter, folder, reade
     gap = "e.nextElementSibling.getBoundingClientRect().left - e.getBoundingClientRect().right"
     gaps = reader.each("math :is(mi, mo)", f"/^(tanh|ln)$/.test(e.textContent) ? {gap} : null")
     assert min(gap for gap in gaps if gap is not None) > 2
+
+
+def test_subscripts_are_lowered_and_the_math_font_has_every_symbol(folder, reader):
+    from fontTools.ttLib import TTFont
+
+    reader.driver.get(f"{folder.as_uri()}/course/4-rnn.html")
+    reader.wait("[...document.fonts].some((font) => font.status == 'loaded')")
+    bottom = "e.children[{}].getBoundingClientRect().bottom".format
+    assert min(reader.each("msub", f"{bottom(1)} - {bottom(0)}")) > 1
+    pages = "".join(page.read_text("utf-8") for page in folder.rglob("*.html"))
+    formulas = "".join(re.findall("<math.*?</math>", pages, re.DOTALL))
+    symbols = set(html.unescape(re.sub("<[^>]*>", "", formulas)))
+    assert symbols <= set(map(chr, TTFont(folder / "_static" / "math.woff").getBestCmap()))
