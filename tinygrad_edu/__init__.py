@@ -61,6 +61,7 @@ if _typing.TYPE_CHECKING:  # at run time `__getattr__` imports them on first use
     from . import models as models
     from . import study as study
     from . import testing as testing
+    from .compiler import compile
     from .nn.functional import scaled_dot_product_attention
     from .porting.layer_functions import *
     from .serialization import load, save
@@ -140,7 +141,7 @@ _LAYER_FUNCTIONS = [
     "binary_cross_entropy_with_logits", "cross_entropy", "dropout", "embedding", "gelu",
     "layer_norm", "linear", "mse_loss", "nll_loss",
 ]  # fmt: skip
-__all__ += _LAYER_FUNCTIONS
+__all__ += ["compile", *_LAYER_FUNCTIONS]
 __all__ += _functions.__all__
 __all__ += _mode.__all__
 __all__ += _dtypes.__all__

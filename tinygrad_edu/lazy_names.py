@@ -8,6 +8,7 @@ import importlib
 import sys
 
 _NAMES = {
+    "compiler": "compile",
     "porting.attention": "MultiheadAttention",
     "porting.cells": "GRUCell LSTMCell RNNCell",
     "porting.dot_product_attention": "scaled_dot_product_attention",

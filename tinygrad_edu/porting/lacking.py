@@ -19,8 +19,8 @@ _NAMES = {
     "has no sparse tensors: use dense ones, or index_add": (
         "sparse sparse_coo_tensor sparse_csr_tensor spmm Tensor.to_sparse"
     ),
-    "has no compiler: use the model as it is, or see tg.program for small ops": (
-        "compile export fx jit onnx"
+    "has no compiler that exports a model: use the model as it is, or tg.compile": (
+        "export fx jit onnx"
     ),
     "has no tensor types to choose from: use set_default_dtype": "set_default_tensor_type",
     "shares no tensors between processes: start workers with mpiexec, and use distributed": (

@@ -1,0 +1,72 @@
+"""The compiler: it turns a trace into fused loops. Read its passes in this order.
+
+    graph.py      nodes, and views that describe reshapes and slices by strides
+    lower.py      1. each op becomes primitives, by running its `forward` on symbolic arrays
+    recompute.py  2. cheap values are computed again, in place of being stored
+    in_place.py   3. sums and writes update memory in place
+    fuse.py       4. elementwise ops and reductions are grouped by row
+    loops.py      5. each group is written as a Python function, a kernel
+    memory.py     6. each array gets its place in one block of memory
+    run.py        the kernels run as plain Python; in native/, they run as machine code
+
+`plan.py` calls the passes, and `source.py` shows their result.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+from ..engine.errors import GraphError
+from ..engine.traits import OpTraits
+from ..transforms.tracing.program import program
+from ..transforms.tracing.source import Source
+from ..transforms.tracing.trace import Executable, Trace
+from .backends import compiled_backend, lowers, python_backend
+from .source import kernel_source
+
+__all__ = ["compile", "compiled_backend", "kernel_source", "lowers", "python_backend"]
+
+
+class compile(program):
+    """`f`, traced and compiled into fused loops. It needs the extra `compile`.
+
+    `f` is a function, a module or a whole training step. A call gives what `f` itself would give,
+    apart from rounding. If `f` cannot be traced, for example because it calls `.item()`, it runs
+    in eager mode and warns once. With `fullgraph=True` it raises an error instead.
+
+    With `native=False` the kernels run as plain Python. That is very slow, but needs no extra.
+    """
+
+    fullgraph, native = False, True
+    replays_first_call = True  # so that a resumed run rounds exactly as an unbroken one does
+    _has_warned = False
+
+    def __new__(
+        cls, f: Callable[..., Any], *, fullgraph: bool = False, native: bool = True
+    ) -> Self:
+        return super().__new__(cls, f, fullgraph=fullgraph, native=native)
+
+    @property
+    def falls_back(self) -> bool:  # type: ignore[override]
+        return not self.fullgraph
+
+    def backend(self, trace: Trace) -> Executable:
+        return compiled_backend(trace) if self.native else python_backend(trace)
+
+    def lowers(self, op: OpTraits) -> bool:
+        return lowers(op)
+
+    def _report(self, problem: str) -> None:
+        name = getattr(self.f, "__name__", type(self.f).__name__)
+        if self.fullgraph:
+            raise GraphError(f"compile: {name} cannot be compiled: {problem}")
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"compile: {name} runs in eager mode: {problem}", stacklevel=4)
+
+    def source(self, *args: Any, **kwargs: Any) -> Source:
+        """The kernels as Python, for arguments such as the function takes. It needs no extra."""
+        trace, arrays = self._traced(*args, **kwargs)
+        source = Source(kernel_source(trace))
+        source.inputs = arrays
+        return source

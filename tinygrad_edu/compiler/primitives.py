@@ -1,0 +1,170 @@
+"""`Builder` adds primitives to a graph. It takes views and returns views."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..engine.arrays import Array, Shape
+from ..engine.dtypes import DType, bool_, float32, float64, int8, int16, int32, int64, uint8
+from .graph import Kind, Node, Unsupported, View
+
+DTYPES = {float32, float64, int8, uint8, int16, int32, int64, bool_}
+COPY, ADD = "{0}", "{0} + {1}"
+MANY_ELEMENTS = 1 << 14  # from this size on, the threads share a reduction over all the rows
+
+
+class Builder:
+    def __init__(self, threads: int) -> None:
+        self.nodes: list[Node] = []
+        self.threads = threads
+        self.origin = ""  # the name of the op that is being lowered
+        self.layout: Sequence[int] | None = None  # the order in which its readers want its axes
+
+    def add(
+        self, kind: Kind, shape: Shape, dtype: DType, args: Sequence[View] = (), formula: str = ""
+    ) -> Node:
+        self.nodes.append(Node(kind, shape, dtype, list(args), formula, self.origin))
+        return self.nodes[-1]
+
+    def constant(self, value: Array) -> View:
+        """An array that repeats itself is stored only once, and broadcast."""
+        stored = value[*(slice(None if stride else 1) for stride in value.strides), ...]
+        if stored.size > 1 and stored.tobytes() == stored.flat[0].tobytes() * stored.size:
+            stored = np.asarray(stored.flat[0])
+        node = self.add(Kind.CONSTANT, stored.shape, stored.dtype)
+        node.value = stored.copy()
+        return node.view.broadcast_to(value.shape)
+
+    def number(self, value: float, dtype: DType) -> View:
+        return self.constant(np.array(value, dtype))
+
+    def map(self, formula: str, dtype: DType, *args: View) -> View:
+        """Apply a formula to each element. The arguments broadcast."""
+        if not DTYPES.issuperset([dtype, *(x.dtype for x in args)]):
+            raise Unsupported(f"{dtype} is not a dtype of tensors")
+        shape = np.broadcast_shapes(*(x.shape for x in args))
+        views = [x.broadcast_to(shape) for x in args]
+        for axis, size in enumerate(shape):
+            if size > 1 and not any(x.strides[axis] for x in views):  # compute equal values once
+                views = [x.slice(axis, slice(1)) for x in views]
+
+        # If the large arguments are all transposed in one way, the result is transposed so too.
+        most = max(np.count_nonzero(x.strides) for x in views)
+        orders = [x.memory_order for x in views if np.count_nonzero(x.strides) == most]
+        order = orders[0] if orders.count(orders[0]) == len(orders) else range(len(shape))
+        views = [x.permute(order) for x in views]
+        own_shape = views[0].shape
+
+        # One number for each row of an earlier node stays a column, so that the two can be fused.
+        if not shape or any(x.node.shape[-1:] == (1,) and x.size > 1 and x.is_whole for x in views):
+            views = [self.reshape(x, (*own_shape, 1)) for x in views]
+        node = self.add(Kind.MAP, views[0].shape, dtype, views, formula)
+        return self.reshape(node.view, own_shape).unpermute(order).broadcast_to(shape)
+
+    def cast(self, x: View, dtype: DType) -> View:
+        if x.dtype == dtype:
+            return x
+        if dtype == bool_:
+            return self.map("{0} != 0", dtype, x)
+        if x.dtype.kind == "f" and dtype.kind != "f":
+            # LLVM leaves the result undefined for a NaN or a huge float, so we choose one.
+            wide = int64 if dtype == int64 else int32
+            limit = self.number(np.iinfo(wide).min, x.dtype)
+            x = self.map(f"{wide}(where(absolute({{0}}) < -{{1}}, {{0}}, {{1}}))", wide, x, limit)
+            return self.cast(x, dtype)
+        return self.map(f"{dtype}({{0}})", dtype, x)
+
+    def copy(self, x: View) -> View:
+        """A new node with x's elements in C order."""
+        rows = x if x.shape else x.broadcast_to((1,))
+        return self.reshape(self.add(Kind.MAP, rows.shape, x.dtype, [rows], COPY).view, x.shape)
+
+    def contiguous(self, x: View) -> View:
+        return x if x.is_contiguous else self.copy(x)
+
+    def reshape(self, x: View, shape: Shape) -> View:
+        return x.reshape(shape) or self.reshape(self.copy(x), shape)
+
+    def reduce(self, formula: str, x: View, axes: Sequence[int]) -> View:
+        """Combine the elements along the axes by a formula of two operands. The axes stay."""
+        axes = [axis for axis in axes if x.shape[axis] > 1]
+        if not axes:
+            return x
+        *outer, last = [axis for axis in x.memory_order if x.shape[axis] > 1]
+        kept = [axis for axis, size in enumerate(x.shape) if size == 1]
+        kept += [axis for axis in outer if axis not in axes]
+        reduced = [axis for axis in outer if axis in axes]
+        if last in axes:  # reduce each row first, and then the other axes of the result
+            order = [*(axis for axis in kept if axis not in outer), *outer, last]
+            x = x.permute(order)
+            node = self.add(Kind.REDUCE_ROW, (*x.shape[:-1], 1), x.dtype, [x], formula)
+            return self.reduce(formula, node.view.unpermute(order), reduced)
+
+        order, span = [*kept, *reduced, last], math.prod(x.shape[axis] for axis in reduced)
+        x = x.permute(order)
+        shape = (*x.shape[: len(kept)], *[1] * len(reduced), x.shape[-1])
+        if span * x.shape[-1] == x.size >= MANY_ELEMENTS and span > self.threads > 1:
+            # Each thread reduces its own rows, and a second node combines their results.
+            x = self._reduce_columns(formula, x, math.ceil(span / self.threads))
+            span = x.shape[0]
+        return self.reshape(self._reduce_columns(formula, x, span), shape).unpermute(order)
+
+    def _reduce_columns(self, formula: str, x: View, span: int) -> View:
+        shape = math.ceil(math.prod(x.shape[:-1]) / span), x.shape[-1]
+        node = self.add(Kind.REDUCE_COLUMN, shape, x.dtype, [x], formula)
+        node.span = span
+        return node.view
+
+    def matmul(self, a: View, b: View) -> View:
+        """a @ b for float matrices, whose leading axes broadcast."""
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        (m, k), n = a.shape[-2:], b.shape[-1]
+        shape = (*batch, m, n)
+        if 1 in (m, k, n):  # BLAS gains nothing here, and our own loops can be fused
+            a = self.reshape(a, (*a.shape, 1))
+            b = self.reshape(b, (*b.shape[:-2], 1, k, n))
+            terms = self.map("{0} * {1}", a.dtype, a, b)
+            return self.reshape(self.reduce(ADD, terms, [len(batch) + 1]), shape)
+
+        a, b = (self._for_blas(x, batch) for x in (a, b))
+        order = list(self.layout or ())
+        if not len(order) == len(shape) <= 4 or order[-1] < len(batch):
+            order = list(range(len(shape)))
+        node = self.add(Kind.MATMUL, tuple(shape[axis] for axis in order), a.dtype, [a, b])
+        result = node.view.unpermute(order)
+        node.target = self.reshape(result, (*a.shape[:2], m, n))
+        return result
+
+    def _for_blas(self, x: View, batch: Shape) -> View:
+        """x with two batch axes. BLAS needs contiguous rows or columns, which do not overlap."""
+        (rows, columns), (down, right) = x.shape[-2:], x.strides[-2:]
+        if not ((right == 1 and down >= columns) or (down == 1 and right >= rows)):
+            x = self.copy(x)
+        two_axes = math.prod(batch[:-1]), math.prod(batch[-1:])
+        return self.reshape(x.broadcast_to((*batch, rows, columns)), (*two_axes, rows, columns))
+
+    def store(
+        self, target: View, values: View, formula: str = "{1}", offsets: View | None = None
+    ) -> Node:
+        """The target's node, with formula(old value, new value) at each place of the target."""
+        shape = target.shape or (1,)
+        args = [x.broadcast_to(shape) for x in (values, offsets) if x is not None]
+        node = self.add(Kind.STORE, target.node.shape, target.dtype, args, formula)
+        node.base, node.target = target.node, target.broadcast_to(shape)
+        return node
+
+    def join(self, empty: Node, parts: Sequence[tuple[View, View]]) -> View:
+        """Fill empty memory from (target, values) pairs, whose targets do not overlap."""
+        stores = [self.store(target, values) for target, values in parts]
+        node = self.add(Kind.JOIN, empty.shape, empty.dtype)
+        node.base, node.after = empty, stores
+        return node.view
+
+    def check(self, x: View, low: int, high: int, raise_error: Callable[[Array], object]) -> View:
+        """x as int64, once low <= x < high is checked. A negative x counts back from `high`."""
+        if x.node.kind is Kind.CHECK and x.node.bounds[0] >= 0 >= low and x.node.bounds[1] <= high:
+            return x
+        node = self.add(Kind.CHECK, x.shape, int64, [self.contiguous(self.cast(x, int64))])
+        node.bounds, node.raise_error = (low, high), raise_error
+        return node.view
