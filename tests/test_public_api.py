@@ -126,6 +126,7 @@ def test_a_layer_for_sequences_explains_its_arguments(layer):
 def test_a_signature_names_its_arguments_unless_any_will_do():
     # The user's own code decides what these take. Refusals and no-ops take anything too.
     any_will_do = "Op.forward Op.backward Function.apply Module.forward program.source Identity"
+    any_will_do += " compile.source"
     classes = [name for name, thing in api.NAMES.items() if inspect.isclass(thing)]
     hidden = {name for name in api.NAMES if name.rpartition(".")[0] in classes}
     hidden -= {member for name in classes for member in api.members(name)}

@@ -1,4 +1,4 @@
-"""All the passes in their order. The result is a plan: a list of steps, and where the arrays lie."""
+"""All the passes in their order. They give a plan: a list of steps, and where the arrays lie."""
 
 from dataclasses import dataclass
 
