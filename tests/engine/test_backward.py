@@ -193,3 +193,24 @@ def test_a_hook_must_return_a_tensor_of_the_same_shape(hook):
     x.register_hook(hook)
     with pytest.raises(RuntimeError, match=r"hook.*\(2,\)"):
         x.sum().backward()
+
+
+@pytest.mark.parametrize("swap", [False, True])
+def test_the_given_gradient_may_be_a_grad_that_the_pass_adds_to(swap):
+    a, b = tg.ones(2, requires_grad=True), tg.ones(1, 2, requires_grad=True)
+    a.grad, b.grad = tg.tensor([1.0, 2.0]), tg.tensor([[10.0, 20.0]])
+    (b[0] + a if swap else a + b.reshape(2)).backward(a.grad)
+    assert (a.grad.tolist(), b.grad.tolist()) == ([2, 4], [[11, 22]])
+    (a + b if swap else b + a).backward(b.grad)
+    assert (a.grad.tolist(), b.grad.tolist()) == ([13, 26], [[22, 44]])
+
+
+@pytest.mark.parametrize("factor", [None, 1.0])
+def test_gradients_that_come_through_views_share_no_memory(factor):
+    a, b, given = tg.ones(4, requires_grad=True), tg.ones(4, requires_grad=True), tg.ones(2, 2)
+    total = a.view(2, 2) + b.view(2, 2)
+    (total if factor is None else total * factor).backward(given)
+    a.grad.add_(1)
+    given.add_(2)
+    assert (a.grad.tolist(), b.grad.tolist()) == ([2] * 4, [1] * 4)
+    assert given.tolist() == [[3, 3], [3, 3]]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .arrays import Array, read_only
 from .backward import BackwardPass
 from .copies import cast
 from .errors import GraphError, ShapeError
@@ -43,8 +44,8 @@ def differentiate(
     was_recording, mode.recording = mode.recording, create_graph
     warnings = numpy_errors.set(QUIET)  # as in the forward pass
     try:
-        starts = list(map(_node_and_gradient, outputs, gradients))
         is_plain = not (create_graph or mode.interpreters)
+        starts = [_node_and_gradient(y, grad, is_plain) for y, grad in zip(outputs, gradients)]
         vjp = None if is_plain else vjp_for_pass(outputs, wanted, create_graph)
         retain_graph = create_graph if retain_graph is None else retain_graph
         return BackwardPass(wanted, retain_graph, vjp).from_outputs(starts)
@@ -68,7 +69,7 @@ def node_of(x: Tracer, action: str) -> Node:
     return node
 
 
-def _node_and_gradient(output: Tracer, gradient: Any) -> tuple[Node, Gradient]:
+def _node_and_gradient(output: Tracer, gradient: Any, is_plain: bool) -> tuple[Node, Gradient]:
     node = node_of(output, "backward")
     if gradient is None:
         if math.prod(shape := output.shape) != 1:
@@ -77,11 +78,13 @@ def _node_and_gradient(output: Tracer, gradient: Any) -> tuple[Node, Gradient]:
                 "reduce it with sum() or mean(), or pass a gradient of that shape"
             )
         return node, np.ones(shape, output.dtype)
-    if np.shape(gradient) != output.shape:
-        raise ShapeError(
-            f"backward: a gradient of shape {np.shape(gradient)} for an output of {output.shape}"
-        )
-    return node, own_copy(unwrapped(as_class(gradient, output._result_class)), output.dtype)
+    shape = gradient.shape if isinstance(gradient, Tracer) else np.shape(gradient)
+    if shape != output.shape:
+        raise ShapeError(f"backward: a gradient of shape {shape} for an output of {output.shape}")
+    gradient = unwrapped(as_class(gradient, output._result_class))
+    if is_plain and type(gradient) is np.ndarray:  # no graph will keep it, so it needs no copy
+        return node, read_only(np.asarray(gradient, output.dtype, order="C"))
+    return node, own_copy(gradient, output.dtype)
 
 
 def accumulate_gradients(
@@ -99,6 +102,10 @@ def accumulate_gradients(
             raise ValueError("backward: inputs cannot be empty")
     found = differentiate(outputs, gradients, chosen, retain_graph, create_graph)
     reached = set(found)
+    if any(gradient is not None for gradient in gradients):
+        # A read-only result may be the caller's own array. In `(a + b).backward(a.grad)`, adding
+        # to a.grad would change b's result, so we copy such results first.
+        found = {node: _writable(grad) for node, grad in found.items()}
     while found:
         node, grad = found.popitem()
         x = chosen[node] if chosen else node.tensor()
@@ -109,7 +116,7 @@ def accumulate_gradients(
         # of Python counts references in its own way, so we compare with a new object.
         new = object()
         is_unshared = sys.getrefcount(grad) == sys.getrefcount(new)
-        is_unshared = is_unshared and type(grad) is np.ndarray and grad.base is None
+        is_unshared = is_unshared and type(grad) is np.ndarray and _is_only_view(grad)
         with _grad_lock:
             if x._grad is None and is_unshared and grad.flags.carray and grad.dtype is x.dtype:
                 x._grad = EAGER.wrap(Tracer._tensor_class, grad)
@@ -118,6 +125,22 @@ def accumulate_gradients(
     if backward_watchers:
         for watcher in list(backward_watchers):
             watcher._after_backward(outputs, reached)
+
+
+def _writable(grad: Gradient) -> Gradient:
+    is_read_only = type(grad) is np.ndarray and not grad.flags.writeable
+    return own_copy(grad, grad.dtype) if is_read_only else grad
+
+
+def _is_only_view(array: Array) -> bool:
+    """Whether the array has all of its memory, and no other array can reach that memory."""
+    if array.base is None:
+        return True
+    if type(array.base) is not np.ndarray or not array.base.flags.owndata:
+        return False
+    new = np.empty(1)[:]  # the only view of a new array
+    is_whole = array.nbytes == array.base.nbytes
+    return is_whole and sys.getrefcount(array.base) == sys.getrefcount(new.base)
 
 
 def _add_to_grad(x: Tracer, grad: Gradient, create_graph: bool) -> None:
