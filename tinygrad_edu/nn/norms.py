@@ -226,10 +226,13 @@ def group_norm(
     """Give each group of channels, in each example of (batch, C, ...), mean 0 and variance 1."""
     if input.ndim < 2 or num_groups < 1 or input.shape[1] % num_groups:
         raise ShapeError(f"group_norm: dim 1 of {input.shape} does not make {num_groups} groups")
-    width = math.prod(input.shape[1:]) // num_groups
-    rows = input.reshape(len(input), num_groups, width)
-    rows = layer_norm(rows, None, None, axis_count=1, eps=eps)
-    return _scale_and_shift(rows.reshape(input.shape), weight, bias)
+    groups = num_groups, input.shape[1] // num_groups  # the channels, as (groups, group size)
+    x = input.reshape(len(input), *groups, math.prod(input.shape[2:]))
+    weight, bias = (
+        None if given is None else _per_channel(given, input).reshape(*groups, 1)
+        for given in (weight, bias)
+    )
+    return layer_norm(x, weight, bias, axis_count=2, eps=eps).reshape(input.shape)
 
 
 class GroupNorm(_ScaleAndShift):

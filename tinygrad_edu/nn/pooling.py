@@ -85,7 +85,8 @@ def _adaptive_pool(count: int, input: Tensor, output_size: OutputSize, average: 
     lengths = x.shape[1:-1]
     is_even = all(new and 0 < new <= old and old % new == 0 for old, new in zip(lengths, wanted))
     if is_even and input.is_contiguous():  # moving the batch last would cost more than the pooling
-        for dim in range(-1, -count - 1, -1):
+        # For a mean, NumPy is faster if the last axis comes last. For a tie, it must come first.
+        for dim in range(-count, 0) if average else range(-1, -count - 1, -1):
             bins = ops.unflatten(input, dim, (wanted[dim] or 1, -1))
             input = bins.mean(dim) if average else bins.max(dim).values
         return input

@@ -52,7 +52,11 @@ class FastLayerNorm(Broadcasting):
         x_grad += scaled
         x_grad -= row_sums(scaled) / width
         x_grad *= inverse_std.reshape(-1, 1)
-        if any(given is not None and given.ndim > count for given in (weight, bias)):
+        parameters = [given for given in (weight, bias) if given is not None]
+        if x.ndim and x.shape[-1] > 1 and all(given.shape[-1:] == (1,) for given in parameters):
+            # In group norm, all the pixels of a channel have the same weight and bias.
+            return x_grad.reshape(x.shape), lambda: row_dots(grad, normal), lambda: row_sums(grad)
+        if any(given.ndim > count for given in parameters):
             return x_grad.reshape(x.shape), lambda: grad * normal, grad  # one for each example
         return (
             x_grad.reshape(x.shape),
