@@ -143,3 +143,30 @@ def test_set_printoptions():
     finally:
         tg.set_printoptions(profile="default")
     assert repr(x[0]) == "tensor(0.3333)"
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([2.0**-100, 2.0**-100], [2.0**-100, 2.0**-100]),  # the product underflows
+        ([2.0**100, 2.0**100], [2.0**100, 2.0**100]),  # the product overflows
+        ([np.inf, 2], [2, np.inf]),
+        ([np.nan, 2], [2, np.nan]),
+        ([0.0, 2], [2, 0]),
+    ],
+)
+def test_scatter_reduce_product_where_division_would_be_wrong(values, expected, create_graph):
+    src = tg.tensor([values[0], 3, values[1], 5], requires_grad=True)
+    out = tg.ones(2).scatter_reduce(0, tg.tensor([0, 1, 0, 1]), src, "prod")
+    (grad,) = tg.autograd.grad(out.sum(), src, create_graph=create_graph)
+    np.testing.assert_array_equal(grad.tolist(), [expected[0], 5, expected[1], 3])
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_cumprod_of_many_rows_with_zeros(torch, dim):
+    values = np.random.default_rng(0).integers(-2, 3, (300, 5) if dim else (5, 300)).astype(float)
+    ours, theirs = (lib.tensor(values, requires_grad=True) for lib in (tg, torch))
+    for x in ours, theirs:
+        x.cumprod(dim).backward(x.detach() + 3)
+    np.testing.assert_allclose(ours.grad.numpy(), theirs.grad.numpy(), atol=1e-12)

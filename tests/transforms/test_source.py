@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.copies import Cast, Detach
+from tinygrad_edu.engine.copies import Cast, Detach, Keep
 from tinygrad_edu.engine.indexing import Index, Put, Scatter
 from tinygrad_edu.engine.keys import ARRAY
 from tinygrad_edu.engine.op import Op, compute
 from tinygrad_edu.engine.traits import Saved
 from tinygrad_edu.ops.activations import Sigmoid, Tanh
 from tinygrad_edu.ops.arithmetic import Add, Div, Mul, Neg, Pow, Sub
-from tinygrad_edu.ops.masking import Keep, Where
+from tinygrad_edu.ops.masking import Where
 from tinygrad_edu.ops.random import Draw
 from tinygrad_edu.ops.reductions import Sum
 from tinygrad_edu.ops.shape import Expand, Permute, Reshape

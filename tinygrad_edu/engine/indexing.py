@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, Shape
-from .copies import view_of
+from .copies import keep, view_of
 from .dtypes import int64
 from .families import Flags, LinearMap, as_batch
 from .keys import ARRAY, BatchedKey, Key, filled, pytorch_keys, split_key
@@ -39,7 +39,7 @@ class Index(LinearMap):
         if not arrays:
             return x[self.key]
         key = filled(self.key, arrays)
-        is_gather = len(arrays) == x.ndim > 1 and max(ids.size for ids in arrays) > 1000
+        is_gather = len(arrays) == x.ndim and max(ids.size for ids in arrays) > 1000
         if is_gather and (places := _flat_places(x, key)) is not None:
             return x.take(places)
         out = x[key]
@@ -156,7 +156,7 @@ class Put(LinearMap):
             # Repeat the write with the values 0, 1, 2 and so on, to see which ones are stored.
             numbers = np.arange(math.prod(picked.shape)).reshape(picked.shape)
             stored = Index(self.key)(self(np.zeros(x.shape, int), numbers, *arrays), *arrays)
-            return np.where(stored == numbers, picked, 0)
+            return keep(picked, stored == numbers)
 
         zero = np.zeros((), grad.dtype)
         return lambda: self(grad, zero, *arrays), values_grad, *[None] * len(arrays)

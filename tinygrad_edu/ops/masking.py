@@ -10,6 +10,7 @@ from ..core import Gradient
 from ..engine.arguments import plain_number
 from ..engine.arrays import Array
 from ..engine.copies import cast, clone
+from ..engine.copies import keep as keep
 from ..engine.errors import ShapeError
 from ..engine.families import Elementwise, Example, LinearMap, Search
 from ..engine.op import Operand
@@ -126,33 +127,6 @@ def equal(input: Tensor, other: Tensor | Array) -> bool:
 
 
 # Choosing between values. The gradient goes to the value that was chosen.
-
-
-class Keep(Elementwise, LinearMap):
-    """y = x where the mask is True and 0 elsewhere. The gradient is masked in the same way.
-
-    Unlike x * mask, it gives 0 for a masked NaN or ∞ too.
-    """
-
-    promotes = "none"
-
-    def numpy_source(self, x: Array, mask: Array) -> str:
-        return "np.where({1}, {0}, 0)" if x.size < 1000 else ""  # `forward` is faster if x is large
-
-    def forward(self, x: Array, mask: Array) -> Array:
-        # Multiplying the bits by 0 or 1 needs no branch, so it is six times as fast as np.where.
-        return np.asarray(x.view(f"u{x.itemsize}") * mask).view(x.dtype)
-
-    def backward(self, grad: Array, out: Array, x: Array, mask: Array) -> Sequence[Gradient]:
-        return keep(grad, mask), None
-
-    @classmethod
-    def example(cls, draw: Any) -> Example:
-        x, y = draw.broadcasting(2)
-        return cls(), [x, draw.mask(y.shape)]
-
-
-keep = Keep()
 
 
 class Where(core.Where, Elementwise, LinearMap):

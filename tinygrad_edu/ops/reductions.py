@@ -84,10 +84,15 @@ class Cumprod(AlongAxes):
 
     def backward(self, grad: Array, out: Array, x: Array) -> Array:
         s, y, factors = (np.moveaxis(a, self.dims[0], 0) for a in (grad, out, x))
-        factors, reach = factors[1:], 1
-        while reach < len(s):  # each round doubles the number of terms in s
-            s = np.concatenate([s[:-reach] + factors * s[reach:], s[-reach:]])
-            factors, reach = factors[:-reach] * factors[reach:], 2 * reach
+        if type(s) is type(factors) is np.ndarray and s.size > 256 * len(s):
+            s = s.copy()  # each sᵢ is a long row, so a loop costs little
+            for i in reversed(range(1, len(s))):
+                s[i - 1] += factors[i] * s[i]
+        else:
+            factors, reach = factors[1:], 1
+            while reach < len(s):  # each round doubles the number of terms in s
+                s = np.concatenate([s[:-reach] + factors * s[reach:], s[-reach:]])
+                factors, reach = factors[:-reach] * factors[reach:], 2 * reach
         return np.moveaxis(np.concatenate([s[:1], y[:-1] * s[1:]]), 0, self.dims[0])
 
     @classmethod

@@ -187,8 +187,11 @@ class RunningArgExtreme(AlongAxes):
     def forward(self, x: Array) -> Array:
         (dim,) = self.dims
         is_record = (x == self.extreme.accumulate(x, dim)) | np.isnan(x)
-        positions: Array = np.indices(x.shape, np.int64, sparse=True)[dim]
-        return np.maximum.accumulate(is_record * positions, dim)
+        # Each record's index is repeated until the next record. Every row starts with a record.
+        rows = np.moveaxis(is_record, dim, -1)
+        records = np.flatnonzero(rows)
+        indices = np.repeat(records % x.shape[dim], np.diff(records, append=x.size))
+        return np.ascontiguousarray(np.moveaxis(indices.reshape(rows.shape), -1, dim), np.int64)
 
 
 def _running(extreme: np.ufunc, input: Tensor, dim: int) -> Selected:

@@ -3,6 +3,7 @@
 A segment is all the elements of a vector that have the same id.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +21,8 @@ from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
 from .gathering import key_along, values_for
 from .masking import keep, where
-from .reductions import cumsum
 from .scans import associative_scan
-from .shape import cat, flatten, reshape
+from .shape import cat, flatten, flip, reshape
 from .sorting import argsort
 
 
@@ -36,22 +36,66 @@ def segment_sizes(ids: Operand, count: int) -> Operand:
     return segment_sum(np.ones(ids.shape, np.int64), ids, count)
 
 
-def segment_product(values: Operand, ids: Operand, count: int) -> Operand:
-    """The product of each segment that is not empty. The gradient is also right beside zeros."""
+def _products_before(x: Operand, ids: Operand) -> Operand:
+    """For each element, the product of the earlier ones in its segment. The ids must be sorted."""
 
     def multiply(left: Sequence[Operand], right: Sequence[Operand]) -> Sequence[Operand]:
         return right[0], where(left[0] == right[0], left[1], 1) * right[1]
 
-    # We sort by segment, and take a running product that starts again with each segment.
+    previous = cat([np.ones(1, x.dtype), where(ids[1:] == ids[:-1], x[:-1], 1)])
+    return associative_scan(multiply, (ids, previous))[1]
+
+
+def _products_of_others(x: Operand, ids: Operand) -> Operand:
+    """For each element, the product of the others in its segment. It needs no division."""
     order = argsort(ids)
-    _, running = associative_scan(multiply, (pick(ids, order), pick(values, order)))
-    return pick(running, cumsum(segment_sizes(ids, count), 0) - 1)
+    x, ids = pick(x, order), pick(ids, order)
+    before, after = _products_before(x, ids), flip(_products_before(flip(x, 0), flip(ids, 0)), 0)
+    return segment_sum(before * after, order, len(order))  # this undoes the sorting
 
 
-class SegmentExtreme(Op):
-    """yⱼ is the largest or smallest xᵢ whose id is j. Ties share the gradient equally."""
+class SegmentReduction(Op):
+    """An op that combines the elements of each of `count` segments into one."""
 
     promotes = "none"
+    count: int
+
+    def batch(self, size: int, batched: Flags, x: Operand, ids: Operand) -> Operand:
+        ids = ids + self.count * np.arange(size)[:, None]  # each example gets its own segments
+        op = copy.copy(self)
+        op.count = size * self.count
+        return op(flatten(as_batch(x, batched[0], size)), flatten(ids)).reshape(size, self.count)
+
+
+class SegmentProduct(SegmentReduction):
+    """yⱼ is the product of the xᵢ whose id is j, so dyⱼ/dxᵢ is the product of the others."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def forward(self, x: Array, ids: Array) -> Array:
+        out = np.ones(self.count, x.dtype)
+        np.multiply.at(out, ids, x)
+        return out
+
+    def backward(self, grad: Array, out: Array, x: Array, ids: Array) -> Sequence[Gradient]:
+        if type(out) is not np.ndarray:  # a traced pass cannot choose by the values
+            return pick(grad, ids) * _products_of_others(x, ids), None
+        # y / xᵢ is much faster, but it is wrong if y is 0, has underflowed or is not finite.
+        others = out[ids] / x
+        can_divide = np.isfinite(out) & (abs(out) >= np.finfo(x.dtype).tiny)
+        if not can_divide.all() and (rest := np.flatnonzero(~can_divide[ids])).size:
+            others[rest] = _products_of_others(x[rest], ids[rest])
+        return pick(grad, ids) * others, None
+
+    @classmethod
+    def example(cls, draw: Any) -> Example:
+        x = draw.floats((draw.size(1),))
+        return cls(3), [x, draw.ids(x.shape, 3)]
+
+
+class SegmentExtreme(SegmentReduction):
+    """yⱼ is the largest or smallest xᵢ whose id is j. Ties share the gradient equally."""
 
     def __init__(self, extreme: np.ufunc, count: int) -> None:
         self.extreme, self.count = extreme, count
@@ -66,11 +110,6 @@ class SegmentExtreme(Op):
         is_extreme = (x == pick(out, ids)) | np.isnan(x)
         ties = segment_sum(cast(is_extreme, x.dtype), ids, self.count)
         return keep(pick(grad, ids) / pick(ties, ids), is_extreme), None
-
-    def batch(self, size: int, batched: Flags, x: Operand, ids: Operand) -> Operand:
-        ids = ids + self.count * np.arange(size)[:, None]  # each example gets its own segments
-        op = SegmentExtreme(self.extreme, size * self.count)
-        return op(flatten(as_batch(x, batched[0], size)), flatten(ids)).reshape(size, self.count)
 
     @classmethod
     def example(cls, draw: Any) -> Example:
@@ -112,14 +151,15 @@ def scatter_reduce(
     src_ids = flatten(pick(own_ids.reshape(input.shape), key))
     if not include_self:  # the old values that are left out go to one extra segment
         is_replaced = segment_sizes(src_ids, size) > 0
-        own_ids, own = where(is_replaced, size, own_ids), keep(own, ~is_replaced)
+        one = np.ones((), own.dtype)  # a product of ones has a gradient that is quick to compute
+        own_ids, own = where(is_replaced, size, own_ids), where(is_replaced, one, own)
     ids, count = cat([own_ids, src_ids]), size + 1
     values = cat([own, cast(flatten(values_for("scatter_reduce", index, src)), input.dtype)])
 
     if reduce in ("amax", "amin"):
         result = SegmentExtreme(np.maximum if reduce == "amax" else np.minimum, count)(values, ids)
     elif reduce == "prod":
-        result = segment_product(values, ids, count) if size else values
+        result = SegmentProduct(count)(values, ids) if size else values
     else:
         result = segment_sum(values, ids, count)
     result = result[:size]

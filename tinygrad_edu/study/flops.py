@@ -21,7 +21,7 @@ from ..engine.indexing import Scatter
 from ..engine.traits import OpTraits
 from ..ops import activations, arithmetic, masking, products, reductions, shape, signals, windows
 from ..ops.fused.attention import FastAttention
-from ..ops.segments import SegmentExtreme
+from ..ops.segments import SegmentExtreme, SegmentProduct
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ RULES: dict[type, Rule] = {
     **dict.fromkeys([activations.Relu, masking.Maximum, masking.Minimum, Detach], _FREE),
     **dict.fromkeys([reductions.Amax, reductions.Magnitude, windows.MaxTap], _FREE),
     SegmentExtreme: _FREE,
+    SegmentProduct: Rule(_inputs, 1, [2]),  # backward divides and multiplies
 }
 
 
