@@ -228,7 +228,6 @@ FLOORS = {
     r"\.floor_divide\(": "target // 0.3",
     r"\.(randn|normal_?)\(": "np.random.default_rng(0).standard_normal(n * n, np.float32)",
     r"\.scatter\(.*-1": "np.put_along_axis(x.copy(), ids, y, 1), np.take_along_axis(y, ids, 1)",
-    r"adaptive_avg_pool2d": "image.reshape(-1, 8).sum(1)",
     r"adaptive_max_pool2d": "image.reshape(-1, 8).argmax(1)",
 }
 
