@@ -8,6 +8,7 @@ import pytest
 import tinygrad_edu as tg
 import tinygrad_edu.nn.functional as F
 from tinygrad_edu import nn, optim
+from tinygrad_edu.engine.mode import mode
 from tinygrad_edu.models import GPT, GPTConfig
 from tinygrad_edu.testing import assert_close
 
@@ -268,3 +269,33 @@ def test_threads_share_a_program():
 
     with ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(gradients(p), batches)), list(map(gradients(model), batches)))
+
+
+@pytest.mark.parametrize("use", ["reads a buffer", "writes a buffer", "reads a local"])
+def test_falling_back_inside_a_users_op(use):
+    def run(wrap):
+        w, buffer = tg.ones(3, requires_grad=True), tg.ones(3)
+
+        def f(x):
+            buffer.add_(1)
+            local = x + 1
+
+            class Times(tg.autograd.Function):
+                @staticmethod
+                def forward(ctx, z):
+                    if use == "writes a buffer":
+                        buffer.mul_(2)
+                    return z * (local if use == "reads a local" else buffer)
+
+                @staticmethod
+                def backward(ctx, grad):
+                    return grad * 2
+
+            (y := Times.apply(x * w) * buffer).sum().backward()
+            return y
+
+        p = wrap(f)
+        return [p(tg.full((3,), float(i))).detach() for i in range(4)], w.grad, buffer
+
+    assert_close(run(falling_back), run(lambda f: f))
+    assert not mode.interpreters

@@ -399,3 +399,45 @@ def test_a_program_keeps_no_batch_alive():
         del x, y
         gc.collect()
         assert [reference() for reference in batches] == [None] * 3
+
+
+@pytest.mark.parametrize("decay", [1.0, 0.5])
+def test_an_optimizer_that_the_function_makes_starts_afresh(decay):
+    def fit(x):
+        w = tg.zeros(3, requires_grad=True)
+        optimizer = optim.Adam([w], 0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            (w - x).square().sum().backward()
+            optimizer.step()
+            optimizer.param_groups[0]["lr"] *= decay
+        return w.detach()
+
+    p = tg.program(fit)
+    for scale in 1, -2, 0.1:
+        assert_close(p(X * scale), fit(X * scale))
+
+
+def test_a_function_that_leaves_grad_mode_off():
+    @tg.program
+    def stop_recording():
+        tg.set_grad_enabled(False)
+
+    for _ in range(3):
+        with tg.enable_grad():
+            stop_recording()
+            assert not tg.is_grad_enabled()
+
+
+def test_a_written_tensor_that_is_also_used_as_an_array_raises():
+    array = np.ones(3, np.float32)
+    total = tg.from_numpy(array)
+    with pytest.raises(RuntimeError, match="as the NumPy array `array`"):
+        tg.program(lambda x: total.add_(x) * array.sum())(X)
+    assert (array == 1).all()
+
+
+def test_the_text_of_a_tensor_is_never_replayed():
+    p = tg.program(lambda x: str(x * 2))
+    for scale in 1, 2, 3:
+        assert p(X * scale) == str(X * scale * 2)

@@ -121,12 +121,15 @@ class Conversions(OpMethods):
         return bool((self == value).any())
 
     def __format__(self, spec: str) -> str:
-        if spec or (not self.ndim and self._is_concrete):
+        is_one_value = self._is_concrete or self._current()._interpreter is mode.tracer
+        if spec or (not self.ndim and is_one_value):
             return format(_only_element(self._array_to_inspect), spec)
         return str(self)
 
     def __repr__(self) -> str:
         array = raw_array(self._current())
+        if mode.tracer:
+            mode.tracer.cannot_replay("the function turns a tensor into text: do that outside")
         parts = [format_values(array)]
         if array.size == 0 and self.ndim > 1:
             parts.append(f"size={self.shape}")
@@ -135,7 +138,9 @@ class Conversions(OpMethods):
         if (node := self._node) is not None:
             parts.append(f"grad_fn={node.origin[0]}" if node.parents else "requires_grad=True")
         transforms = [x._interpreter for x in self._wrappers() if not x._interpreter.is_reverse]
-        parts += [f"under={transform.name}" for transform in transforms]
+        parts += [
+            f"under={transform.name}" for transform in transforms if transform is not mode.tracer
+        ]
         return f"tensor({', '.join(parts)})"
 
     # NumPy calls these three when it is given a tensor. `numpy_api/` has the answers.

@@ -17,7 +17,7 @@ from ..engine.tensor import Tensor
 from ..engine.writes import array_to_read, array_to_write
 from ..ops.creation import zeros
 from ..renames import with_current_keys
-from .traced import fixed_options, guarded, kept_between_steps, options_of
+from .traced import fixed_options, guarded, kept_between_steps, note_new, options_of
 
 Group = dict[str, Any]  # "params", and the options that hold for them, such as "lr"
 State = dict[str, Any]  # what an optimizer remembers about one parameter
@@ -35,6 +35,7 @@ class Optimizer:
     """
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        note_new(self)
         self.defaults = defaults
         self.param_groups: list[Group] = []
         self.state: defaultdict[Tensor, State] = defaultdict(dict)
@@ -101,7 +102,8 @@ class Optimizer:
                 if (grad := param.grad) is not None:
                     is_first = not self.state[param]
                     if is_first:
-                        self.state[param] |= kept_between_steps(self._initial_state(param, group))
+                        initial = self._initial_state(param, group)
+                        self.state[param] |= kept_between_steps(self, initial)
                     tensors = self.state[param].items()
                     state = {
                         name: array_to_write(x) for name, x in tensors if isinstance(x, Tensor)

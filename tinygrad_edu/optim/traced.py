@@ -69,10 +69,17 @@ def as_float(x: Any) -> Any:
     return keep_python_float(x._cast(float64)) if isinstance(x, Tracer) else float(x)
 
 
-def kept_between_steps(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def note_new(optimizer: object) -> None:
+    """An optimizer that a traced function makes starts afresh at each call."""
+    if mode.tracer:
+        mode.tracer.new_objects.append(optimizer)
+
+
+def kept_between_steps(optimizer: object, state: dict[str, Tensor]) -> dict[str, Tensor]:
     """Tell the tracer that these new tensors are inputs, and not constants."""
-    for tensor in state.values() if mode.tracer else ():
-        mode.tracer.as_outside(tensor)
+    if mode.tracer and optimizer not in mode.tracer.new_objects:
+        for tensor in state.values():
+            mode.tracer.as_outside(tensor)
     return state
 
 

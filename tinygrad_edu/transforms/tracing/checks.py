@@ -79,6 +79,10 @@ class Guards:
         self._variables: dict[str, object] = {}
         self._all_identical: Callable[[], bool] = lambda: False
 
+    def arrays(self) -> list[tuple[str, Array]]:
+        """The NumPy arrays that the function could reach, with their paths."""
+        return [(x.path, cast(Array, x.owner)) for x in self._guards if x.read is has_bytes]
+
     def hold(self) -> bool:
         """Whether everything that the function read is unchanged."""
         try:

@@ -5,8 +5,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from ...engine.dtypes import get_default_dtype
 from ...engine.graph import EAGER, wrapped
 from ...engine.interpreter import Tracer, behaves_as_array
+from ...engine.mode import mode
 from ...engine.tensor import Tensor
 from ...engine.traits import OpTraits
 from ...engine.trees import Tree, map_plain
@@ -57,11 +59,15 @@ class Recording:
         given = args, kwargs
         traced = map_plain(as_input, given)
         args, kwargs = traced if any(behaves_as_array(x) for x in self.arguments) else given
+        modes = mode.recording, get_default_dtype()
         with self.watcher:
             self.result = self.f(*args, **kwargs)
         if tracer.refusal:  # the function has caught it, and so did not do what it does eagerly
             raise tracer.refusal
         if tracer.is_open:
+            if modes != (mode.recording, get_default_dtype()):
+                tracer.cannot_replay("the function changes grad mode or the default dtype for good")
+            tracer.check_numbers()
             tracer.check_users_ops()
             self.structure = map_plain(self._collect, self.result)
             self._list_tensors()

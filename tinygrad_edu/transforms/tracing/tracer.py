@@ -64,6 +64,8 @@ class TraceInterpreter(ValueTracker):
         self.reached_leaves: set[core.Node] = set()  # by a backward pass inside the function
         self.has_transform_gradient = False
         self.skips_users_backward = False
+        self.new_objects: list[object] = []  # optimizers that the function has made
+        self._number_values: list[float] = []
         self._nodes: list[weakref.ref[Node]] = []
         self._users_ops: dict[int, OpTraits] = {}
 
@@ -81,6 +83,7 @@ class TraceInterpreter(ValueTracker):
         with switch("tracer", None):
             value = np.array(read(), float)
         self.numbers.append((variable := Variable((), value.dtype, name), read))
+        self._number_values.append(float(value))
         return keep_python_float(self.traced(Tracer._numpy_class, value, variable))
 
     def assume(self, read: Callable[[], object], what: str) -> None:
@@ -101,11 +104,14 @@ class TraceInterpreter(ValueTracker):
         except Exception:  # if the function catches this, it takes a branch that depends on values
             self.cannot_replay(f"{op.name} raised an error, and the function went on")
             raise
+        is_recorded = mode.recording and any(parents)
+        if not self.is_open:  # tracing has stopped inside a user's op
+            node = Node(EAGER, op, parents, arrays, result) if is_recorded else None
+            return EAGER.wrap_outputs(result_class, result, node)
         call = Call(op, variables, [], mode.in_backward)
         if type(op) is OpaqueBackward:
             call.op, call.in_backward = op.without_graph(), True
         self.calls.append(call)
-        is_recorded = mode.recording and any(parents)
         self.parents.append(node_ids(parents) if is_recorded else ())
         if type(result) is np.ndarray and not is_recorded:  # the usual case in a backward pass
             call.outputs = [variable := Variable(result.shape, result.dtype)]
@@ -167,6 +173,8 @@ class TraceInterpreter(ValueTracker):
                 result = compute(op, arrays)
         finally:
             self._in_users_op = False
+            if not self.is_open:
+                self.close()
         return copy.copy(op), result  # the function may change the op's settings afterwards
 
     def draw(self, op: Any) -> Any:
@@ -221,6 +229,13 @@ class TraceInterpreter(ValueTracker):
 
     # Ending
 
+    def check_numbers(self) -> None:
+        """A replay reads each number before it starts, so the function must not change any."""
+        with switch("tracer", None):
+            for (variable, read), value in zip(self.numbers, self._number_values):
+                if read() != value:
+                    self.cannot_replay(f"the function changes {variable.name}: do that outside")
+
     def check_users_ops(self) -> None:
         """Guard the settings of users' ops, which only their unwatched methods may have read."""
         for op in self._users_ops.values():
@@ -234,9 +249,10 @@ class TraceInterpreter(ValueTracker):
 
     def close(self) -> None:
         """Stop tracing. From now on this interpreter's tensors and nodes are ordinary ones."""
-        if not self.is_open:
+        was_open = self.is_open
+        super().__exit__()  # even a second time: the end of a block may put us back on the stack
+        if not was_open:
             return
-        super().__exit__()
         mode.tracer = None
         self.is_eager = self.is_reverse = self.allows_inspection = True
         for reference in self._nodes:

@@ -41,6 +41,11 @@ class ValueTracker(ReverseInterpreter):
             return x
         if self._in_users_op:  # a replay runs that op again, so it will read x itself
             self._users_op_saw_tensors = True
+            if "_value" in vars(x) and self._has_pending_write(x):
+                self.give_up(
+                    "a user's op uses a tensor that the function has written to, and that is none "
+                    "of the op's inputs. Pass that tensor as an input."
+                )
             return x
         if (stand_in := self.stand_ins.get(id(x))) is None:
             stand_in = self._new_stand_in(x)
@@ -56,9 +61,14 @@ class ValueTracker(ReverseInterpreter):
         stand_in.stand_in_for(x)
         self.stand_ins[id(x)] = stand_in
         self._memory.add(stand_in)
-        if any(isinstance(y, StandIn) and y.is_written for y in self._memory.others(stand_in)):
+        if self._has_pending_write(stand_in):
             self.give_up(_SHARED_MEMORY)
         return stand_in
+
+    def _has_pending_write(self, x: Tracer) -> bool:
+        """Whether the memory of x lacks a write that has so far reached only a stand-in."""
+        sharing = [y for y in self._memory.others(x) if isinstance(y, StandIn)]
+        return any(y.is_written or (y.is_replaced and y.real is x) for y in sharing)
 
     def capture_grad(self, grad: Tensor, owner: StandIn) -> None:
         """Note that `grad` was read as `owner.grad`, where the next call may find another."""
@@ -101,6 +111,8 @@ class ValueTracker(ReverseInterpreter):
             self.give_up(_SHARED_MEMORY)
         elif isinstance(base, StandIn):
             base.is_written = True
+        elif self._in_users_op and base._created_at < self.time:
+            self.cannot_replay("a user's op writes to a tensor that is none of its inputs")
         elif base._interpreter is EAGER and is_shared(base):
             self.cannot_replay("the function writes to the memory of a NumPy array")
             self.close()
