@@ -178,5 +178,6 @@ def check(wrap, lines, changes):
     lines=["with tg.no_grad(): v[0] = b[1]", "b = tg.func.grad(lambda z: (z * z * v).sum())(a)"],
     changes=["result[1].sum().backward()"] * 2,
 )
+@example(lines=["buffer.copy_(a * w)", "buffer.data = b * 2"], changes=["pass"])
 def test_each_call_does_what_the_function_does(wrap, lines, changes):
     check(wrap, lines, changes)

@@ -186,7 +186,7 @@ class Views(OpMethods):
             raise TypeError(f"data must be a Tensor, but got {type(values).__name__}")
         if self.requires_grad and values.dtype.kind != "f":
             raise TypeError(f"a tensor that requires a gradient needs floats, not {values.dtype}")
-        if self._current()._node and self._node.parents and values.shape != self.shape:
+        if (node := self._current()._node) and node.parents and values.shape != self.shape:
             raise ShapeError(f"data of shape {values.shape} does not fit the graph's {self.shape}")
         if mode.tracer and mode.tracer.replace_data(self._current(), values._current()):
             return
