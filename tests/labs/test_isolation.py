@@ -36,7 +36,9 @@ ACCIDENTS = [
 @pytest.mark.parametrize("code, message", ACCIDENTS)
 def test_an_accident_gets_a_short_report_and_leaves_the_process_as_it_was(solved, code, message):
     before = os.getcwd(), os._exit, sys.stdout, sys.__stdout__, os.fstat(1).st_ino
+    limit = sys.getrecursionlimit()
     marks = labs.check(solved("1.1", ADD, code), [1])
+    assert sys.getrecursionlimit() == limit
     assert marks.score == 0 and message in marks.failure and len(marks.failure) < 5000
     assert before == (os.getcwd(), os._exit, sys.stdout, sys.__stdout__, os.fstat(1).st_ino)
 

@@ -8,11 +8,14 @@ import contextlib
 import io
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 from unittest import mock
 
 KEPT_CHARACTERS, KEPT_LINES, LINE_LENGTH = 3000, 15, 500
+# Under Pyodide, a recursion through operators can overflow the real stack before 1000 frames.
+MOST_FRAMES = 300
 
 
 class Output(io.TextIOBase):
@@ -42,7 +45,8 @@ def shorten(text: str, length: int = LINE_LENGTH) -> str:
 def isolated(output: Output) -> Iterator[None]:
     """Send what the block prints to `output`, give it no input, and turn exits into exceptions.
 
-    The working directory and the standard file descriptors are restored afterwards.
+    The working directory, the standard file descriptors and the recursion limit are restored
+    afterwards.
     """
     streams = dict.fromkeys(["stdout", "stderr", "__stdout__", "__stderr__"], output)
     # With a higher recursion limit, an endless recursion would crash Python.
@@ -53,6 +57,8 @@ def isolated(output: Output) -> Iterator[None]:
     }
     with contextlib.ExitStack() as restore:
         restore.callback(os.chdir, os.getcwd())
+        restore.callback(sys.setrecursionlimit, sys.getrecursionlimit())
+        sys.setrecursionlimit(sum(1 for _ in traceback.walk_stack(sys._getframe())) + MOST_FRAMES)
         for descriptor in (1, 2):
             with contextlib.suppress(OSError):  # the command was started with this one closed
                 copy = os.dup(descriptor)
