@@ -85,6 +85,13 @@ def test_the_report_is_the_one_in_the_manual(command, solved):
     assert out in (Path(__file__).parents[2] / "docs" / "labs.md").read_text("utf-8")
 
 
+def test_the_status_is_right_without_a_standard_output(command, solved, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        assert command("lab", "check", solved(), "--lab", 1).status == 0
+        assert command("lab", "check", solved("1.1", ADD, "pass"), "--lab", 1).status == 1
+
+
 def test_scores_for_gradescope(command, solved, tmp_path):
     results = tmp_path / "results.json"
     folder = solved("1.2", "(exponent - 1)", "exponent")

@@ -48,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             status = workers.run(options.pop("command"), options, arguments)
-        sys.stdout.flush()
+        if sys.stdout:  # it is None if the command was started with it closed
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         pass
     except KeyboardInterrupt as interrupt:
