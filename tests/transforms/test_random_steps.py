@@ -179,5 +179,6 @@ def check(wrap, lines, changes):
     changes=["result[1].sum().backward()"] * 2,
 )
 @example(lines=["buffer.copy_(a * w)", "buffer.data = b * 2"], changes=["pass"])
+@example(lines=["a.reshape(4).add_(1)"], changes=["x = buffer.T", "pass"])
 def test_each_call_does_what_the_function_does(wrap, lines, changes):
     check(wrap, lines, changes)

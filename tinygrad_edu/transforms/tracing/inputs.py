@@ -87,7 +87,7 @@ class Inputs:
         for x, known in zip(self.watched, self.layouts):
             if layout(x._current()) != known:
                 name = self.names.get(x, "a tensor")
-                return f"the shape, the dtype or requires_grad of {name} has changed"
+                return f"the shape, strides, dtype or requires_grad of {name} has changed"
         self._captured_memory = {id(memory_owner(x._value)) for x in self.captured}
         self._checked, self._histories = now, None
         return None

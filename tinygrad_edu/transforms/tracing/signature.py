@@ -24,7 +24,7 @@ def signature_of(x: Any, tensors: list[Tensor]) -> Signature:
         if x._interpreter is not EAGER or x._view is not None:
             x._current()
         tensors.append(x)
-        return cls, x._value.shape, x._value.dtype, x._node is None
+        return cls, x._value.shape, x._value.dtype, x._node is None, x._value.strides
     if cls is tuple or cls is list or hasattr(cls, "_make"):
         return cls, *[signature_of(item, tensors) for item in x]
     if cls is dict:
@@ -33,7 +33,7 @@ def signature_of(x: Any, tensors: list[Tensor]) -> Signature:
     if isinstance(x, np.ndarray | np.generic):
         refuse_subclass(x)
         tensors.append(EAGER.wrap(Tracer._numpy_class, np.asarray(x)))
-        return np.ndarray, x.shape, x.dtype, True
+        return np.ndarray, x.shape, x.dtype, True, x.strides
     if cls in (int, float, str, bool, slice):
         return cls, repr(x)  # unlike ==, this tells 0.0 from -0.0
     return object, id(x)
@@ -69,7 +69,9 @@ def first_difference(old: Any, new: Any) -> str:
     if is_container and len(old) == len(new) and old[:start] == new[:start]:
         return next(first_difference(a, b) for a, b in zip(old[start:], new[start:]) if a != b)
     before, after = described(old), described(new)
-    return f"{before} to {'another' if before == after else after}"
+    if before == after:
+        after = "another" if old[0] is object else "one with another class or memory layout"
+    return f"{before} to {after}"
 
 
 def other_leaves(arguments: Tree) -> list[object]:

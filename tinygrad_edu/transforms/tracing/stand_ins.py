@@ -19,7 +19,8 @@ from .trace import Variable
 
 def layout(x: Tracer) -> object:
     """All that a trace depends on in a tensor, besides its values."""
-    return x._value.shape, x._value.dtype, x._node is None
+    # The strides decide whether `reshape` gives a view or a copy.
+    return x._value.shape, x._value.dtype, x._node is None, x._value.strides
 
 
 def base_of(x: Tracer) -> Tracer:
