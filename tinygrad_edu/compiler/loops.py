@@ -21,6 +21,7 @@ _LITERALS = {0, 1, -1, 2, 0.5, np.inf, -np.inf}
 class Kernel:
     parameters: tuple[tuple[str, str], ...]  # names and types. "float32[]" is a flat array.
     body: str
+    has_short_rows: bool = False  # then most elements are in a vector that is only partly full
 
     def source(self, name: str) -> str:
         return f"def {name}({', '.join(name for name, _ in self.parameters)}):\n{self.body}\n"
@@ -103,6 +104,7 @@ class _Writer:
         self.names = {node: f"v{i}" for i, node in enumerate(group)}
         self.parameters = [("start", "int64"), ("stop", "int64")]
         self.arguments: list[Argument] = []
+        self.per_row: dict[str, str] = {}  # index formulas, and the variables that hold them
         self.known: dict[Hashable, str] = {}
         # If nothing depends on rows, one long loop over all the elements is the fastest.
         self.is_flat = all(self._is_flat(node) for node in group)
@@ -147,7 +149,7 @@ class _Writer:
         return is_wide and self.stage_of[x.node] < self.stage_of[reader]
 
     def kernel(self) -> Kernel:
-        lines = ["for i in range(start, stop):"]
+        lines = []
         for stage in self.stages:
             sums = [node for node in stage.loop if node.kind is Kind.REDUCE_ROW]
             row = [line for node in stage.scalars for line in self._compute(node)]
@@ -157,7 +159,11 @@ class _Writer:
                 row += [f"    {line}" for node in stage.loop for line in self._compute(node)]
             row += [line for node in sums for line in self._save(node)]
             lines += [f"    {line}" for line in row]
-        return Kernel(tuple(self.parameters), "\n".join(f"    {line}" for line in lines))
+        starts = [f"    {name} = {formula}" for formula, name in self.per_row.items()]
+        lines = ["for i in range(start, stop):", *starts, *lines]
+        body = "\n".join(f"    {line}" for line in lines)
+        is_short = any(stage.loop[0].width < 16 for stage in self.stages if stage.loop)
+        return Kernel(tuple(self.parameters), body, is_short)
 
     def _compute(self, node: Node) -> list[str]:
         name = self.names[node]
@@ -176,10 +182,12 @@ class _Writer:
             updated = node.formula.format(_loaded(element, node.dtype), values[0])
             return [_stored(element, updated, node.dtype)]
         span = self._size("span", "span", node.span)
-        element = f"{self._array(node)}[i // {span} * {self._width(node)} + j]"
+        start = self._once_per_row("at", f"i // {span} * {self._width(node)}")
+        element = f"{self._array(node)}[{start} + j]"
         updated = node.formula.format(_loaded(element, node.dtype), values[0])
         if node.base is None:  # the first row of each block starts the result
-            updated = f"where(i % {span} == 0, {values[0]}, {updated})"
+            is_first = self._once_per_row("is_first", f"i % {span} == 0")
+            updated = f"where({is_first}, {values[0]}, {updated})"
         return [_stored(element, updated, node.dtype)]
 
     def _save(self, node: Node) -> list[str]:
@@ -224,7 +232,13 @@ class _Writer:
                 step = self._size("stride", (x, axis), stride)
                 terms.append(f"{position} % {count} * {step}" if axis else f"{position} * {step}")
             position = f"{position} // {count}"
-        return terms[::-1]
+        if len(axes) > 1 and terms:
+            return [self._once_per_row("at", " + ".join(reversed(terms)))]
+        return terms
+
+    def _once_per_row(self, prefix: str, formula: str) -> str:
+        """A division is too slow for the inner loop."""
+        return self.per_row.setdefault(formula, f"{prefix}{len(self.per_row)}")
 
     def _column(self, x: View) -> list[str]:
         stride = x.strides[-1]

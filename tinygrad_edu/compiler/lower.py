@@ -46,7 +46,7 @@ def lower(trace: Trace, threads: int) -> list[Node]:
         return views[x]
 
     for call in trace.calls:
-        inputs = [x and view_of(x) for x in call.inputs]
+        inputs = [view_of(x) if x else None for x in call.inputs]
         builder.origin = call.op.name
         builder.layout = layouts.get(call.outputs[0]) if call.outputs else None
         count = len(builder.nodes)
@@ -75,10 +75,12 @@ def _lower_call(builder: Builder, call: Call, inputs: Sequence[View | None]) -> 
     is_small = all(math.prod(y.shape) <= SMALL_CONSTANT for y in call.outputs)
     if is_small and call.op._is_pure and all(x.node.kind is Kind.CONSTANT for x in inputs if x):
         with np.errstate(all="ignore"):  # constant folding
-            return [builder.constant(y) for y in call.run(*(x and x.constant for x in inputs))]
+            return [
+                builder.constant(y) for y in call.run(*(x.constant if x else None for x in inputs))
+            ]
 
     parts: list[Symbolic | Array] = []
-    map_parts(parts.append, rule(call.op, *(x and Symbolic(builder, x) for x in inputs)))
+    map_parts(parts.append, rule(call.op, *(Symbolic(builder, x) if x else None for x in inputs)))
     outputs = [
         y.view if isinstance(y, Symbolic) else builder.constant(np.asarray(y))
         for y in parts

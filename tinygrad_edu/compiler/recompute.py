@@ -17,7 +17,7 @@ _CHEAP_FUNCTIONS = {"where", "maximum", "minimum", "absolute", "float32", "float
 
 def recompute(nodes: list[Node]) -> list[Node]:
     # Only arithmetic counts as distance, so a longer `stack` leaves the kernels as they are.
-    position = dict(zip(nodes, accumulate(node.kind is Kind.MAP for node in nodes)))
+    position = dict(zip(nodes, accumulate(int(node.kind is Kind.MAP) for node in nodes)))
     cheap = _cheap_nodes(nodes, position)
     copies: dict[Node, Node] = {}  # the latest copy of each cheap node
     result: list[Node] = []

@@ -93,7 +93,7 @@ class Program:
         if not call.op._is_pure:  # a user's op might keep an input, whose memory we use again
             given = [x.copy() for x in given]
         remaining = iter(given)
-        found = call.run(*(x and next(remaining) for x in call.inputs))
+        found = call.run(*(next(remaining) if x else None for x in call.inputs))
         for result in step.results:
             y = _contiguous(found[result.position])
             if (y.shape, y.dtype) != (result.shape, result.dtype):

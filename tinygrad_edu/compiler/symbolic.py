@@ -8,6 +8,7 @@ raises an exception. The op is then called as it is.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import NoReturn, TypeAlias
@@ -105,9 +106,9 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
         out: tuple[Symbolic] | None = None,
         **options: object,
     ) -> Symbolic:
-        implementation: Callable[..., Symbolic]
-        implementation = {"__call__": self._elementwise, "reduce": self._reduce}[method]
-        result = implementation(function, *args, **options)
+        methods: dict[str, Callable[..., Symbolic]]
+        methods = {"__call__": self._elementwise, "reduce": self._reduce}
+        result = methods[method](function, *args, **options)
         if out is None:
             return result
         if out[0].is_shared or (out[0].shape, out[0].dtype) != (result.shape, result.dtype):
@@ -134,7 +135,7 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
         # A Python number is "weak": it takes the dtype of the other operand.
         given = [type(x) if type(x) in (int, float) else _dtype_of(x) for x in args]
         signature = (*[None] * len(args), None if dtype is None else np.dtype(dtype))
-        *dtypes, result = function.resolve_dtypes((*given, None), signature=signature)  # type: ignore[attr-defined]
+        *dtypes, result = function.resolve_dtypes((*given, None), signature=signature)
         if function.__name__.startswith("logical"):
             dtypes = [bool_] * len(args)
         views = list(map(self._operand, args, dtypes))
@@ -163,8 +164,8 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
         x = self._new(base.broadcast_to(np.broadcast_shapes(base.shape, exponent.shape)))
         if y % 1 and y != 0.5:
             x = self._where(x == -np.inf, np.inf, x + 0)  # here power and sqrt differ: at -∞ and -0
-        factors = [x] * int(abs(y)) + ([np.sqrt(x)] if y % 1 else [])
-        product = functools.reduce(np.multiply, factors)
+        factors = [x] * int(abs(y)) + ([self._elementwise(np.sqrt, x)] if y % 1 else [])
+        product: Symbolic = functools.reduce(operator.mul, factors)
         return product if y > 0 else 1 / product
 
     def _where(self, condition: Operand, x: Operand, y: Operand) -> Symbolic:

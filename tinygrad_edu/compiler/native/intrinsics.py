@@ -58,6 +58,16 @@ def add_in_any_order(typing, x, y):
 
 
 @intrinsic
+def quotient(typing, x, y):
+    return x(x, x), lambda _, builder, __, args: builder.udiv(*args)
+
+
+@intrinsic
+def remainder(typing, x, y):
+    return x(x, x), lambda _, builder, __, args: builder.urem(*args)
+
+
+@intrinsic
 def multiply_add(typing, x, y, z):
     """x y + z, rounded only once if the processor can do that."""
     return x(x, x, x), lambda _, builder, __, args: _llvm_math(builder, "fmuladd", *args)

@@ -1,6 +1,7 @@
 # mypy: ignore-errors
 """Compiling with Numba. The result is an LLVM module with one C function, `entry`."""
 
+import functools
 import re
 
 import numba
@@ -19,9 +20,11 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels allocate nothing
 }
+_DIVISION = r"(\w+|quotient\([\w(), ]*\)) (//|%) (\w+)"
+_INTRINSICS = "where maximum minimum gemm add_in_any_order quotient remainder"
 _NAMES = {
     **vars(np),
-    **{name: getattr(intrinsics, name) for name in ("where", "maximum", "minimum", "gemm")},
+    **{name: getattr(intrinsics, name) for name in _INTRINSICS.split()},
     **{name: getattr(functions, name) for name in ("exp", "tanh")},
     "__name__": __name__,
 }
@@ -34,10 +37,17 @@ def compile_kernel(kernel, entry):
     # A row may be added up in any order, so that it can use vectors. We allow no other change to
     # the arithmetic, so NaN and ∞ behave as in NumPy.
     body = re.sub(r"(v\d+) = \1 \+ (.*)", r"\1 = add_in_any_order(\1, \2)", body)
-    names = _NAMES | {"prepare": _prepare, "add_in_any_order": intrinsics.add_in_any_order}
+    # Only indices use // and %. They are never negative, so they need none of Python's care.
+    while (faster := re.sub(_DIVISION, _unsigned, body, count=1)) != body:
+        body = faster
+    names = _NAMES | {"prepare": _prepare(kernel.has_short_rows)}
     exec(f"{body}\n    prepare()\n    return {result or 0}", names)
     signature = [_numba_type(kind) for _, kind in kernel.parameters]
     return _with_entry(names["kernel"], signature, entry, is_packed=True)
+
+
+def _unsigned(match):
+    return f"{'remainder' if match[2] == '%' else 'quotient'}({match[1]}, {match[3]})"
 
 
 def compile_dispatch(entry):
@@ -49,8 +59,8 @@ def _numba_type(kind):
     return types.CPointer(scalar) if kind.endswith("[]") else scalar
 
 
-@intrinsic
-def _prepare(typing):
+@functools.cache
+def _prepare(has_short_rows):
     """Tell LLVM that the arrays do not overlap, and that rows are too short to unroll."""
 
     def write(context, builder, signature, args):
@@ -59,8 +69,8 @@ def _prepare(typing):
             if isinstance(argument.type, ir.PointerType):
                 argument.add_attribute("noalias")
         hints = {"interleave.count": INT(1), "unroll.count": INT(1)}
-        if binding.get_host_cpu_features().get("avx512bw"):  # masks handle the end of a row
-            hints["vectorize.predicate.enable"] = ir.IntType(1)(1)
+        if has_short_rows and binding.get_host_cpu_features().get("avx512bw"):
+            hints["vectorize.predicate.enable"] = ir.IntType(1)(1)  # a mask ends the row
         hints = [module.add_metadata([f"llvm.loop.{name}", value]) for name, value in hints.items()]
         seen = set()
         for block in function.blocks:
@@ -71,7 +81,7 @@ def _prepare(typing):
                 loop.operands = (loop, *hints)  # LLVM wants it to name itself first
                 jump.set_metadata("llvm.loop", loop)
 
-    return types.void(), write
+    return intrinsic(lambda typing: (types.void(), write))
 
 
 def _with_entry(function, signature, entry, is_packed):
