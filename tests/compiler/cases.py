@@ -83,6 +83,13 @@ CASES = {
     "lstm": (lstm, X, floats(8, 5), floats(8, 2)),
     "attention": (attention, X, floats(5, 12)),
     "gelu": (lambda x: F.gelu(x) + F.gelu(x, approximate="tanh"), X),
+    "argmax": (lambda x: x.nan_to_num(0, 9, -9).sum(1) * (x.argmax(1) + 3 * x.argmin(1)), TIES),
+    "max pool": (lambda x: F.max_pool2d(x[None].round(), 3, 2, 1), X),
+    "average pool": (
+        lambda x: F.avg_pool2d(x[:, None], 2, 1) + F.avg_pool2d(x[:, None], 4).sum(),
+        X,
+    ),
+    "convolution": (lambda x, w: F.conv2d(x[None], w, None, (1, 2), 1), X, floats(2, 3, 3, 2)),
     "long chain": (long_chain, X[0, 0]),
 }
 for dims in (0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2):

@@ -4,7 +4,7 @@ import importlib.util
 
 from ..engine.traits import OpTraits
 from ..extras import import_extra
-from ..ops.fused.convolution import FastConvolution
+from ..ops.fused.distances import FastDistances
 from ..transforms.tracing.trace import Executable, Trace
 from .plan import make_plan
 from .run import Program
@@ -28,4 +28,4 @@ def python_backend(trace: Trace, threads: int = 1) -> Executable:
 
 def lowers(op: OpTraits) -> bool:
     """Whether to compile a fused op's formula. If not, the hand-written op is called."""
-    return not isinstance(op, FastConvolution)
+    return not isinstance(op, FastDistances)  # its formula needs every difference in memory

@@ -24,8 +24,9 @@ from ..ops.gathering import CheckedIds
 from ..ops.masking import Keep, Require
 from ..ops.reductions import Norm
 from ..ops.shape import Cat, Permute
+from ..ops.windows import ArgmaxMask, Fold, Unfold
 from ..transforms.tracing.trace import Call, Trace, Variable, is_number, map_parts
-from . import indexing
+from . import indexing, windows
 from .graph import EXTERNAL, Kind, Node, Unsupported, View, without_dead_code
 from .primitives import Builder
 from .symbolic import Symbolic
@@ -186,3 +187,18 @@ def _cat(op: Cat, *parts: Symbolic) -> object:
     empty = builder.add(Kind.EMPTY, tuple(shape), parts[0].dtype)
     targets = [empty.view.slice(op.dim, slice(*ends)) for ends in pairwise(edges)]
     return Symbolic(builder, builder.join(empty, [(t, x.view) for t, x in zip(targets, parts)]))
+
+
+@rule.register
+def _unfold(op: Unfold, x: Symbolic) -> object:
+    return Symbolic(x.builder, windows.unfold(x.builder, x.view, op.axes, op.padding_value))
+
+
+@rule.register
+def _fold(op: Fold, x: Symbolic) -> object:
+    return Symbolic(x.builder, windows.fold(x.builder, x.view, op.axes))
+
+
+@rule.register
+def _argmax_mask(op: ArgmaxMask, x: Symbolic, largest: Symbolic) -> object:
+    return x.first_position(largest[:, None], 1) == x.positions(1)

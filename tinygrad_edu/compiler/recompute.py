@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from .graph import FUSABLE, Kind, Node, View, readers_of, without_dead_code
+from .primitives import COPY
 
 FAR = 24  # nodes. A reader that is this far away will hardly be in the same kernel.
 MOST_STEPS = 8  # in a chain of values that are computed again
@@ -34,10 +35,18 @@ def recompute(nodes: list[Node]) -> list[Node]:
 
     for node in nodes:
         now = position[node]
-        if node.kind in FUSABLE and node.kind is not Kind.GATHER:
-            node.args = [nearby(x, now) if x.is_whole else x for x in node.args]
+        can_fuse = node.kind in FUSABLE and node.kind is not Kind.GATHER
+        node.args = [
+            nearby(x, now) if (can_fuse and x.is_whole) or _is_much_larger_copy(x.node) else x
+            for x in node.args
+        ]
         result.append(node)
     return without_dead_code(result)
+
+
+def _is_much_larger_copy(node: Node) -> bool:
+    """Such as the windows of a convolution. To keep those would multiply the memory."""
+    return node.formula == COPY and 1 < node.args[0].node.size <= node.size // 2
 
 
 def _cheap_nodes(nodes: list[Node], position: dict[Node, int]) -> dict[Node, list[View]]:
@@ -47,7 +56,7 @@ def _cheap_nodes(nodes: list[Node], position: dict[Node, int]) -> dict[Node, lis
     steps: dict[Node, int] = {}
     for node in nodes:
         is_cheap = _CHEAP_FUNCTIONS.issuperset(re.findall(r"(\w+)\(", node.formula))
-        is_stored_anyway = any(
+        is_stored_anyway = not _is_much_larger_copy(node) and any(
             reader.kind not in FUSABLE and position[reader] - position[node] >= FAR
             for reader in readers[node]
         )

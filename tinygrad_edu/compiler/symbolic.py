@@ -217,9 +217,35 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Symbolic:
         return self._reduce(np.logical_and, self, axis, None, keepdims)
 
+    def argmax(self, axis: int, *, keepdims: bool = False) -> Symbolic:
+        found = self.first_position(self.max(axis, keepdims=True), axis).astype(int64)
+        return found if keepdims else found.squeeze(axis)
+
+    def argmin(self, axis: int, *, keepdims: bool = False) -> Symbolic:
+        found = self.first_position(self.min(axis, keepdims=True), axis).astype(int64)
+        return found if keepdims else found.squeeze(axis)
+
+    def first_position(self, wanted: Symbolic, axis: int) -> Symbolic:
+        """Where along the axis the first element is that equals `wanted`, or is NaN."""
+        is_found = (self == wanted) | (self != self)
+        return self._where(is_found, self.positions(axis), len(self.positions(axis))).min(
+            axis, keepdims=True
+        )
+
+    def positions(self, axis: int) -> Array:
+        """0, 1, 2 and so on along the axis."""
+        later_axes = self.ndim - 1 - axis % self.ndim
+        dtype = np.int32 if self.shape[axis] < 2**31 else np.int64
+        return np.arange(self.shape[axis], dtype=dtype).reshape(-1, *[1] * later_axes)
+
     def clip(self, low: Operand | None, high: Operand | None) -> Symbolic:
         x = self.copy() if low is None else self._elementwise(np.maximum, self, low)
         return x if high is None else self._elementwise(np.minimum, x, high)
+
+    def round(self, decimals: int = 0) -> Symbolic:
+        if decimals:
+            raise Unsupported("rounding to decimal places")
+        return self._elementwise(np.rint, self) if self.dtype.kind == "f" else self.copy()
 
     def astype(self, dtype: DTypeLike) -> Symbolic:
         return self._new(self._operand(self, np.dtype(dtype)))
