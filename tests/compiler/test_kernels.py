@@ -24,6 +24,7 @@ def test_values_and_gradients(name):
 def test_parts_for_three_threads(name, monkeypatch):
     monkeypatch.setattr(loops, "SHARED_LOOP", 0)
     monkeypatch.setattr(library, "SHARED_PRODUCT", 0)
+    monkeypatch.setattr(library, "TILE", (2, 3, 2))
     monkeypatch.setattr(primitives, "MANY_ELEMENTS", 0)
     monkeypatch.setattr(tg.compile, "backend", lambda _, trace: python_backend(trace, threads=3))
     f, *arrays = CASES[name]

@@ -16,9 +16,9 @@ def compiled_backend(trace: Trace) -> Executable:
         if importlib.util.find_spec(module) is None:  # Numba is slow to import, and seldom needed
             import_extra(module, "compile")
     from .native.program import NativeProgram
-    from .native.threads import pool
+    from .native.threads import blas_gains_from_tiles, pool
 
-    return NativeProgram(make_plan(trace, pool.thread_count()))
+    return NativeProgram(make_plan(trace, pool.thread_count(), blas_gains_from_tiles()))
 
 
 def python_backend(trace: Trace, threads: int = 1) -> Executable:

@@ -5,15 +5,25 @@ from .loops import Address, Argument, Kernel, Launch, shares
 
 SHARED_PRODUCT = 1 << 19  # the multiplications from which threads share a product
 
+# BLAS first copies its operands into a layout of its own. For a thin product, that takes as long as
+# the arithmetic. Some BLAS kernels skip the copy for small matrices, so we cut it into such tiles.
+THIN, TILE = 144, (48, 64, 256)
+
 # `gemm` is the matrix product of BLAS: c = a @ b, or c += a @ b. Each matrix is given by an array,
 # the index of its first element, and the strides to the next row and to the next column.
 _MATMUL = """\
     for batch in range(start, stop):
-        i, j = batch // inner, batch % inner
-        gemm(m, n, k, add,
-             a, i * a_outer + j * a_inner, a_down, a_right,
-             b, i * b_outer + j * b_inner, b_down, b_right,
-             c, i * c_outer + j * c_inner, c_down, c_right)"""
+        a0 = batch // inner * a_outer + batch % inner * a_inner
+        b0 = batch // inner * b_outer + batch % inner * b_inner
+        c0 = batch // inner * c_outer + batch % inner * c_inner
+        for j in range(0, n, tile_n):
+            for i in range(0, m, tile_m):
+                for l in range(0, k, tile_k):
+                    gemm(minimum(m - i, tile_m), minimum(n - j, tile_n), minimum(k - l, tile_k),
+                         where(l > 0, 1, add),
+                         a, a0 + i * a_down + l * a_right, a_down, a_right,
+                         b, b0 + l * b_down + j * b_right, b_down, b_right,
+                         c, c0 + i * c_down + j * c_right, c_down, c_right)"""
 
 _CHECK = """\
     for i in range(count):
@@ -27,7 +37,7 @@ def _integers(*names: str) -> list[tuple[str, str]]:
     return [(name, "int64") for name in names]
 
 
-def write_matmul(node: Node, threads: int) -> Launch:
+def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
     """The threads share the batch. If there is none, they share the rows or the columns."""
     assert node.target is not None
     a, b, c = *node.args, View(node, node.target.shape, node.target.strides)
@@ -48,14 +58,17 @@ def write_matmul(node: Node, threads: int) -> Launch:
         parts = [slice(*ends) for ends in shares(n, threads, step=16)]
         pieces = [(0, count, a, b.slice(3, columns), c.slice(3, columns)) for columns in parts]
 
-    parameters = _integers("start", "stop", "inner", "m", "n", "k", "add")
+    tile = TILE if in_tiles and b.strides[-1] == 1 and min(m, n, k) <= THIN else (m, n, k)
+    parameters = _integers(
+        "start", "stop", "inner", "m", "n", "k", "tile_m", "tile_n", "tile_k", "add"
+    )
     for name in "abc":
         strides = _integers(*(f"{name}_{axis}" for axis in ("outer", "inner", "down", "right")))
         parameters += [(name, f"{node.dtype}[]"), *strides]
     launch = Launch(Kernel(tuple(parameters), _MATMUL), [], [node], c.size * k // 2)
     for start, stop, *matrices in pieces:
         add = int(node.base is not None)
-        arguments: list[Argument] = [start, stop, inner, *matrices[2].shape[2:], k, add]
+        arguments: list[Argument] = [start, stop, inner, *matrices[2].shape[2:], k, *tile, add]
         for part, whole in zip(matrices, (a, b, c)):
             arguments += [Address(part.node, part.offset), *whole.strides]
         launch.parts.append(arguments)

@@ -54,7 +54,7 @@ def lower(trace: Trace, threads: int) -> list[Node]:
         try:
             outputs = _lower_call(builder, call, inputs)
         except Exception:  # any NumPy code can fail on a symbolic array, in any way
-            del builder.nodes[count:]
+            builder.undo(count)
             outputs = _keep_call(builder, call, inputs)
         views.update(zip(call.outputs, outputs))
 

@@ -29,7 +29,7 @@ class Plan:
     memory: Memory
 
 
-def make_plan(trace: Trace, threads: int = 1) -> Plan:
+def make_plan(trace: Trace, threads: int = 1, in_tiles: bool = True) -> Plan:
     nodes = lower(trace, threads)
     nodes = recompute(nodes)
     nodes = protect_old_values(accumulate(nodes))
@@ -46,7 +46,7 @@ def make_plan(trace: Trace, threads: int = 1) -> Plan:
             }
             steps.append(write_loops(group, needed_later, threads))
         elif first.kind is Kind.MATMUL:
-            steps.append(write_matmul(first, threads))
+            steps.append(write_matmul(first, threads, in_tiles))
         elif first.kind is Kind.CHECK:
             steps.append(write_check(first))
         elif first.kind is Kind.CALL:

@@ -1,6 +1,7 @@
 """`Builder` adds primitives to a graph. It takes views and returns views."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from .graph import Kind, Node, Unsupported, View
 
 DTYPES = {float32, float64, int8, uint8, int16, int32, int64, bool_}
 COPY, ADD = "{0}", "{0} + {1}"
+FEW_ROWS = 64
 MANY_ELEMENTS = 1 << 14  # from this size on, the threads share a reduction over all the rows
 
 
@@ -18,6 +20,8 @@ class Builder:
     def __init__(self, threads: int) -> None:
         self.nodes: list[Node] = []
         self.threads = threads
+        self.transposed_uses: Counter[View] = Counter()
+        self.transposed_copies: dict[View, View] = {}
         self.origin = ""  # the name of the op that is being lowered
         self.layout: Sequence[int] | None = None  # the order in which its readers want its axes
 
@@ -127,6 +131,8 @@ class Builder:
             terms = self.map("{0} * {1}", a.dtype, a, b)
             return self.reshape(self.reduce(ADD, terms, [len(batch) + 1]), shape)
 
+        if m <= FEW_ROWS and b.strides[-1] != 1:
+            b = self._transposed_once(b)
         a, b = (self._for_blas(x, batch) for x in (a, b))
         order = list(self.layout or ())
         if not len(order) == len(shape) <= 4 or order[-1] < len(batch):
@@ -135,6 +141,20 @@ class Builder:
         result = node.view.unpermute(order)
         node.target = self.reshape(result, (*a.shape[:2], m, n))
         return result
+
+    def _transposed_once(self, weight: View) -> View:
+        """A loop over time multiplies by one Wᵀ again and again. A copy in C order is faster."""
+        self.transposed_uses[weight] += 1
+        if self.transposed_uses[weight] == 3:
+            self.transposed_copies[weight] = self.copy(weight)
+        return self.transposed_copies.get(weight, weight)
+
+    def undo(self, count: int) -> None:
+        """Keep only the first `count` nodes."""
+        removed = set(self.nodes[count:])
+        del self.nodes[count:]
+        copies = self.transposed_copies.items()
+        self.transposed_copies = {x: copy for x, copy in copies if copy.node not in removed}
 
     def _for_blas(self, x: View, batch: Shape) -> View:
         """x with two batch axes. BLAS needs contiguous rows or columns, which do not overlap."""

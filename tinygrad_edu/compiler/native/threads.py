@@ -49,6 +49,12 @@ def _scipys_blas() -> list[_OpenBlas]:
     ]
 
 
+def blas_gains_from_tiles() -> bool:
+    """Whether OpenBLAS has kernels for small matrices, as it does on processors with AVX-512."""
+    processors = {getattr(library, "architecture", "") for library in _libraries()}
+    return bool(_scipys_blas()) and processors <= {"SkylakeX", "Cooperlake", "SapphireRapids"}
+
+
 def _allowed_threads() -> int:
     """As many as BLAS may use. So OMP_NUM_THREADS and threadpoolctl limit our threads too."""
     if not _scipys_blas():
