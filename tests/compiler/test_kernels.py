@@ -1,5 +1,7 @@
 """The kernels, run as plain Python, against eager mode."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -132,3 +134,11 @@ def test_an_untraceable_function_warns_once_or_raises():
     assert len(caught) == 1
     with pytest.raises(RuntimeError):
         tg.compile(f, fullgraph=True, native=False)(x)
+
+
+def test_without_numba_the_source_shows_and_a_call_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    compiled = tg.compile(lambda x: x.exp())
+    assert "exp(x0[i])" in compiled.source(tg.ones(3))
+    with pytest.raises(ImportError, match="needs numba, which comes with the extra 'compile'"):
+        compiled(tg.ones(3))

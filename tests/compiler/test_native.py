@@ -59,6 +59,7 @@ def test_long_sums_are_accurate():
     x = np.full((1_000_000, 2), 0.1, np.float32)
     found = tg.compile(lambda x: (x.sum(), x.sum(0), x.reshape(-1).sum()))(tg.tensor(x))
     assert_same(found, [np.float32(2e5), np.full(2, 1e5, np.float32), np.float32(2e5)], 1e-6)
+    assert_same(tg.compile(tg.sum)(tg.full((3_000_001,), 0.1, dtype=tg.float64)), 300000.1, 2e-14)
 
 
 def test_unusual_inputs_and_bad_indices():

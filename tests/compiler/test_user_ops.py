@@ -39,6 +39,19 @@ class Aliasing(tg.Op):
         return y
 
 
+class Noisy(tg.Op):
+    def __init__(self):
+        self.random = True
+
+    def forward(self, x):
+        return x + np.random.random() * self.random
+
+
+def test_a_random_draw_is_not_frozen():
+    compiled, x = tg.compile(lambda x: Noisy()(x), native=False), tg.zeros(())
+    assert len({compiled(x).item() for _ in range(4)}) == 4
+
+
 def test_plain_numpy_is_compiled():
     assert "not compiled" not in check(with_gradients(lambda x: Swish(1.5)(x)), X)
 

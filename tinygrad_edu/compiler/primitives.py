@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..core import LONG_SUM
 from ..engine.arrays import Array, Shape
 from ..engine.dtypes import DType, bool_, float32, float64, int8, int16, int32, int64, uint8
 from .graph import Kind, Node, Unsupported, View
@@ -95,6 +96,9 @@ class Builder:
         axes = [axis for axis in axes if x.shape[axis] > 1]
         if not axes:
             return x
+        is_long_sum = formula == ADD and math.prod(x.shape[axis] for axis in axes) > LONG_SUM
+        if is_long_sum and x.dtype == float32:  # as in `accurate_sum`
+            return self.cast(self.reduce(ADD, self.cast(x, float64), axes), float32)
         *outer, last = [axis for axis in x.memory_order if x.shape[axis] > 1]
         kept = [axis for axis, size in enumerate(x.shape) if size == 1]
         kept += [axis for axis in outer if axis not in axes]
@@ -102,8 +106,7 @@ class Builder:
         if last in axes:  # reduce each row first, and then the other axes of the result
             order = [*(axis for axis in kept if axis not in outer), *outer, last]
             x = x.permute(order)
-            node = self.add(Kind.REDUCE_ROW, (*x.shape[:-1], 1), x.dtype, [x], formula)
-            return self.reduce(formula, node.view.unpermute(order), reduced)
+            return self.reduce(formula, self._reduce_rows(formula, x).unpermute(order), reduced)
 
         order, span = [*kept, *reduced, last], math.prod(x.shape[axis] for axis in reduced)
         x = x.permute(order)
@@ -113,6 +116,20 @@ class Builder:
             x = self._reduce_columns(formula, x, math.ceil(span / self.threads))
             span = x.shape[0]
         return self.reshape(self._reduce_columns(formula, x, span), shape).unpermute(order)
+
+    def _reduce_rows(self, formula: str, x: View) -> View:
+        *rows, width = x.shape
+        if width <= 16 * LONG_SUM:
+            return self.add(Kind.REDUCE_ROW, (*rows, 1), x.dtype, [x], formula).view
+        # A very long row is done in blocks. That is more accurate, and the threads can share them.
+        count, rest = divmod(width, LONG_SUM)
+        blocks = self.reshape(x.slice(-1, slice(width - rest)), (*rows, count, LONG_SUM))
+        partial = self.reshape(self._reduce_rows(formula, blocks), (*rows, count))
+        result = self._reduce_rows(formula, partial)
+        if rest:
+            last_block = self.reduce(formula, x.slice(-1, slice(-rest, None)), [len(rows)])
+            result = self.map(formula, x.dtype, result, last_block)
+        return result
 
     def _reduce_columns(self, formula: str, x: View, span: int) -> View:
         shape = math.ceil(math.prod(x.shape[:-1]) / span), x.shape[-1]

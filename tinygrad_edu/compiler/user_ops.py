@@ -8,13 +8,13 @@ import dis
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from types import CodeType, FunctionType
 
 import numpy as np
 
 from ..engine.higher_order import OpaqueBackward
-from ..engine.traits import OpTraits, Saved, as_gradients
+from ..engine.traits import OpTraits, Saved, as_gradients, as_tuple
 from ..engine.trees import leaves
 from .graph import Unsupported
 from .symbolic import Symbolic
@@ -44,13 +44,14 @@ def pure_method(op: OpTraits, name: str) -> Callable[..., object]:
     allowed = *_PURE_GLOBALS, sys.modules["tinygrad_edu"]  # for tg.Saved
     known = vars(builtins) | function.__globals__
     for code in _codes(function.__code__):
-        for step in dis.get_instructions(code):
+        for before, step in pairwise(dis.get_instructions(code)):
             if step.opname == "LOAD_GLOBAL":
                 value = known.get(step.argval)
                 is_pure = isinstance(value, np.ufunc) or any(value is x for x in allowed)
             elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
                 is_library = step.argval in _PURE_ATTRIBUTES and not hasattr(op, step.argval)
-                is_pure = is_library or step.argval in vars(op)
+                is_on_self = as_tuple(before.argval)[-1:] == function.__code__.co_varnames[:1]
+                is_pure = step.argval in vars(op) if is_on_self else is_library
             else:
                 is_pure = not step.opname.startswith(_EFFECTS)
             if not is_pure:

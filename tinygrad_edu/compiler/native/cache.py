@@ -41,6 +41,7 @@ def addresses_of(kernels: Iterable[Kernel]) -> dict[Kernel | None, int]:
 
 class _Bar(tqdm):  # type: ignore[misc]
     monitor_interval = 0  # otherwise tqdm leaves a thread running
+    _lock = _lock  # tqdm's own lock would fix the start method of `multiprocessing`
 
 
 def private_folder() -> Path | None:

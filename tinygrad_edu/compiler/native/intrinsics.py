@@ -5,6 +5,7 @@ An intrinsic gets the types of its arguments. It returns its signature, and a fu
 LLVM's instructions.
 """
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -95,6 +96,21 @@ def shifted_bits(typing, x, count):
         return builder.bitcast(builder.shl(bits, builder.trunc(args[1], bits.type)), args[0].type)
 
     return x(x, types.int64), write
+
+
+@intrinsic
+def mantissa_and_exponent(typing, x):
+    """The floats m and n in x = m 2ⁿ, with m between √½ and √2. x must be positive and normal."""
+    integer, digits = ir.IntType(x.bitwidth), np.finfo(x.name).nmant
+    lowest = int(np.array(0.5**0.5, x.name).view(f"int{x.bitwidth}"))
+
+    def write(context, builder, signature, args):
+        bits, real = builder.bitcast(args[0], integer), args[0].type
+        n = builder.ashr(builder.sub(bits, integer(lowest)), integer(digits))
+        m = builder.bitcast(builder.sub(bits, builder.shl(n, integer(digits))), real)
+        return context.make_tuple(builder, signature.return_type, [m, builder.sitofp(n, real)])
+
+    return types.UniTuple(x, 2)(x), write
 
 
 @intrinsic

@@ -25,7 +25,7 @@ _INTRINSICS = "where maximum minimum gemm add_in_any_order quotient remainder"
 _NAMES = {
     **vars(np),
     **{name: getattr(intrinsics, name) for name in _INTRINSICS.split()},
-    **{name: getattr(functions, name) for name in ("exp", "tanh")},
+    **{name: getattr(functions, name) for name in ("exp", "tanh", "log", "log1p", "sin", "cos")},
     "__name__": __name__,
 }
 
