@@ -109,6 +109,7 @@ def test_a_chapter_prints_what_its_page_shows(name, site, learner):
     outputs = learner.run_all()
     learner.look_at(".jp-OutputArea-output")
     learner.screenshot(name)
+    assert all(learner.each(".jp-MarkdownOutput img", "e.naturalWidth"))  # Each diagram has loaded.
     assert "Traceback" not in outputs
     for example in EXAMPLE.finditer(notebooks.CHAPTERS[name].read_text("utf-8")):
         if example[2] is not None and name not in example[2]:  # which would be a line of the page
