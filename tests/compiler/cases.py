@@ -90,6 +90,7 @@ CASES = {
         X,
     ),
     "convolution": (lambda x, w: F.conv2d(x[None], w, None, (1, 2), 1), X, floats(2, 3, 3, 2)),
+    "all pairs": (lambda x: ((x[:2, None] - x).square().sum(-1) + 1).rsqrt(), floats(16, 3)),
     "long chain": (long_chain, X[0, 0]),
 }
 for dims in (0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2):

@@ -51,7 +51,7 @@ def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
     pieces = [(0, count, a, b, c)]
     if count >= threads:
         pieces = [(start, stop, a, b, c) for start, stop in shares(count, threads)]
-    elif m >= 32 * threads and (2 * m >= n or m >= 256):
+    elif m >= 16 * threads:
         parts = [slice(*ends) for ends in shares(m, threads)]
         pieces = [(0, count, a.slice(2, rows), b, c.slice(2, rows)) for rows in parts]
     else:

@@ -54,10 +54,7 @@ class Builder:
             if size > 1 and not any(x.strides[axis] for x in views):  # compute equal values once
                 views = [x.slice(axis, slice(1)) for x in views]
 
-        # If the large arguments are all transposed in one way, the result is transposed so too.
-        most = max(np.count_nonzero(x.strides) for x in views)
-        orders = [x.memory_order for x in views if np.count_nonzero(x.strides) == most]
-        order = orders[0] if orders.count(orders[0]) == len(orders) else range(len(shape))
+        order = _loop_order(views)
         views = [x.permute(order) for x in views]
         own_shape = views[0].shape
 
@@ -205,3 +202,16 @@ class Builder:
         node = self.add(Kind.CHECK, x.shape, int64, [self.contiguous(self.cast(x, int64))])
         node.bounds, node.raise_error = (low, high), raise_error
         return node.view
+
+
+def _loop_order(views: Sequence[View]) -> Sequence[int]:
+    """The order in which a MAP node loops over its axes, and lays them out in memory."""
+    shape, in_order = views[0].shape, list(range(len(views[0].shape)))
+    moving = [len(shape) - x.strides.count(0) for x in views]  # axes that are not broadcast
+    is_all_pairs = len(shape) - shape.count(1) > max(moving) >= 2
+    if is_all_pairs and 1 < shape[-1] < 8 and shape[-2] >= 16:
+        # As in x[:, None] - x for points in space. Rows of three would leave the vectors empty.
+        return [*in_order[:-2], in_order[-1], in_order[-2]]
+    # If the large arguments are all transposed in one way, the result is transposed so too.
+    orders = [x.memory_order for x, count in zip(views, moving) if count == max(moving)]
+    return orders[0] if orders.count(orders[0]) == len(orders) else in_order
