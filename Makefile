@@ -58,7 +58,7 @@ bench: .venv/has-dev .venv/has-peers
 	$(BIN)/python -m benchmarks.parallel
 	$(BIN)/python -m benchmarks.ops
 	$(BIN)/python -m benchmarks.transforms
-	$(BIN)/python -m benchmarks.programs
+	$(BIN)/python -m benchmarks.compiled
 
 docs: .venv/has-docs
 	rm -rf site

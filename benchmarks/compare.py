@@ -7,16 +7,26 @@ import os
 import platform
 import re
 import statistics
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from . import worker
-from .worker import PYTORCH, US
-from .workloads import SPEECH, WORKLOADS, Workload
-
-PEERS = {"jax": "JAX", "autograd": "HIPS autograd"}
+from .primitives import Row
+from .workloads import (
+    AUTOGRAD,
+    COMPILED,
+    JAX,
+    PUBLISHED,
+    PYTORCH,
+    SPEECH,
+    TORCH_COMPILE,
+    US,
+    WORKLOADS,
+    Workload,
+)
 
 
 class Measured(NamedTuple):
@@ -24,30 +34,35 @@ class Measured(NamedTuple):
 
     seconds: dict[str, list[float]]
     megabytes: dict[str, float]
-    fraction_in_products: float
 
-    @property
-    def ratios(self) -> list[float]:
-        """Return our time divided by PyTorch's in each round, which cancels the machine's drift."""
-        return [ours / theirs for ours, theirs in zip(self.seconds[US], self.seconds[PYTORCH])]
+    def milliseconds(self, library: str) -> str:
+        if library not in self.seconds:
+            return ""
+        return f"{float(f'{statistics.median(self.seconds[library]) * 1e3:.3g}'):g}"
+
+    def ratio(self, ours: str, *peers: str) -> float:
+        """Our time divided by the fastest peer's. A ratio in each round cancels the drift."""
+        return max(
+            statistics.median(a / b for a, b in zip(self.seconds[ours], self.seconds[peer]))
+            for peer in peers
+            if peer in self.seconds
+        )
 
 
-def measure(workload: Workload, peers: list[str], rounds: int, seconds: float) -> Measured:
-    """Check that all libraries compute the same losses, and then time them in turn."""
-    functional = workload.in_mean and workload.model in ("MLP", "Recurrent", "GPT")
-    libraries = [US, PYTORCH, *(peers if functional else [])]
+def measure(row: Workload | Row, libraries: list[str], rounds: int, seconds: float) -> Measured:
+    """Check that all libraries compute the same numbers, and then time them in turn."""
     with contextlib.ExitStack() as stack:
         run = {library: stack.enter_context(worker.worker()) for library in libraries}
-        losses = {library: run[library](worker.start, library, workload) for library in libraries}
-        if not all(np.allclose(found, losses[PYTORCH], rtol=1e-4) for found in losses.values()):
-            raise SystemExit(f"{workload.title}: the first losses disagree: {losses}")
+        found = {library: run[library](worker.start, library, row) for library in libraries}
+        expected = found[PYTORCH]
+        for library, numbers in found.items():
+            if not np.allclose(numbers, expected, rtol=0, atol=1e-4 * np.abs(expected).max()):
+                raise SystemExit(f"{row.title}: {library} gives {numbers}, and not {expected}")
         times: dict[str, list[float]] = {library: [] for library in libraries}
         for turn in range(rounds):
             for library in libraries[:: -1 if turn % 2 else 1]:
-                if library not in PEERS or turn < 3:
-                    times[library].append(run[library](worker.time_steps, seconds))
-        megabytes = {library: run[library](worker.megabytes) for library in libraries}
-        return Measured(times, megabytes, run[US](worker.fraction_in_products))
+                times[library].append(run[library](worker.time_steps, seconds))
+        return Measured(times, {library: run[library](worker.megabytes) for library in libraries})
 
 
 def machine() -> str:
@@ -63,42 +78,57 @@ def machine() -> str:
     )
 
 
-def _row(workload: Workload, found: Measured, peers: list[str]) -> list[str]:
-    milliseconds = {name: f"{statistics.median(t) * 1e3:.1f}" for name, t in found.seconds.items()}
-    low, ratio, high = statistics.quantiles(found.ratios, method="inclusive")
-    return [
-        workload.title,
-        milliseconds[US],
-        milliseconds[PYTORCH],
-        f"**{ratio:.2f}** ({low:.2f}–{high:.2f})",
-        f"{found.fraction_in_products:.0%}",
-        f"{found.megabytes[US]:.0f} / {found.megabytes[PYTORCH]:.0f}",
-        *(milliseconds.get(peer, "") for peer in peers),
-    ]
+def options_for(command: str, rows: Collection[str], peers: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=command)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(rows))
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("--seconds", type=float, default=0.2, help="of each turn")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(rows):
+        parser.error(f"there is no workload {unknown.pop()!r}")
+    return options
+
+
+def print_row(title: str, cells: list[str]) -> None:
+    print("|", " | ".join([title, *cells]), "|", flush=True)
+
+
+def print_header(title: str, columns: list[str]) -> None:
+    print(machine(), end="\n\n")
+    print_row(title, columns)
+    print_row("---", ["---"] * len(columns))
+
+
+def _libraries_for(workload: Workload, peers: list[str]) -> list[str]:
+    if workload.model in PUBLISHED:
+        return [US, PYTORCH]
+    has_autograd = workload.in_mean and workload.model in ("MLP", "Recurrent", "GPT")
+    return [COMPILED, US, PYTORCH, *(x for x in peers if x != AUTOGRAD or has_autograd)]
 
 
 def main() -> None:
     """Print the table, in Markdown."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WORKLOADS))
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
-    parser.add_argument("--seconds", type=float, default=0.3, help="of each turn")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"there is no workload {unknown.pop()!r}")
-
-    header = ["step", "our ms", "PyTorch ms", "ratio (quartiles)", "in products"]
-    header += ["peak MB, ours / PyTorch's", *(f"{PEERS[peer]} ms" for peer in options.peers)]
-    print(machine(), end="\n\n")
-    print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
-    ratios = []
+    options = options_for("python -m benchmarks", WORKLOADS, [TORCH_COMPILE, JAX, AUTOGRAD])
+    columns = [COMPILED, US, PYTORCH, *options.peers]
+    figures = ["compiled / PyTorch", "compiled / best peer", "eager / PyTorch"]
+    print_header("ms for a step", [*columns, *figures, "peak MB: compiled, eager, PyTorch"])
+    in_mean = []
     for name in options.names or WORKLOADS:
-        if WORKLOADS[name].model == "Whisper" and not SPEECH.is_dir():
-            print(f"| {WORKLOADS[name].title}: skipped, without the clips in {SPEECH} |")
+        workload = WORKLOADS[name]
+        if workload.model == "Whisper" and not SPEECH.is_dir():
+            print_row(f"{workload.title}: skipped, without the clips in {SPEECH}", [])
             continue
-        found = measure(WORKLOADS[name], options.peers, options.rounds, options.seconds)
-        print("|", " | ".join(_row(WORKLOADS[name], found, options.peers)), "|", flush=True)
-        ratios += [statistics.median(found.ratios)] if WORKLOADS[name].in_mean else []
-    if ratios:
-        print(f"\nGeometric mean of {len(ratios)} rows: {statistics.geometric_mean(ratios):.2f}")
+        libraries = _libraries_for(workload, options.peers)
+        found = measure(workload, libraries, options.rounds, options.seconds)
+        ratios = [found.ratio(US, PYTORCH)]
+        if COMPILED in libraries:
+            ratios[:0] = found.ratio(COMPILED, PYTORCH), found.ratio(COMPILED, *columns[2:])
+        cells = [""] * (3 - len(ratios)) + [f"{ratio:.2f}" for ratio in ratios]
+        memory = ", ".join(f"{found.megabytes[x]:.0f}" for x in columns[:3] if x in libraries)
+        print_row(workload.title, [*map(found.milliseconds, columns), *cells, memory])
+        in_mean += [ratios] if workload.in_mean else []
+    print()
+    for figure, values in zip(figures, zip(*in_mean)):
+        mean = statistics.geometric_mean(values)
+        print(f"- Geometric mean of {len(values)} rows, {figure}: {mean:.2f}")

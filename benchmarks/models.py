@@ -140,8 +140,6 @@ class GPT(nn.Module):
 class Generation(GPT):
     """Greedy decoding at batch size 1. In place of a loss, it returns the last top logit."""
 
-    trains = False
-
     @torch.no_grad()
     def forward(self) -> Any:
         token, cache = self.x[:1, :1], dict[Any, Any]()
@@ -190,8 +188,6 @@ class StockEncoder(nn.Module):
 class Chain(nn.Module):
     """Measures the overhead of an op: there is no optimizer, and almost no arithmetic."""
 
-    trains = False
-
     def __init__(self, length: int = 1000) -> None:
         super().__init__()
         self.length = length
@@ -201,26 +197,31 @@ class Chain(nn.Module):
         x, weight, bias = torch.ones(4), self.weight, self.bias
         for _ in range(self.length // 4):
             x = (x * weight + bias).tanh() * 1.1
-        loss = x.sum()
-        loss.backward()
-        return loss
+        return x.sum()
 
 
-def build(workload: Workload) -> tuple[Any, Callable[[], float]]:
+def build(workload: Workload, compiled: bool = False) -> tuple[Any, Callable[[], float]]:
     """The model, and a function that takes one whole step and returns the loss."""
     model = globals()[workload.model](**workload.sizes)
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             parameter.copy_(torch.from_numpy(weight(name, tuple(parameter.shape))))
-    if not getattr(model, "trains", True):
-        return model, lambda: model().item()
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    forward, trains = model, workload.model != "Generation"
 
-    def step() -> float:
+    def step() -> Any:
         optimizer.zero_grad()
-        loss = model()
+        loss = forward()
         loss.backward()
-        optimizer.step()
-        return loss.item()
+        if workload.model != "Chain":
+            optimizer.step()
+        return loss
 
-    return model, step
+    run = step if trains else model
+    if compiled and torch.__name__ != "torch":
+        run = torch.compile(run, fullgraph=True)
+    elif compiled and trains:  # PyTorch compiles a model with its backward pass, but not a step
+        forward = torch.compile(model)
+    elif compiled:  # and it needs many minutes to unroll a loop of 63 tokens
+        model.logits = torch.compile(model.logits, dynamic=True)
+    return model, lambda: run().item()

@@ -6,8 +6,7 @@ import subprocess
 import sys
 
 from . import worker
-from .worker import US
-from .workloads import WORKLOADS
+from .workloads import US, WORKLOADS
 
 TENFOLD = [  # a workload, one of its sizes, and the smaller of the two values
     ("mlp", "batch", 128),

@@ -15,19 +15,20 @@ from typing import Any
 
 from tinygrad_edu.allocator import keep_large_blocks
 
-from .products import seconds_in_products
+from .gradients import build_gradient
+from .primitives import Row
 from .published import build_published
-from .workloads import PUBLISHED, Workload
+from .workloads import AUTOGRAD, COMPILED, JAX, PUBLISHED, PYTORCH, TORCH_COMPILE, US, Workload
 
-US, PYTORCH = "tinygrad_edu", "torch"
-# These include what PyTorch's optimizers import on first use, which is not a step's memory.
+# These include what a library imports on first use, which is not a step's memory.
 _IMPORTS = {
+    COMPILED: ["numba", "tinygrad_edu.compiler.native.program"],
     PYTORCH: ["torch._dynamo"],
-    "jax": ["jax.scipy.special"],
-    "autograd": ["autograd.scipy.special"],
+    JAX: ["jax.scipy.special"],
+    AUTOGRAD: ["autograd.scipy.special"],
 }
 
-_step: Callable[[], float]
+_step: Callable[[], Any]
 _after_import: float
 
 
@@ -38,10 +39,11 @@ def worker() -> Iterator[Callable[..., Any]]:
         yield lambda function, *arguments: process.submit(function, *arguments).result()
 
 
-def start(library: str, workload: Workload) -> list[float]:
-    """Build the model. Return its first losses, without dropout, to compare with the others'."""
+def start(library: str, workload: Workload | Row) -> list[float]:
+    """Build the model. Return its first results, without dropout, to compare with the others'."""
     global _step, _after_import
-    os.environ["BENCHMARK_LIBRARY"] = PYTORCH if library == PYTORCH else US
+    is_torch = library in (PYTORCH, TORCH_COMPILE)
+    os.environ["BENCHMARK_LIBRARY"] = "torch" if is_torch else "tinygrad_edu"
     warnings.filterwarnings("ignore", "enable_nested_tensor")
     for name in _IMPORTS.get(library, []):
         importlib.import_module(name)
@@ -49,16 +51,20 @@ def start(library: str, workload: Workload) -> list[float]:
 
     keep_large_blocks()  # the same allocator settings for all
     _after_import = _peak_megabytes()
+    if isinstance(workload, Row):
+        _step = build_gradient(library, workload)
+        return _step().flatten().tolist()
     if workload.model in PUBLISHED:
         _step = build_published(library == US, workload)
         return [_step()]
-    if library not in (US, PYTORCH):
-        _step = functional.build_functional(library, workload)
-        return [_step() for _ in range(3)]
-    model, _step = models.build(workload)
+    if library in (JAX, AUTOGRAD):
+        model, _step = functional.build_functional(library.lower(), workload)
+    else:
+        model, _step = models.build(workload, compiled=library in (COMPILED, TORCH_COMPILE))
     model.eval()
     losses = [_step() for _ in range(3)]
     model.train()
+    _step()  # with dropout, it is compiled again
     return losses
 
 
@@ -71,11 +77,6 @@ def time_steps(seconds: float, at_least: int = 1) -> float:
         _step()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
-
-
-def fraction_in_products() -> float:
-    """Return the fraction of our step that matrix products take."""
-    return statistics.median(seconds_in_products(_step) / time_steps(0.1) for _ in range(3))
 
 
 def megabytes() -> float:

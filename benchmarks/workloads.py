@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SPEECH = Path(__file__).resolve().parents[2] / "shared" / "data" / "speech"
+US, COMPILED, PROGRAM = "eager", "compiled", "program"
+PYTORCH, TORCH_COMPILE, JAX, AUTOGRAD = "PyTorch", "torch.compile", "JAX", "autograd"
 PUBLISHED = ("Whisper", "GPT-2", "Llama")
 
 
@@ -38,6 +40,7 @@ WORKLOADS = {
     "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder"),
     "generate": Workload("generating 63 tokens with a cache", "Generation"),
     "chain": Workload("a chain of 1,000 tiny ops", "Chain"),
+    "mlp-tiny": _other("MLP 4-16-16-10, batch 32", "MLP", inputs=4, width=16, batch=32),
     "cnn": _other("CNN, 16 and 32 channels on 28×28, batch 64", "CNN"),
     # Other shapes, to see that nothing is tuned to the rows above alone.
     "mlp-wide": _other("MLP 300-1000-1000-10, batch 500", "MLP", inputs=300, width=1000, batch=500),

@@ -5,19 +5,25 @@ import sys
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tinygrad_edu as tg
 from benchmarks import compare, op_cases, parallel
-from benchmarks.products import seconds_in_products
-from benchmarks.workloads import Workload
+from benchmarks.primitives import ROWS
+from benchmarks.workloads import PYTORCH, US, Workload
 
 
-def test_a_row_is_measured_in_both_libraries(torch):
-    workload = Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4, "batch": 2})
-    found = compare.measure(workload, peers=[], rounds=2, seconds=0)
-    assert len(found.ratios) == 2 and set(found.megabytes) == {"tinygrad_edu", "torch"}
+@pytest.mark.parametrize(
+    "row", [Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4}), ROWS["physics"]]
+)
+def test_a_row_is_measured_in_both_libraries(torch, row):
+    found = compare.measure(row, [US, PYTORCH], rounds=2, seconds=0)
+    assert len(found.seconds[US]) == 2 and set(found.megabytes) == {US, PYTORCH}
+
+
+def test_a_ratio_is_to_the_fastest_peer():
+    found = compare.Measured({"ours": [1, 2, 9], "slow": [8, 8, 8], "fast": [2, 4, 2]}, {})
+    assert found.ratio("ours", "slow", "fast", "absent") == 0.5
 
 
 @pytest.mark.parametrize("model", ["lstm", "transformer"])
@@ -69,10 +75,3 @@ def test_the_estimates_follow_the_speed_page():
     size = parallel.GIGABIT  # so that it takes 1 second at 1 Gbit/s
     assert parallel.estimates(12, 1, 2, size) == pytest.approx([4, 12 / 3.2, 12 / 5, 1 / 4])
     assert parallel.estimates(2, 1, 2, size)[-1] == float("inf")
-
-
-def test_only_products_count_as_products():
-    x = np.ones((3, 3))
-    assert seconds_in_products(lambda: x * x + x) == 0
-    assert seconds_in_products(lambda: x @ x) > 0
-    assert seconds_in_products(lambda: np.matmul(x, x)) > 0
