@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,16 @@ import numpy as np
 from .primitives import Row, physics
 from .workloads import COMPILED, JAX, PROGRAM, PYTORCH, TORCH_COMPILE
 
+_FUNCTIONS = "amax arange cos exp log relu sigmoid sin sqrt stack tanh where"
 
-class Library:
-    """A library's functions, and the few that the libraries name differently."""
 
-    def __init__(self, module: Any, grad: Callable[..., Any]) -> None:
-        self.module, self.grad = module, grad
-        self.stop_gradient = lambda x: x.detach()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.module, name)
-
-    def derivative(self, f: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """Of an elementwise function."""
-        return self.grad(lambda x: f(x).sum())
+def _library(grad: Callable[..., Any], *modules: Any) -> SimpleNamespace:
+    """The functions that the losses use, from the first of the modules that has each."""
+    lib = SimpleNamespace(stop_gradient=lambda x: x.detach())
+    lib.derivative = lambda f: grad(lambda x: f(x).sum())  # of an elementwise function
+    for name in _FUNCTIONS.split():
+        setattr(lib, name, next(getattr(x, name) for x in modules if hasattr(x, name)))
+    return lib
 
 
 def build_gradient(library: str, row: Row) -> Callable[[], Any]:
@@ -34,7 +31,7 @@ def build_gradient(library: str, row: Row) -> Callable[[], Any]:
     if library == PYTORCH:
         return _by_autograd(row, weights, x)
     module: Any = importlib.import_module("torch" if library == TORCH_COMPILE else "tinygrad_edu")
-    gradient = module.func.grad(partial(row.loss, Library(module, module.func.grad)))
+    gradient = module.func.grad(partial(row.loss, _library(module.func.grad, module)))
     if library in (COMPILED, TORCH_COMPILE):
         gradient = module.compile(gradient, fullgraph=True)
     elif library == PROGRAM:
@@ -45,8 +42,8 @@ def build_gradient(library: str, row: Row) -> Callable[[], Any]:
 
 def _by_jax(row: Row, weights: list[np.ndarray], x: np.ndarray) -> Callable[[], Any]:
     jax: Any = importlib.import_module("jax")
-    lib: Any = Library(jax.numpy, jax.grad)
-    lib.stop_gradient, lib.sigmoid, lib.relu = jax.lax.stop_gradient, jax.nn.sigmoid, jax.nn.relu
+    lib = _library(jax.grad, jax.numpy, jax.nn)
+    lib.stop_gradient = jax.lax.stop_gradient
     gradient, given = jax.jit(jax.grad(partial(row.loss, lib))), jax.device_put((weights, x))
     return lambda: gradient(*given)[0].block_until_ready()
 
@@ -54,7 +51,7 @@ def _by_jax(row: Row, weights: list[np.ndarray], x: np.ndarray) -> Callable[[], 
 def _by_autograd(row: Row, weights: list[np.ndarray], x: np.ndarray) -> Callable[[], Any]:
     """In eager mode, `torch.autograd` takes less time than `torch.func`."""
     torch: Any = importlib.import_module("torch")
-    lib = Library(torch, lambda f: lambda x: torch.autograd.grad(f(x), x, create_graph=True)[0])
+    lib = _library(lambda f: lambda x: torch.autograd.grad(f(x), x, create_graph=True)[0], torch)
     w = [torch.tensor(part, requires_grad=True) for part in weights]
     given = torch.tensor(x, requires_grad=row.loss is physics)
     return lambda: torch.autograd.grad(row.loss(lib, w, given), w)[0]

@@ -25,9 +25,9 @@ import numpy as np
 import tinygrad_edu as tg
 
 from .compare import machine
-from .worker import PYTORCH, US
 from .workloads import WORKLOADS, Workload
 
+US, PYTORCH = "tinygrad_edu", "torch"
 ROWS = ["mlp", "rnn", "gru", "lstm", "gpt", "gpt-exact", "gpt-large", "translator", "cnn"]
 GIGABIT = 1e9 / 8  # in bytes a second
 Times = dict[str, list[float]]
