@@ -27,6 +27,7 @@ test-lowest:
 	$(PYTEST) -q
 
 # The same tests on the newest Python, with the newest libraries. It needs micromamba.
+# NEWEST_PYTHON=3.14 picks another version. Delete build/ to get newer libraries.
 test-newest: BIN := $(NEWEST)/bin
 test-newest: install-newest
 	$(PYTEST) -q
@@ -82,7 +83,7 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Renew what is written from the registry: the stubs, and the lists of names in docs and tests.
+# Renew what is written from the registry: the stubs, and the list of public names.
 generated: .venv/has-dev
 	$(BIN)/pytest -q tests/generated tests/test_public_api.py --redraw
 

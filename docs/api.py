@@ -9,6 +9,8 @@ import numpy as np
 
 from tests.public_names import everything, is_ours, signature
 
+from . import numpy_reference, op_reference
+
 NAMES = {name.removeprefix("tinygrad_edu."): thing for name, thing in everything()[1:]}
 ANY_ARGUMENTS = re.compile(r"\((self, )?\*\w+, \*\*\w+\)")
 # A name goes to the last subject that matches the start of the name, or of its source's module.
@@ -126,7 +128,7 @@ def entry(name, owner=None):
     return directive(head, ":module: tg", "", markdown(name), *inside)
 
 
-def pages():
+def subject_pages():
     """Each subject's page, by its path."""
     parts = {title: [f"# {title}\n"] for title in SUBJECTS}
     for name, thing in NAMES.items():
@@ -136,3 +138,9 @@ def pages():
             parts[subject(name, thing)].append(entry(name))
     slugs = ("-".join(re.findall(r"[a-z]+", title.lower().replace("'", ""))) for title in parts)
     return {f"api/{slug}.md": "\n".join(page) for slug, page in zip(slugs, parts.values())}
+
+
+def pages():
+    """The subjects' pages, and then the lists of ops and of NumPy's calls."""
+    lists = {"api/ops.md": op_reference.page(), "api/numpy-calls.md": numpy_reference.page()}
+    return subject_pages() | lists

@@ -31,8 +31,6 @@ How to:
 Reference:
   - architecture.md
   - api.md
-  - ops.md
-  - numpy-calls.md
   - files.md
   - checks.md
   - measurements.md

@@ -11,6 +11,7 @@ import pytest
 from docs import api
 from tests.public_names import everything, is_ours, signature
 from tinygrad_edu.cli import parsers
+from tinygrad_edu.engine.registry import differentiable
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
 COMMANDS = parsers()[1]
@@ -91,7 +92,14 @@ def test_every_public_function_class_and_module_has_a_docstring():
 
 def test_every_entry_of_the_reference_has_text_and_every_subject_has_entries():
     assert [name for name in api.NAMES if not api.text(name)] == []
-    assert [path for path, page in api.pages().items() if "{py:" not in page] == []
+    assert [path for path, page in api.subject_pages().items() if "{py:" not in page] == []
+
+
+def test_the_reference_lists_every_op_and_the_numpy_calls():
+    pages = api.pages()
+    assert [op for op in differentiable() if f"| `{op.__name__}`" not in pages["api/ops.md"]] == []
+    assert "| `Tanh` | `x` | y = tanh x, so dy/dx = 1 - y². |" in pages["api/ops.md"]
+    assert "| `linalg.cholesky` | `a, upper=` |" in pages["api/numpy-calls.md"]
 
 
 def test_an_entry_quotes_the_function_behind_it():

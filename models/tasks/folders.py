@@ -3,7 +3,7 @@
 New files, called drafts, are written to .incomplete/. Renaming that folder to .complete/ commits
 them all at once, and then they are moved into place. If the program dies while it moves them,
 readers find the rest in .complete/. Outside these two folders, only the checkpoint that a commit
-replaces is ever deleted.
+replaces is ever deleted. An empty file, .complete/checkpoint-N.replaced, names that checkpoint.
 """
 
 import contextlib

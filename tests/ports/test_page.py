@@ -1,4 +1,4 @@
-"""What docs/pytorch.md says: which names exist, and that weights move both ways."""
+"""What docs/pytorch.md says: which names are missing, and that weights move both ways."""
 
 import functools
 import re

@@ -3,6 +3,12 @@
 There are three cases. If nothing traces the write, it just changes the memory. If it is recorded,
 it also logs the old values and gives the tensor a new node. Under any other transform the tensor
 gets a new value, and its old memory stays as it is.
+
+A recorded write costs only as much as it writes, with these exceptions. Under `vmap`, under a
+second `grad` or while it is traced, each write copies the whole tensor. In the backward pass, so
+does each turn of a loop that both reads and writes a reshaped or transposed view: index the buffer
+itself. A write also repeats the steps that made its view. Slices of slices count as one step, but a
+loop of `h = h.T` adds a step each time.
 """
 
 from __future__ import annotations

@@ -39,6 +39,7 @@ def scan(
 
     It returns the last carry, and the stacked ys. The carry, x and y may each be None, or a tuple,
     list or dict of tensors. Without `xs`, `length` gives the number of steps.
+    Unlike in JAX, `f` is called at every step, so a traced program grows with the length.
 
     Example:
 

@@ -1,4 +1,7 @@
-"""`safetensors.torch` for our tensors. The library's own module needs PyTorch's storage."""
+"""`safetensors.torch` for our tensors. The library's own module needs PyTorch's storage.
+
+It reads the whole file at once, so `get_slice` is missing.
+"""
 
 import io
 import os

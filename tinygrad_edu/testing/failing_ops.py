@@ -40,7 +40,13 @@ def find_wrong_gradient(
     `f` may be a model, or a function that uses one: parameters need not be among the inputs, and
     no `.grad` is touched. The list has an entry for each failing op, which names it, the line
     where it first went wrong, and how. An op that could never be checked gets a warning.
-    `order`, `rtol` and `atol` are as in `check_op`. A surrogate gradient is skipped.
+    `order`, `rtol` and `atol` are as in `check_op`. A surrogate gradient is skipped. Your own ops
+    are checked to the second order, and for NaN in float32.
+
+    It changes all elements of an input at once, in a random direction, and halves that set only if
+    the finite difference disagrees. So a correct op costs a few forward passes, whatever its size.
+    It stops after 64 comparisons for each input. If many elements lie on a kink, it therefore sees
+    only a sample of the others.
     """
     if order is not None and order < 1:
         raise ValueError(f"find_wrong_gradient: order must be 1 or more, but got {order}")

@@ -33,9 +33,35 @@ def check_op(
 ) -> Report:
     """Test an op on drawn inputs. Return a `Report`, or raise an AssertionError that says why not.
 
+    On each example it checks:
+
+    - the values, if `expected` is given;
+    - the gradient and the second derivative, by the inputs and by the weights;
+    - the gradient at zeros, whole numbers and ties. Where both one-sided derivatives are finite it
+      must be finite, and it must give the derivative along directions that keep the ties;
+    - that nothing is NaN or ∞ in float32 if the true values fit there. Without `inputs`, it also
+      tries ±150;
+    - that `backward` gives the same on arrays and on Tensors, and the same a second time;
+    - the number and shapes of the gradients, and that float32 inputs give float32 outputs;
+    - that `forward` and `backward` change nothing that they are given;
+    - a fused op's outputs and gradients against its `reference`, in float64 and float32.
+
+    On every fourth example it compares forward mode with `backward`, `vmap` with a loop, `program`
+    with the eager call, and their nestings with each other. It skips draws outside the op's domain
+    and elements on a kink. With fewer than five usable examples it raises `Inconclusive`.
+
+    Then it draws the largest examples again with each axis in turn 19, 67 and 131 long, and with
+    two long axes in different inputs. These examples check the values, the gradient along random
+    directions, forward mode and a `reference`, all in float64. At length 19 they also check the
+    second derivative. If `forward` and `backward` drop the same chunk of an axis, only `expected`
+    or a `reference` can show it.
+
+    A module's weights and running statistics are left as they were.
+
     Args:
         op: an `Op` or its class, an `autograd.Function`, a module, or a function of Tensors.
-        inputs: None draws floats of many shapes, signs and sizes, one for each parameter. Else a
+        inputs: None draws one float array for each parameter. The arrays broadcast, have up to
+            three axes, and hold values of either sign from 0.003 to 30. Otherwise give a
             function from a `Draw` to a list of inputs, or to `(op, inputs)` or `(op, inputs,
             expected)` if the op's settings are drawn too. A Hypothesis strategy, or a list of
             strategies and values, works too.
@@ -45,7 +71,8 @@ def check_op(
         rtol: how far a value or a derivative may be from the true one, relative to its size.
         atol: the absolute error that is allowed in addition.
         examples: how many small examples to draw. Some of them are then drawn again with each
-            axis long in turn. They are the same in every run.
+            axis long in turn. They are the same in every run. Only the values of your own
+            Hypothesis strategies depend on the version of Hypothesis.
         shrink: whether to look for the simplest failing example.
     """
     hypothesis = import_extra("hypothesis", "testing")

@@ -29,6 +29,11 @@ class Draw:
     Shapes and settings are made from drawn integers, which shrink towards 0 when an example fails.
     The floats come from one drawn seed. Hypothesis's own floats would often be equal or 0, and
     many functions have no derivative there. In your own `@given`, use `Draw(data.draw)`.
+
+    Sizes include 0 unless `least=1`. `check_op` makes a size long only if it comes from `size`,
+    `shape`, `broadcasting` or `matrices`, or from leaving out a `shape`. For an op with a size
+    limit, fix the size or draw it with `integer`. To draw from a Hypothesis strategy, call
+    `draw(strategy)`.
     """
 
     def __init__(self, draw: DrawFunction) -> None:

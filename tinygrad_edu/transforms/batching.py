@@ -50,6 +50,12 @@ def vmap(
         chunk_size: the most examples to compute at once, which limits the memory.
 
     The new function returns Tensors if it is given Tensors, and arrays if it is given arrays.
+
+    A draw from NumPy or from `random` is made once for all examples, so it raises unless
+    `randomness` is "same". `vmap` notices such a draw because the generator's state has changed.
+    So it also raises if another thread uses that generator meanwhile. It watches the global
+    generators, and those among the first 10,000 objects that `f` refers to. It cannot see a
+    generator that `f` makes itself.
     """
     if randomness not in RANDOMNESS:
         raise ValueError(f"vmap: randomness must be one of {RANDOMNESS}, but got {randomness!r}")

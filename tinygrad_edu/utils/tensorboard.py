@@ -23,7 +23,8 @@ Setting = bool | int | float | str
 class SummaryWriter:
     """PyTorch's writer of logs, with `add_scalar`, `add_histogram` and the rest.
 
-    The methods that are not written here are tensorboardX's.
+    The methods that are not written here are tensorboardX's. It names the folders of `add_scalars`
+    and the tags of `add_mesh` in its own way, and its `add_video` has other arguments.
     """
 
     def __init__(self, log_dir: Any = None, *args: Any, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""docs/numpy-calls.md, from the tables of the NumPy bridge."""
+"""The page of the API reference that lists NumPy's calls, from the tables in `numpy_api/`."""
 
 import inspect
 
@@ -11,14 +11,12 @@ from tinygrad_edu.numpy_api.protocols import SUBJECTS
 
 from .op_reference import prose
 
-INTRODUCTION = """# NumPy calls that work
+INTRODUCTION = """# NumPy calls
 
-These calls can be differentiated and batched, in [a program](numpy.md) and in
-[a backward function](add-an-op.md). Each takes the arguments shown, with NumPy's defaults;
+These calls can be differentiated and batched, in [a program](../numpy.md) and in
+[a backward function](../add-an-op.md). Each takes the arguments shown, with NumPy's defaults;
 `name=` goes by keyword only. Any other call, or any other argument, raises if it would lose a
 gradient, and is otherwise left to NumPy.
-
-`make generated` writes this page from the tables in `numpy_api/`.
 """
 
 

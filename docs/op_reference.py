@@ -1,4 +1,4 @@
-"""docs/ops.md, from the registry."""
+"""The page of the API reference that lists the ops, from the registry."""
 
 import inspect
 import re
@@ -7,13 +7,11 @@ from itertools import groupby
 
 from tinygrad_edu.engine.registry import differentiable
 
-INTRODUCTION = """# Op reference
+INTRODUCTION = """# Ops
 
-These are all the ops that have a gradient rule of their own. Every other function is composed from
-them. A *fused* op is a fast version of a formula in `nn/` or `models/`. Each op passes
-[`check_op`](checks.md), and [Add an op](add-an-op.md) shows how to write another.
-
-`make generated` writes this page from the ops' docstrings.
+These are all the ops that have a backward function of their own. Every other function is composed
+from them. A *fused* op is a fast version of a formula in `nn/` or `models/`. Each op passes
+[`check_op`](../checks.md), and [Add an op](../add-an-op.md) shows how to write another.
 """
 
 
