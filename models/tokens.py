@@ -9,7 +9,7 @@ PAD, START, END, UNKNOWN = range(4)
 RESERVED = ("<pad>", "<start>", "<end>", "<unknown>")
 
 
-def padded(sentences: Sequence[Sequence[int]]) -> Tensor:
+def padded(sentences: Sequence[Sequence[int]], at_least: int = 0) -> Tensor:
     """Sentences as the rows of one tensor (batch, time), the short ones filled up with PAD."""
-    longest = max(map(len, sentences))
+    longest = max(at_least, *map(len, sentences))
     return tg.tensor([[*ids, *[PAD] * (longest - len(ids))] for ids in sentences])

@@ -28,7 +28,7 @@ from ..pretrained.tokenizer import end_ids
 from ..pretrained.weights import load_model
 from ..recurrent import CELLS
 from ..recurrent_lm import RecurrentConfig, RecurrentLM
-from . import workers
+from . import compiling, workers
 from .checkpointing import train_in_run
 from .run_writer import RunWriter
 from .runs import ELSEWHERE, SETTINGS, TOKENIZER, Run, without_folders
@@ -156,8 +156,7 @@ class LanguageModel:
             raise ValueError(f"{name} is too short: it takes 2 tokens to predict one")
         return self._mean_loss(ids)
 
-    def _batch_loss(self, ids: Ids, starts: NDArray[np.int64], length: int) -> Tensor:
-        windows = tg.tensor(ids[starts[:, None] + np.arange(length + 1)])  # (batch, length + 1)
+    def _batch_loss(self, windows: Tensor) -> Tensor:
         logits = self.model(windows[:, :-1])
         return F.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
 
@@ -171,8 +170,13 @@ class LanguageModel:
             starts = starts[:: max(whole // (max_batches * size), 1)]
         batches = [(starts[i : i + size], context) for i in range(0, len(starts), size)]
         batches += [(np.array([whole * context]), rest)] if rest else []
-        losses = [self._batch_loss(ids, *batch).item() for batch in batches]
+        losses = [self._batch_loss(_windows(ids, *batch)).item() for batch in batches]
         return float(np.average(losses, weights=[len(rows) * length for rows, length in batches]))
+
+
+def _windows(ids: Ids, starts: NDArray[np.int64], length: int) -> Tensor:
+    """Return (batch, length + 1) tokens: from each start, the inputs and the token after them."""
+    return tg.tensor(ids[starts[:, None] + np.arange(length + 1)])
 
 
 def is_published(source: PathName) -> bool:
@@ -308,12 +312,13 @@ def train_language_model(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
+    compile: bool = True,
     **given: Any,
 ) -> tuple[LanguageModel, float]:
     """Train on the first nine tenths of a file. Return the model, and its loss on the last tenth.
 
-    The keywords are the flags of `train-lm`, with `from_` for `--from`. A resumed run uses its
-    stored settings.
+    The keywords are the flags of `train-lm`, with `from_` for `--from` and `compile=False` for
+    `--no-compile`. A resumed run uses its stored settings.
     """
     with RunWriter.for_training(out, TASK, resume, overwrite) as run:
         if from_ is None or _names_a_run(run, from_):
@@ -332,10 +337,12 @@ def train_language_model(
                 stored = Characters.from_json(path.read_text("utf-8-sig"))
                 if stored.alphabet != learner.tokenizer.alphabet:
                     raise ValueError("its characters are not those of the text")
-        return learner, _train(run, learner, ids, progress)
+        return learner, _train(run, learner, ids, progress, compile)
 
 
-def _train(run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool) -> float:
+def _train(
+    run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool, compile: bool
+) -> float:
     settings, context = learner.settings, learner.settings.context
     split = len(ids) * 9 // 10
     training, validation = ids[:split], ids[split - 1 :]
@@ -347,16 +354,21 @@ def _train(run: RunWriter, learner: LanguageModel, ids: Ids, progress: bool) -> 
 
     starts_at, _ = in_epochs(shuffle, settings.seed)
 
-    def loss_at(step: int) -> Tensor:
+    def batch_at(step: int) -> tuple[Tensor, Tensor]:
         starts, weight = workers.shard(starts_at(step), [context] * len(starts_at(step)))
-        return learner._batch_loss(training, starts, context) * weight
+        return _windows(training, starts, context), tg.tensor(weight)
 
+    # The batches of an epoch differ by at most one window, so they have two shapes.
+    tokens = len(starts_at(0)) * context
+    gains = compiling.training_gains(learner.model, settings.steps, tokens, shapes=2)
     trainer = Trainer(
         learner.model,
-        loss_at,
+        lambda windows, weight: learner._batch_loss(windows) * weight,
         Recipe(
             settings.steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed
         ),
+        batch_at=batch_at,
+        compile=compiling.choose(run, compile, gains),
     )
     # 8 batches are quick.
     estimate = functools.partial(learner._mean_loss, validation, max_batches=8)

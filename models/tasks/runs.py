@@ -73,6 +73,11 @@ class Run:
         """Whether the run has checksums. Versions 1 and 2 of the format have none."""
         return self.description["format_version"] >= 3
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the run began with compiled steps. Versions 1 and 2 of the format never did."""
+        return bool(self.description.get("compiled"))
+
     def flag(self, name: str) -> str:
         """Return a setting's name for a message: a flag, or a keyword for a user's own model."""
         return name if self.description.get("task") == OWN_MODEL else flag(name)

@@ -15,6 +15,7 @@ from ..tokens import END, PAD, START, padded
 
 Sentence = Sequence[int]
 Example = tuple[Sentence, Sentence]  # a source and its target
+Lengths = tuple[int, int]  # of a source and a target
 EncoderDecoder = Transformer | RecurrentTranslator
 
 MAX_BEAM = 32
@@ -42,12 +43,22 @@ def batches_by_length(
     return [batches[index] for index in random.permutation(len(batches))]
 
 
+def as_tensors(batch: Sequence[Example], lengths: Lengths = (0, 0)) -> tuple[Tensor, Tensor]:
+    """Return the sources and the targets, padded as if some example had at least these lengths."""
+    source = padded([[*source, END] for source, _ in batch], lengths[0] + 1)
+    target = padded([[START, *target, END] for _, target in batch], lengths[1] + 2)
+    return source, target
+
+
 def teacher_forced_loss(
     model: EncoderDecoder, batch: Sequence[Example], smoothing: float = 0.0
 ) -> Tensor:
     """Return the mean loss of each target token, given the source and the true tokens before it."""
-    source = padded([[*source, END] for source, _ in batch])
-    target = padded([[START, *target, END] for _, target in batch])
+    return padded_loss(model, *as_tensors(batch), smoothing)
+
+
+def padded_loss(model: EncoderDecoder, source: Tensor, target: Tensor, smoothing: float) -> Tensor:
+    """`teacher_forced_loss` for the results of `as_tensors`."""
     logits = model(source, target[:, :-1])
     return F.cross_entropy(
         logits.flatten(0, 1), target[:, 1:].flatten(), ignore_index=PAD, label_smoothing=smoothing

@@ -56,12 +56,25 @@ class Measurement(NamedTuple):
 class Trainer:
     """Trains a model on `loss_at(step)`, the loss of that step's batch.
 
+    With `batch_at`, the loss is `loss_at(*batch_at(step))`. `compile` needs that form, because a
+    compiled function must get all that changes between steps as tensors, of only a few shapes.
+
     With several workers, each computes the loss of its own shard of the batch. The mean of their
     losses is minimized.
     """
 
-    def __init__(self, model: nn.Module, loss_at: Callable[[int], Tensor], recipe: Recipe) -> None:
-        self.model, self.loss_at, self.recipe = model, loss_at, recipe
+    def __init__(
+        self,
+        model: nn.Module,
+        loss_at: Callable[..., Tensor],
+        recipe: Recipe,
+        *,
+        batch_at: Callable[[int], Sequence[Tensor]] | None = None,
+        compile: bool = False,
+    ) -> None:
+        if compile and batch_at is None:
+            raise ValueError("compile=True needs batch_at, which gives each step's tensors")
+        self.model, self.loss_at, self.recipe, self.batch_at = model, loss_at, recipe, batch_at
         self.step = 0  # the number of steps taken so far
         workers.copy_first(model)
         self.parameters = list(model.parameters())
@@ -70,15 +83,20 @@ class Trainer:
         warmup = min(recipe.warmup, recipe.steps // 4)
         factor = optim.lr_scheduler.warmup_cosine(warmup, recipe.steps)
         self.schedules = [optim.lr_scheduler.LambdaLR(each, factor) for each in self.optimizers]
+        # The two halves of a step are compiled apart. So a new shape of batch traces only the first
+        # again, and between them the workers can exchange gradients, and a NaN can be caught.
+        self._backward: Callable[..., Tensor] = functools.partial(_backward, model)
+        self._update: Callable[[], None] = functools.partial(_update, self.optimizers)
+        if compile:
+            self._backward, self._update = tg.compile(self._backward), tg.compile(self._update)
 
     def take_step(self) -> Measurement:
         """Run the forward pass and the backward pass, and update the weights once."""
         self.model.train()
-        self.model.zero_grad()
         random_stream = self.step * workers.count() + workers.rank() + 1
         with tg.seeded((self.recipe.seed << 32) + random_stream):
-            loss = self.loss_at(self.step)
-            loss.backward()
+            batch = self.batch_at(self.step) if self.batch_at else [self.step]
+            loss = self._backward(self.loss_at, *batch)
         if workers.count() > 1:
             distributed.average_gradients(self.parameters)
         mean_loss = workers.combined(loss.item(), distributed.ReduceOp.AVG)
@@ -86,8 +104,8 @@ class Trainer:
         self.require_finite("loss", mean_loss)
         self.require_finite("gradient", norm)
         learning_rate = self.optimizers[0].param_groups[0]["lr"]
-        for optimizer, schedule in zip(self.optimizers, self.schedules):
-            optimizer.step()
+        self._update()
+        for schedule in self.schedules:
             schedule.step()
         self.step += 1
         return Measurement(self.step, mean_loss, learning_rate, norm)
@@ -137,6 +155,19 @@ class Trainer:
         optimizers = dict(zip(("optimizer", "muon"), self.optimizers))
         schedules = dict(zip(("schedule", "muon_schedule"), self.schedules))
         return {"model": self.model, **optimizers, **schedules}
+
+
+def _backward(model: nn.Module, loss_of: Callable[..., Tensor], *batch: Tensor | int) -> Tensor:
+    """Set each parameter's `.grad` to the gradient of the batch's loss, and return that loss."""
+    model.zero_grad()
+    loss = loss_of(*batch)
+    loss.backward()
+    return loss.detach()
+
+
+def _update(optimizers: list[optim.Optimizer]) -> None:
+    for optimizer in optimizers:
+        optimizer.step()
 
 
 def _optimizers(model: nn.Module, recipe: Recipe) -> list[optim.Optimizer]:

@@ -10,10 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 import tinygrad_edu as tg
+from tinygrad_edu import Tensor
 
 from ..extended_transformer import Transformer, TransformerConfig
 from ..recurrent_translator import RecurrentTranslator, RecurrentTranslatorConfig
-from . import seq2seq, workers
+from . import compiling, seq2seq, workers
+from .buckets import Buckets
 from .checkpointing import train_in_run
 from .pairs import Pair, hold_out, read_pairs, sentence
 from .run_writer import RunWriter
@@ -153,12 +155,13 @@ def train_translator(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
+    compile: bool = True,
     **given: Any,
 ) -> tuple[Translator, float]:
     """Train on a file of pairs. Return the translator at its lowest dev loss, and that loss.
 
-    The keywords are the flags of `train-translator`, with `from_` for `--from`. A resumed run uses
-    its stored settings.
+    The keywords are the flags of `train-translator`, with `from_` for `--from` and `compile=False`
+    for `--no-compile`. A resumed run uses its stored settings.
     """
     with RunWriter.for_training(out, TASK, resume, overwrite) as run:
         origin = run.origin(from_)
@@ -183,7 +186,7 @@ def train_translator(
                 f"{pairs[0].source} -> {pairs[0].target}: give --source-column and --target-column"
             )
         learner = _learner(run, old, settings, pairs)
-        return _train(run, learner, pairs, dev_pairs, progress)
+        return _train(run, learner, pairs, dev_pairs, progress, compile)
 
 
 def _dev_file(run: Run, file: Path, dev: PathName | None) -> PathName | None:
@@ -239,32 +242,53 @@ def _learner(
 
 
 def _train(
-    run: RunWriter, learner: Translator, pairs: list[Pair], dev_pairs: list[Pair], progress: bool
+    run: RunWriter,
+    learner: Translator,
+    pairs: list[Pair],
+    dev_pairs: list[Pair],
+    progress: bool,
+    compile: bool,
 ) -> tuple[Translator, float]:
     settings, model, examples = learner.settings, learner.model, learner._examples(pairs)
     excess = (len(target) - 3 * len(source) for source, target in examples)
     learner.extra_tokens = max(learner.extra_tokens, *excess)
     run.description["extra_tokens"] = learner.extra_tokens
-    batch_at, epoch = in_epochs(
-        lambda random: seq2seq.batches_by_length(examples, settings.batch_tokens, random),
-        settings.seed,
+    buckets = Buckets(examples, settings.batch_tokens)
+    gains = compiling.training_gains(
+        model, settings.epochs * buckets.batch_count, buckets.tokens_per_batch, len(buckets)
     )
+    compile = compiling.choose(run, compile, gains)
+
+    def shuffle(random: np.random.Generator) -> list[tuple[list[seq2seq.Example], seq2seq.Lengths]]:
+        """Return an epoch's batches, each with the lengths to pad it to."""
+        if run.is_compiled:
+            return buckets.batches(random)
+        batches = seq2seq.batches_by_length(examples, settings.batch_tokens, random)
+        return [(batch, (0, 0)) for batch in batches]
+
+    examples_at, epoch = in_epochs(shuffle, settings.seed)
     dev_batches = seq2seq.batches_by_length(
         learner._examples(dev_pairs), settings.batch_tokens, np.random.default_rng(0)
     )
     steps = settings.epochs * epoch
 
-    def loss_at(step: int) -> tg.Tensor:
-        tokens = [len(target) + 1 for _, target in batch_at(step)]  # with END, without padding
-        batch, weight = workers.shard(batch_at(step), tokens)
-        return seq2seq.teacher_forced_loss(model, batch, settings.label_smoothing) * weight
+    def batch_at(step: int) -> tuple[Tensor, Tensor, Tensor]:
+        batch, lengths = examples_at(step)
+        tokens = [len(target) + 1 for _, target in batch]  # with END, without padding
+        shard, weight = workers.shard(batch, tokens)
+        return *seq2seq.as_tensors(shard, lengths), tg.tensor(weight)
+
+    def loss(source: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        return seq2seq.padded_loss(model, source, target, settings.label_smoothing) * weight
 
     trainer = Trainer(
         model,
-        loss_at,
+        loss,
         Recipe(
             steps, settings.rate, settings.warmup, settings.weight_decay, settings.seed, muon=True
         ),
+        batch_at=batch_at,
+        compile=compile,
     )
 
     def show_samples() -> str:

@@ -56,6 +56,12 @@ def add_encoding(command: Parser, default: str | None = "utf-8") -> None:
     )
 
 
+def add_no_compile(command: Parser) -> None:
+    """Add the flag that keeps a long job in eager mode."""
+    help = "never use tg.compile (default: a long job does, if the extra 'compile' is installed)"
+    command.add_argument("--no-compile", dest="compile", action="store_false", help=help)
+
+
 def add_training_flags(command: Parser, settings: type[Settings]) -> None:
     """Add the flags for the run folder, and one for each setting."""
     command.add_argument("--out", required=True, metavar="DIR", help="the run folder to make")
@@ -65,6 +71,7 @@ def add_training_flags(command: Parser, settings: type[Settings]) -> None:
     command.add_argument(
         "--workers", type=int, metavar="N", help="split each batch among N processes (default: 1)"
     )
+    add_no_compile(command)
     add_encoding(command, default=None)  # a resumed run has stored its encoding
     group = command.add_argument_group("settings")
     for field in dataclasses.fields(settings):

@@ -49,10 +49,10 @@ def fail():
     raise FloatingPointError("the loss became NaN")
 
 
-def stop_after(rows, signal_number, *arguments):
+def stop_after(rows, signal_number, *arguments, program=("-m", "tinygrad_edu")):
     """Start a real process, and signal it once its metrics file has this many rows."""
     metrics = arguments[arguments.index("--out") + 1] / "metrics.csv"
-    command = [sys.executable, "-m", "tinygrad_edu", *map(str, arguments)]
+    command = [sys.executable, *program, *map(str, arguments)]
     with subprocess.Popen(
         command,
         stderr=subprocess.PIPE,
