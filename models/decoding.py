@@ -33,6 +33,9 @@ class ModelPredictor:
     If the model has an argument `cache`, it gets a `KVCache` and only the new tokens. `given` holds
     the model's other inputs, such as an encoder's output, with one row for each sequence. The model
     sees only the last `context` tokens.
+
+    A predictor remembers what it was fed, so make a new one for each call of `sample`. It does not
+    change the model's mode, so a model with dropout needs `eval()`.
     """
 
     def __init__(self, model: Model, *given: Tensor, context: int | None = None) -> None:

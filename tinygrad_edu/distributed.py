@@ -2,6 +2,8 @@
 
 Every worker must call the same functions of this module, in the same order. MPI would wait forever
 for a worker that does not, so each exchange first compares what the workers are about to do.
+
+No gradient flows through an exchange. With every `ReduceOp`, a NaN on one worker gives NaN on all.
 """
 
 import atexit
@@ -83,7 +85,11 @@ def _refuse_foreign_launcher(name: str) -> NoReturn:
 
 
 def init_process_group(backend: str | None = None, *, world_size: int = -1, rank: int = -1) -> None:
-    """Join the workers that `mpiexec` started. Workers on one machine divide its threads."""
+    """Join the workers that `mpiexec` started. Workers on one machine divide its threads.
+
+    Without `mpiexec`, this is a group of one. If `WORLD_SIZE` is above 1 but MPI finds only one
+    process, as under `torchrun`, it raises an error, because each process would train alone.
+    """
     global _world
     if backend not in (None, "mpi", "gloo"):  # PyTorch programs ask for gloo on a CPU.
         raise ValueError(f"workers communicate through MPI: use the backend 'mpi', not {backend!r}")

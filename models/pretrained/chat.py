@@ -16,7 +16,12 @@ Messages = Sequence[dict[str, str]]  # each has a "role", such as "user", and a 
 
 
 def chat_prompt(source: str | os.PathLike[str], messages: Messages) -> str:
-    """Format the messages with the model's chat template, up to the start of the answer."""
+    """Format the messages with the model's chat template, up to the start of the answer.
+
+    The template runs in Jinja's sandbox, which keeps it from files and from Python's internals, but
+    does not limit time or memory. As in transformers, a special token in a message counts as that
+    token. A fine-tuned run has a template only if it started from a model on the hub.
+    """
     if not messages or not all({"role", "content"} <= set(message) for message in messages):
         raise ValueError(f"expected dicts with a 'role' and a 'content', but got {messages!r}")
     plain = json.loads(json.dumps(messages))  # so that the template gets no object's methods

@@ -42,7 +42,11 @@ _RENAMES = {
 
 
 def load_llama(source: str | os.PathLike[str], dropout: float = 0.0) -> Llama:
-    """Load a Llama from the hub or from a folder, in evaluation mode."""
+    """Load a Llama from the hub or from a folder, in evaluation mode.
+
+    Scaled rotary embeddings (Llama 3.1 and later), biases, a sliding window and quantized weights
+    are refused.
+    """
     return load_model(source, {"llama": LLAMA}, dropout=dropout)
 
 

@@ -25,6 +25,11 @@ class PublishedTokenizer:
 
     `end` is the id of the end-of-text token, or a list of such ids. The attribute `ends` holds all
     of them, and the attribute `end` holds the first.
+
+    Text is split as the model's `tokenizer.json` says. transformers 5 leaves out that file's rule
+    for digits in SmolLM2, so it splits differently where several spaces come before a digit, or one
+    before a sign such as ½. For a tokenizer in the style of Llama 2, `legacy` and
+    `add_prefix_space` in `tokenizer_config.json` decide where a space is put before the text.
     """
 
     def __init__(self, definition: str, end: int | Sequence[int]) -> None:

@@ -27,7 +27,13 @@ _RECOVERY_HINT = "to use what is left, run ffmpeg -i FILE -af aresample=async=1 
 
 
 def read_audio(path: str | os.PathLike[str], rate: int = 16_000) -> Samples:
-    """Read an audio or video file as mono audio with `rate` samples per second."""
+    """Read an audio or video file as mono audio with `rate` samples per second.
+
+    Only the named file is opened, so a playlist is refused. So is a file that ends more than half a
+    second before the length that it states, or whose timestamps skip that much. A file that states
+    no length, such as an Ogg, is read as far as it goes. Channels in opposite phase are inverted
+    before mixing, so that they do not cancel.
+    """
     av = import_extra("av", "pretrained")
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError(f"{path} is a folder or a pipe: expected a sound file")

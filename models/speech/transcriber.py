@@ -25,7 +25,26 @@ DEFAULT_MODEL = "openai/whisper-base"
 
 
 class Transcriber:
-    """Whisper together with its feature extractor and its tokenizer: sound in, text out."""
+    """Whisper together with its feature extractor and its tokenizer: sound in, text out.
+
+    Whisper reads a window of 30 seconds at once, and writes phrases between timestamps.
+
+    - If a window ends within a phrase, that phrase is dropped. The next window starts at the last
+      whole phrase, and is given its words. No other text is carried over.
+    - Text that zlib shrinks more than 2.4 times is a loop, unless the model is sure of its words,
+      ends it by itself, and writes at most 15 tokens a second. The model may miscount real repeats.
+    - If the text loops, or its mean log-probability is below -1, it is sampled again at
+      temperatures from 0.2 to 1. If all attempts fail, the best is kept, without a loop's repeats.
+    - Sound that never rises 6 dB above its background is skipped without running the model.
+    - A window is dropped as noise if two of these three signs hold: the token for "no speech" has a
+      probability above 0.6; it is likelier than the text's average token; all attempts fail.
+    - Unless a language is set, another one takes over when its probability is above 0.8. The window
+      is then cut at a pause. A passage of a few seconds can be missed.
+    - A window whose samples peak above 2, as floats at the scale of int16 do, is scaled down.
+
+    The command seeds the sampling, so a file always gives the same result. With `--format txt` it
+    decodes a short recording without timestamps, so the wording can differ between formats.
+    """
 
     def __init__(
         self, model: Whisper, tokenizer: PublishedTokenizer, special: SpecialTokens, mel: LogMel

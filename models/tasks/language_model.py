@@ -127,6 +127,9 @@ class LanguageModel:
 
         With `chat`, the text is the model's answer to the prompt. A list of messages is always a
         chat. A published model stops early if it generates an end token, or if its context is full.
+
+        A published model refuses a prompt that is longer than its context, and warns if fewer
+        tokens fit than you ask for.
         """
         if chat or not isinstance(prompt, str):
             prompt, chat = self._chat_prompt(prompt), True

@@ -35,6 +35,13 @@ def train_in_folder(
 
     `resume` continues from the last checkpoint. It needs the same recipe, except for `steps`, and
     the same `data`. `data` is any text that identifies your data, such as the data itself.
+
+    If there is no run yet, `resume` starts one. It refuses another `keep_best`. An iterator or a
+    random generator of your own is not saved. `overwrite` replaces a run, and `progress` shows a
+    bar on standard error. After Ctrl-C has saved, `KeyboardInterrupt` is raised.
+
+    `validate` runs in evaluation mode, without gradients, and with the same random numbers each
+    time.
     """
     total = trainer.recipe.steps
     every = max(total // 10, 1) if validate_every is None else validate_every

@@ -61,6 +61,9 @@ class Trainer:
 
     With several workers, each computes the loss of its own shard of the batch. The mean of their
     losses is minimized.
+
+    Each step puts the whole model in training mode, clips the gradient, and stops at a NaN. It has
+    a random generator of its own, seeded from the recipe, so your random numbers are not affected.
     """
 
     def __init__(

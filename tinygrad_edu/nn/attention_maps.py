@@ -46,6 +46,10 @@ def record_attention() -> Iterator[list[AttentionMap]]:
 
     It also finds attention that is written by hand: a softmax whose result is then used for a
     weighted sum of vectors, as in `scores.softmax(-1) @ values`.
+
+    The weights are (batch, heads, queries, keys), before dropout. A softmax with three axes is read
+    as (batch, queries, keys), and one with two as (queries, keys). If your weights come from no
+    softmax, or have other axes, call `report_attention`.
     """
     with _Recorder() as recorder:
         yield recorder.maps

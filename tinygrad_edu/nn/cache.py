@@ -33,6 +33,8 @@ class KVCache:
     Self-attention calls `append`. Cross-attention projects its keys and values once, and calls
     `keep`. There is one entry for each `owner`, which is usually the attention module. Each owner
     makes one such call per step.
+
+    So a layer that runs twice in a step needs two owners, such as `(self, 0)` and `(self, 1)`.
     """
 
     def __init__(self) -> None:
@@ -83,7 +85,11 @@ class KVCache:
         return self._entries.get(owner)
 
     def append(self, owner: Hashable, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Add keys and values (batch, ..., time, width) to the owner's, and return all of them."""
+        """Add keys and values (batch, ..., time, width) to the owner's, and return all of them.
+
+        The cache stores copies, and gradients flow through them. While no gradient is recorded, the
+        earlier positions are not copied again at each step.
+        """
         if keys.ndim < 3 or tuple(keys.shape)[:-1] != tuple(values.shape)[:-1]:
             raise ShapeError(
                 f"KVCache.append: keys {keys.shape} and values {values.shape}: "

@@ -31,6 +31,9 @@ class DistributedDataParallel(Module):
     was made outside `no_sync`. Any other pass, such as one through `self.module`, stays local.
 
     Unused parameters are always allowed, so `find_unused_parameters` has no effect.
+
+    The average is a plain mean over the workers. If their shards differ in size, multiply each mean
+    loss by the number of workers and by that worker's fraction of the batch.
     """
 
     def __init__(

@@ -29,6 +29,14 @@ class detect_anomaly(Observer):
 
     An infinity that you put in, as a mask's -inf, may pass from op to op. It raises an error
     only when it turns into NaN, or when a gradient reaches it and so the result depends on it.
+
+    An infinity from finite inputs, as from `log(0)`, is an error. So make masks with `masked_fill`
+    or `where`, and not with `mask.log()`. An infinity from a matrix product, attention,
+    `cross_entropy` or a backward function is always an error. An optimizer's step and the sum of a
+    value's gradients are not checked, so a fault there shows at the next op that reads the result.
+
+    The error is a `FloatingPointError` and also a `RuntimeError`. It names the module and which of
+    its calls failed, counted from the start of the block or from the last backward pass in it.
     """
 
     def __init__(self) -> None:

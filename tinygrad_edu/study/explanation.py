@@ -57,6 +57,27 @@ def explain(
     `explain(model, *inputs)` calls a module or a function, and shows that forward pass.
     Given a function and two tuples, `primals` and `tangents`, it shows the forward mode of `jvp`.
 
+    `loss` must have one element. Values that `checkpoint` has freed are recomputed, and stay in
+    memory until `backward()`. A forward pass and forward mode keep every value in memory.
+
+    An op's formula is the first two paragraphs of its docstring. Your own op shows the code of its
+    `backward` if it has no docstring. Start the formula as in `y = …` and use the names of
+    `forward`'s arguments, and the text says which tensor each letter stands for. A tensor of more
+    than 16 elements shows only its shape and norm.
+
+    To fit `limit`, the innermost modules are folded first. If no folding fits, or one step would
+    hide three quarters of the ops, only the first steps of the backward pass are shown.
+
+    In a forward pass, attention and recurrent layers run as their formulas, and most reshaping has
+    no step of its own. `x#2` is the second value that was called `x`. For keyword arguments, pass a
+    function such as `lambda x: model(x, mask=mask)`. The labels of `tokens` go on the input's last
+    axis of that length, but the feature axis of floats is tried last. They are lost in your own
+    ops, inside `vmap`, and where a reshape mixes them with another axis. A table shows index 0 of
+    the other axes, and at most 12 tokens and 6 features.
+
+    Forward mode does not show the tangents of a `jvp` inside the function. `stepper` and `draw` do
+    not show forward mode.
+
     Args:
         tokens: labels for the positions of a model's first input, or a dict of them by input.
         names: such as `{"h": h}`. Other tensors are named after their module or their variable.
@@ -87,6 +108,31 @@ def diagnose(loss: Tensor, *, names: Mapping[str, Tensor | Module] | None = None
     """Report the likely reasons why a model does not learn, and a table of its layers.
 
     The result's `faults` holds a `(kind, text)` for each finding, and is empty if there is none.
+
+    A finding that another fault causes has the kind "effect", and is not in `faults`. For example,
+    dead units stop a gradient, and a layer that is too large causes saturation. With under 8
+    examples or 16 units, a ReLU counts as dead only if all its units are 0.
+
+    A layer is an op that applies a weight, or a tanh, sigmoid, ReLU, GELU or softplus after one.
+    Gradients are compared only along a chain of layers, which follows the path with the most
+    gradient. So parallel branches are never compared. A branch that is multiplied by 0.01 or less
+    before it joins a sum, as in LayerScale, is meant to be small, and is a chain of its own.
+
+    A layer has time steps if it runs again with the same weight, and a state joins those runs. It
+    also has them if a scan runs along an axis of its input or output, which needs at least four
+    positions. A scan is a `cumsum`, a parallel scan, or a recurrent loop that reads `x[:, t]`.
+    Attention and convolutions are not scans. Time steps count from 0, and a module's calls from 1.
+
+    Only the graph of this loss is searched, so these faults are missed:
+
+    - A fault of the training loop, a frozen weight, or a fault before the first weight that trains.
+    - A separate module that is entirely cut off, unless you pass it as in `names={"encoder": m}`.
+    - A state that is detached at every time step, when the loss reads only the last step.
+    - A detached value that was made inside a `checkpoint`.
+
+    To learn why a module is "unused", put a forward hook on it. If the hook never runs, the module
+    is never called. If its output requires no gradient, it ran under `no_grad`. Otherwise, search
+    the code after it for `detach()`, `.data`, `.numpy()` or `tg.tensor(…)`.
     """
     trace = Trace(loss, names)
     layers = layers_of(trace)

@@ -75,6 +75,9 @@ def measure(
 
     The keys are step, op, name, module, call, source, mean, spread, grad_norm, value and grad.
     `spread` is the standard deviation of the value.
+
+    `source` is your line of code, and `call` says which call of its module ran the op, from 1.
+    `value` and `grad` are copies. The list is never folded or cut.
     """
     trace = Trace(loss, names)
 

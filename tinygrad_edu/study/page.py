@@ -68,6 +68,15 @@ def stepper(
 
     The page needs no network. A notebook shows the result inline, with or without a `path`.
     The other arguments are those of `explain`.
+
+    Home and End go to the start and to the totals, and Tab and Enter select a box. The key /
+    searches for words such as "step 16" or "time step 3 tanh". An address that ends in `#5` opens
+    step 5, and `#tensor-w` opens `w`. In a notebook, click the page so that it gets the keyboard.
+
+    A tensor that is used three times or more gets a bar chart of its gradient's contributions. In a
+    recurrent loop the bars show their time steps, for which `nn.LSTM` needs `unfused`. The page
+    holds up to 4,096 numbers of a tensor, and fewer if all together would be more than 300,000.
+    `measure` gives them all.
     """
     inputs = [path, *more] if more or path is not None else []
     last = inputs[-1] if inputs else None

@@ -30,6 +30,9 @@ def plot_losses(folder: PathName | Iterable[object], path: PathName | None = Non
     """Plot each step's loss and the running mean, from a list of losses or from a run folder.
 
     For a run folder, the plot also shows the loss on the dev set.
+
+    A translator's training loss includes label smoothing and its dev loss does not, so the dev loss
+    can be the lower one.
     """
     if isinstance(folder, str | os.PathLike):
         steps, losses, dev, is_measured = _read_metrics(Path(folder, "metrics.csv"))
@@ -113,6 +116,9 @@ def plot_gradients_by_time(
 
     A gradient is (time, ...), or with `batch_first` (batch, time, ...), such as the `.grad` of a
     recurrent layer's input. It may also be a list with one gradient for each step.
+
+    For hidden states, run a cell in a loop, call `retain_grad()` on each state, and pass the list
+    of their `.grad`.
     """
     if not isinstance(gradients, Mapping) or not gradients:
         raise TypeError("expected a dict of gradients by name, such as {'RNN': x.grad}")
@@ -147,6 +153,9 @@ def plot_activations(
 
     The panels show the histogram, the mean, the standard deviation, the fraction that is saturated
     or dead, and the norm of the gradient.
+
+    By time, the histograms pool all steps. For `nn.RNN`, `nn.LSTM` and `nn.GRU`, the gradient is
+    that of the layer's input at each step.
 
     Args:
         by: "layer", or "time" for a curve for each layer in a loop or around a scan.
@@ -251,6 +260,9 @@ def plot_attention(
 
     `maps` holds one sentence's weights, (heads, queries, keys), or one plain map. A dict of them
     gives a row each. A weight that is not between 0 and 1 is red.
+
+    Past 40 tokens on an axis, only some get a label. A character that no installed font has is
+    shown as its code, with a warning.
     """
     named = maps if isinstance(maps, Mapping) else {"": maps}
     rows = {name: _values(weights) for name, weights in named.items()}
