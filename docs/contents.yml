@@ -1,5 +1,5 @@
 # The manual's pages, in order. The README comes before them.
-Course:
+Learn:
   - course/index.md
   - course/1-chain-rule.md
   - course/2-tensors.md
@@ -10,22 +10,17 @@ Course:
   - course/7-your-own-op.md
   - course/8-programs.md
   - course/glossary.md
-Labs:
   - labs.md
-  - browser.md
-  - teaching.md
-How to:
+How-to:
   - study.md
+  - debugging.md
   - transforms.md
   - numpy.md
-  - debugging.md
-  - plots.md
   - add-an-op.md
   - training.md
   - own-model.md
-  - workers.md
   - pretrained.md
-  - inside-models.md
+  - workers.md
   - pytorch.md
   - speed.md
 Reference:

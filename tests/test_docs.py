@@ -14,7 +14,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
 PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
 NUMBER = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
-WITH_PUBLISHED_WEIGHTS = ("inside-models.md", "own-model.md", "pretrained.md")
+WITH_PUBLISHED_WEIGHTS = ("own-model.md", "pretrained.md")
 SHORTENED = {"STEPS, DEV_EXAMPLES = 40, 16": "STEPS, DEV_EXAMPLES = 2, 1"}  # or it takes minutes
 
 
