@@ -33,18 +33,28 @@ def stays_in_row(x: View) -> bool:
 
 def _can_share_kernel(node: Node, reader: Node) -> bool:
     """Whether `reader` can run for one row as soon as `node` has run for that row."""
-    if node.kind in (Kind.STORE, Kind.REDUCE_COLUMN) or node is reader.base or node in reader.after:
+    if node.kind in (Kind.STORE, Kind.REDUCE_COLUMN) or node is reader.base:
+        return False
+    if node in reader.after and not _reads_then_overwrites(node, reader):
         return False
     if reader.kind is Kind.GATHER and reader.args[0].node is node:
         return False
     return all(stays_in_row(x) for x in reader.args if x.node is node)
 
 
+def _reads_then_overwrites(node: Node, store: Node) -> bool:
+    """Whether the two handle the same element of an input, as in w[i] = w[i] - step[i]."""
+    if node.kind is not Kind.MAP or not store.updates_input:
+        return False
+    return all(x == store.target for x in node.args if x.node is store.base)
+
+
 def _loop_of(node: Node) -> object:
     """Nodes can be in one kernel only if this is equal for them."""
     if node.kind not in FUSABLE or (node.kind is Kind.STORE and len(node.args) > 1):
         return node  # with offsets, two rows may write to one place, so the STORE runs alone
-    if node.kind is Kind.MAP and node.rows == 1 and node.width > LONG_ROW:
+    is_elementwise = node.kind is Kind.MAP or node.updates_input
+    if is_elementwise and node.rows == 1 and node.width > LONG_ROW:
         return 1, node.width  # among its equals, the threads can share the one row
     return node.rows
 

@@ -85,6 +85,10 @@ class Node:
         return self.loop_shape[-1]
 
     @property
+    def updates_input(self) -> bool:
+        return self.base is not None and self.base.kind is Kind.INPUT
+
+    @property
     def dependencies(self) -> list[Node]:
         return [*(x.node for x in self.args), *self.after, *([self.base] if self.base else [])]
 

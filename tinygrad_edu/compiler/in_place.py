@@ -1,5 +1,6 @@
 """Pass 3: update memory in place, where nothing needs the old values any more."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from .graph import EXTERNAL, Kind, Node, View, readers_of, without_dead_code
@@ -63,3 +64,24 @@ def protect_old_values(nodes: list[Node]) -> list[Node]:
         result.append(node)
         done.add(node)
     return result
+
+
+def update_inputs(nodes: list[Node], updates: dict[int, int]) -> list[Node]:
+    """Store an input's new value in the input itself, as an optimizer does with a weight.
+
+    Each store waits for all that reads the old value. It also waits for the last node that can
+    fail, so a step that raises changes nothing.
+    """
+    readers, position = readers_of(nodes), {node: i for i, node in enumerate(nodes)}
+    can_fail = [node for node in nodes if node.kind in (Kind.CHECK, Kind.CALL)]
+    results, stores_after = nodes[-1].args, defaultdict(list)
+    for result, number in updates.items():
+        x, y = nodes[number], results[result]
+        if y.size:
+            shape = y.node.shape
+            store = Node(Kind.STORE, shape, x.dtype, [y.node.view], "{1}", "update", base=x)
+            store.target = View(x, shape, store.view.strides)
+            store.after = [*readers[x], *can_fail[-1:]]
+            stores_after[max(store.dependencies, key=position.__getitem__)].append(store)
+            results[result] = replace(y, node=store)
+    return [x for node in nodes for x in (node, *stores_after[node])]

@@ -129,7 +129,7 @@ class _Writer:
         """A node needs a new loop if it reads a whole row, as after a sum, or has another width."""
         stages: list[_Stage] = []
         for node in self.group:
-            number = 0
+            number = max((self.stage_of.get(x, 0) for x in node.after), default=0)
             for x in node.args:
                 if x.node in self.names:
                     must_wait = x.node.kind is Kind.REDUCE_ROW or not _is_same_element(x)
@@ -178,7 +178,9 @@ class _Writer:
             return [f"{name} = {node.formula.format(name, *values)}"]
         if node.kind is Kind.STORE:
             assert node.target is not None
-            element = self._element(replace(node.target, node=node), node, *values[1:])
+            # A kernel's arrays must not overlap, so an input is read and written under one name.
+            target = node.target if node.updates_input else replace(node.target, node=node)
+            element = self._element(target, node, *values[1:])
             updated = node.formula.format(_loaded(element, node.dtype), values[0])
             return [_stored(element, updated, node.dtype)]
         span = self._size("span", "span", node.span)

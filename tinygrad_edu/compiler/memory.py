@@ -31,7 +31,7 @@ class Memory:
             if node.base is not None:
                 self.owners[node] = self.owner(node.base)
         inputs = [node for node in nodes if node.kind is Kind.INPUT]
-        outputs = [self.owner(y.node) for y in nodes[-1].args]
+        outputs = [self.owner(y.node) for y in nodes[-1].args if not y.node.updates_input]
         results = [node for node in nodes if node.kind is Kind.RESULT]
         separate = enumerate([*inputs, *outputs, *results], FIRST_INPUT)
         self.places = {node: Place(slot) for slot, node in separate}

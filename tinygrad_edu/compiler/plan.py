@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..transforms.tracing.trace import Trace
 from .fuse import fuse
 from .graph import FUSABLE, Kind, Node, View, readers_of
-from .in_place import accumulate, protect_old_values
+from .in_place import accumulate, protect_old_values, update_inputs
 from .library import write_check, write_matmul
 from .loops import Address, Launch, write_loops
 from .lower import lower
@@ -33,6 +33,7 @@ def make_plan(trace: Trace, threads: int = 1, in_tiles: bool = True) -> Plan:
     nodes = lower(trace, threads)
     nodes = recompute(nodes)
     nodes = protect_old_values(accumulate(nodes))
+    nodes = update_inputs(nodes, trace.updates)
     readers = readers_of(nodes)
     steps: list[Launch | PythonCall] = []
     for group in fuse(nodes):

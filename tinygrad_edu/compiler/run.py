@@ -21,7 +21,8 @@ class Program:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.output_types = [(y.shape, y.dtype) for y in plan.outputs]
+        self.output_types = [(y.shape, y.dtype) for y in plan.outputs if not y.node.updates_input]
+        self.output_slots = [plan.memory.place(y.node).slot for y in plan.outputs]
         self.segments: list[range | PythonCall] = []
         self.finished: list[list[int]] = []  # the slots that are not needed after each segment
         kinds = groupby(enumerate(plan.steps), lambda pair: isinstance(pair[1], Launch) or pair)
@@ -36,7 +37,9 @@ class Program:
 
     def __call__(self, *inputs: Array) -> Sequence[Array]:
         # Bytes of 255 are NaN or -1, so a kernel that reads memory before it is written shows up.
-        return self.run(np.full(self.plan.memory.size, 255, np.uint8), inputs)
+        workspace = np.full(self.plan.memory.size, 255, np.uint8)
+        # Ctrl-C can stop Python between two updates, so here they go to copies of the inputs.
+        return self.run(workspace, [np.array(x) for x in inputs])
 
     def run(self, workspace: Array, inputs: Sequence[Array]) -> Sequence[Array]:
         memory = self.plan.memory
@@ -51,7 +54,7 @@ class Program:
                     self._run_call(segment, arrays)
                 for slot in finished:
                     arrays[slot] = NO_ARRAY
-        return outputs
+        return [arrays[slot] for slot in self.output_slots]
 
     def checked(self, inputs: Sequence[Array]) -> Arrays:
         """The inputs in C order. Kernels check no sizes, so these have to be right."""

@@ -49,8 +49,8 @@ def _is_view(call: Call) -> bool:
 
 def _calls(trace: Trace, plan: Plan, kernels: dict[Kernel, str]) -> str:
     """The steps in their order. Arrays are called in0, result0, const0 and, if temporary, t0."""
-    names = {node: f"in{i}" for i, node in enumerate(plan.inputs)}
-    names |= {plan.memory.owner(y.node): f"result{i}" for i, y in enumerate(plan.outputs)}
+    names = {plan.memory.owner(y.node): f"result{i}" for i, y in enumerate(plan.outputs)}
+    names |= {node: f"in{i}" for i, node in enumerate(plan.inputs)}
     counts: Counter[str] = Counter()
 
     def name(node: Node) -> str:

@@ -57,7 +57,7 @@ class NativeProgram(Program):
         addresses = addresses_of(launch.kernel for launch in launches)
         self.dispatch = _Dispatch(addresses[None])
 
-        slots = 2 + len(plan.inputs) + len(plan.outputs) + plan.memory.result_count
+        slots = 2 + len(plan.inputs) + len(self.output_types) + plan.memory.result_count
         most_arguments = max((len(launch.parts[0]) for launch in launches), default=0)
         most_parts = max((len(launch.parts) for launch in launches), default=1)
         table = [len(plan.inputs), slots, most_arguments]  # table.py describes the layout
@@ -109,7 +109,7 @@ class NativeProgram(Program):
                     self.table_at, first, last, id(arrays), address + memory.size, 0, 0, _ARRAY
                 )
                 if status == DONE:
-                    return outputs
+                    return [arrays[slot] for slot in self.output_slots]
             return self.run(workspace, inputs)
         finally:
             self.workspaces.append(taken)

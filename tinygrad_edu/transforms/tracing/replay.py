@@ -59,6 +59,9 @@ class Replay:
         self.differentiable = (
             ForwardAndBackward(recording, trace, nodes, backend) if any(nodes) else None
         )
+        targets = [stand_ins[i].real for i in self.inputs.written]
+        if not self.replaced and all(x._value.flags.carray and not x._is_view for x in targets):
+            self.trace.updates = dict(enumerate(self.inputs.written, len(results)))
         self.problem = tracer.problem or self.guards.problem
 
     def _name_inputs(self, recording: Recording) -> None:
@@ -107,7 +110,11 @@ class Replay:
         """Run the trace on the tensors from `tensors_for`."""
         for i, requires_grad in self.requires_grad:
             tensors[i].requires_grad = requires_grad
-        arrays, nodes = self._run(tensors)
+        try:
+            arrays, nodes = self._run(tensors)
+        except KeyboardInterrupt:  # the back end may just have stored the updates
+            note_writes(self.inputs.histories([tensors[i] for i in self.inputs.written]))
+            raise
         results = [EAGER.wrap(Tensor, array, node) for array, node in zip(arrays, nodes)]
         if self.inputs.has_writes or self.aliases:
             try:
@@ -139,10 +146,10 @@ class Replay:
         targets = [tensors[i] for i in self.inputs.written]
         note_writes(self.inputs.histories(targets))
         for x, array in zip(targets, remaining):
-            if x._view is None:
-                x._value[...] = array
-            else:
+            if x._view is not None:
                 x.detach().copy_(array)
+            elif array is not x._value:
+                x._value[...] = array
         for i, array in zip(self.replaced, remaining):
             tensors[i].data = EAGER.wrap(Tensor, array)
 

@@ -98,11 +98,14 @@ class Trace:
     calls: list[Call] = field(default_factory=list)
     outputs: list[Variable] = field(default_factory=list)
     name: str = "f"
+    # The outputs that are new values of inputs, as {position of the output: position of the input}.
+    updates: dict[int, int] = field(default_factory=dict)
 
 
 # A back end turns a trace into a function from one array for each input to one for each output.
-# That function writes to none of its inputs, which may have any strides. Each array that it
-# returns is writable, and shares its memory with nothing else.
+# The inputs may have any strides. Each array that it returns is writable, and shares its memory
+# with nothing else. It writes to no input, with one exception: it may store all the `updates` at
+# once, when nothing can fail any more, and return those inputs themselves.
 Executable = Callable[..., Sequence[Array]]
 Backend = Callable[[Trace], Executable]
 
