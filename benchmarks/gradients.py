@@ -11,7 +11,7 @@ import numpy as np
 from .primitives import Row, physics
 from .workloads import COMPILED, JAX, PROGRAM, PYTORCH, TORCH_COMPILE
 
-_FUNCTIONS = "amax arange cos exp log relu sigmoid sin sqrt stack tanh where"
+_FUNCTIONS = "amax arange exp log sigmoid sqrt stack tanh"
 
 
 def _library(grad: Callable[..., Any], *modules: Any) -> SimpleNamespace:

@@ -117,6 +117,54 @@ def gpt(lib: Any, w: Any, x: Any, heads: int = 4) -> Any:
     return (lib.log(lib.exp(logits).sum(axis=-1)) - (logits * _softmax(lib, x)).sum(axis=-1)).mean()
 
 
+def sinkhorn(lib: Any, w: Any, x: Any) -> Any:
+    """The cost of an optimal transport between two clouds of points, after 15 iterations."""
+    cost = ((x[:, None] - w[0]) ** 2).sum(axis=-1)
+    plan = lib.exp(-cost / 4)
+    for _ in range(15):
+        plan = plan / plan.sum(axis=1, keepdims=True)
+        plan = plan / plan.sum(axis=0, keepdims=True)
+    return (plan * cost).sum()
+
+
+def heat(lib: Any, w: Any, u: Any) -> Any:
+    """Ten steps of the heat equation on a grid, with a conductivity to learn."""
+    conductivity = lib.sigmoid(w[0]) / 4
+    for _ in range(10):
+        inner, conductivity = u[1:-1, 1:-1], conductivity[1:-1, 1:-1]
+        neighbours = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        u = inner + conductivity * (neighbours - 4 * inner)
+    return (u * u).mean()
+
+
+def mixer(lib: Any, w: Any, x: Any) -> Any:
+    """An MLP-Mixer: MLPs across the patches and across the channels, in turn."""
+    for first in range(0, len(w), 5):
+        scale, a, b, c, d = w[first : first + 5]
+        x = x + (lib.tanh(_norm(lib, x, 1 + scale).swapaxes(1, 2) @ a) @ b).swapaxes(1, 2)
+        x = x + lib.tanh(_norm(lib, x, 1 + scale) @ c) @ d
+    return (x.mean(axis=1) ** 2).mean()
+
+
+def state_space(lib: Any, w: Any, x: Any) -> Any:
+    """A selective state-space layer, as in Mamba, with its loop over time."""
+    step, b, c = lib.sigmoid(x @ w[0]), x @ w[1], x @ w[2]
+    h, outputs = 0, []
+    for t in range(len(x)):
+        decay = lib.exp(-step[t][..., None] * lib.exp(w[3]))
+        h = decay * h + (step[t] * x[t])[..., None] * b[t][:, None]
+        outputs.append((h * c[t][:, None]).sum(axis=-1))
+    return (lib.stack(outputs) ** 2).mean()
+
+
+def mixture(lib: Any, w: Any, x: Any) -> Any:
+    """The negative log-likelihood of a mixture of Gaussians."""
+    means, log_scales, logits = w
+    z = (x[:, None] - means) * lib.exp(-log_scales)
+    densities = lib.exp((-0.5 * z * z - log_scales).sum(axis=-1))
+    return -lib.log((densities * _softmax(lib, logits)).sum(axis=-1)).mean()
+
+
 class Row(NamedTuple):
     title: str
     loss: Callable[..., Any]
@@ -138,6 +186,9 @@ def _gpt_row(batch: int, length: int, width: int, layers: int = 4) -> Row:
 
 _LAYERS: list[Shape] = [(16,), (16, 16), (16,), (16, 1), (1,)]
 _GATES: list[Shape] = [*[(32, 64)] * 4, *[(64, 64)] * 4, *[(64,)] * 4]
+_MIXER: list[Shape] = [(96,), (49, 60), (60, 49), (96, 200), (200, 96)]
+_STATES: list[Shape] = [(48, 48), (48, 12), (48, 12), (48, 12)]
+_GAUSSIANS: list[Shape] = [(12, 5), (12, 5), (12,)]
 ROWS = {
     "chain": Row("a chain of 1,000 tiny ops", chain, [(4,), (4,)], (4,)),
     "mlp": Row("MLP 2-16-16-1, batch 32", mlp, [(2, 16), *_LAYERS], (32, 2)),
@@ -148,4 +199,10 @@ ROWS = {
     "n-body": Row("an n-body step, 64 bodies", n_body, [(64, 3), (64,)], (64, 3)),
     "gpt-tiny": _gpt_row(32, 16, 64),
     "gpt": _gpt_row(12, 64, 128),
+    # These were written after the compiler had been tuned to the rows above.
+    "sinkhorn": Row("Sinkhorn, 200 by 150 points", sinkhorn, [(150, 2)], (200, 2), "later"),
+    "heat": Row("the heat equation on 200×200", heat, [(200, 200)], (200, 200), "later"),
+    "mixer": Row("an MLP-Mixer, 3 layers of 96", mixer, _MIXER * 3, (20, 49, 96), "later"),
+    "state-space": Row("a state-space layer, 40 steps", state_space, _STATES, (40, 6, 48), "later"),
+    "mixture": Row("a mixture of 12 Gaussians", mixture, _GAUSSIANS, (3000, 5), "later"),
 }

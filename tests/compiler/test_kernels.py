@@ -1,5 +1,6 @@
 """The kernels, run as plain Python, against eager mode."""
 
+import re
 import sys
 
 import numpy as np
@@ -142,3 +143,69 @@ def test_without_numba_the_source_shows_and_a_call_says_what_to_install(monkeypa
     assert "exp(x0[i])" in compiled.source(tg.ones(3))
     with pytest.raises(ImportError, match="needs numba, which comes with the extra 'compile'"):
         compiled(tg.ones(3))
+
+
+def swap(a, b, ids):
+    old = a.clone()
+    a.copy_(b * 2)
+    b.copy_(old * 3)
+
+
+def transpose_in_place(a, b, ids):
+    a.copy_(a.T + b)
+
+
+def read_after_the_new_value_is_known(a, b, ids):
+    new = a + 1
+    total = (a.softmax(1) @ a).sum()
+    a.copy_(new)
+    return total
+
+
+def subtract_the_row_means(a, b, ids):
+    new = a * 2
+    b.copy_(a - new.mean(1, keepdim=True))
+    a.copy_(new)
+
+
+def shift_rows(a, b, ids):
+    a[1:] = a[:-1] + 1
+    b.add_(b[0].clone())
+    return a, b[ids]
+
+
+@pytest.mark.parametrize("native", [False, True])
+@pytest.mark.parametrize(
+    "step",
+    [
+        swap,
+        transpose_in_place,
+        read_after_the_new_value_is_known,
+        subtract_the_row_means,
+        shift_rows,
+    ],
+)
+def test_an_input_is_overwritten_only_after_its_last_read(step, native):
+    def three_steps(step):
+        a, b = (tg.tensor(floats(20, 20, seed=seed)) for seed in range(2))
+        return [x for _ in range(3) if (x := step(a, b, tg.tensor([1, 2]))) is not None], a, b
+
+    compiled = tg.compile(step, fullgraph=True, native=native)
+    assert_same(three_steps(compiled), three_steps(step), 1e-4)
+
+
+def test_a_step_that_raises_after_its_writes_changes_nothing():
+    compiled = tg.compile(shift_rows, fullgraph=True)
+    a, b = (tg.tensor(floats(20, 20, seed=seed)) for seed in range(2))
+    compiled(a, b, tg.tensor([1, 2]))
+    before = a.clone(), b.clone()
+    with pytest.raises(IndexError):
+        compiled(a, b, tg.tensor([1, 20]))
+    assert a.equal(before[0]) and b.equal(before[1])
+
+
+def test_a_weights_update_is_one_pass_with_no_copy():
+    weight = tg.nn.Parameter(tg.ones(5, 7))
+    weight.grad = tg.ones(5, 7)
+    step = tg.compile(tg.optim.SGD([weight], lr=0.1).step, native=False)
+    assert re.search(r"(x\d)\[i\].*\n(.*\n)* +\1\[i\] = v", step.source())

@@ -8,6 +8,7 @@ SHARED_PRODUCT = 1 << 19  # the multiplications from which threads share a produ
 # BLAS first copies its operands into a layout of its own. For a thin product, that takes as long as
 # the arithmetic. Some BLAS kernels skip the copy for small matrices, so we cut it into such tiles.
 THIN, TILE = 144, (48, 64, 256)
+VERY_THIN, TILE_IF_TRANSPOSED = 32, (32, 32, 512)  # as for the gradient of a convolution's weight
 
 # `gemm` is the matrix product of BLAS: c = a @ b, or c += a @ b. Each matrix is given by an array,
 # the index of its first element, and the strides to the next row and to the next column.
@@ -48,17 +49,22 @@ def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
     if c.size * k < SHARED_PRODUCT:
         threads = 1
 
+    tile = m, n, k
+    if in_tiles and b.strides[-1] == 1 and min(m, n, k) <= THIN:
+        tile = TILE
+    elif in_tiles and a.strides[-1] == 1 and min(m, n) <= VERY_THIN <= k:
+        tile = TILE_IF_TRANSPOSED
+
     pieces = [(0, count, a, b, c)]
     if count >= threads:
         pieces = [(start, stop, a, b, c) for start, stop in shares(count, threads)]
-    elif m >= 16 * threads:
+    elif m >= min(n, 16 * threads) and tile is not TILE_IF_TRANSPOSED or m >= n:
         parts = [slice(*ends) for ends in shares(m, threads)]
         pieces = [(0, count, a.slice(2, rows), b, c.slice(2, rows)) for rows in parts]
     else:
         parts = [slice(*ends) for ends in shares(n, threads, step=16)]
         pieces = [(0, count, a, b.slice(3, columns), c.slice(3, columns)) for columns in parts]
 
-    tile = TILE if in_tiles and b.strides[-1] == 1 and min(m, n, k) <= THIN else (m, n, k)
     parameters = _integers(
         "start", "stop", "inner", "m", "n", "k", "tile_m", "tile_n", "tile_k", "add"
     )

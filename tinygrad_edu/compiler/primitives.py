@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Builder:
                 views = [x.slice(axis, slice(1)) for x in views]
 
         order = _loop_order(views)
-        views = [x.permute(order) for x in views]
+        views = [self._with_dense_rows(x.permute(order)) for x in views]
         own_shape = views[0].shape
 
         # One number for each row of an earlier node stays a column, so that the two can be fused.
@@ -63,6 +64,13 @@ class Builder:
             views = [self.reshape(x, (*own_shape, 1)) for x in views]
         node = self.add(Kind.MAP, views[0].shape, dtype, views, formula)
         return self.reshape(node.view, own_shape).unpermute(order).broadcast_to(shape)
+
+    def _with_dense_rows(self, x: View) -> View:
+        """A row with gaps is slow to read. If it is broadcast to many rows, copy it first."""
+        small = replace(x, shape=tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides)))
+        if x.strides[-1:] in ((), (0,), (1,)) or x.size < 16 * small.size:
+            return x
+        return self.copy(small).broadcast_to(x.shape)
 
     def cast(self, x: View, dtype: DType) -> View:
         if x.dtype == dtype:
@@ -139,11 +147,15 @@ class Builder:
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         (m, k), n = a.shape[-2:], b.shape[-1]
         shape = (*batch, m, n)
-        if 1 in (m, k, n):  # BLAS gains nothing here, and our own loops can be fused
-            a = self.reshape(a, (*a.shape, 1))
-            b = self.reshape(b, (*b.shape[:-2], 1, k, n))
-            terms = self.map("{0} * {1}", a.dtype, a, b)
-            return self.reshape(self.reduce(ADD, terms, [len(batch) + 1]), shape)
+        if k == 1:  # an outer product
+            return self.map("{0} * {1}", a.dtype, a, b)
+        # For a vector, BLAS gains nothing, and our own loops can be fused.
+        if n == 1:
+            terms = self.map("{0} * {1}", a.dtype, a, self.reshape(b, (*b.shape[:-2], 1, k)))
+            return self.reduce(ADD, terms, [len(batch) + 1])
+        if m == 1:
+            terms = self.map("{0} * {1}", a.dtype, self.reshape(a, (*a.shape[:-2], k, 1)), b)
+            return self.reduce(ADD, terms, [len(batch)])
 
         if m <= FEW_ROWS and b.strides[-1] != 1:
             b = self._transposed_once(b)

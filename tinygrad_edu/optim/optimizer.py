@@ -119,8 +119,10 @@ class Optimizer:
 
     def _layout(self) -> object:
         """All that a traced step depends on, besides the scheduled options and the values."""
-        states = [list(map(id, state.values())) for state in self.state.values()]
-        return self._parameter_ids(), states, list(map(fixed_options, self.param_groups))
+        states = self.state.values()
+        tensors = itertools.chain.from_iterable(map(dict.values, states))
+        options = map(fixed_options, self.param_groups)
+        return self._parameter_ids(), *map(len, states), *map(id, tensors), *options
 
     def state_dict(self) -> dict[str, Any]:
         """The options and the state, with each parameter as its position. No tensor is copied."""

@@ -16,8 +16,7 @@ from ..engine.mode import mode
 from ..engine.tensor import Tensor
 
 Options = dict[str, Any]
-_SCHEDULED = "lr", "betas", "momentum"
-_NOT_OPTIONS = "params", "param_names", "initial_lr"
+_NOT_FIXED = {"lr", "betas", "momentum", "params", "param_names", "initial_lr"}
 
 
 def guarded(layout: Callable[[], object]) -> contextlib.AbstractContextManager[None]:
@@ -35,8 +34,8 @@ def _guarded(layout: Callable[[], object]) -> Iterator[None]:
 
 def fixed_options(group: Options) -> object:
     """The options that a trace holds as constants. A momentum of 0 takes another branch."""
-    fixed = [x for name, x in group.items() if name not in _SCHEDULED and name not in _NOT_OPTIONS]
-    return [list(x) if type(x) is list else x for x in fixed], not group.get("momentum")
+    fixed = [[*x] if type(x) is list else x for name, x in group.items() if name not in _NOT_FIXED]
+    return fixed, not group.get("momentum")
 
 
 def options_of(group: Callable[[], Options]) -> Options:
