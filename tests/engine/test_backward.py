@@ -214,3 +214,24 @@ def test_gradients_that_come_through_views_share_no_memory(factor):
     given.add_(2)
     assert (a.grad.tolist(), b.grad.tolist()) == ([2] * 4, [1] * 4)
     assert given.tolist() == [[3, 3], [3, 3]]
+
+
+@pytest.mark.parametrize("writer", ["hook", "op"])
+def test_overwriting_the_given_gradient_during_the_pass_changes_no_result(writer):
+    a, b, given = tg.ones(2, requires_grad=True), tg.ones(2, requires_grad=True), tg.ones(2)
+
+    class Overwriting(tg.Op):
+        def forward(self, x):
+            return x * 1
+
+        def backward(self, grad, out, x):
+            given.zero_()
+            return grad
+
+    first, second = a * 2, b * 3
+    if writer == "hook":
+        second.register_hook(lambda grad: given.zero_() + grad)
+    else:
+        second = Overwriting()(second)
+    (first + second).backward(given)
+    assert (a.grad.tolist(), b.grad.tolist(), given.tolist()) == ([2, 2], [3, 3], [0, 0])

@@ -6,7 +6,7 @@ from typing import Any
 from numpy import ndarray
 
 from .. import core
-from .graph import Gradient, Node, Vjp
+from .graph import Gradient, Node, Vjp, own_copy
 from .recompute import recompute
 from .sparse import to_dense
 
@@ -17,6 +17,9 @@ class BackwardPass(core.BackwardPass):
     If `wanted` is None, it finds those of all nodes whose tensor keeps a `.grad`. If `vjp` is
     given, it is called in place of `Node.vjp`.
     """
+
+    # Whether the first gradients are the caller's own arrays, which a hook could overwrite.
+    borrows_gradients = False
 
     def __init__(self, wanted: Collection[Node] | None, retain_graph: bool, vjp: Vjp | None):
         core.BackwardPass.__init__(self)
@@ -29,6 +32,8 @@ class BackwardPass(core.BackwardPass):
         order = nodes_between(self.grads, self.wanted)
         if self.wanted is not None:
             self.is_on_path = set(order).__contains__  # whether a node leads to a wanted one
+        if self.borrows_gradients and any(map(_runs_users_code, order)):
+            self.grads = {node: own_copy(grad, grad.dtype) for node, grad in self.grads.items()}
         self.run(order)
         return self.results
 
@@ -51,6 +56,10 @@ class BackwardPass(core.BackwardPass):
         if not self.retain_graph and node.op is not None:
             node.inputs, node.output, node.saved = (), None, None
         return grads
+
+
+def _runs_users_code(node: Node) -> bool:
+    return bool(node.hooks) or (node.op is not None and not node.op._is_pure)
 
 
 def nodes_between(roots: Iterable[Any], wanted: Collection[Node] | None = None) -> list[Any]:

@@ -48,7 +48,10 @@ def differentiate(
         starts = [_node_and_gradient(y, grad, is_plain) for y, grad in zip(outputs, gradients)]
         vjp = None if is_plain else vjp_for_pass(outputs, wanted, create_graph)
         retain_graph = create_graph if retain_graph is None else retain_graph
-        return BackwardPass(wanted, retain_graph, vjp).from_outputs(starts)
+        backward_pass = BackwardPass(wanted, retain_graph, vjp)
+        for gradient in gradients:
+            backward_pass.borrows_gradients |= is_plain and gradient is not None
+        return backward_pass.from_outputs(starts)
     finally:
         mode.recording = was_recording
         numpy_errors.reset(warnings)
