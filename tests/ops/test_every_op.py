@@ -38,7 +38,7 @@ def test_check_op(cls):
     on_purpose = {Cast: {"forward", "backward"}, Cumsum: {"forward"}} | WIDE_FUSED
     assert (report.order, report.widens) == (2, on_purpose.get(cls, set()))
     assert set(report.unchecked) == {"the values of forward"}  # which PyTorch checks
-    assert {"forward mode", "vmap", "program", "nestings"} <= report.checked
+    assert {"forward mode", "vmap", "program", "compile", "nestings"} <= report.checked
     assert all(
         "no derivative" in reason for reason in report.unusable
     )  # an empty axis, never a NaN

@@ -152,8 +152,12 @@ class Checker:
             return compare_to_order(trial, 1)
 
     def _check_modes(self, trial: Trial) -> None:
+        is_due = {
+            "nestings": self.report.order > 1,
+            "compile": self.failure or self.report.measured % 12 == 0,
+        }
         for mode in MODES:
-            if mode != "nestings" or self.report.order > 1:
+            if is_due.get(mode, True):
                 self._check_mode(mode, trial)
 
     def _check_mode(self, mode: str, trial: Trial) -> None:

@@ -54,4 +54,7 @@ class Report:
         return "\n".join(lines)
 
 
-_PARTS = "values", "weights", "kinks", "float32", "forward mode", "vmap", "program", "nestings"
+_PARTS = (
+    "values", "weights", "kinks", "float32", "forward mode", "vmap", "program", "compile",
+    "nestings",
+)  # fmt: skip

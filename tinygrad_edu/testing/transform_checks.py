@@ -1,6 +1,6 @@
-"""Checks forward mode, `vmap`, `program` and their nestings against backward and against a loop."""
+"""Checks forward mode, `vmap`, their nestings, `program` and `compile` against plain calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .trial import Trial, far_from_zero
 
 Function = Callable[..., Sequence[Tensor]]
 CAUSE = "its base class or its tangent is wrong, or backward reads something that is not an input"
+MOST_COMPILED = 2000  # elements. The kernels run as plain Python, which is slow.
 
 
 def vjp_function(f: Function, upstream: Sequence[Array]) -> Function:
@@ -56,13 +57,42 @@ def check_vmap(trial: Trial) -> None:
 
 
 def check_program(trial: Trial) -> None:
-    """Check a replay on other values against the eager call, for f and for its gradient."""
-    _, (first, second) = _batch(trial, (0,) * len(trial.point))
-    for f in trial.function, vjp_function(trial.function, trial.upstream):
-        replayed = program(f)
-        replayed(*first)  # This call makes the trace.
-        expected = list(map(array_of, f(*second)))
-        _compare(trial, "program", replayed(*second), expected, "the eager call")
+    """Check replays on other values against eager calls, for f and for its gradient."""
+    _check_replays(trial, "program", program)
+
+
+def check_compile(trial: Trial) -> None:
+    """Check the compiled kernels of f and of its gradient. They run as plain Python."""
+    from ..compiler import compile  # `import torch` loads this file, and should stay quick
+
+    size = sum(x.size for x in (*trial.point.values(), *trial.outputs))
+    if size > MOST_COMPILED:
+        raise RuntimeError(f"this check takes at most {MOST_COMPILED} elements")
+    _check_replays(trial, "compile", lambda f: compile(f, fullgraph=True, native=False))
+
+
+def _check_replays(trial: Trial, name: str, transform: Callable[[Function], Function]) -> None:
+    def copies(*x: Tensor) -> list[Tensor]:  # An op that returns a view would prevent replays.
+        return [y.clone() for y in trial.function(*x)]
+
+    first = list(trial.point.values())
+    for f in copies, vjp_function(copies, trial.upstream):
+        traced = transform(f)
+        traced(*(as_tensor(x.copy()) for x in first))  # This call makes the trace.
+        for point in _other_points(first):
+            inputs = [as_tensor(np.array(x, order="C")) for x in point]
+            try:
+                expected = list(map(array_of, f(*inputs)))
+            except Exception:  # This point is outside the op's domain.
+                continue
+            _compare(trial, name, traced(*inputs), expected, "the eager call")
+
+
+def _other_points(point: list[Array]) -> Iterator[list[Array]]:
+    """One point that is near enough to be in the domain, and two with other masks and argmaxes."""
+    yield [x * (1 - 1e-3) for x in point]
+    yield [np.roll(x, 1) for x in point]
+    yield [-x for x in point]
 
 
 def check_nestings(trial: Trial) -> None:
@@ -112,5 +142,6 @@ MODES = {
     "forward mode": check_forward_mode,
     "vmap": check_vmap,
     "program": check_program,
+    "compile": check_compile,
     "nestings": check_nestings,
 }
