@@ -12,11 +12,12 @@
 `plan.py` calls the passes, and `source.py` shows their result.
 """
 
-import warnings
+import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from ..engine.errors import GraphError
+from ..engine.locations import warn
 from ..engine.traits import OpTraits
 from ..transforms.tracing.program import program
 from ..transforms.tracing.source import Source
@@ -28,13 +29,15 @@ __all__ = ["compile", "compiled_backend", "kernel_source", "lowers", "python_bac
 
 
 class compile(program):
-    """`f`, traced and compiled into fused loops. It needs the extra `compile`.
+    """`model`, traced and compiled into fused loops. It needs the extra `compile`.
 
-    `f` is a function, a module or a whole training step. A call gives what `f` itself would give,
-    apart from rounding. If `f` cannot be traced, for example because it calls `.item()`, it runs
+    `model` is a function, a module or a whole training step. A call gives what eager mode gives,
+    apart from rounding. If it cannot be traced, for example because it calls `.item()`, it runs
     in eager mode and warns once. With `fullgraph=True` it raises an error instead.
 
     With `native=False` the kernels run as plain Python. That is very slow, but needs no extra.
+    `disable=True` returns `model` itself. PyTorch's `dynamic`, `backend`, `mode` and `options`
+    only choose how to optimise, so they have no effect here.
     """
 
     fullgraph, native = False, True
@@ -42,9 +45,25 @@ class compile(program):
     _has_warned = False
 
     def __new__(
-        cls, f: Callable[..., Any], *, fullgraph: bool = False, native: bool = True
+        cls,
+        model: Callable[..., Any] | None = None,
+        *,
+        fullgraph: bool = False,
+        native: bool = True,
+        disable: bool = False,
+        dynamic: bool | None = None,
+        backend: str | None = None,
+        mode: str | None = None,
+        options: dict[str, object] | None = None,
     ) -> Self:
-        return super().__new__(cls, f, fullgraph=fullgraph, native=native)
+        if not isinstance(backend, str | None):
+            raise TypeError(f"compile: a backend of your own cannot run here: leave out {backend=}")
+        if model is None:  # as in `@compile(fullgraph=True)`
+            decorator = functools.partial(cls, fullgraph=fullgraph, native=native, disable=disable)
+            return cast(Self, decorator)
+        if disable:
+            return cast(Self, model)
+        return super().__new__(cls, model, fullgraph=fullgraph, native=native)
 
     @property
     def falls_back(self) -> bool:  # type: ignore[override]
@@ -62,7 +81,7 @@ class compile(program):
             raise GraphError(f"compile: {name} cannot be compiled: {problem}")
         if not self._has_warned:
             self._has_warned = True
-            warnings.warn(f"compile: {name} runs in eager mode: {problem}", stacklevel=4)
+            warn(f"compile: {name} runs in eager mode: {problem}")
 
     def source(self, *args: Any, **kwargs: Any) -> Source:
         """The kernels as Python, for arguments such as the function takes. It needs no extra."""

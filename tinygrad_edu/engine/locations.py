@@ -11,7 +11,7 @@ import numpy as np
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _FOLDERS = (
     "engine", "ops", "numpy_api", "transforms", "nn", "autograd", "porting", "study",
-    "distributions",
+    "distributions", "compiler",
 )  # fmt: skip
 _FILES = "core.py", "func.py", "linalg.py"
 _LIBRARY = (

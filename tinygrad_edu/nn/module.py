@@ -294,6 +294,13 @@ class Module:
                 raise AttributeError(f"{type(self).__name__} has no module at {target!r}")
         return module
 
+    def compile(self, *, fullgraph: bool = False, **options: Any) -> None:
+        """From now on, run this module's `forward` through `tg.compile` with these options."""
+        from ..compiler import compile  # most programs never need it, so it is imported late
+
+        module = self._unwrapped()
+        vars(module)["forward"] = compile(module.forward, fullgraph=fullgraph, **options)
+
     def cpu(self) -> Self:
         """Return this module, which is already on the CPU."""
         return self

@@ -21,6 +21,7 @@ class Transformed(Module):
     _wrapped: Module
     _call: Function
     _remake: Function
+    _orig_mod = property(lambda self: self._wrapped)  # PyTorch's name for the inner module
 
     def __init__(self, module: Module, call: Function, remake: Function) -> None:
         vars(self).update(_wrapped=module, _call=call, _remake=remake)
@@ -31,7 +32,8 @@ class Transformed(Module):
     __call__ = forward  # the inner module runs the hooks
 
     def __getattr__(self, name: str) -> Any:
-        is_transforms = hasattr(type(self._call), name)  # such as a program's `source`
+        # A program's `source` is found too, unless the module has an attribute with that name.
+        is_transforms = hasattr(type(self._call), name) and not hasattr(self._wrapped, name)
         return getattr(self._call if is_transforms else self._wrapped, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -88,7 +90,13 @@ _SHARED = (
     "_modules",
     "_buffers",
 )
+
+
+def _from_inner_module(name: str) -> property:
+    return property(lambda self: getattr(self._wrapped, name))
+
+
 for _name in _SHARED:
-    setattr(Transformed, _name, property(operator.attrgetter(f"_wrapped.{_name}")))
+    setattr(Transformed, _name, _from_inner_module(_name))
 
 wrapper_for.register(Module, Transformed)

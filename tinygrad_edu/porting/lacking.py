@@ -22,6 +22,10 @@ _NAMES = {
     "has no compiler that exports a model: use the model as it is, or tg.compile": (
         "export fx jit onnx"
     ),
+    "has a compiler with no such settings: leave this out, and use tg.compile alone": (
+        "_dynamo _inductor compiler.allow_in_graph compiler.disable compiler.is_compiling "
+        "compiler.reset compiler.set_stance"
+    ),
     "has no tensor types to choose from: use set_default_dtype": "set_default_tensor_type",
     "shares no tensors between processes: start workers with mpiexec, and use distributed": (
         "multiprocessing nn.DataParallel nn.SyncBatchNorm Tensor.share_memory_"

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import gc
+import operator
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from types import MethodType
 from typing import Any, Self, cast
 
 import numpy as np
@@ -55,6 +57,7 @@ class program:
     f: Callable[..., Any]
     _traces: OrderedDict[Hashable, _Traces]
     _reason: str
+    _remake: Callable[[], object]
 
     # A subclass, such as `compile`, may change these.
     falls_back = False  # whether an untraceable `f` runs in eager mode, instead of raising
@@ -78,7 +81,16 @@ class program:
         functools.update_wrapper(self, f, updated=())
         self.f, self._traces, self._reason = f, OrderedDict(), "it has not been called yet"
         vars(self).update(options)
-        return cast(Self, wrapper_for(f, self, functools.partial(cls, f, **options)))
+        self._remake = functools.partial(cls, f, **options)
+        return cast(Self, wrapper_for(f, self, self._remake))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        """A decorated method gets its `self`, as a plain function does."""
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy starts without traces, because they refer to the original's weights."""
+        return operator.call, (self._remake,)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if mode.interpreters:  # another transform or an observer needs to see the ops
