@@ -13,8 +13,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
-
 LOCK, INCOMPLETE, COMPLETE = ".training.lock", ".incomplete", ".complete"
 WEIGHTS, TRAINING, CHECKSUMS = "weights.safetensors", "training.safetensors", "checksums.json"
 CHECKPOINT_FILES = WEIGHTS, TRAINING, CHECKSUMS
@@ -24,6 +22,8 @@ _REPLACED = ".replaced"  # an empty file checkpoint-N.replaced marks that checkp
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Lock the folder. The operating system releases the lock if this process is killed."""
+    import filelock  # in a browser this import warns, so it waits until a lock is needed
+
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.copies import Keep
 from ..engine.dtypes import float32, float64
 from ..engine.higher_order import OpaqueBackward
 from ..engine.indexing import Index, Put, Scatter
@@ -21,7 +22,7 @@ from ..engine.traits import OpTraits
 from ..engine.user_ops import CheckedOp
 from ..ops.arithmetic import Add
 from ..ops.gathering import CheckedIds
-from ..ops.masking import Keep, Require
+from ..ops.masking import Require
 from ..ops.reductions import Norm
 from ..ops.shape import Cat, Permute
 from ..ops.windows import ArgmaxMask, Fold, Unfold

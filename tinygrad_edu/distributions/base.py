@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import Shape
+from ..engine.copies import keep
 from ..engine.dtypes import get_default_dtype
 from ..engine.mode import no_grad
 from ..engine.tensor import Tensor, as_tensor
 from ..ops.creation import tensor
-from ..ops.masking import Require, keep
+from ..ops.masking import Require
 
 
 class Distribution:

@@ -3,8 +3,8 @@
 import math
 
 from .. import ops
+from ..engine.copies import keep
 from ..engine.tensor import Tensor
-from ..ops.masking import keep
 from .base import Distribution, as_floats
 from .bounded import Beta, Uniform
 from .discrete import Categorical

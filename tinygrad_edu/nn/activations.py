@@ -7,14 +7,14 @@ from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.arguments import plain_number
-from ..engine.copies import cast
+from ..engine.copies import cast, keep
 from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
 from ..engine.writes import maybe_in_place
 from ..ops.creation import full
 from ..ops.fused.declare import fused
 from ..ops.fused.gelu import FastGelu
-from ..ops.masking import Clip, can_clip, keep
+from ..ops.masking import Clip, can_clip
 from . import checks
 from .module import Module
 from .parameter import Parameter

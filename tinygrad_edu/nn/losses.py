@@ -11,7 +11,7 @@ import numpy as np
 from .. import ops
 from ..engine.arguments import plain_number
 from ..engine.arrays import Shape
-from ..engine.copies import cast
+from ..engine.copies import cast, keep
 from ..engine.errors import ShapeError
 from ..engine.indexing import index
 from ..engine.tensor import Tensor
@@ -19,7 +19,7 @@ from ..ops.activations import BinaryCrossEntropy, Huber, LogisticLoss, Softplus
 from ..ops.fused.cross_entropy import FastCrossEntropy
 from ..ops.fused.declare import fused
 from ..ops.gathering import CheckedIds
-from ..ops.masking import can_clip, keep
+from ..ops.masking import can_clip
 
 
 @fused(FastCrossEntropy)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..engine.copies import keep
 from ..engine.errors import ShapeError
 from ..engine.tensor import Tensor
-from ..ops.masking import keep
 from ..ops.windows import Axes, MaxTap, Unfold
 from .spatial import Sizes, batch_first, batch_last, each_axis, in_1d_and_2d, slide
 from .wrapper import Wrapper

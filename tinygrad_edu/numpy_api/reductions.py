@@ -7,10 +7,9 @@ from numpy.typing import DTypeLike
 
 from .. import ops
 from ..engine.arguments import Dims, along, listed_axes, plain_number
-from ..engine.copies import cast, not_a_view
+from ..engine.copies import cast, keep, not_a_view
 from ..engine.op import Operand
 from ..engine.registry import Function
-from ..ops.masking import keep
 from ..ops.reductions import Norm, Sum, count_of
 from .elementwise import as_mask
 from .promotion import as_floats, in_dtype, promoted

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.copies import cast, not_a_view
+from ..engine.copies import cast, keep, not_a_view
 from ..engine.errors import ShapeError
 from ..engine.indexing import index
 from ..engine.op import Operand
 from ..engine.registry import Function
-from ..ops.masking import keep, where
+from ..ops.masking import where
 from ..ops.signals import Convolve
 from .promotion import as_floats, only_arrays, promoted_arrays
 

@@ -14,11 +14,11 @@ from .. import core
 from ..core import Gradient, accurate_sum
 from ..engine.arguments import Dims, axes, is_plain
 from ..engine.arrays import Array
-from ..engine.copies import cast
+from ..engine.copies import cast, keep
 from ..engine.families import AlongAxes, Elementwise, Example, Reduction
 from ..engine.registry import public
 from ..engine.tensor import Tensor
-from .masking import Clip, keep, where
+from .masking import Clip, where
 from .operands import TensorLike, TensorOrArray
 from .reductions import Sum
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from ..core import Gradient
 from ..engine.arrays import Array
+from ..engine.copies import keep
 from ..engine.errors import GraphError
 from ..engine.families import Elementwise, Example
 from ..engine.interpreter import Tracer
 from ..engine.op import Operand
 from ..engine.tensor import Tensor
-from .masking import keep, tril, where
+from .masking import tril, where
 from .reductions import amax
 from .shape import cat
 from .solving import (

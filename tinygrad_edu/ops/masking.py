@@ -9,9 +9,7 @@ from .. import core
 from ..core import Gradient
 from ..engine.arguments import plain_number
 from ..engine.arrays import Array
-from ..engine.copies import Keep as Keep
-from ..engine.copies import cast, clone
-from ..engine.copies import keep as keep
+from ..engine.copies import cast, clone, keep
 from ..engine.errors import ShapeError
 from ..engine.families import Elementwise, Example, LinearMap, Search
 from ..engine.op import Operand

@@ -9,14 +9,14 @@ import numpy as np
 from ..core import Gradient
 from ..engine.arguments import axes
 from ..engine.arrays import Array
-from ..engine.copies import detach, not_a_view
+from ..engine.copies import detach, keep, not_a_view
 from ..engine.errors import ShapeError
 from ..engine.families import Example
 from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .decompositions import Svd, svdvals, without_noise
-from .masking import keep, where
+from .masking import where
 from .operands import TensorLike
 from .reductions import Magnitude, amax, amin, cumprod, norm, sum
 from .shape import cat, movedim, reshape

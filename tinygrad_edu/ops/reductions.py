@@ -10,7 +10,7 @@ from .. import core
 from ..core import accurate_sum
 from ..engine.arguments import Dims, axes, axis, is_plain, listed_axes, plain_number
 from ..engine.arrays import Array
-from ..engine.copies import cast, clone, not_a_view
+from ..engine.copies import cast, clone, keep, not_a_view
 from ..engine.dtypes import float64, get_default_dtype, int64
 from ..engine.errors import ShapeError
 from ..engine.families import AlongAxes, Example, LinearMap, Reduction
@@ -18,7 +18,7 @@ from ..engine.op import Operand
 from ..engine.registry import public
 from ..engine.tensor import Tensor
 from .arithmetic import Abs, Sign
-from .masking import keep, where
+from .masking import where
 from .operands import TensorOrArray
 from .shape import flatten, permute, reshape
 from .slicing import pad

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core import Gradient
 from ..engine.arrays import Array
-from ..engine.copies import cast, not_a_view
+from ..engine.copies import cast, keep, not_a_view
 from ..engine.families import Example, Flags, as_batch
 from ..engine.indexing import index as pick
 from ..engine.indexing import scattered
@@ -20,7 +20,7 @@ from ..engine.registry import public
 from ..engine.tensor import Tensor
 from ..engine.traits import IndexedGrad
 from .gathering import key_along, values_for
-from .masking import keep, where
+from .masking import where
 from .scans import associative_scan
 from .shape import cat, flatten, flip, reshape
 from .sorting import argsort

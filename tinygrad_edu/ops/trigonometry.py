@@ -6,10 +6,11 @@ import numpy as np
 
 from ..core import Gradient
 from ..engine.arrays import Array
+from ..engine.copies import keep
 from ..engine.families import Elementwise
 from ..engine.registry import public
 from ..engine.tensor import Tensor
-from .masking import keep, where
+from .masking import where
 from .operands import TensorOrArray
 
 _UNIT_RANGE_HINT = (

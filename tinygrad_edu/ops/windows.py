@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.arrays import Array
+from ..engine.copies import keep
 from ..engine.families import Flags, LinearMap, as_batch
 from ..engine.op import Op, Operand
-from .masking import keep
 
 
 class Sliding(NamedTuple):

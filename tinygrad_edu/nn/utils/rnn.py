@@ -7,10 +7,10 @@ import numpy as np
 
 from ... import ops
 from ...engine.arguments import plain_number
+from ...engine.copies import keep
 from ...engine.errors import ShapeError
 from ...engine.tensor import Tensor
 from ...ops.creation import tensor
-from ...ops.masking import keep
 
 __all__ = [
     "PackedSequence",

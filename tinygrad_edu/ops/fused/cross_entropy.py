@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ...engine.arrays import Array
+from ...engine.copies import keep
 from ...engine.op import Op
 from ...engine.traits import Saved
 from ..activations import finite_max, softmax_denominator
-from ..masking import keep
 from .kernels import blocks
 
 INFINITE_LOSS = (
