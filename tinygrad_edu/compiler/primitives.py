@@ -68,7 +68,7 @@ class Builder:
     def _with_dense_rows(self, x: View) -> View:
         """A row with gaps is slow to read. If it is broadcast to many rows, copy it first."""
         small = replace(x, shape=tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides)))
-        if x.strides[-1:] in ((), (0,), (1,)) or x.size < 16 * small.size:
+        if x.strides[-1:] in ((), (0,), (1,)) or x.size < 4 * small.size:
             return x
         return self.copy(small).broadcast_to(x.shape)
 
@@ -101,6 +101,10 @@ class Builder:
         axes = [axis for axis in axes if x.shape[axis] > 1]
         if not axes:
             return x
+        for axis, size in enumerate(x.shape):
+            if size > 1 and not x.strides[axis] and axis not in axes:  # compute equal values once
+                once = self.reduce(formula, x.slice(axis, slice(1)), axes)
+                return once.broadcast_to((*once.shape[:axis], size, *once.shape[axis + 1 :]))
         is_long_sum = formula == ADD and math.prod(x.shape[axis] for axis in axes) > LONG_SUM
         if is_long_sum and x.dtype == float32:  # as in `accurate_sum`
             return self.cast(self.reduce(ADD, self.cast(x, float64), axes), float32)
@@ -108,10 +112,16 @@ class Builder:
         kept = [axis for axis, size in enumerate(x.shape) if size == 1]
         kept += [axis for axis in outer if axis not in axes]
         reduced = [axis for axis in outer if axis in axes]
+        order = [*(axis for axis in kept if axis not in outer), *outer, last]
         if last in axes:  # reduce each row first, and then the other axes of the result
-            order = [*(axis for axis in kept if axis not in outer), *outer, last]
             x = x.permute(order)
             return self.reduce(formula, self._reduce_rows(formula, x).unpermute(order), reduced)
+
+        if x.shape[last] < 16 and outer[-1] not in axes:  # join two short axes into one row
+            *rows, a, b = x.permute(order).shape
+            if joined := x.permute(order).reshape((*rows, a * b)):
+                total = self.reduce(formula, joined, [order.index(axis) for axis in axes])
+                return self.reshape(total, (*total.shape[:-1], a, b)).unpermute(order)
 
         order, span = [*kept, *reduced, last], math.prod(x.shape[axis] for axis in reduced)
         x = x.permute(order)
@@ -221,9 +231,10 @@ def _loop_order(views: Sequence[View]) -> Sequence[int]:
     shape, in_order = views[0].shape, list(range(len(views[0].shape)))
     moving = [len(shape) - x.strides.count(0) for x in views]  # axes that are not broadcast
     is_all_pairs = len(shape) - shape.count(1) > max(moving) >= 2
-    if is_all_pairs and 1 < shape[-1] < 8 and shape[-2] >= 16:
+    if is_all_pairs and 1 < shape[-1] < 8 and max(shape) >= 16:
         # As in x[:, None] - x for points in space. Rows of three would leave the vectors empty.
-        return [*in_order[:-2], in_order[-1], in_order[-2]]
+        longest = max(reversed(in_order), key=shape.__getitem__)
+        return sorted(in_order, key=lambda axis: axis == longest)
     # If the large arguments are all transposed in one way, the result is transposed so too.
     orders = [x.memory_order for x, count in zip(views, moving) if count == max(moving)]
     return orders[0] if orders.count(orders[0]) == len(orders) else in_order
