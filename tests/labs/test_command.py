@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tinygrad_edu import labs
+from tinygrad_edu.labs.autograder import _run_solution
 from tinygrad_edu.labs.checks import CHECKS
 from tinygrad_edu.labs.handout import LABS, STEPS, finished, with_gaps
 
@@ -52,11 +53,36 @@ print(check(sys.argv[1]))
     assert result.stdout.endswith(f"{len(STEPS)} of {len(STEPS)} steps pass.\n")
 
 
-def test_a_folder_solved_with_the_first_release_keeps_its_marks(tmp_path):
+def test_a_folder_of_the_first_release_keeps_its_marks_and_can_get_the_new_labs(command, tmp_path):
     with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "solved-labs-v1.zip") as solved:
         solved.extractall(tmp_path)
-    marks = labs.check(tmp_path, range(1, 8))
-    assert (marks.score, marks.failure) == (41, "")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, out, _ = command("lab", "check", tmp_path)
+    assert status == 0 and out.endswith("\n41 of 41 steps pass.\n")
+    assert "STOP" not in out and "`tinygrad-edu lab start`" in out
+    assert "has no lab8_language_model.py" in labs.check(tmp_path, [8]).failure
+
+    assert "Begin with lab8_language_model.py" in command("lab", "start", tmp_path).out
+    assert all(path.read_bytes() == text for path, text in before.items())
+    for lab in (8, 9):
+        assert "not written yet" in labs.check(tmp_path, [lab]).failure
+        (tmp_path / f"{LABS[lab]}.py").write_text(finished(lab), "utf-8")
+    marks = labs.check(tmp_path, [8, 9])
+    assert (marks.score, marks.failure, marks.note) == (14, "", "")
+
+
+def test_a_folder_with_one_of_the_new_labs_is_graded_on_all(tmp_path):
+    labs.start(tmp_path)[-1].unlink()
+    marks = labs.check(tmp_path)
+    assert (marks.steps, marks.note) == (list(STEPS), "")
+
+
+def test_wrong_generated_source_is_shown_with_its_error_and_without_the_solutions(solved):
+    failure = labs.check(solved("9.5", '({length}):"', '({length})"'), [9]).failure
+    assert "SyntaxError: expected ':'" in failure and "  for i in range(len(y))\n" in failure
+    _run_solution.cache_clear()
+    failure = labs.check(solved("9.5", '= {name}_i"', '= 0"'), [9]).failure
+    assert "v0[i] = 0" in failure and "v0[i] = v0_i" not in failure
 
 
 def test_start_keeps_work_and_restores_what_is_missing(command, tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tinygrad_edu.labs import check
 from tinygrad_edu.labs.autograder import grade
 from tinygrad_edu.labs.examples import verdict
-from tinygrad_edu.labs.handout import STEPS
+from tinygrad_edu.labs.handout import STEPS, save_step
 from tinygrad_edu.labs.solution import lab3_softmax
 
 SEARCH = STEPS["1.4"].code.partition("\n")[2]
@@ -49,6 +49,15 @@ EACH_PATH = """
 MASKED = "softmax(logits + np.where(allowed, 0, -np.inf))"
 SHIFT = " - logits.data.max(-1, keepdims=True)"
 CAUSAL = "np.tri(q.shape[-2], k.shape[-2], dtype=bool)"
+DRAW = "rng.choice(len(logits), p=softmax(Tensor(logits / temperature)).data)"
+POSITION = "caches[0].keys.shape[1]"
+READ_NEW = "logits = next_logits(model, written[-1], caches)"
+WITHOUT_CACHE = "logits = model(np.array([prompt + written]), False).data[0, -1]"
+LIVE_ONLY = "    needed.update(instruction.args)"
+USED_AT_ALL = "{program.output, *[arg for each in program.instructions for arg in each.args]}"
+STORED = "[instruction.name for instruction in kernel if instruction.name in needed]"
+NOT_USED_INSIDE = "in needed - {arg for each in kernel for arg in each.args}]"
+STORE = 'lines += [f"    {name}[i] = {name}_i" for name in stored]'
 
 # The step, a piece of its code, what is written instead, and a piece of the expected hint.
 MISTAKES = [
@@ -167,6 +176,151 @@ MISTAKES = [
     ("7.4", "jvp(derivative, [x], [1.0])", "derivative(x)", "itself takes the jvp"),
     ("7.5", ".grad).tangent", ".grad).value", "tangent of each"),
     ("7.5", "as_dual(x.grad)", "x.grad", "may be a plain number"),
+    ("8.1", "ids[:cut],", "ids,", "If they overlap"),
+    ("8.1", "ids[:cut],", "ids[: cut + 1],", "If they overlap"),
+    ("8.1", "len(ids) - int(", "int(", "`fraction` gives its size"),
+    ("8.1", "int(len(ids) * fraction)", "round(len(ids) * fraction)", "rounded down"),
+    (
+        "8.1",
+        "    return",
+        "    ids = np.random.default_rng(0).permutation(ids)\n    return",
+        "shuffle",
+    ),
+    ("8.1", "len(ids) - int(", "-int(", "may be empty"),
+    ("8.2", "np.arange(length)", "np.arange(length - 1)", "shape (size, length)"),
+    ("8.2", "ids[indices], ids[indices + 1]", "indices, indices + 1", "not their indices"),
+    ("8.2", "ids[indices + 1]", "ids[indices]", "one place later"),
+    ("8.2", "ids[indices + 1]", "ids[indices] + 1", "one place later"),
+    ("8.2", "size=(size, 1))", "size=(1, 1)).repeat(size, 0)", "separate start"),
+    ("8.2", "- length,", "- length - 1,", "the last token of `ids`"),
+    ("8.2", "- length,", "- length + 1,", "the last token of `ids`"),
+    ("8.2", "rng.integers", "np.random.default_rng().integers", "one seed gives one"),
+    ("8.2", "rng.integers", "np.random.default_rng(0).integers", "a new batch"),
+    ("8.3", "not training", "False", "In evaluation"),
+    ("8.3", "return x\n", "return x * (1 - self.p)\n", "scales none"),
+    ("8.3", " / (1 - self.p)", "", "divided by 1 - p"),
+    ("8.3", "(1 - self.p)", "self.p", "divided by 1 - p"),
+    ("8.3", ">= self.p", "< self.p", "not that it is kept"),
+    ("8.3", "random(x.shape)", "random(x.shape[-1])", "for each entry"),
+    ("8.3", "random(x.shape)", "random()", "for each entry"),
+    ("8.3", "self.rng.random", "np.random.default_rng(0).random", "anew in each call"),
+    ("8.3", "self.rng.random", "np.random.default_rng().random", "one seed gives one"),
+    ("8.3", "x * kept / (1 - self.p)", "Tensor(x.data * kept / (1 - self.p))", "not `x.data`"),
+    ("8.4", "x + self.dropout(self.mlp", "self.dropout(self.mlp", "residual connection, and"),
+    ("8.4", ", causal=True", "", "attention is causal"),
+    ("8.4", "self.dropout(self.mlp(x), training)", "self.mlp(x)", "both sublayers"),
+    (
+        "8.4",
+        "x + self.dropout(self.mlp(x),",
+        "self.dropout(x + self.mlp(x),",
+        "before the residual",
+    ),
+    ("8.4", "self.mlp(x), training", "self.mlp(x), True", "Pass `training` on to it"),
+    ("8.4", "block(x, training)", "block(x, False)", "on to every block"),
+    ("8.4", "self.output(x)", "softmax(self.output(x))", "no softmax"),
+    ("8.5", "targets.reshape", "inputs.reshape", "all of the targets"),
+    ("8.5", "model(inputs, training)", "model(inputs, True)", "Pass `training` on"),
+    ("8.5", ".data.item()", "", "as a float"),
+    ("8.5", "ids[indices + 1]", "ids[indices]", "one place later"),
+    ("8.5", "(len(ids) - 1) // length", "1", "mean over all rows"),
+    ("8.5", "(len(ids) - 1) //", "len(ids) //", "last token has no target"),
+    ("8.5", "training=False", "training=True", "Dropout must be off"),
+    ("8.6", DRAW, "logits.argmax()", "do not take the argmax"),
+    ("8.6", " / temperature", "", "Divide the logits"),
+    ("8.6", " / temperature", " * temperature", "Divide the logits"),
+    ("8.6", "logits / temperature", "np.divide(logits, temperature, out=logits)", "Do not change"),
+    (
+        "8.6",
+        DRAW,
+        "rng.choice(len(logits), p=(e := np.exp(logits / temperature)) / e.sum())",
+        "overflows",
+    ),
+    ("8.6", "temperature == 0", "False", "a case of its own"),
+    ("8.6", "rng.choice", "np.random.default_rng(0).choice", "Draw from"),
+    ("8.7", "[cache.keys, layer.key(x).data]", "[layer.key(x).data]", "at the end of axis 1"),
+    ("8.7", "layer.value(x)", "layer.key(x)", "`layer.value(x)`"),
+    (
+        "8.7",
+        "layer.output(merge_heads(attention(q, k, v)))",
+        "merge_heads(attention(q, k, v))",
+        "`layer.output`",
+    ),
+    ("8.7", "attention(q, k, v)", "attention(q, k, v, causal=True)", "only the first key"),
+    ("8.7", "x + block.mlp(x)", "block.mlp(x)", "as in step 8.4"),
+    ("8.7", "block.mlp_norm", "block.attend_norm", "its own layer norm"),
+    ("8.7", ".data[0, 0]", ".data[0]", "flat NumPy array"),
+    ("8.7", "x, cache))", "x, KVCache(model.width)))", "its own cache"),
+    ("8.7", "x, cache))", "x, caches[0]))", "its own cache"),
+    *[
+        ("8.7", POSITION, wrong, "this token's position")
+        for wrong in ("0", POSITION + " + 1", POSITION + " - 1", "len(caches[0].keys)")
+    ],
+    ("8.7", "block.mlp(x)", "block.dropout(block.mlp(x), True)", "Dropout must be off"),
+    ("8.8", "return written", "return prompt + written", "without the prompt"),
+    (
+        "8.8",
+        "[KVCache(model.width) for _ in model.blocks]",
+        "[KVCache(model.width)] * 2",
+        "one cache twice",
+    ),
+    ("8.8", "in prompt:", "in prompt[-1:]:", "every token of the prompt"),
+    ("8.8", "in prompt:", "in prompt + prompt[-1:]:", "once"),
+    ("8.8", "temperature, rng))", "temperature, np.random.default_rng()))", "`rng`"),
+    ("8.8", READ_NEW, "pass", "each new token"),
+    ("8.8", READ_NEW, WITHOUT_CACHE, "more than once"),
+    ("8.8", "    return", "    prompt += written\n    return", "do not change `prompt`"),
+    ("8.8", "sample(logits, temperature, rng)", "logits.argmax()", "with `sample`"),
+    (
+        "8.8",
+        "sample(logits, temperature, rng)",
+        "sample(logits, 1, rng)",
+        "the temperature to `sample`",
+    ),
+    ("9.1", "arg.name if isinstance(arg, Tracer) else arg", "arg", "the names of the tracers"),
+    ("9.1", "arg.name if isinstance(arg, Tracer) else arg", "arg.name", "has no name"),
+    ("9.1", "else arg", "else str(arg)", "the number itself"),
+    ("9.1", "{len(instructions)}", "{len(instructions) + 1}", "named 'v0'"),
+    ("9.1", ".name, instructions)", ".name, list(instructions))", "not a copy"),
+    ("9.1", "Tracer(name, instructions)", "Tracer(name, [])", "share one list"),
+    ("9.1", "result.name", "instructions[-1].name", "need not be the last"),
+    ("9.1", "name in inputs", "name in sorted(inputs)", "order of `inputs`"),
+    ("9.2", "reversed(program.instructions)", "program.instructions", "from the last instruction"),
+    ("9.2", "instruction.args)", "instruction.args[:1])", "all the arguments"),
+    ("9.2", "live[::-1]", "live", "old order"),
+    ("9.2", "live[::-1]", "sorted(live)", "old order"),
+    ("9.2", LIVE_ONLY, LIVE_ONLY.strip(), "only dead code uses"),
+    ("9.2", "{program.output}", USED_AT_ALL, "only dead code uses"),
+    ("9.2", "{program.output}", "{program.instructions[-1].name}", "need not be the last"),
+    ("9.2", "program.inputs", "[x for x in program.inputs if x in needed]", "all the inputs"),
+    ("9.2", "    return", "    program.instructions[:] = live[::-1]\n    return", "do not change"),
+    ("9.3", "if kernels and", "if False and", "share one kernel"),
+    ("9.3", " and instruction.op in ELEMENTWISE", "", "matmul is alone"),
+    ("9.3", " and kernels[-1][-1].op in ELEMENTWISE", "", "matmul is alone"),
+    ("9.3", "return kernels", "return kernels or [[]]", "may be empty"),
+    ("9.4", "program.output, ", "", "output must be stored"),
+    ("9.4", " if other not in kernel", "", "only inside its kernel"),
+    ("9.4", "in other.args", "in other.args[:1]", "outside the kernel uses"),
+    ("9.4", "in needed]", NOT_USED_INSIDE, "also be needed outside"),
+    ("9.4", STORED, "[kernel[-1].name]", "also be needed outside"),
+    ("9.4", STORED, f"sorted({STORED})", "in the order of"),
+    ("9.5", "{arg}[i]", "{arg}", "read entry i"),
+    ("9.5", STORE, STORE.replace("{name}_i", "0"), "store entry i"),
+    ("9.5", "return str(arg)", 'return f"{arg}[i]"', "without `[i]`"),
+    ("9.5", "return str(arg)", 'return f"{arg:.3f}"', "all its digits"),
+    ("9.5", "arg in local", "False", "a result of this kernel is a number"),
+    ("9.5", "arg in local", "arg.startswith('v')", "any other name is an array"),
+    ("9.5", "{kernel[0].args[0]}", "x", "first argument"),
+    ("9.5", STORE, STORE.replace("stored]", "stored[-1:]]"), "every name in `stored`"),
+    ("9.5", "for name in stored]", "for name in local]", "only for the names in `stored`"),
+    ("9.5", ".join(lines)", ".join(lines + lines)", "one `for` loop"),
+    ("9.6", ".splitlines()", ".split('no line')", "Indent every line"),
+    ("9.6", "op in ELEMENTWISE", "True", "gets no loop"),
+    ("9.6", "stored_names(kernel, program)", "[kernel[-1].name]", "from `stored_names`"),
+    ("9.6", "{program.output}", "{program.instructions[-1].name}", "`program.output`"),
+    ("9.6", "remove_dead_code(trace(f, inputs))", "trace(f, inputs)", "Remove the dead code"),
+    ("9.6", "fuse(program.instructions)", "[[i] for i in program.instructions]", "share one loop"),
+    ("9.6", "stored_names(kernel, program)", "[i.name for i in kernel]", "Store only what"),
+    ("9.6", "(kernel, program)", "(kernel, trace(f, inputs))", "without its dead code"),
     # These are right for ordinary inputs, and wrong for some that the instructions allow.
     ("1.1", "grad * b.data,", "grad * (a.data * b.data) / a.data,", "where an input is 0"),
     ("1.2", "a.data ** (exponent - 1)", "a.data**exponent / a.data", "where an input is 0"),
@@ -249,14 +403,27 @@ OTHER_WAYS = [
         "q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5",
         "(k @ (q * q.shape[-1] ** -0.5).swapaxes(-2, -1)).swapaxes(-2, -1)",
     ),
+    ("8.2", "rng.integers(len(ids) - length,", "len(ids) - 1 - rng.integers(length, len(ids),"),
+    ("8.3", ">= self.p", "< 1 - self.p"),
+    ("8.4", "self.mlp(x), training", "self.mlp(x), training=training"),
+    ("8.6", DRAW, "(logits / temperature + rng.gumbel(size=len(logits))).argmax()"),
+    ("8.8", READ_NEW, f"if len(written) < count: {READ_NEW}"),
+    ("9.5", "np.empty({length})", "np.zeros_like({kernel[0].args[0]})"),
+    ("9.5", "{FORMULAS[op].format(*map(entry, args))}", "np.{op}({', '.join(map(entry, args))})"),
 ]
 
 
 @pytest.mark.parametrize("step, old, new, hint", MISTAKES, ids=[mistake[0] for mistake in MISTAKES])
 def test_a_mistake_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
-    report = check(solved(step, old, new), [STEPS[step].lab])
-    assert report.steps[report.score :][:1] == [step], report
-    assert hint in " ".join(report.failure.partition("Hint: ")[2].split()), report.failure
+    report = grade(solved(step, old, new), [step])
+    assert hint in " ".join(report.failure.partition("Hint: ")[2].split()), report
+
+
+def test_no_step_is_blamed_for_a_later_one(tmp_path):
+    """Each step passes while all the later ones are still gaps."""
+    for number, step in STEPS.items():
+        save_step(tmp_path, number, step.code)
+        assert grade(tmp_path, [number]).failure == "", number
 
 
 @pytest.mark.parametrize("step, old, new", OTHER_WAYS, ids=[way[0] for way in OTHER_WAYS])

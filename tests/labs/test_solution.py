@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu.labs.handout import LABS
@@ -15,6 +17,8 @@ from tinygrad_edu.labs.solution import lab4_training as lab4
 from tinygrad_edu.labs.solution import lab5_rnn as lab5
 from tinygrad_edu.labs.solution import lab6_transformer as lab6
 from tinygrad_edu.labs.solution import lab7_forward_mode as lab7
+from tinygrad_edu.labs.solution import lab8_language_model as lab8
+from tinygrad_edu.labs.solution import lab9_compiler as lab9
 from tinygrad_edu.models import WorkedRNN
 from tinygrad_edu.nn import functional as F
 
@@ -116,6 +120,38 @@ def test_scalars_forward_mode_and_second_derivatives():
     assert lab7.second_derivative(lab7.tanh, 0.5) == pytest.approx(float(expected))
 
 
+def test_the_kv_cache_gives_the_logits_of_the_whole_sequence_at_every_position():
+    rng = np.random.default_rng(0)
+    model, ids = lab8.LanguageModel(7, 4, 2, 0.5, rng), rng.integers(7, size=32)
+    caches = [lab8.KVCache(4) for _ in model.blocks]
+    cached = [lab8.next_logits(model, token, caches) for token in ids]
+    np.testing.assert_allclose(cached, model(ids[None], training=False).data[0], atol=1e-12)
+
+
+def test_the_validation_loss_is_our_cross_entropy_of_each_next_token():
+    model, ids = lab8.LanguageModel(9, 4, 2, 0.5, np.random.default_rng(0)), np.arange(9)
+    logits = model(np.array([[0, 1, 2], [3, 4, 5]]), training=False).data.reshape(6, 9)
+    close(lab8.validation_loss(model, ids, 3), F.cross_entropy(tg.tensor(logits), tg.arange(1, 7)))
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.integers(0, 99)] * 3), max_size=8), st.integers(0, 99))
+def test_a_compiled_function_gives_what_numpy_gives(steps, output):
+    def f(w, *vectors):
+        values = list(vectors)
+        for op, first, second in steps:
+            a, b = values[first % len(values)], values[second % len(values)]
+            choices = [lambda a, b: a - b, lambda a, b: a * b, lambda a, b: 2 / (a**2 + 1)]
+            choices += [lambda a, b: lab9.tanh(-a), lambda a, b: w @ a]
+            values.append(choices[op % len(choices)](a, b))
+        return values[output % len(values)]
+
+    rng = np.random.default_rng(0)
+    arrays = rng.normal(size=(3, 3)), *rng.normal(size=(2, 3))
+    compiled = lab9.load(lab9.compile_to_source(f, ["w", "x", "y"]))
+    np.testing.assert_allclose(compiled(*arrays), f(*arrays), atol=1e-12)
+
+
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize(
     "lab, shown",
@@ -127,10 +163,13 @@ def test_scalars_forward_mode_and_second_derivatives():
         (5, "loss = 3.0388"),
         (6, "我在看书 ->"),
         (7, "x = 1.414213562373"),
+        (8, "temperature 0: Once a "),
+        (9, "    for i in range(len(v0)):\n        v2_i = v0[i] + v1[i]\n"),
     ],
 )
 def test_try_it(lab, shown, capsys, monkeypatch):
-    train, share = lab4.train, {5: 0.02, 6: 0.02}.get(lab, 1)  # of the training, to save time
+    train = lab4.train
+    share = {5: 0.02, 6: 0.02, 8: 0.05}.get(lab, 1)  # of the training, to save time
     monkeypatch.setattr(lab4, "train", lambda f, by, steps: train(f, by, int(steps * share)))
     runpy.run_module(f"tinygrad_edu.labs.solution.{LABS[lab]}", run_name="__main__")
     assert shown in capsys.readouterr().out

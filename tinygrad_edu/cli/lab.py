@@ -22,9 +22,11 @@ def lab(action: str, target: str, only: list[int] | None, results: str | None) -
     if action == "solution":
         print(labs.solution_of(target))
     elif action == "start":
-        for path in labs.start(target):
+        written = labs.start(target)
+        for path in written:
             print(f"wrote {path}")
-        print(f"The labs are in {target}, and no file was overwritten. Begin with lab 1.")
+        begin = f" Begin with {written[0].name}." if written else ""
+        print(f"The labs are in {target}, and no file was overwritten.{begin}")
     else:
         report = labs.check(target, only)
         if results:
@@ -42,7 +44,7 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "action",
         choices=["start", "check", "solution"],
-        help="write the labs into DIR; grade them, with status 0 if all pass; or show one STEP",
+        help="add missing labs to DIR; grade them, with status 0 if all pass; or show one STEP",
     )
     command.add_argument("target", metavar="DIR|STEP", help="your folder, or a step such as 2.4")
     command.add_argument(

@@ -3,6 +3,7 @@
 In the labs, a node's backward function is its attribute `rule`.
 """
 
+import contextlib
 import functools
 import importlib
 import numbers
@@ -20,8 +21,8 @@ import numpy as np
 
 from .checks import CHECKS
 from .examples import Check, verdict
-from .handout import LABS, STEPS, finished
-from .isolation import shorten
+from .handout import ADDED_LATER, LABS, STEPS, finished
+from .isolation import Output, shorten
 from .running import Folder, format_line
 from .solution.lab1_scalars import topological_order
 from .solution.lab2_arrays import unbroadcast
@@ -42,6 +43,10 @@ NO_ARRAY = (
     "A Tensor is not a NumPy array. Use your own ops, such as `swapaxes` for `.T` and `** 0.5` for"
     " a root. Use `.data` only for a constant, through which no gradient should flow."
 )
+NEW_LABS = (
+    "Labs 8 and 9 are not in this folder, so they were not graded. To add them, run\n"
+    "`tinygrad-edu lab start` on the folder. It changes none of your files."
+)
 
 
 @dataclass
@@ -52,17 +57,21 @@ class Marks:
         steps: the numbers of the steps that were chosen, such as "2.4".
         score: how many of them passed before the first failure.
         failure: what is wrong with the next one, or "" if all passed.
+        note: which labs were left out because the folder is older than they are, or "".
     """
 
     steps: list[str]
     score: int
     failure: str
+    note: str = ""
 
     def __repr__(self) -> str:
         lines = [f"ok    {step} {STEPS[step].title}" for step in self.steps[: self.score]]
         if self.failure:
             step = self.steps[self.score]
             lines += [f"STOP  {step} {STEPS[step].title}", "", self.failure]
+        if self.note:
+            lines += ["", self.note]
         return "\n".join([*lines, "", f"{self.score} of {len(self.steps)} steps pass."])
 
     def gradescope(self) -> dict[str, object]:
@@ -84,13 +93,21 @@ class Marks:
 
 
 def check(folder: str | os.PathLike[str] = ".", labs: Iterable[int] | None = None) -> Marks:
-    """Grade the labs in a folder, or those with these numbers, up to the first step that fails."""
+    """Grade the labs in a folder, or those with these numbers, up to the first step that fails.
+
+    By default, a folder that was made before labs 8 and 9 existed is graded without them.
+    """
     chosen = set(LABS if labs is None else labs)
     if not chosen or not chosen <= LABS.keys():
         raise ValueError(f"the labs are numbered 1 to {len(LABS)}, but got {sorted(chosen)}")
     if not Path(folder).is_dir():
         raise ValueError(f"{folder} is not a folder: make it with `tinygrad-edu lab start`")
+    is_older = labs is None and not any(Path(folder, f"{LABS[n]}.py").exists() for n in ADDED_LATER)
+    if is_older:
+        chosen -= ADDED_LATER
     marks = grade(Path(folder), [number for number, step in STEPS.items() if step.lab in chosen])
+    if is_older:
+        marks.note = NEW_LABS
     if marks.failure:
         step = marks.steps[marks.score]
         marks.failure = _earlier_failure(Path(folder), step, chosen) or marks.failure
@@ -177,7 +194,9 @@ def _hint_for(error: BaseException, problem: str, check: Check, is_first: bool) 
     missing = isinstance(error, AttributeError) and _is_node(error.obj) and error.name
     if (missing and hasattr(np.ndarray, missing)) or "does not support ufuncs" in problem:
         return NO_ARRAY if "Dual" not in problem else check.hint
-    if isinstance(error, NameError) or (isinstance(error, AttributeError | TypeError) and is_first):
+    if isinstance(error, NameError):
+        return check.undefined
+    if isinstance(error, AttributeError | TypeError) and is_first:
         return ""
     in_backward = any(call.f_code is _backward.__code__ for call, _ in walk_tb(error.__traceback__))
     return check.gradient if in_backward and check.gradient else check.hint
@@ -227,7 +246,8 @@ def _run(lab: ModuleType, example: str) -> tuple[Any, dict[str, Any]]:
 @functools.cache
 def _run_solution(name: str, example: str, ones: bool = False) -> tuple[Any, dict[str, Any]]:
     """Run an example on the solution, and then run the backward pass."""
-    result, leaves = _run(importlib.import_module(f".solution.{name}", __package__), example)
+    with contextlib.redirect_stdout(Output()):  # the report shows only what the learner printed
+        result, leaves = _run(importlib.import_module(f".solution.{name}", __package__), example)
     if _is_node(result):
         _backward(result, np.ones(np.shape(result.data)) if ones else _output_gradient(result))
     return result, leaves

@@ -31,6 +31,7 @@ class Check:
     hint: str
     gradient: str = ""
     recursion: str = RECURSION  # the hint for a RecursionError
+    undefined: str = ""  # the hint for a NameError, in a step that generates code
     expected: str | float | None = None  # if None, the solution computes the expected result
     tolerance: float = 0.0
     budget: int = 250_000  # the most function calls and loop iterations for one example

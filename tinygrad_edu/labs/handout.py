@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 FINISHED = Path(__file__).with_name("solution")
 LABS = {int(path.name[3]): path.stem for path in sorted(FINISHED.glob("lab*.py"))}
+ADDED_LATER = {8, 9}  # a folder from the first release does not have these labs
 _TEXT = re.compile(r"^(# #.*\n(?:#.*\n)*)\n*", re.MULTILINE)  # a comment that has a heading
 # A step is a cell of instructions, and the cell of code below it.
 _STEP = re.compile(r"^# ## Step (\S+): (.*?)\n.*?^# %%\n(.*?)(?=^# %%)", re.DOTALL | re.MULTILINE)
@@ -46,7 +47,8 @@ def _remove_bodies(code: str, number: str) -> str:
     for part in reversed(parts):
         if isinstance(part, ast.FunctionDef) and part.name != "__init__":
             gap = " " * part.body[0].col_offset + f'raise NotImplementedError("step {number}")\n'
-            lines[part.lineno : part.end_lineno] = [gap]
+            signature_end = (part.returns or part).lineno  # a long signature has several lines
+            lines[signature_end : part.end_lineno] = [gap]
     return "".join(lines)
 
 

@@ -108,7 +108,9 @@ class Folder:
             return "\n".join([f"{error} It was stopped in", *places])
         if isinstance(error, NotImplementedError) and places:
             return f"This is not written yet:\n{places[-1]}"
-        return "\n".join([shorten(traceback.format_exception_only(error)[0].strip()), *places])
+        # A SyntaxError in generated code starts with indented lines that say where it is.
+        message = next(part for part in traceback.format_exception_only(error) if part[0] != " ")
+        return "\n".join([shorten(message.strip()), *places])
 
 
 def _check_size(value: T) -> T:
