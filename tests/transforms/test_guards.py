@@ -155,6 +155,14 @@ READS = {
     ),
     "train mode": ("m = tg.nn.Sequential(tg.nn.Dropout(1.)).eval()", "m(x)", "m.train()"),
     "new layer": ("m = tg.nn.Sequential(tg.nn.Tanh())", "m(x)", "m.append(tg.nn.Tanh())"),
+    "list in a layer": (
+        "m = tg.nn.AdaptiveAvgPool1d([1])",
+        "m(x[None].cumsum(1))[0]",
+        "m.output_size[0] = 2",
+    ),
+    "longer ParameterList": ("m = tg.nn.ParameterList([tg.ones(1)])", "sum(m)", "m.append(m[0])"),
+    "item of a ParameterList": ("m = tg.nn.ParameterList([tg.ones(1)])", "m[0]", "m[0] = m[0] * 2"),
+    "list in a ParameterList": ("m = tg.nn.ParameterList(); m.t = [2.]", "m.t[0]", "m.t[0] = 3."),
     "forward hook": ("m = tg.nn.Tanh()", "m(x)", "m.register_forward_hook(lambda m, x, y: y * 2)"),
 }
 

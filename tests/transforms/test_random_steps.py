@@ -16,7 +16,12 @@ class falling_back(tg.program):
     falls_back = replays_first_call = True
 
 
+def compiled(f):
+    return tg.compile(f, native=False)
+
+
 SETUP = """
+from time import time
 w, v = tg.randn(2, 2, requires_grad=True), tg.randn(2, 2, requires_grad=True)
 buffer, other, x, y = (tg.randn(2, 2) for _ in range(4))
 row, result = other[0], None
@@ -79,6 +84,9 @@ LINES = [
     "b.register_hook(lambda grad: grad * 3)",
     "with tg.no_grad(): b = a.reshape(4).reshape(2, 2) * v",
     "b = b * a.sum().item()",
+    "b = b + 0 * time()",
+    "b = tg.vmap(lambda z: z * buffer + 0 * time())(a)",
+    "b.register_hook(lambda grad: grad * buffer + 0 * time())",
     "b = b + a[a > 0].sum()",
     "b = tg.vmap(lambda z: z * buffer.sum().item())(a)",
     "b = tg.func.grad(lambda z: (z * z).sum() * (1 if z.sum() > 0 else 2))(a)",
@@ -150,7 +158,8 @@ def check(wrap, lines, changes):
         assert_close(found, expected, rtol=1e-4, atol=1e-4, equal_nan=True)
 
 
-@pytest.mark.parametrize("wrap", [tg.program, falling_back])
+@pytest.mark.parametrize("wrap", [tg.program, compiled])
+@pytest.mark.filterwarnings("ignore:compile. f runs in eager mode")
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(
     lines=st.lists(st.sampled_from(LINES), min_size=1, max_size=7),

@@ -429,14 +429,6 @@ def test_a_function_that_leaves_grad_mode_off():
             assert not tg.is_grad_enabled()
 
 
-def test_a_written_tensor_that_is_also_used_as_an_array_raises():
-    array = np.ones(3, np.float32)
-    total = tg.from_numpy(array)
-    with pytest.raises(RuntimeError, match="as the NumPy array `array`"):
-        tg.program(lambda x: total.add_(x) * array.sum())(X)
-    assert (array == 1).all()
-
-
 def test_the_text_of_a_tensor_is_never_replayed():
     p = tg.program(lambda x: str(x * 2))
     for scale in 1, 2, 3:

@@ -187,3 +187,18 @@ def array_contents(array: Array) -> Iterable[object]:
 def has_bytes(array: Array, before: object) -> bool:
     """Whether an array still has the same contents."""
     return array_contents(array) == before
+
+
+def array_behind(tensor_values: Iterable[Array], arrays: list[tuple[str, Array]]) -> str | None:
+    """Why no trace applies, if one of the named arrays shares its memory with a tensor.
+
+    A trace would miss a write to the array, and the array would miss a write to the tensor.
+    """
+    for values in tensor_values if arrays else ():
+        for path, array in arrays:
+            if np.shares_memory(values, array):
+                return (
+                    f"the function uses a tensor, and also its memory as the NumPy array `{path}`: "
+                    "use only the tensor inside the function"
+                )
+    return None

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Self
 
+from ...engine.arrays import Array
+from ...engine.mode import mode
 from . import trust
 from .checks import MISSING, Guards
 from .lines import Line, lines_of
@@ -43,6 +45,9 @@ class _Pause:
 
 class Watcher:
     """Call the function once inside `with watcher:`, and then ask for its `guards()`."""
+
+    # Called with the reason as soon as the watcher no longer knows what the function can read.
+    on_problem: Callable[[str], None] | None = None
 
     def __init__(self, function: object, named_arguments: Iterable[tuple[str, object]]) -> None:
         self._snapshot = Snapshot()
@@ -75,7 +80,7 @@ class Watcher:
             sys.settrace(self._outer)
         self._running.clear()
         self._hooks.clear()
-        self._pause.hook = None
+        self._pause.hook = self.on_problem = None
         del self._hook  # the hooks refer to this watcher, so they would keep it in memory
 
     def paused(self) -> _Pause:
@@ -85,6 +90,24 @@ class Watcher:
     def guards(self) -> Guards:
         """The guards of the call. Ask at once: any change since then counts as the function's."""
         return self._snapshot.guards(self._problem)
+
+    def uses_tensor(self, values: Array) -> None:
+        """Note that an op is about to use a tensor from outside, which has these values."""
+        if self._problem is None:
+            self._attempt(self._snapshot.reach_memory, values)
+            self._tell_problem()
+
+    def _tell_problem(self) -> None:
+        if self._problem and (tell := self.on_problem) and not mode.in_backward:
+            self.on_problem = None
+            tell(self._problem)
+
+    def _before_users_code(self, frame: FrameType) -> None:
+        """Tell of a problem, unless our own code is halfway through something."""
+        while trust.is_standard(frame.f_globals.get("__name__")) and frame.f_back:
+            frame = frame.f_back
+        if not (trust.is_library(frame.f_globals.get("__name__")) or self._pause.depth):
+            self._tell_problem()
 
     def _attempt(self, action: Callable[..., object], *arguments: object) -> None:
         """Look at the user's objects. No error in doing so may reach the user's function."""
@@ -123,6 +146,8 @@ class Watcher:
         if module in self._trusted or self._pause.depth:
             return outer
         self._is_called = True
+        if self._problem and self.on_problem:
+            self._before_users_code(frame)
         key = id(frame.f_code), id(frame.f_globals)
         hook = self._hooks.get(key)
         if hook is None:
@@ -160,6 +185,8 @@ class Watcher:
                     self._attempt(self._open, self._running[-1], line_now, argument, True)
             elif event == "exception" and issubclass(argument[0], AttributeError | ImportError):
                 self._snapshot.optional |= lines.get(frame.f_lineno, Line()).attributes
+            if self._problem and self.on_problem:
+                self._before_users_code(frame)
             return frame.f_trace
 
         return hook
@@ -220,8 +247,10 @@ class Watcher:
 
     def _open(self, frame: FrameType, line: Line, value: object, is_used_whole: bool) -> None:
         """A line computes an attribute's name, so guard all attributes of all that it can hold."""
-        # Our own layers do this only to find their parameters and submodules.
+        # Our own layers use `vars` only to find their parts, and `getattr` also for their settings.
         deep = not trust.is_ours(frame.f_globals.get("__name__"))
+        if not deep and is_used_whole and "getattr" in line.reflection:
+            self._snapshot.follow(value)
         queue, seen = [value], {id(value)}
         for x in queue:  # the queue grows during the loop
             if x is not value or is_used_whole or not isinstance(x, ModuleType):

@@ -5,6 +5,7 @@ from operator import attrgetter, is_
 from ...engine.arrays import memory_owner
 from ...engine.history import History
 from ...engine.tensor import Tensor
+from .checks import array_behind
 from .guards import Guards
 from .recording import Recording
 from .stand_ins import layout
@@ -18,7 +19,7 @@ class Inputs:
     def __init__(self, recording: Recording, guards: Guards) -> None:
         stand_ins, arguments = recording.stand_ins, recording.arguments
         position = recording.position_of
-        self.names = guards.tensors
+        self.names, self.arrays = guards.tensors, guards.arrays()
         self.captured = [x.real for x in recording.captured]
 
         # The function may have used an argument under another name, so it must stay that tensor.
@@ -67,6 +68,10 @@ class Inputs:
         for i, hooks in self.leaves:
             if (node := tensors[i]._node) and (node.parents or (node.hooks or []) != hooks):
                 return "a tensor is no longer a leaf, or has other hooks"
+        if self.arrays:
+            given = arguments + tensors[len(arguments) + len(self.captured) :]
+            if problem := array_behind(map(_value_of, given), self.arrays):
+                return problem
         if self.has_writes and not self._can_write(tensors, len(arguments)):
             return "a tensor that the function writes to shares its memory, or is read-only"
         return tensors
@@ -88,6 +93,8 @@ class Inputs:
             if layout(x._current()) != known:
                 name = self.names.get(x, "a tensor")
                 return f"the shape, strides, dtype or requires_grad of {name} has changed"
+        if problem := array_behind(map(_value_of, self.captured), self.arrays):
+            return problem
         self._captured_memory = {id(memory_owner(x._value)) for x in self.captured}
         self._checked, self._histories = now, None
         return None

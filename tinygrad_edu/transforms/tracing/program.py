@@ -124,7 +124,7 @@ class program:
     def _trace(self, traces: _Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         tensors: list[Tensor] = []
         before = signature_of((args, kwargs), tensors)
-        recording, replay = self._record(args, kwargs, self.falls_back)
+        recording, replay = self._record(args, kwargs, for_replay=True)
         tracer = recording.tracer
         problem = tracer.problem if replay is None else replay.problem
         if not problem and containers(before) != containers(signature_of((args, kwargs), [])):
@@ -143,17 +143,18 @@ class program:
         tracer.release()
         if problem:
             self._reason = problem
-            if replay is None or traces.misses:
+            if tracer.has_given_up or traces.misses:
                 self._report(problem)
         return _as_returned(recording.result, recording.gives_tensors)
 
     def _record(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], falls_back: bool
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], for_replay: bool
     ) -> tuple[Recording, Replay | None]:
+        falls_back = self.falls_back and for_replay
         recording = Recording(self.f, named_leaves(self.f, args, kwargs), self.lowers, falls_back)
         recording.tracer.name = type(self).__name__
         with _without_garbage_collection(), recording.tracer as tracer:
-            recording.run(args, kwargs)
+            recording.run(args, kwargs, for_replay)
             return recording, Replay(recording, self.backend) if tracer.is_open else None
 
     def _call_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
@@ -181,7 +182,7 @@ class program:
         """The trace of a call and the arrays for its inputs. No tensor or generator changes."""
         if transforms := open_transforms():
             raise GraphError(f"source cannot be called inside {transforms[-1].name}")
-        recording, replay = self._record(args, kwargs, falls_back=False)
+        recording, replay = self._record(args, kwargs, for_replay=False)
         assert replay is not None
         tracer = recording.tracer
         tracer.rewind_generators()

@@ -41,8 +41,11 @@ class Recording:
         self.results: list[Tensor] = []  # those that the function returned, then hidden bases
         self.new_grads: list[Tensor] = []
 
-    def run(self, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
-        """Call the function under the tracer, which must be open."""
+    def run(self, args: tuple[object, ...], kwargs: dict[str, object], for_replay: bool) -> None:
+        """Call the function under the tracer, which must be open.
+
+        A trace that is only `for_replay` is abandoned as soon as it cannot have guards.
+        """
         tracer, names = self.tracer, iter(self.names)
 
         def as_input(x: Any) -> object:
@@ -60,6 +63,7 @@ class Recording:
         traced = map_plain(as_input, given)
         args, kwargs = traced if any(behaves_as_array(x) for x in self.arguments) else given
         modes = mode.recording, get_default_dtype()
+        self.watcher.on_problem = tracer.fall_back if for_replay else None
         with self.watcher:
             self.result = self.f(*args, **kwargs)
         if tracer.refusal:  # the function has caught it, and so did not do what it does eagerly

@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 
 from ...engine.arrays import Array
-from ...engine.errors import GraphError
 from ...engine.graph import EAGER, Node
 from ...engine.history import note_writes
 from ...engine.interpreter import behaves_as_array
@@ -35,7 +34,6 @@ class Replay:
         self.inputs, self.assumptions = Inputs(recording, self.guards), list(tracer.assumptions)
         self.numbers = [read for _, read in tracer.numbers]
         self._name_inputs(recording)
-        self._refuse_stale_arrays(recording)
 
         self.replaced = recording.positions(lambda x: x.is_replaced)
         self.with_new_grad = recording.with_new_grad
@@ -73,16 +71,6 @@ class Replay:
                 x.input.name = names.get(x.grad_owner.real, "").removeprefix("self.") + ".grad"
                 if x.real in names:
                     recording.tracer.cannot_replay(f"the function finds {names[x.real]} as a .grad")
-
-    def _refuse_stale_arrays(self, recording: Recording) -> None:
-        """The writes have not reached the real memory yet, so NumPy code has read old values."""
-        written = [recording.stand_ins[i].real._value for i in self.inputs.written]
-        for path, array in self.guards.arrays():
-            if any(np.may_share_memory(array, x) for x in written):
-                raise GraphError(
-                    f"{recording.tracer.name}: the function writes to a tensor, and also uses its "
-                    f"memory as the NumPy array `{path}`. Use only the tensor inside the function."
-                )
 
     def _whole_trace(self, recording: Recording) -> Trace:
         tracer, stand_ins = recording.tracer, recording.stand_ins

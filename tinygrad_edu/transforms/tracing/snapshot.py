@@ -52,6 +52,8 @@ class Snapshot:
         self.paths: dict[int, str] = {}  # of the objects that were reached, by id
         self.known_code: set[int] = set()  # the ids of functions' code, reached or made inside
         self.optional: set[str] = set()  # the attributes that code has asked for and may not find
+        self.arrays: list[tuple[str, Array]] = []  # the NumPy arrays that were reached, with paths
+        self._tensor_memory: list[Array] = []  # of the tensors from outside that ops have used
         self._classes: dict[type, tuple[dict[str, object], list[str]]] = {}
         self._objects: list[object] = []  # keeps them alive, so that no id is used twice
         self._guards: dict[object, Guard] = {}
@@ -184,6 +186,8 @@ class Snapshot:
                 f"`{code.co_qualname}` is called by a route that cannot be checked: "
                 "call it by its name, or define it inside the function"
             )
+        if module == "threading" and code.co_qualname.startswith("Condition."):
+            raise Unguardable("the function waits for another thread or wakes one: do that outside")
         self._objects.append(code)
         self.known_code.update(id(inner) for inner in code.co_consts if type(inner) is CodeType)
         self.use([id(code)])
@@ -193,6 +197,15 @@ class Snapshot:
         if self._bytes > MAX_BYTES:
             raise _too_large(path)
         self._guard(checks.has_bytes, array, checks.array_contents(array), path)
+        self.arrays.append((path, array))
+        if problem := checks.array_behind(self._tensor_memory, [(path, array)]):
+            raise Unguardable(problem)
+
+    def reach_memory(self, values: Array) -> None:
+        """The function uses a tensor with these values. None of its arrays may overlap them."""
+        self._tensor_memory.append(values)
+        if problem := checks.array_behind([values], self.arrays):
+            raise Unguardable(problem)
 
     def _reach_items(self, container: object, base: type, path: str) -> None:
         items = tuple((trust.FROZEN.get(base) or trust.MUTABLE[base])(container))
@@ -268,6 +281,12 @@ class Snapshot:
         value = self._guard(getattr if is_plain else checks.stored, x, name, path)
         if deep or callable(value) or isinstance(value, Tensor):
             self.reach(value, path)
+
+    def follow(self, x: object) -> None:
+        """Guard an object's own attributes, with all that they hold."""
+        for name in checks.own_names(x) if id(x) in self._owners else ():
+            if not isinstance(x, type | ModuleType):
+                self._attribute(x, name)
 
     def open(self, x: object, deep: bool) -> None:
         """Guard all attributes of an object. Unless `deep`, follow only tensors and callables."""

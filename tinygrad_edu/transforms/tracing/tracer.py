@@ -29,10 +29,12 @@ from ...engine.indexing import Index, Put
 from ...engine.interpreter import Tracer, raw_array
 from ...engine.mode import mode, switch
 from ...engine.op import compute, dispatch
+from ...engine.sharing import SHARED, is_shared, snapshot
 from ...engine.tensor import Tensor
 from ...engine.traits import OpTraits
 from ...ops.random import Generator, current_generator
 from .guards import Watcher
+from .stand_ins import StandIn
 from .trace import NUMBER, Call, Variable, is_number, map_parts
 from .values import ValueTracker
 
@@ -75,6 +77,11 @@ class TraceInterpreter(ValueTracker):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _new_stand_in(self, x: Any) -> StandIn | None:
+        if "_value" in vars(x):
+            self.watcher.uses_tensor(raw_array(x))
+        return super()._new_stand_in(x) if self.is_open else None
 
     # Python's values
 
@@ -152,6 +159,10 @@ class TraceInterpreter(ValueTracker):
         values = [
             self.wrap(Tracer._numpy_class, x) if self.traces(x) else raw_array(x) for x in inputs
         ]
+        for i, x in enumerate(values) if SHARED else ():
+            if is_shared(x) and (op._reads_floats or x.dtype.kind != "f"):  # see engine/sharing.py
+                kept = snapshot(raw_array(x))
+                values[i] = self.traced(type(x), kept, x._variable) if self.traces(x) else kept
         node = Node(EAGER, op, parents, tuple(values), output)
         self._nodes.append(weakref.ref(node))
         return node

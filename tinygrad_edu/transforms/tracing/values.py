@@ -28,6 +28,7 @@ class ValueTracker(ReverseInterpreter):
         self.stand_ins: dict[int, StandIn] = {}  # by the id of the real tensor
         self.node_variables: dict[int, Variable] = {}  # what each node was made for, by its time
         self.problem: str | None = None  # why the trace cannot be replayed
+        self.has_given_up = False  # whether the function did something that no trace can hold
         self.refusal: GraphError | None = None  # why it could not be finished
         self._constants: dict[object, Variable] = {}
         self._memory = SharedMemory()
@@ -165,10 +166,17 @@ class ValueTracker(ReverseInterpreter):
             if not mode.in_backward:  # there the engine catches it, and runs the function as one op
                 self.refusal = error
             raise error
-        self.problem = None
+        self.problem, self.has_given_up = None, True
         self.cannot_replay(why)
         self.close()
         self.commit()
+
+    def fall_back(self, problem: str) -> None:
+        """Go on in eager mode. Unwatched code, such as a thread, must see the writes so far."""
+        if self.is_open:
+            self.problem = self.problem or problem
+            self.close()
+            self.commit()
 
     def close(self) -> None:
         """Stop tracing."""
