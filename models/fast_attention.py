@@ -4,11 +4,13 @@ The results are the same. This file also has two options that later models added
 formula: a bias added to the scores, and dropout of the weights.
 """
 
+from collections.abc import Hashable, Sequence
+
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .transformer import Mask, attention, attention_scores, concat_heads, split_heads
+from .transformer import Mask, attention, attention_scores, causal_mask, concat_heads, split_heads
 
 # While a model generates, a cache keeps the keys and values of the earlier tokens, so that each
 # step needs only the new ones. Self-attention's `cache.append` is what advances `cache.length`.
@@ -96,3 +98,29 @@ class StackedAttention(AttentionHeads):
         rows = slice(part * self.width, (part + 1) * self.width)
         bias = None if self.qkv.bias is None else self.qkv.bias[rows]
         return fast_split_heads(F.linear(x, self.qkv.weight[rows], bias), self.heads)
+
+
+class FixedCache(nn.KVCache):
+    """The cache of one compiled step. It writes into buffers whose shapes never change."""
+
+    def __init__(self, positions: Tensor, buffers: Sequence[Sequence[Tensor]]) -> None:
+        """`buffers` has each layer's keys and values, as (batch, heads, context, head width)."""
+        super().__init__()
+        self.positions, self.remaining = positions, list(buffers)
+
+    def append(self, owner: Hashable, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Store the next layer's keys and values at `positions`, and return its whole buffers."""
+        all_keys, all_values = self.remaining.pop(0)
+        all_keys[:, :, self.positions], all_values[:, :, self.positions] = keys, values
+        return all_keys, all_values
+
+
+def positions_and_mask(tokens: Tensor, cache: Cache, context: int) -> tuple[slice | Tensor, Mask]:
+    """The positions of tokens that follow those in the cache, and their causal mask."""
+    if isinstance(cache, FixedCache):  # its empty part lies in the future, so that is hidden too
+        return cache.positions, tg.arange(context) > cache.positions[:, None]
+    start = 0 if cache is None else cache.length
+    stop = start + tokens.shape[1]
+    if stop > context:
+        raise ValueError(f"{stop} tokens do not fit this model's context of {context}")
+    return slice(start, stop), causal_mask(start, stop)

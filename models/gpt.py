@@ -7,8 +7,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .fast_attention import Cache, StackedAttention
-from .transformer import FeedForward, Mask, causal_mask
+from .fast_attention import Cache, StackedAttention, positions_and_mask
+from .transformer import FeedForward, Mask
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,8 @@ class GPT(nn.Module):
 
     def features(self, tokens: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to (batch, time, width). With a cache, give only the new tokens."""
-        start = 0 if cache is None else cache.length
-        stop = start + tokens.shape[1]
-        if stop > self.config.context:
-            raise ValueError(
-                f"{stop} tokens do not fit this GPT's context of {self.config.context}"
-            )
-        x = self.dropout(self.embedding(tokens) + self.positions.weight[start:stop])
-        mask = causal_mask(start, stop)
+        positions, mask = positions_and_mask(tokens, cache, self.config.context)
+        x = self.dropout(self.embedding(tokens) + self.positions.weight[positions])
         for block in self.blocks:
             x = block(x, mask, cache)
         return self.norm(x)

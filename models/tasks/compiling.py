@@ -18,6 +18,7 @@ WORK_PER_SHAPE = 7e10  # weights × tokens
 KERNELS = 3  # to compile the kernels and the optimizer takes as long as to trace this many shapes
 # A larger model spends its time in matrix products, and a compiled update would double its memory.
 MOST_WEIGHTS = 30_000_000
+TOKENS_TO_GENERATE = 4000  # each saves at most a millisecond or two
 
 
 def is_installed() -> bool:
@@ -27,9 +28,18 @@ def is_installed() -> bool:
 
 def training_gains(model: nn.Module, steps: int, tokens_per_step: int, shapes: int) -> bool:
     """Return whether a training is long enough to gain from compiling."""
-    weights = sum(parameter.numel() for parameter in model.parameters())
+    weights = _weights(model)
     shapes_repaid = min(steps / STEPS_PER_SHAPE, weights * tokens_per_step * steps / WORK_PER_SHAPE)
     return weights <= MOST_WEIGHTS and shapes_repaid >= KERNELS + shapes
+
+
+def generation_gains(model: nn.Module, tokens: int) -> bool:
+    """Return whether generating this many tokens gains from compiling."""
+    return _weights(model) <= MOST_WEIGHTS and tokens >= TOKENS_TO_GENERATE
+
+
+def _weights(model: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def choose(run: RunWriter, allowed: bool, gains: bool) -> bool:

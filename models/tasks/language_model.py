@@ -16,7 +16,8 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from ..decoding import sample
+from ..compiled_decoding import compiled_predictor
+from ..decoding import Predictor, sample
 from ..gpt import GPT, GPTConfig
 from ..llama import Llama
 from ..pretrained import PublishedTokenizer, chat_prompt
@@ -121,12 +122,19 @@ class LanguageModel:
             return cls(settings, tokenizer, _new_model(settings, len(tokenizer)))
 
     def generate(
-        self, prompt: str | Messages = "", tokens: int = 500, *, chat: bool = False, **sampling: Any
+        self,
+        prompt: str | Messages = "",
+        tokens: int = 500,
+        *,
+        chat: bool = False,
+        compile: bool = True,
+        **sampling: Any,
     ) -> Iterator[str]:
         """Yield the text that follows the prompt, piece by piece. `sampling` goes to `sample`.
 
         With `chat`, the text is the model's answer to the prompt. A list of messages is always a
         chat. A published model stops early if it generates an end token, or if its context is full.
+        A long text from a character-level model uses `tg.compile`, unless `compile` is False.
 
         A published model refuses a prompt that is longer than its context, and warns if fewer
         tokens fit than you ask for.
@@ -136,7 +144,8 @@ class LanguageModel:
         if isinstance(self.tokenizer, Characters):
             ids = self.tokenizer.encode(prompt, "the prompt").tolist()
             ids = ids or [max(self.tokenizer.alphabet.find("\n"), 0)]
-            return self.tokenizer.stream(sample(self.model.predictor(), ids, tokens, **sampling))
+            predictor = self._predictor(tokens) if compile else self.model.predictor()
+            return self.tokenizer.stream(sample(predictor, ids, tokens, **sampling))
         assert not isinstance(self.model, RecurrentLM)
         ids, ends = self.tokenizer.encode_prompt(prompt, add_start=not chat), self.tokenizer.ends
         ids = ids or ends[:1]  # in GPT-2's training, the end of one text began the next
@@ -144,6 +153,15 @@ class LanguageModel:
         drawn = sample(self.model.predictor(), ids, tokens, **sampling)
         text = takewhile(lambda token: token not in ends, drawn)
         return self.tokenizer.stream(text, continues=bool(prompt) and not chat)
+
+    def _predictor(self, tokens: int) -> Predictor:
+        """Return the faster predictor for this many tokens."""
+        assert not isinstance(self.model, Llama)
+        # While a large context fills, the growing cache of eager mode is as fast as a fixed one.
+        gains = compiling.generation_gains(self.model, tokens - self.settings.context)
+        if gains and compiling.is_installed():
+            return compiled_predictor(self.model)
+        return self.model.predictor()
 
     def _chat_prompt(self, prompt: str | Messages) -> str:
         source = self.settings.from_

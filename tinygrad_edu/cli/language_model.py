@@ -7,7 +7,7 @@ from typing import Any
 import tinygrad_edu as tg
 
 from ..models.tasks.language_model import LanguageModel, LanguageModelSettings, train_language_model
-from .parsing import add_command, add_training_flags
+from .parsing import add_command, add_no_compile, add_training_flags
 from .walkthroughs import explain_generation
 
 
@@ -20,14 +20,19 @@ def train_lm(**options: Any) -> None:
 
 
 def generate(
-    model: str, prompt: str, seed: int | None, chat: bool, explain: str | None, **options: Any
+    model: str,
+    prompt: str,
+    seed: int | None,
+    chat: bool,
+    explain: str | None,
+    compile: bool,
+    **options: Any,
 ) -> None:
     """Continue a prompt with a language model of your own, or with a GPT-2 or a Llama."""
     learner = LanguageModel.load(model)
-    pieces = learner.generate(prompt, chat=chat, **options)  # this draws no token yet
-    if (
-        explain is not None
-    ):  # the page and the text start from one seed, so they get the same tokens
+    pieces = learner.generate(prompt, chat=chat, compile=compile, **options)  # draws nothing yet
+    if explain is not None:
+        # The page and the text start from one seed, so they get the same tokens.
         seed = secrets.randbits(32) if seed is None else seed
         tg.manual_seed(seed)
         explain_generation(learner, prompt, explain, chat, **options)
@@ -71,6 +76,7 @@ def add_commands(commands: Any) -> None:
         help="sample from the most likely tokens whose probabilities add up to P",
     )
     add("--seed", type=int, metavar="N", help="makes the sampling repeatable")
+    add_no_compile(command)
     add(
         "--explain",
         metavar="FILE.html",

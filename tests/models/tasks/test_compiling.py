@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tinygrad_edu.models.compiled_decoding import compiled_predictor
 from tinygrad_edu.models.tasks import Recipe, Trainer, compiling
 from tinygrad_edu.models.tasks.buckets import MOST_BUCKETS, Buckets
 from tinygrad_edu.models.tasks.language_model import LanguageModelSettings, _new_model
@@ -119,6 +120,29 @@ def test_the_default_training_gains_and_a_short_one_does_not(model):
     assert compiling.training_gains(network, settings.steps, tokens, shapes=2)
     assert not compiling.training_gains(network, 300, tokens, shapes=2)
     assert not compiling.training_gains(network, 10, 1000 * tokens, shapes=2)
+
+
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+def test_a_long_text_is_compiled_and_is_the_same(
+    command, train_lm, tmp_path, traces, monkeypatch, model
+):
+    command(*train_lm, "--model", model, "--context", 12, "--out", tmp_path / "run", "--no-compile")
+    generate = ["generate", tmp_path / "run", "--prompt", "the", "--tokens", 60, "--seed", 1]
+    short = command(*generate)
+    monkeypatch.setattr(compiling, "TOKENS_TO_GENERATE", 40)
+    assert command(*generate, "--no-compile") == short and not traces
+    assert command(*generate) == short and short.status == 0 and 1 <= len(traces) <= 2
+
+
+@pytest.mark.parametrize("model", ["gru", "transformer"])
+def test_a_compiled_predictor_gives_the_logits_of_the_eager_one(model):
+    pytest.importorskip("numba")
+    network = _new_model(LanguageModelSettings(model=model, width=8, layers=2, context=6), 9).eval()
+    eager, compiled = network.predictor(), compiled_predictor(network)
+    for tokens in tg.randint(0, 9, (2, 9)).split([2, 1, 1, 1, 1, 1, 2], 1):
+        assert tg.allclose(compiled.feed(tokens.clone()), eager.feed(tokens), atol=1e-5)
+        for predictor in eager, compiled:
+            predictor.select(np.array([1, 0]))
 
 
 def test_a_trainer_that_compiles_needs_its_batches_as_tensors():
