@@ -9,6 +9,7 @@ Learn:
   - course/6-higher-derivatives.md
   - course/7-your-own-op.md
   - course/8-programs.md
+  - course/9-compiler.md
   - course/glossary.md
   - labs.md
 How-to:

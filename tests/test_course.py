@@ -340,6 +340,16 @@ def test_7_3_softplus():
     assert gradcheck(Softplus(), [np.array([-1.0, 0.0, 1000.0])])
 
 
+def test_9_1_a_slice_becomes_strides():
+    source = tg.compile(lambda x: x[:, ::2] + 1).source(tg.ones(3, 5))
+    assert "x0[i * stride0 + j * stride1]" in source and source.count("def kernel") == 1
+
+
+def test_9_2_a_columns_sum_needs_every_row_first():
+    by_column, by_row = (tg.compile(lambda x, dim=dim: x / x.sum(dim, True)) for dim in (0, 1))
+    assert [f.source(tg.ones(3, 5)).count("def kernel") for f in (by_column, by_row)] == [2, 1]
+
+
 def test_the_backward_step_by_hand_has_the_engines_numbers():
     *_, before, last = WorkedRNN().steps("abba", "bbaa")
     da, dh = (grad.numpy() for grad in tg.autograd.grad(last.loss, [last.a, last.h]))

@@ -92,10 +92,6 @@ CASES = {
     "convolution": (lambda x, w: F.conv2d(x[None], w, None, (1, 2), 1), X, floats(2, 3, 3, 2)),
     "all pairs": (lambda x: ((x[:2, None] - x).square().sum(-1) + 1).rsqrt(), floats(16, 3)),
     "a long axis first": (lambda x: (x[:, None] - x[:2]).square().sum(-1), floats(17, 3)),
-        lambda x, c: (x[:, None] - c).square().sum(-1),
-        floats(17, 3),
-        X[0, :2, :3],
-    ),
     "sum of a broadcast": (lambda x: x[:, :, :1].expand(-1, -1, 3).sum(0), X),
     "long chain": (long_chain, X[0, 0]),
 }

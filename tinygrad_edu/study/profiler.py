@@ -44,6 +44,18 @@ class profile(Observer):
         timeline: that memory after each op, which `study.plot_memory` draws.
         uncounted: the names of the ops whose FLOPs are not known, and so are missing.
         seconds: how long the block took.
+
+    The rules for FLOPs are in `study/flops.py`. A fused op, or your own op with a `reference`, has
+    the count of its formula, even where it skips masked work. LAPACK's ops, `matrix_exp`, other ops
+    of your own and forward mode's tangents are `uncounted`. The optimizer's update, and the adding
+    up of the gradients of a value that was used twice, are not ops and are left out.
+
+    A row's `bytes_kept` is what the graph holds for the backward pass. An array counts once, for
+    the first op that keeps it, and not if `checkpoint` frees it. `peak_bytes` leaves out temporary
+    arrays inside an op. Neither counts what existed before the block, such as the weights.
+
+    In the tests, `matmul_flops` equals the count of `torch.utils.flop_counter`. `bytes_kept` is
+    within 0.1% of what `tracemalloc` sees, and `peak_bytes` at most 10% below its peak.
     """
 
     def __init__(self) -> None:
