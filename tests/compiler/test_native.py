@@ -14,6 +14,7 @@ from tinygrad_edu.compiler.symbolic import FLOAT_FORMULAS
 
 from .cases import CASES, X
 from .helpers import assert_same, check, floats, with_gradients
+from .test_calls import assert_ctrl_c_leaves_whole_steps, interrupted
 
 pytest.importorskip("numba")
 pytest.importorskip("scipy.linalg")  # a limit on threads reaches only the loaded libraries
@@ -92,6 +93,20 @@ def test_threads_give_one_result_and_put_the_thread_counts_back():
         assert threadpoolctl.threadpool_info() == before
     with threadpoolctl.threadpool_limits(1, "blas"):
         assert results == {run()}
+
+
+def test_ctrl_c_leaves_whole_steps():
+    assert_ctrl_c_leaves_whole_steps(tg.compile)
+
+
+def test_ctrl_c_puts_the_thread_counts_back():
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        run, before = large_program(), threadpoolctl.threadpool_info()
+        expected, after = run(), 0
+        while interrupted(run, after):
+            assert threadpoolctl.threadpool_info() == before
+            after += 1
+        assert after > 5 and run() == expected
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")

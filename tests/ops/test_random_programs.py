@@ -122,7 +122,10 @@ def test_random_programs(torch):
     assert seen["agree, with a write"] > 150 and seen["we refuse"] < seen["agree"] / 5
 
 
-def test_a_replay_equals_the_eager_call():
+@pytest.mark.parametrize(
+    "wrap", [tg.program, tg.compile(fullgraph=True, native=False)], ids=["program", "compile"]
+)
+def test_a_replay_equals_the_eager_call(wrap):
     seen = Counter()
 
     @seed(0)
@@ -131,23 +134,24 @@ def test_a_replay_equals_the_eager_call():
     def compare(program):
         code, used = program
         note("\n".join(code))
-
-        def loss(v0, v1, v2, ids):
-            values = {"v0": v0 * 1, "v1": v1 * 1, "v2": v2 * 1}
-            names = {"tg": tg, "F": tg.nn.functional, "IDS": ids, "unrecorded": lambda x: None}
-            exec("\n".join(code), names, values)
-            return sum(values[name].sin().sum() for name in [*used, "v0", "v1"]), values
-
-        eager = tg.func.grad_and_value(loss, (0, 1), has_aux=True)
-        replayed = tg.program(eager)
+        values = ", ".join([*used, "v0", "v1"])
+        body = [
+            "v0, v1, v2 = v0 * 1, v1 * 1, v2 * 1",
+            *code,
+            f"return sum(v.sin().sum() for v in [{values}]), [v.clone() for v in [{values}]]",
+        ]
+        names = {"tg": tg, "F": tg.nn.functional, "unrecorded": lambda x: None}
+        exec("\n    ".join(["def loss(v0, v1, v2, IDS):", *body]), names)
+        eager = tg.func.grad_and_value(names["loss"], (0, 1), has_aux=True)
+        replayed = wrap(eager)
         first, second = ([*tg.randn(3, 3, 3).double(), tg.randint(3, (3, 3))] for _ in range(2))
         try:
-            replayed(*first), replayed(*first)
-        except RuntimeError as refusal:  # as of a shape that depends on values
+            replayed(*first)
+        except GraphError as refusal:  # as of a shape that depends on values
             seen[str(refusal)] += 1
             return
-        assert replayed._traces[0][1].is_confirmed
         tg.testing.assert_close(replayed(*second), eager(*second), equal_nan=True)
+        assert replayed.why() == "it was the first call"
         seen["agree"] += 1
 
     compare()

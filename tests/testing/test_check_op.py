@@ -11,6 +11,7 @@ from scipy import special
 
 import tinygrad_edu as tg
 from tinygrad_edu.testing import Inconclusive, check_op
+from tinygrad_edu.transforms.tracing.trace import Call
 
 
 def op(forward, backward, **more):
@@ -259,3 +260,34 @@ def test_bad_arguments_and_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "hypothesis", None)
     with pytest.raises(ImportError, match="the extra 'testing'"):
         check_op(tg.exp)
+
+
+class Largest(tg.Op):
+    def forward(self, x):
+        return tg.Saved(x.max(), where=x.argmax())
+
+    def backward(self, grad, out, x, where):
+        return grad * (np.arange(x.size) == where)
+
+
+class Positive(tg.Op):
+    def forward(self, x):
+        return tg.Saved(np.maximum(x, 0), mask=x > 0)
+
+    def backward(self, grad, out, x, mask):
+        return grad * mask
+
+
+@pytest.mark.parametrize("op", [Largest, Positive])
+def test_a_replay_that_froze_saved_integers_or_booleans_would_be_caught(op, monkeypatch):
+    inputs = [np.array([1.0, 3.0, 2.0])]
+    assert {"program", "compile"} <= check_op(op, inputs).checked
+    first, arrays_in = {}, Call.arrays_in
+
+    def frozen(call, result):
+        pairs = zip(call.outputs, arrays_in(call, result))
+        return [y if y.dtype.kind == "f" else first.setdefault(name, y) for name, y in pairs]
+
+    monkeypatch.setattr(Call, "arrays_in", frozen)
+    with pytest.raises(AssertionError, match="program disagrees with the eager call"):
+        check_op(op, inputs)
