@@ -156,7 +156,7 @@ class TraceInterpreter(ValueTracker):
 
     def _node(self, op: OpTraits, parents: Any, inputs: Sequence[Any], output: Any) -> Node:
         """A node of the real graph. It holds tracers, so that its backward pass is traced too."""
-        values = [
+        values: list[Any] = [
             self.wrap(Tracer._numpy_class, x) if self.traces(x) else raw_array(x) for x in inputs
         ]
         for i, x in enumerate(values) if SHARED else ():
