@@ -77,7 +77,7 @@ def test_mistakes_are_named():
         tg.nn.MSELoss("sum")
     with pytest.raises(ValueError, match="finite range"):
         tg.histogram(x / 0)
-    with pytest.raises(ValueError, match="must rise"):
+    with pytest.raises(ValueError, match="ascending order"):
         tg.histogram(x, tg.tensor([2.0, 0, 1]))
     with pytest.raises(TypeError, match="each of the 2 results"):
         tg.max(x, 0, out=x)
