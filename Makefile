@@ -7,7 +7,7 @@ NEWEST := build/python-$(NEWEST_PYTHON)
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-lowest test-newest test-pretrained test-workers test-browser oracle faults
+.PHONY: demo test test-lowest test-newest test-pretrained test-slow test-browser oracle faults
 .PHONY: install-newest bench docs site serve notebooks lint generated pictures
 
 demo: .venv/has-core
@@ -30,7 +30,7 @@ test-lowest:
 # NEWEST_PYTHON=3.14 picks another version. Delete build/ to get newer libraries.
 test-newest: BIN := $(NEWEST)/bin
 test-newest: install-newest
-	$(PYTEST) -q
+	$(PYTEST) -q $(addprefix --ignore tests/,$(WITHOUT))
 
 # The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
 oracle: .venv/has-dev .venv/has-oracles
@@ -44,9 +44,9 @@ faults: .venv/has-dev
 test-pretrained: .venv/has-dev .venv/has-oracles
 	$(PYTEST) -q -m pretrained
 
-# The tests of MPI workers that "make test" has no time for.
-test-workers: .venv/has-dev .venv/has-oracles
-	$(BIN)/pytest -q -m workers
+# Further cases that "make test" has no time for, most of them with MPI workers.
+test-slow: .venv/has-dev .venv/has-oracles
+	$(BIN)/pytest -q -m slow
 
 # The engine under Pyodide in Node, and the site in Chromium. Screenshots go to build/screenshots.
 test-browser: .venv/has-dev .venv/has-site

@@ -14,7 +14,11 @@ from benchmarks.workloads import PYTORCH, US, Workload
 
 
 @pytest.mark.parametrize(
-    "row", [Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4}), ROWS["physics"]]
+    "row",
+    [
+        Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4}),
+        pytest.param(ROWS["physics"], marks=pytest.mark.slow),
+    ],
 )
 def test_a_row_is_measured_in_both_libraries(torch, row):
     found = compare.measure(row, [US, PYTORCH], rounds=2, seconds=0)
@@ -35,7 +39,7 @@ def test_pytorch_learns_the_same_under_our_recipe(torch, text_file, model):
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-@pytest.mark.workers
+@pytest.mark.slow
 def test_a_row_is_measured_with_two_workers(torch):
     command = [sys.executable, "-m", "benchmarks.parallel", "mlp", "--rounds=1", "--seconds=0"]
     out = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True, timeout=120)

@@ -47,7 +47,13 @@ def pictures(outputs):
     return [data for data in shown if "image/png" in data or "<iframe" in data.get("text/html", "")]
 
 
-@pytest.mark.parametrize("name", notebooks.CHAPTERS)
+@pytest.mark.parametrize(
+    "name",
+    [  # test_docs.py runs every chapter's code too
+        pytest.param(name, marks=[pytest.mark.slow] * (name != "4-rnn"))
+        for name in notebooks.CHAPTERS
+    ],
+)
 def test_a_chapter_prints_and_draws_what_its_page_shows_and_its_cells_can_run_again(name, run):
     """The second run goes upwards, so a cell fails if a later one has spoilt its variables."""
     page, notebook = notebooks.CHAPTERS[name].read_text("utf-8"), notebooks.chapter(name)

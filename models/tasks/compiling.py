@@ -16,7 +16,7 @@ from .run_writer import RunWriter
 STEPS_PER_SHAPE = 40
 WORK_PER_SHAPE = 7e10  # weights × tokens
 KERNELS = 3  # to compile the kernels and the optimizer takes as long as to trace this many shapes
-# A larger model spends its time in matrix products, and a compiled update would double its memory.
+# A larger model spends its time in matrix products, and compiling would only cost memory.
 MOST_WEIGHTS = 30_000_000
 TOKENS_TO_GENERATE = 4000  # each saves at most a millisecond or two
 

@@ -93,7 +93,9 @@ def test_every_axis_is_made_long(start, axis):
 
 @pytest.mark.parametrize("chunk", [16, 64, 128])
 @pytest.mark.parametrize("stage", ["forward", "backward"])
-@pytest.mark.parametrize(("inputs", "causal"), [(None, False), (sequences, True)])
+@pytest.mark.parametrize(
+    ("inputs", "causal"), [(None, False), pytest.param(sequences, True, marks=pytest.mark.slow)]
+)
 def test_flash_attention_that_drops_chunks(chunk, stage, inputs, causal):
     message = failure(FlashAttention(chunk, [stage], causal), inputs, order=1, shrink=False)
     assert "the gradient is wrong" in message

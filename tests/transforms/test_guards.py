@@ -28,6 +28,14 @@ import itertools, math, operator, os, random, sys, threading, time, types, weakr
 import numpy as np, tinygrad_edu as tg
 class C: pass
 """
+
+
+@pytest.fixture(autouse=True)
+def without_other_libraries_copiers(monkeypatch):
+    """`deepcopy` reads this table. Other tests' imports may add functions that no guard knows."""
+    monkeypatch.setattr("copy.dispatch_table", {})
+
+
 SETTINGS = "a = C(); a.t = 2.; name = 't'"
 
 # The set-up, an expression that reads it, and a change that gives the expression another value.

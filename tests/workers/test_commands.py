@@ -12,7 +12,7 @@ from tinygrad_edu.models.tasks.folders import LOCK
 
 from .conftest import ended
 
-slow = pytest.mark.workers
+slow = pytest.mark.slow
 COMMAND = ["-m", "tinygrad_edu"]
 STEPS = 250
 

@@ -13,7 +13,7 @@ from .conftest import MPIEXEC, ended
 from .hosts import ADDRESSES, two_hosts
 from .test_commands import COMMAND, assert_same_gradients, metrics
 
-slow = pytest.mark.workers
+slow = pytest.mark.slow
 OPEN_MPI_LIBRARY = {"MPI4PY_LIBMPI": "libmpi.so.40"}  # mpi4py would prefer the package mpich.
 
 

@@ -8,7 +8,7 @@ from tinygrad_edu.utils.data import DistributedSampler
 
 from .conftest import ended
 
-slow = pytest.mark.workers
+slow = pytest.mark.slow
 
 
 def test_three_workers_exchange_tensors_and_gradients(start):
