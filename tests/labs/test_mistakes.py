@@ -57,6 +57,8 @@ LIVE_ONLY = "    needed.update(instruction.args)"
 USED_AT_ALL = "{program.output, *[arg for each in program.instructions for arg in each.args]}"
 STORED = "[instruction.name for instruction in kernel if instruction.name in needed]"
 NOT_USED_INSIDE = "in needed - {arg for each in kernel for arg in each.args}]"
+WITH_LAST = "[each.name for each in kernel if each.name in needed or each is kernel[-1]]"
+COMMENT = "# for v0[i], v1[i] = tanh(w @ x)"
 STORE = 'lines += [f"    {name}[i] = {name}_i" for name in stored]'
 
 # The step, a piece of its code, what is written instead, and a piece of the expected hint.
@@ -223,8 +225,14 @@ MISTAKES = [
     ("8.5", ".data.item()", "", "as a float"),
     ("8.5", "ids[indices + 1]", "ids[indices]", "one place later"),
     ("8.5", "(len(ids) - 1) // length", "1", "mean over all rows"),
+    *[
+        ("8.5", "(len(ids) - 1) // length", wrong, "keep the last whole row")
+        for wrong in ("len(ids) // length - 1", "max(1, len(ids) // length - 1)")
+    ],
     ("8.5", "(len(ids) - 1) //", "len(ids) //", "last token has no target"),
     ("8.5", "training=False", "training=True", "Dropout must be off"),
+    ("8.6", "Tensor(logits / temperature)", "logits / temperature", "takes a Tensor"),
+    ("8.6", "p=softmax", "softmax", "as `p=`"),
     ("8.6", DRAW, "logits.argmax()", "do not take the argmax"),
     ("8.6", " / temperature", "", "Divide the logits"),
     ("8.6", " / temperature", " * temperature", "Divide the logits"),
@@ -246,6 +254,8 @@ MISTAKES = [
         "`layer.output`",
     ),
     ("8.7", "attention(q, k, v)", "attention(q, k, v, causal=True)", "only the first key"),
+    ("8.7", "layer.query(x)", "layer.key(x)", "The query is `layer.query(x)`"),
+    ("8.7", "layer.query(x)", "x", "The query is `layer.query(x)`"),
     ("8.7", "x + block.mlp(x)", "block.mlp(x)", "as in step 8.4"),
     ("8.7", "block.mlp_norm", "block.attend_norm", "its own layer norm"),
     ("8.7", ".data[0, 0]", ".data[0]", "flat NumPy array"),
@@ -264,7 +274,14 @@ MISTAKES = [
         "one cache twice",
     ),
     ("8.8", "in prompt:", "in prompt[-1:]:", "every token of the prompt"),
-    ("8.8", "in prompt:", "in prompt + prompt[-1:]:", "once"),
+    ("8.8", "in prompt:", "in prompt + prompt[-1:]:", "need not read it again"),
+    (
+        "8.8",
+        f"logits, temperature, rng))\n        {READ_NEW}",
+        "next_logits(model, (prompt + written)[-1], caches), temperature, rng))",
+        "need not read it again",
+    ),
+    ("8.8", "in prompt:", "in prompt[::-1]:", "exactly once, in order"),
     ("8.8", "temperature, rng))", "temperature, np.random.default_rng()))", "`rng`"),
     ("8.8", READ_NEW, "pass", "each new token"),
     ("8.8", READ_NEW, WITHOUT_CACHE, "more than once"),
@@ -284,6 +301,9 @@ MISTAKES = [
     ("9.1", "Tracer(name, instructions)", "Tracer(name, [])", "share one list"),
     ("9.1", "result.name", "instructions[-1].name", "need not be the last"),
     ("9.1", "name in inputs", "name in sorted(inputs)", "order of `inputs`"),
+    ("9.1", "Program(inputs,", "Program(sorted(inputs),", "order that they were given"),
+    ("9.1", "Program(inputs,", "Program(['w', 'x', 'y'],", "all the names in `inputs`"),
+    ("9.2", "program.inputs", "sorted(program.inputs)", "in their order"),
     ("9.2", "reversed(program.instructions)", "program.instructions", "from the last instruction"),
     ("9.2", "instruction.args)", "instruction.args[:1])", "all the arguments"),
     ("9.2", "live[::-1]", "live", "old order"),
@@ -303,6 +323,15 @@ MISTAKES = [
     ("9.4", "in needed]", NOT_USED_INSIDE, "also be needed outside"),
     ("9.4", STORED, "[kernel[-1].name]", "also be needed outside"),
     ("9.4", STORED, f"sorted({STORED})", "in the order of"),
+    ("9.4", STORED, WITH_LAST, "last result need not be"),
+    ("9.4", "in needed]", "in str(needed)]", "whole names"),
+    ("9.5", '"\\n".join(lines)', "lines", "not a list of lines"),
+    ("9.5", "np.empty({length})", "[0.0] * {length}", "in a NumPy array"),
+    *[
+        ("9.5", "np.empty({length})", f"np.{like}({{kernel[0].args[0]}})", "array of floats")
+        for like in ("empty_like", "zeros_like")
+    ],
+    ("9.5", "arg in local", "arg in local or len(arg) > 2", "any other name is an array"),
     ("9.5", "{arg}[i]", "{arg}", "read entry i"),
     ("9.5", STORE, STORE.replace("{name}_i", "0"), "store entry i"),
     ("9.5", "return str(arg)", 'return f"{arg}[i]"', "without `[i]`"),
@@ -315,6 +344,10 @@ MISTAKES = [
     ("9.5", ".join(lines)", ".join(lines + lines)", "one `for` loop"),
     ("9.6", ".splitlines()", ".split('no line')", "Indent every line"),
     ("9.6", "op in ELEMENTWISE", "True", "gets no loop"),
+    ("9.6", "op in ELEMENTWISE", "len(kernel) > 1", "single elementwise op is also a loop"),
+    ("9.6", '"\\n    ".join(', "(", "not a list of lines"),
+    ("9.6", "join(inputs)", "join(sorted(inputs))", "order that they were given"),
+    ("9.6", "{', '.join(inputs)}", "w, x, y", "the names in `inputs`"),
     ("9.6", "stored_names(kernel, program)", "[kernel[-1].name]", "from `stored_names`"),
     ("9.6", "{program.output}", "{program.instructions[-1].name}", "`program.output`"),
     ("9.6", "remove_dead_code(trace(f, inputs))", "trace(f, inputs)", "Remove the dead code"),
@@ -408,7 +441,9 @@ OTHER_WAYS = [
     ("8.4", "self.mlp(x), training", "self.mlp(x), training=training"),
     ("8.6", DRAW, "(logits / temperature + rng.gumbel(size=len(logits))).argmax()"),
     ("8.8", READ_NEW, f"if len(written) < count: {READ_NEW}"),
-    ("9.5", "np.empty({length})", "np.zeros_like({kernel[0].args[0]})"),
+    ("9.5", "np.empty({length})", "np.zeros_like({kernel[0].args[0]}, dtype=float)"),
+    ("9.5", ".join(lines)", f".join([{COMMENT!r}, *lines])"),
+    ("9.6", "body = []", f"body = [{COMMENT!r}]"),
     ("9.5", "{FORMULAS[op].format(*map(entry, args))}", "np.{op}({', '.join(map(entry, args))})"),
 ]
 
@@ -417,6 +452,11 @@ OTHER_WAYS = [
 def test_a_mistake_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
     report = grade(solved(step, old, new), [step])
     assert hint in " ".join(report.failure.partition("Hint: ")[2].split()), report
+
+
+def test_a_report_shows_instructions_as_the_lab_writes_them(solved):
+    report = grade(solved("9.2", "program.inputs", "[]"), ["9.2"]).failure
+    assert "got       Program([], [Instruction('v1', 'multiply', ('x', 2))], 'v1')" in report
 
 
 def test_no_step_is_blamed_for_a_later_one(tmp_path):

@@ -197,7 +197,7 @@ def _hint_for(error: BaseException, problem: str, check: Check, is_first: bool) 
     if isinstance(error, NameError):
         return check.undefined
     if isinstance(error, AttributeError | TypeError) and is_first:
-        return ""
+        return check.wrong_type
     in_backward = any(call.f_code is _backward.__code__ for call, _ in walk_tb(error.__traceback__))
     return check.gradient if in_backward and check.gradient else check.hint
 
@@ -342,6 +342,9 @@ def _same(expected: Any, got: Any, tolerance: float = 0.0) -> bool:
 def _format(thing: Any) -> str:
     if _is_node(thing):
         return f"{type(thing).__name__}({_format(thing.data)})"
+    if isinstance(thing, tuple) and hasattr(thing, "_fields"):  # such as an Instruction
+        parts = [repr(part) if type(part) is tuple else _format(part) for part in thing]
+        return f"{type(thing).__name__}({', '.join(parts)})"
     if isinstance(thing, list | tuple):
         return f"[{', '.join(map(_format, thing[:30]))}{', ...' * (len(thing) > 30)}]"
     if _is_huge(thing):

@@ -32,6 +32,7 @@ class Check:
     gradient: str = ""
     recursion: str = RECURSION  # the hint for a RecursionError
     undefined: str = ""  # the hint for a NameError, in a step that generates code
+    wrong_type: str = ""  # the hint for a TypeError or an AttributeError in a step's first check
     expected: str | float | None = None  # if None, the solution computes the expected result
     tolerance: float = 0.0
     budget: int = 250_000  # the most function calls and loop iterations for one example

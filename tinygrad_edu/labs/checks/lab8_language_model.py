@@ -17,8 +17,14 @@ VALIDATE = "validation_loss(model, np.array({}), {})"
 TOKENS = [2, 4, 1, 0, 3, 3, 1, 2, 0]
 LOGITS = "logits = np.log([0.1, 0.7, 0.2]); "
 HOW_OFTEN = "np.mean([sample(logits, {}, rng) == 1 for _ in range(1000)])"
-CACHED = "layer, cache = MultiHeadAttention(4, {}, rng), KVCache(4); "
-CACHED += "ys = [cached_attention(layer, x[:, t : t + 1], cache) for t in range(x.shape[1])]; "
+TAKES_TENSOR = (
+    "Return one id. Your `softmax` takes a Tensor, and not an array. Give the `.data` of its result"
+    " to `rng.choice` as `p=`, because the second argument of `rng.choice` is a size."
+)
+LAYER = "layer, cache = MultiHeadAttention(4, {}, rng), KVCache(4); "
+ATTEND = "ys = [cached_attention(layer, x[:, t : t + 1], cache) for t in range(x.shape[1])]; "
+CACHED = LAYER + ATTEND
+EQUAL_KEYS = "layer.key.weight.data[:] = 0  # all keys are equal, so the query does not matter; "
 NO_POSITIONS = "model.embedding.positions.data[:] = 0; "
 READ = "caches = [KVCache(4), KVCache(4)]; [next_logits(model, token, caches) for token in {}][-1]"
 WRITER = "model = LanguageModel(20, 4, 2, 0, rng); model.output.bias.data[:] = 0; "
@@ -156,14 +162,20 @@ CHECKS = {
             "Pass `training` on to the model.",
         ),
         Check(
-            seeded(f"{PLAIN}isinstance({VALIDATE.format(TOKENS[:5], 3)}, float)"),
+            seeded(f"{PLAIN}isinstance({VALIDATE.format(TOKENS[:8], 3)}, float)"),
             "Make a batch of shape (rows, length), and leave out the tokens that fill no whole row."
             " Return the loss as a float: `loss.data.item()` gives one.",
         ),
         Check(
-            seeded(*[PLAIN + VALIDATE.format(TOKENS[:n], 3) for n in (4, 7, 8)]),
+            # These rows are equal, so a wrong number of rows is left to the next check.
+            seeded(PLAIN + VALIDATE.format([2, 4, 1, 2, 4, 1, 2, 4], 3)),
             "The rows follow each other and do not overlap. Each target is the token one place"
-            " later in `ids`. Return the mean over all rows.",
+            " later in `ids`. Return the mean, and not the sum.",
+        ),
+        Check(
+            seeded(*[PLAIN + VALIDATE.format(TOKENS[:n], 3) for n in (4, 7, 8)]),
+            "Start at the first token, and keep the last whole row too: there are"
+            " (len(ids) - 1) // length rows. Return the mean over all rows.",
         ),
         Check(
             seeded(*[PLAIN + VALIDATE.format(TOKENS[:n], k) for n, k in ((6, 3), (9, 3), (9, 2))]),
@@ -177,8 +189,8 @@ CHECKS = {
     "8.6": [
         Check(
             seeded("sample(np.array([-50.0, 50, 0]), 1, rng)"),
-            "Return one id. Your `softmax` takes a Tensor, and `rng.choice` takes the array of"
-            " probabilities as `p`.",
+            TAKES_TENSOR,
+            wrong_type=TAKES_TENSOR,
         ),
         frequency(
             LOGITS + HOW_OFTEN.format(1),
@@ -217,9 +229,13 @@ CHECKS = {
             " that `layer.output` gives.",
         ),
         Check(
+            seeded(LAYER.format(1) + EQUAL_KEYS + ATTEND + "ys[-1].data", x=(1, 3, 4)),
+            "The query attends to the whole cache, with no mask. A causal mask would take it for"
+            " position 0, and allow only the first key.",
+        ),
+        Check(
             seeded(CACHED.format(1) + "ys[-1].data", x=(1, 3, 4)),
-            "The query from `layer.query` attends to the whole cache, with no mask. A causal mask"
-            " would take it for position 0, and allow only the first key.",
+            "The query is `layer.query(x)`, and the keys are those in `cache.keys`.",
         ),
         Check(
             seeded(CACHED.format(2) + "ys[-1].data", x=(1, 3, 4)),
@@ -254,14 +270,26 @@ CHECKS = {
             " each block.",
         ),
         Check(
+            seeded(
+                f"{PLAIN}model.output.bias.data[0] = 99  # the new token is 0; {NO_POSITIONS}"
+                "model.embedding.tokens.data[:, 0] = range(5)  # a vector starts with its id; "
+                "layer, read = model.blocks[0].attend, []; key = layer.key; "
+                "layer.key = lambda x: read.append(x.data[0, -1, 0]) or key(x); "
+                "write(model, [2, 4, 3], 1, 0, rng); "
+                "[token for token in read if token != 0]  # what the model read of the prompt"
+            ),
+            "Give every token of the prompt to `next_logits` exactly once, in order. Keep the"
+            " logits of the last one, so that you need not read it again.",
+        ),
+        Check(
             seeded(WRITER + "write(model, [2], 1, 0, rng)", seeds=8),
-            "Read the prompt once, and pass the logits and the temperature to `sample`. Each block"
-            " needs a new cache of its own, and `[KVCache(width)] * 2` is one cache twice.",
+            "Pass the logits and the temperature to `sample`. Each block needs a new cache of its"
+            " own, and `[KVCache(width)] * 2` is one cache twice.",
         ),
         Check(
             seeded(WRITER + "write(model, [2, 7, 4], 1, 0, rng)", seeds=8),
-            "The model must read every token of the prompt, once and in order. The first new token"
-            " comes from the logits of the last one.",
+            "Read the whole prompt with the same caches. The first new token comes from the logits"
+            " of the prompt's last token.",
         ),
         Check(
             seeded(WRITER + "write(model, [2, 7], 5, 0, rng)", seeds=8),

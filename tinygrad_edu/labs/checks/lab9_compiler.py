@@ -3,16 +3,18 @@
 from ..examples import Check, numbers, on
 
 ARRAYS = f"w = np.array({numbers((3, 3))}); x, y = np.array({numbers((2, 3))}); "
-NAMES = "[instruction.name for instruction in {}]"
-LIVE = NAMES.format("remove_dead_code(program).instructions")
-KERNELS = f"[{NAMES.format('kernel')} for kernel in fuse(program.instructions)]"
-STORED = "stored_names(fuse(program.instructions)[0], program)"
-TRACE = "program = trace(f, ['w', 'x', 'y']); "
+LIVE = "[instruction.name for instruction in remove_dead_code(program).instructions]"
+KERNELS = "fuse(program.instructions)"
+STORED = f"stored_names({KERNELS}[0], program)"
+UNSORTED = ("x", "bias", "h", "w")
+TRACE = "program = trace(f, INPUTS); "
 LOOP = TRACE + "source = loop_source(program.instructions{}, {}); print(source); "
 RUN = "variables = dict(np=np, {}); exec(source, variables); "
-COMPILE = "source = compile_to_source(f, ['w', 'x', 'y']); print(source); "
+COMPILE = "source = compile_to_source(f, INPUTS); print(source); "
 CALL = f"{COMPILE}{ARRAYS}load(source)(w, x, y)"
+NO_COMMENTS = "import ast; source = ast.unparse(ast.parse(source))  # removes the comments; "
 LOOPS = "sum(line.split()[:1] == ['for'] for line in source.splitlines())"
+ONE_STRING = "Return one string, and not a list of lines. `'\\n'.join(lines)` makes one."
 UNDEFINED = (
     "If the missing name is in the printed source: a result of this kernel is a number such as"
     " `v0_i`, and any other name is an array that you index, such as `x[i]`. Make the array of"
@@ -24,10 +26,13 @@ NOT_COMPUTED = (
 )
 
 
-def defined(code: str, *bodies: str) -> list[str]:
-    """Return an example for each body of a function `f`. In both, "; " starts a new line."""
-    functions = ["\n    ".join(["def f(w, x, y):", *body.split("; ")]) for body in bodies]
-    return [f"{function}\n{on(code)}" for function in functions]
+def defined(code: str, *bodies: str, inputs: tuple[str, ...] = ("w", "x", "y")) -> list[str]:
+    """Return an example for each body of a function `f`. In both, "; " starts a new line.
+
+    In `code`, INPUTS is replaced by the list of the names of f's parameters.
+    """
+    first, last = f"def f({', '.join(inputs)}):", on(code.replace("INPUTS", str(list(inputs))))
+    return ["\n    ".join([first, *body.split("; ")]) + f"\n{last}" for body in bodies]
 
 
 def traced(code: str, *bodies: str) -> list[str]:
@@ -70,7 +75,7 @@ CHECKS = {
         ),
         Check(
             defined(
-                "trace(f, ['w', 'x', 'y']).output",
+                "trace(f, INPUTS).output",
                 "return x + y",
                 "a = x + y; b = tanh(a); return a",
                 "return y",
@@ -81,6 +86,10 @@ CHECKS = {
         Check(
             [on("calls = []; trace(lambda b, a: calls.append(b.name) or a, ['b', 'a']); calls")],
             "Call `f` only once, with the tracers in the order of `inputs`.",
+        ),
+        Check(
+            defined("trace(f, INPUTS)", "return w @ h + bias", inputs=UNSORTED),
+            "The `Program` has all the names in `inputs`, in the order that they were given.",
         ),
     ],
     "9.2": [
@@ -108,8 +117,9 @@ CHECKS = {
             "Start from `program.output`, which need not be the last instruction.",
         ),
         Check(
-            traced("remove_dead_code(program)", "a = tanh(y); b = x * 2; c = b + 1; return b"),
-            "Keep all the inputs, the output, and each live instruction as it is.",
+            traced("remove_dead_code(program)", "a = tanh(y); b = x * 2; c = b + 1; return b")
+            + defined(TRACE + "remove_dead_code(program)", "return h + bias", inputs=UNSORTED),
+            "Keep all the inputs in their order, the output, and each live instruction as it is.",
         ),
         Check(
             traced("remove_dead_code(program); program", "a = tanh(y); return x * 2 + 1"),
@@ -136,8 +146,7 @@ CHECKS = {
             " instruction starts a new one.",
         ),
         Check(
-            traced("fuse(program.instructions)", "return w @ x", "return w @ (w @ tanh(x))")
-            + ["fuse([])"],
+            traced(KERNELS, "return w @ x", "return w @ (w @ tanh(x))") + ["fuse([])"],
             "No kernel may be empty, also where a matmul comes first or last, or there is no"
             " instruction.",
         ),
@@ -158,12 +167,31 @@ CHECKS = {
         ),
         Check(
             traced(
-                f"sorted(set({STORED}))",
+                f"'v0' in {STORED}",
                 "a = x * 2; return w @ tanh(a) + a",
                 "a = x * 2; b = tanh(a); c = w @ y; return a",
             ),
             "A result may be used inside its kernel and also be needed outside it. Then it must be"
             " stored. Look at the output, and at the instructions of all other kernels.",
+        ),
+        Check(
+            traced(
+                f"sorted(set({STORED}))",
+                "a = x * 2; b = tanh(a); return a",
+                "a = x * 2; b = tanh(a); c = w @ y; return a",
+                "a = x * 2; return w @ tanh(a) + a",
+            ),
+            "Store only the output and the results that another kernel uses. The kernel's last"
+            " result need not be one of them.",
+        ),
+        Check(
+            traced(
+                STORED,
+                "for _ in range(12): x = x * 2; return x",
+                "for _ in range(12): x = x * 2; return w @ x",
+            ),
+            "Compare whole names. On two strings, `in` looks for a substring, so `'v1' in 'v11'` is"
+            " true.",
         ),
         Check(
             traced(
@@ -185,9 +213,25 @@ CHECKS = {
         Check(examples, hint, undefined=UNDEFINED)
         for examples, hint in [
             (
-                loop(["v0"], "variables['v0']", "return y + x", "return tanh(x)"),
-                "Return one string, with its lines joined by newlines. Make the array before the"
-                " loop. In the indented body, read entry i of each array, and store entry i.",
+                defined(LOOP.format("", ["v0"]) + "isinstance(source, str)", "return y + x"),
+                ONE_STRING,
+            ),
+            (
+                loop(["v0"], "np.array(variables['v0'])", "return y + x", "return tanh(x)"),
+                "Put each statement on a line of its own, and make the array before the loop. In"
+                " the indented body, read entry i of each array, and store entry i.",
+            ),
+            (
+                loop(["v0"], "isinstance(variables['v0'], np.ndarray)", "return y + x"),
+                "Store the results in a NumPy array, such as `np.empty(len(x))`, not in a list.",
+            ),
+            (
+                defined(
+                    LOOP.format("", ["v0"]) + RUN.format("x=np.array([1, 2])") + "variables['v0']",
+                    "return tanh(x)",
+                ),
+                "Make an array of floats, as `np.empty(len(x))` does. If `x` holds integers, so do"
+                " `np.empty_like(x)` and `np.zeros_like(x)`, and they cut off the fractions.",
             ),
             (
                 loop(["v0"], "variables['v0']", "return x * -1.2345678", "return x ** 2"),
@@ -214,6 +258,17 @@ CHECKS = {
                 " first argument of the kernel's first instruction.",
             ),
             (
+                defined(
+                    LOOP.format("", ["v1"])
+                    + RUN.format("bias=np.array([0.5, -2]), h=np.array([3, 0.75])")
+                    + "variables['v1']",
+                    "return tanh(bias) * h",
+                    inputs=UNSORTED,
+                ),
+                "An input may have any name. Each name that is not a result of this kernel is an"
+                " array.",
+            ),
+            (
                 loop(
                     ["v2"],
                     "sorted(name for name, value in variables.items() if np.shape(value) == (3,))",
@@ -223,7 +278,9 @@ CHECKS = {
             ),
             (
                 loop(
-                    ["v0", "v2"], f"{LOOPS}, source.count('tanh(')", "a = tanh(x); return a * a + a"
+                    ["v0", "v2"],
+                    f"{NO_COMMENTS}{LOOPS}, source.count('tanh(')",
+                    "a = tanh(x); return a * a + a",
                 ),
                 "Write one `for` loop for the whole kernel, and compute each result once in it.",
             ),
@@ -232,6 +289,7 @@ CHECKS = {
     "9.6": [
         Check(examples, hint, undefined=NOT_COMPUTED)
         for examples, hint in [
+            (defined(COMPILE + "isinstance(source, str)", "return x + y"), ONE_STRING),
             (
                 defined(CALL, "return x + y", "return tanh(x * 2) + y"),
                 "Return source that starts with `def compiled(...):` and lists all the inputs in"
@@ -251,7 +309,20 @@ CHECKS = {
             ),
             (
                 defined(
-                    f"{COMPILE}source.count('tanh('), source.count('@'), {LOOPS}",
+                    f"{COMPILE}import inspect; list(inspect.signature(load(source)).parameters)",
+                    "return tanh(w @ h + bias) * x",
+                    inputs=UNSORTED,
+                ),
+                "The parameters are the names in `inputs`, in the order that they were given.",
+            ),
+            (
+                defined(COMPILE + NO_COMMENTS + LOOPS, "return x + y", "return w @ tanh(x)"),
+                "A single elementwise op is also a loop, and a matmul is not. Test whether the"
+                " kernel's op is in `ELEMENTWISE`, and not how long the kernel is.",
+            ),
+            (
+                defined(
+                    f"{COMPILE}{NO_COMMENTS}source.count('tanh('), source.count('@'), {LOOPS}",
                     "a = tanh(x); return x + y",
                     "a = x * 2; b = w @ a; return a + y",
                     "return (x * 2 + y) * y",
@@ -260,7 +331,7 @@ CHECKS = {
             ),
             (
                 defined(
-                    f"{COMPILE}[name + '[' in source for name in ('v0', 'v1')]",
+                    f"{COMPILE}{NO_COMMENTS}[name + '[' in source for name in ('v0', 'v1')]",
                     "a = x * 2; b = a + y; c = w @ a; return b",
                 ),
                 "Store only what `stored_names` lists for the program without its dead code.",

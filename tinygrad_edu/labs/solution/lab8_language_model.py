@@ -35,8 +35,8 @@ def split(ids: Array, fraction: float) -> tuple[Array, Array]:
 #
 # Return the inputs and the targets, as two arrays of shape (size, length). A row of the inputs is
 # `length` consecutive tokens of `ids`, and the target of each token is the token that follows it.
-# Draw the start of each row separately, with `rng.integers`. Every start must be possible that
-# leaves room for the row and its targets.
+# Draw the start of each row separately, with `rng.integers`. A row may start anywhere, as long as
+# the row and its targets fit into `ids`.
 def random_batch(ids: Array, size: int, length: int, rng: Generator) -> tuple[Array, Array]:
     indices = rng.integers(len(ids) - length, size=(size, 1)) + np.arange(length)
     return ids[indices], ids[indices + 1]
@@ -111,9 +111,9 @@ def validation_loss(model: LanguageModel, ids: Array, length: int) -> float:
 
 # ## Step 8.6: Sampling with a temperature
 #
-# `logits` is a flat array, and its entries may be huge. Draw a token's id with `rng.choice`, from
-# the probabilities softmax(logits / temperature). A low *temperature* favours the likeliest tokens,
-# and a high one gives more variety. At the temperature 0, return the id with the highest logit.
+# `logits` is a flat array, and its entries may be huge. Draw a token's id with `rng.choice`, and
+# give it the probabilities softmax(logits / temperature) as `p=`. Your `softmax` takes a Tensor.
+# A lower *temperature* favours the likeliest tokens. At 0, return the id with the highest logit.
 def sample(logits: Array, temperature: float, rng: Generator) -> int:
     if temperature == 0:
         return int(logits.argmax())
@@ -128,11 +128,11 @@ def sample(logits: Array, temperature: float, rng: Generator) -> int:
 #
 # In `cached_attention`, `x` is one new token, of shape (1, 1, width). Append its key and its value
 # to the cache, with `np.concatenate`. Then return the Tensor that `layer` computes when this one
-# query attends to all the positions in the cache, its own included.
+# query attends to the whole cache. It needs no causal mask, because the cache has no later token.
 #
-# `next_logits` runs one token through the model, without dropout. `caches` has one cache for each
-# block, and the token's position is the number of tokens that they held before the call. Return the
-# logits as a flat array. They equal the last logits that the model gives for the whole sequence.
+# `next_logits` runs one token through the model, without dropout, and returns its logits as a flat
+# array. `caches` has one cache for each block. The token's position is the number of tokens already
+# in a cache. You cannot use `model.embedding(ids)`, because it always starts at position 0.
 class KVCache:
     def __init__(self, width: int):
         self.keys = np.zeros((1, 0, width))  # (1, positions so far, width)
@@ -160,9 +160,9 @@ def next_logits(model: LanguageModel, token: int, caches: list[KVCache]) -> Arra
 # ## Step 8.8: Write
 #
 # The *prompt* is a list of one token or more, which the model continues. Start with empty caches,
-# and give each token of the prompt to `next_logits`, once. Then `sample` a token, let the model
-# read it in the same way, and repeat. Return a list of only the `count` new tokens, and leave
-# `prompt` as it was. You may assume that the prompt and the new tokens fit into the 32 positions.
+# and give each token of the prompt to `next_logits` exactly once, in order. Then `sample` a token,
+# let the model read it in the same way, and repeat. Return a list of only the `count` new tokens,
+# and leave `prompt` as it was. You may assume that all the tokens fit into the 32 positions.
 def write(
     model: LanguageModel, prompt: list[int], count: int, temperature: float, rng: Generator
 ) -> list[int]:
@@ -177,10 +177,11 @@ def write(
 
 # ## Try it: very short stories
 #
-# The model learns from made-up stories, word by word. To finish a story well, it must attend to the
-# animal and the thing that it named before. Afterwards, train on 30 stories with and without
-# dropout, and watch the validation loss rise while the training loss falls.
+# The model learns from made-up stories. At first the training loss is above the validation loss,
+# because it has dropout on, and is a mean over earlier steps. Then set `STORIES` to 30, with and
+# without `DROPOUT`, and watch the validation loss rise while the training loss falls.
 
+STORIES, VALIDATION_FRACTION, DROPOUT = 500, 0.1, 0.1
 STORY = "Once a {0} {1} lived {2} . The {1} {3} a {4} and {5} . So the {1} {6} the {4} ."
 CHOICES = [
     ["small", "clever", "lazy", "brave", "hungry"],
@@ -194,10 +195,10 @@ CHOICES = [
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    text = " ".join(STORY.format(*map(rng.choice, CHOICES)) for _ in range(500)).split()
-    words = sorted(set(text))
-    training_ids, validation_ids = split(np.array([words.index(word) for word in text]), 0.1)
-    model = LanguageModel(len(words), 32, 4, 0.1, rng)
+    text = " ".join(STORY.format(*map(rng.choice, CHOICES)) for _ in range(STORIES)).split()
+    words = sorted(set(text))  # a word's id is its index in this list
+    training_ids, validation_ids = split(np.searchsorted(words, text), VALIDATION_FRACTION)
+    model = LanguageModel(len(words), 32, 4, DROPOUT, rng)
     optimizer = Adam(parameters(model), 0.01)
 
     def next_loss() -> Tensor:

@@ -77,8 +77,8 @@ def load(source: str) -> Callable[..., Array]:
 #
 # To *trace* a function, call it on tracers and record what it does with them. `record` appends one
 # instruction to the shared list, and returns a tracer for the result. The first of `args` is always
-# a tracer, and a second one may be a plain number. An instruction's name is "v" and its index in
-# the list: "v0", "v1", and so on.
+# a tracer. The second is a tracer or a plain number, or is missing, as for `tanh`. An instruction's
+# name is "v" and its index in the list: "v0", "v1", and so on.
 #
 # `trace` starts a new list, and calls `f` once, with a tracer for each name in `inputs`. `f`
 # returns a tracer, and that tracer's name is the output. Return the `Program`.
@@ -130,8 +130,8 @@ def fuse(instructions: list[Instruction]) -> list[list[Instruction]]:
 
 # ## Step 9.4: What a kernel must store
 #
-# Fusion saves memory traffic, because a result that is used only inside its kernel needs no array.
-# A result must be stored if it is the program's output, or if an instruction outside the kernel
+# Fusion saves *memory traffic*, the slow writing and reading of whole arrays. A result needs to be
+# stored in an array only if it is the program's output, or if an instruction outside the kernel
 # uses it. Return a list of the names that this kernel must store, each once, in the kernel's order.
 def stored_names(kernel: list[Instruction], program: Program) -> list[str]:
     outside = [other for other in program.instructions if other not in kernel]
@@ -142,11 +142,11 @@ def stored_names(kernel: list[Instruction], program: Program) -> list[str]:
 # ## Step 9.5: Code generation
 #
 # Return the source of an elementwise kernel, as one string with one `for` loop. Before the loop,
-# make an array for each name in `stored`, and for no other. Inside the loop, compute each result
-# once, as one number. An argument is a result of this kernel, or a plain number, or else the name
-# of an array that already exists. The first argument of the first instruction is always such an
-# array, so it gives the length. `FORMULAS[op].format(...)` writes one op. The two instructions of
-# `tanh(x * 2)`, with `stored = ["v1"]`, become:
+# make a NumPy array of floats for each name in `stored`, and for no other. Inside the loop, compute
+# each result once, as one number. An argument is a result of this kernel, or a plain number, or
+# else the name of an array that already exists. The first argument of the first instruction is
+# always such an array, so it gives the length. `FORMULAS[op].format(...)` writes one op. The two
+# instructions of `tanh(x * 2)`, with `stored = ["v1"]`, become:
 #
 #     v1 = np.empty(len(x))
 #     for i in range(len(x)):
@@ -193,8 +193,8 @@ def compile_to_source(f: Callable[..., Tracer], inputs: list[str]) -> str:
 
 # ## Try it: compile one step of a gated RNN
 #
-# Python runs such a loop more slowly than NumPy runs the separate ops. The loop becomes fast when a
-# tool such as Numba turns the source into machine code, as in this project's own compiler.
+# Read the printed source. Then return `h + (w @ gate) * total`, and predict what each loop stores.
+# These loops are slow in Python. This project's own compiler uses Numba to make them machine code.
 
 if __name__ == "__main__":
 
