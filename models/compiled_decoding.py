@@ -1,14 +1,15 @@
 """Predictors whose step is compiled. The loop in `decoding.py` uses them like any other.
 
-`tg.compile` traces again for each new shape and each new Python number. So a step here gets all
-that changes as tensors, and their shapes stay the same from token to token.
+`tg.compile` traces again for each new shape and each new Python number. So every value that
+changes from token to token is passed as a tensor, and each tensor keeps its shape.
 """
 
+from collections.abc import Hashable, Sequence
+
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor
+from tinygrad_edu import Tensor, nn
 
 from .decoding import Predictor, Rows
-from .fast_attention import FixedCache
 from .gpt import GPT
 from .recurrent import State
 from .recurrent_lm import RecurrentLM, select_rows
@@ -19,9 +20,29 @@ def compiled_predictor(model: GPT | RecurrentLM) -> Predictor:
     return _GPTPredictor(model) if isinstance(model, GPT) else _RecurrentPredictor(model)
 
 
+class _FixedCache(nn.KVCache):
+    """The cache of one compiled step. It writes into buffers whose shapes never change."""
+
+    def __init__(self, positions: Tensor, buffers: Sequence[Sequence[Tensor]]) -> None:
+        """`buffers` has each layer's keys and values, as (batch, heads, context, head width)."""
+        super().__init__()
+        self.positions, self.remaining = positions, list(buffers)
+
+    def append(self, owner: Hashable, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Store the next layer's keys and values at `positions`, and return its whole buffers."""
+        all_keys, all_values = self.remaining.pop(0)
+        all_keys[:, :, self.positions], all_values[:, :, self.positions] = keys, values
+        return all_keys, all_values
+
+
 def _gpt_step(model: GPT, tokens: Tensor, positions: Tensor, buffers: list[State]) -> Tensor:
-    cache = FixedCache(positions, buffers) if buffers else None
-    return model.scores(model.features(tokens, cache)[:, -1])
+    if buffers:
+        # The empty part of the buffers lies in the future, so the causal mask hides it too.
+        mask = tg.arange(model.config.context) > positions[:, None]
+        features = model.features_at(tokens, positions, mask, _FixedCache(positions, buffers))
+    else:
+        features = model.features(tokens)
+    return model.scores(features[:, -1])
 
 
 class _GPTPredictor:

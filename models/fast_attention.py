@@ -4,13 +4,11 @@ The results are the same. This file also has two options that later models added
 formula: a bias added to the scores, and dropout of the weights.
 """
 
-from collections.abc import Hashable, Sequence
-
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
-from .transformer import Mask, attention, attention_scores, causal_mask, concat_heads, split_heads
+from .transformer import Mask, attention, attention_scores, concat_heads, split_heads
 
 # While a model generates, a cache keeps the keys and values of the earlier tokens, so that each
 # step needs only the new ones. Self-attention's `cache.append` is what advances `cache.length`.
@@ -48,14 +46,16 @@ class AttentionHeads(nn.Module):
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
         """All heads at once. q, k, v and the result are (batch, heads, time, width / heads)."""
-        nn.report_attention(lambda: attention_weights(q, k, mask))  # for `nn.record_attention`
+        # This line is only for plots. It does nothing outside `with nn.record_attention()`.
+        nn.report_attention(lambda: attention_weights(q, k, mask))
         dropout = None
         if self.training and self.dropout:  # each factor is 0 or 1 / (1 - probability)
             dropout = F.dropout(q.new_ones(*q.shape[:-1], k.shape[-2]), self.dropout)
         return fused_attention(q, k, v, mask, None, dropout)
 
 
-# Generation runs one token at a time. Its heads need no transpose, and one op less saves time.
+# Generation runs one token at a time. When time is 1, the transpose moves no element, so these two
+# functions leave it out.
 
 
 def fast_split_heads(x: Tensor, heads: int) -> Tensor:
@@ -79,14 +79,12 @@ class StackedAttention(AttentionHeads):
         """x attends to `memory`, or else to itself and to the earlier tokens in the cache."""
         if memory is None:
             qkv = fast_split_heads(self.qkv(x), 3 * self.heads)
-            q, k, v = qkv.chunk(
-                3, dim=1
-            )  # three equal parts, each (batch, heads, time, head width)
+            q, k, v = qkv.chunk(3, dim=1)  # each is (batch, heads, time, width / heads)
             if cache is not None:
                 k, v = cache.append(self, k, v)  # those of the earlier tokens, then the new ones
         else:
 
-            def project_memory() -> tuple[Tensor, Tensor]:  # it is the same at every step
+            def project_memory() -> tuple[Tensor, Tensor]:  # the same at every step
                 return self.project(memory, 1), self.project(memory, 2)
 
             q = self.project(x, 0)
@@ -98,29 +96,3 @@ class StackedAttention(AttentionHeads):
         rows = slice(part * self.width, (part + 1) * self.width)
         bias = None if self.qkv.bias is None else self.qkv.bias[rows]
         return fast_split_heads(F.linear(x, self.qkv.weight[rows], bias), self.heads)
-
-
-class FixedCache(nn.KVCache):
-    """The cache of one compiled step. It writes into buffers whose shapes never change."""
-
-    def __init__(self, positions: Tensor, buffers: Sequence[Sequence[Tensor]]) -> None:
-        """`buffers` has each layer's keys and values, as (batch, heads, context, head width)."""
-        super().__init__()
-        self.positions, self.remaining = positions, list(buffers)
-
-    def append(self, owner: Hashable, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Store the next layer's keys and values at `positions`, and return its whole buffers."""
-        all_keys, all_values = self.remaining.pop(0)
-        all_keys[:, :, self.positions], all_values[:, :, self.positions] = keys, values
-        return all_keys, all_values
-
-
-def positions_and_mask(tokens: Tensor, cache: Cache, context: int) -> tuple[slice | Tensor, Mask]:
-    """The positions of tokens that follow those in the cache, and their causal mask."""
-    if isinstance(cache, FixedCache):  # its empty part lies in the future, so that is hidden too
-        return cache.positions, tg.arange(context) > cache.positions[:, None]
-    start = 0 if cache is None else cache.length
-    stop = start + tokens.shape[1]
-    if stop > context:
-        raise ValueError(f"{stop} tokens do not fit this model's context of {context}")
-    return slice(start, stop), causal_mask(start, stop)

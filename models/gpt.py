@@ -7,8 +7,8 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.nn import functional as F
 
 from .decoding import ModelPredictor, Predictor
-from .fast_attention import Cache, StackedAttention, positions_and_mask
-from .transformer import FeedForward, Mask
+from .fast_attention import Cache, StackedAttention
+from .transformer import FeedForward, Mask, causal_mask
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, mask: Mask, cache: Cache) -> Tensor:
-        x = x + self.dropout(self.attention(self.norm1(x), mask, None, cache))
+        x = x + self.dropout(self.attention(self.norm1(x), mask, cache=cache))
         return x + self.dropout(self.feed_forward(self.norm2(x)))
 
 
@@ -58,7 +58,7 @@ class GPT(nn.Module):
         std = 0.55 / math.sqrt(config.width)  # this is GPT-2's 0.02 at its width of 768
         for name, parameter in self.named_parameters():
             if name.endswith(("output.weight", "down.weight")):
-                # The outputs of 2 · layers sublayers are all added to x, so each starts smaller.
+                # Each block adds two outputs to x. Smaller weights keep their sum from growing.
                 nn.init.normal_(parameter, std=std / math.sqrt(2 * config.layers))
             elif parameter.ndim == 2:
                 nn.init.normal_(parameter, std=std)
@@ -67,7 +67,16 @@ class GPT(nn.Module):
 
     def features(self, tokens: Tensor, cache: Cache = None) -> Tensor:
         """Tokens (batch, time) to (batch, time, width). With a cache, give only the new tokens."""
-        positions, mask = positions_and_mask(tokens, cache, self.config.context)
+        start = 0 if cache is None else cache.length
+        stop, context = start + tokens.shape[1], self.config.context
+        if stop > context:
+            raise ValueError(f"{stop} tokens do not fit this GPT's context of {context}")
+        return self.features_at(tokens, slice(start, stop), causal_mask(start, stop), cache)
+
+    def features_at(
+        self, tokens: Tensor, positions: slice | Tensor, mask: Mask, cache: Cache
+    ) -> Tensor:
+        """Embed the tokens and their positions, and run the blocks."""
         x = self.dropout(self.embedding(tokens) + self.positions.weight[positions])
         for block in self.blocks:
             x = block(x, mask, cache)
@@ -82,7 +91,7 @@ class GPT(nn.Module):
         return self.scores(self.features(tokens, cache))
 
     def predictor(self) -> Predictor:
-        """What `sample` and `beam_search` need to generate. It sees the last `context` tokens."""
+        """A `Predictor` for `sample` and `beam_search`. It sees the last `context` tokens."""
 
         def last_logits(tokens: Tensor, cache: nn.KVCache) -> Tensor:
             return self.scores(self.features(tokens, cache)[:, -1:])
