@@ -9,7 +9,15 @@
     memory.py     6. each array gets its place in one block of memory
     run.py        the kernels run as plain Python; in native/, they run as machine code
 
-`plan.py` calls the passes, and `source.py` shows their result.
+`plan.py` calls the passes, `source.py` shows the result, and `backends.py` gives it to the tracer.
+Passes 1 and 5 have helpers, which you can read when you meet them:
+
+    symbolic.py    the symbolic array, on which pass 1 runs a `forward`
+    primitives.py  `Builder`, which adds the nodes to the graph
+    indexing.py    primitives for x[key]
+    windows.py     primitives for convolution and pooling
+    user_ops.py    which ops of users are safe to compile
+    library.py     the kernels that pass 5 does not generate, such as the matrix product
 """
 
 import functools
@@ -41,7 +49,7 @@ class compile(program):
     """
 
     fullgraph, native = False, True
-    replays_first_call = True  # so that a resumed run rounds exactly as an unbroken one does
+    replays_first_call = True  # so that resuming a training run does not change its rounding
     _has_warned = False
 
     def __new__(

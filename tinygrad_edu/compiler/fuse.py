@@ -50,21 +50,23 @@ def _reads_then_overwrites(node: Node, store: Node) -> bool:
 
 
 def _loop_of(node: Node) -> object:
-    """Nodes can be in one kernel only if this is equal for them."""
-    if node.kind not in FUSABLE or (node.kind is Kind.STORE and len(node.args) > 1):
-        return node  # with offsets, two rows may write to one place, so the STORE runs alone
+    """A key for the node's outer loop. Only nodes with equal keys can be in one kernel."""
+    if node.kind not in FUSABLE or node.stores_at_offsets:
+        return node  # no other node has this key, so it runs alone
     is_elementwise = node.kind is Kind.MAP or node.updates_input
     if is_elementwise and node.rows == 1 and node.width > LONG_ROW:
-        return 1, node.width  # among its equals, the threads can share the one row
+        return 1, node.width  # with one width for all nodes, the threads can share the row
     return node.rows
 
 
 def _sink_to_readers(nodes: list[Node]) -> list[Group]:
     """Compute each value as late as possible: in the kernel of its first reader, or just before.
 
-    We walk backwards. A node's place is (p, k): in the k-th group before the node at position p.
+    We walk backwards, so a node's readers already have their places. A place is (anchor, depth).
+    Depth 0 is the group of the node at position `anchor`, and a deeper group runs before it.
     """
     readers = readers_of(nodes)
+    # How many nodes so far are steps of their own, such as matrix products.
     barriers = list(accumulate(node.kind not in FUSABLE | PASSIVE for node in nodes))
     groups: dict[int, list[Group]] = defaultdict(list)
     place: dict[Node, tuple[int, int]] = {}
@@ -77,11 +79,9 @@ def _sink_to_readers(nodes: list[Node]) -> list[Group]:
             first = min((place[reader] for reader in placed), key=lambda at: (at[0], -at[1]))
             if barriers[first[0]] - barriers[position] <= NEAR:
                 anchor, depth = first
-                depth += not all(
-                    reader.kind in FUSABLE and _can_share_kernel(node, reader)
-                    for reader in placed
-                    if place[reader] == first
-                )
+                first_readers = [reader for reader in placed if place[reader] == first]
+                if not all(x.kind in FUSABLE and _can_share_kernel(node, x) for x in first_readers):
+                    depth += 1
         found, loop = groups[anchor], _loop_of(node)
         while depth < len(found) and _loop_of(found[depth][0]) != loop:
             depth += 1
@@ -118,7 +118,7 @@ def _merge_with_earlier(groups: Iterable[Group]) -> list[Group]:
         latest = max((step_of.get(x, 0) for node in group for x in node.dependencies), default=0)
         candidates = list(range(max(latest, len(steps) - NEAR), len(steps)))
         if steps and len(group) == 1 and group[0].kind in (Kind.STORE, Kind.REDUCE_COLUMN):
-            candidates.insert(0, latest)  # however far that is, it saves memory
+            candidates.insert(0, latest)  # even if it is far, because that frees memory early
         index = next((i for i in candidates if _can_merge(steps[i], group)), len(steps))
         if index == len(steps):
             steps.append([])
@@ -134,6 +134,8 @@ def _can_merge(earlier: Group, later: Group) -> bool:
         return False
     inside = set(earlier)
     touched = inside | {x.node for node in earlier for x in node.args if x.is_whole}
-    return any(x.node in touched for node in later for x in node.args if x.is_whole) and all(
+    if not any(x.node in touched for node in later for x in node.args if x.is_whole):
+        return False  # they have no array in common, so merging would save no reads
+    return all(
         _can_share_kernel(x, node) for node in later for x in node.dependencies if x in inside
     )

@@ -25,13 +25,13 @@ class Kind(Enum):
 
     INPUT = auto()
     CONSTANT = auto()
-    EMPTY = auto()  # memory that several STOREs fill
-    JOIN = auto()  # that memory, once they all have run
+    EMPTY = auto()  # memory that several STOREs fill, as for `cat`
+    JOIN = auto()  # the memory of an EMPTY, after all of its STOREs have run
     MAP = auto()  # `formula` of the arguments, element by element
     GATHER = auto()  # the first argument, read at the offsets in the second
     STORE = auto()  # `base`, with the argument written at `target`, plus offsets if there are any
-    REDUCE_ROW = auto()  # one number for each row
-    REDUCE_COLUMN = auto()  # one row for each `span` rows
+    REDUCE_ROW = auto()  # combines each row into one number, as a sum does
+    REDUCE_COLUMN = auto()  # combines each block of `span` rows into one row
     MATMUL = auto()  # the product of two matrices, laid out as `target`
     CHECK = auto()  # the argument's integers, after a check that they are within `bounds`
     CALL = auto()  # an op that Python runs as it is
@@ -51,6 +51,8 @@ class Unsupported(Exception):
 
 @dataclass(eq=False, slots=True)
 class Node:
+    """One primitive and the array that it computes. This is not the `Node` of `core.py`."""
+
     kind: Kind
     shape: Shape
     dtype: DType
@@ -59,12 +61,12 @@ class Node:
     origin: str = ""  # the name of the op that this node comes from
     base: Node | None = None  # the node whose memory this one updates in place
     after: list[Node] = field(default_factory=list)  # other nodes that must run before this one
-    target: View | None = None
+    target: View | None = None  # where a STORE or a MATMUL writes
     span: int = 0  # if not 0, one thread must do each block of this many rows
     value: Array | None = None  # of a constant
-    call: Call | None = None
+    call: Call | None = None  # the traced op that a CALL runs
     position: int = 0  # of a result, among the outputs of its call
-    bounds: tuple[int, int] = (0, 0)
+    bounds: tuple[int, int] = (0, 0)  # a CHECK requires bounds[0] <= x < bounds[1]
     raise_error: Callable[[Array], object] | None = None  # for integers that are out of bounds
 
     @property
@@ -89,6 +91,11 @@ class Node:
         return self.base is not None and self.base.kind is Kind.INPUT
 
     @property
+    def stores_at_offsets(self) -> bool:
+        """Whether it is x[ids] = values. Then two rows may write to the same place."""
+        return self.kind is Kind.STORE and len(self.args) > 1
+
+    @property
     def dependencies(self) -> list[Node]:
         return [*(x.node for x in self.args), *self.after, *([self.base] if self.base else [])]
 
@@ -100,7 +107,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """Element (i, j, ...) is the node's element number offset + i strides[0] + j strides[1] ..."""
+    """Element (i, j) of a view is node[offset + i * strides[0] + j * strides[1]]."""
 
     node: Node
     shape: Shape
@@ -126,7 +133,7 @@ class View:
 
     @property
     def row_axes(self) -> list[tuple[int, int]]:
-        """The (size, stride) pairs that lead from one row to the next."""
+        """The (size, stride) pairs of all axes but the last, merged where that is possible."""
         return merged_axes(self.shape[:-1], self.strides[:-1])
 
     @property
@@ -152,7 +159,7 @@ class View:
     def reshape(self, shape: Shape) -> View | None:
         """The view in another shape, or None if no strides can describe that."""
         axes, strides = merged_axes(self.shape, self.strides), []
-        left, stride = 1, 0  # how much of the current axis is still to be handed out
+        left, stride = 1, 0  # the part of the old axis that no new axis has taken yet
         for size in reversed(shape):
             if size > 1 and left == 1:
                 left, stride = axes.pop()

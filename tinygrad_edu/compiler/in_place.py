@@ -8,7 +8,7 @@ from .primitives import ADD, COPY
 
 
 def accumulate(nodes: list[Node]) -> list[Node]:
-    """Turn `y + a @ b` into `y += a @ b`, which is one call of BLAS. Column sums add up so too.
+    """Turn `y + a @ b` into `y += a @ b`, which is one call of BLAS. Do the same for column sums.
 
     This is how a loop over time steps sums the gradients of its weights.
     """
@@ -20,6 +20,7 @@ def accumulate(nodes: list[Node]) -> list[Node]:
 
     for node in nodes:
         if node.kind is Kind.MAP and node.formula == ADD and all(map(can_accumulate, node.args)):
+            # The total is the argument that already accumulates, or else the earlier one.
             total, term = sorted(
                 (x.node for x in node.args), key=lambda x: (not x.base, position[x])
             )
@@ -69,7 +70,7 @@ def protect_old_values(nodes: list[Node]) -> list[Node]:
 def update_inputs(nodes: list[Node], updates: dict[int, int]) -> list[Node]:
     """Store an input's new value in the input itself, as an optimizer does with a weight.
 
-    Each store waits for all that reads the old value. It also waits for the last node that can
+    Each store waits for all readers of the old value. It also waits for the last node that can
     fail, so a step that raises changes nothing.
     """
     readers, position = readers_of(nodes), {node: i for i, node in enumerate(nodes)}

@@ -62,7 +62,7 @@ def locate(builder: Builder, x: View, key: Key) -> tuple[View, View | None]:
 
 
 def _checked(builder: Builder, indices: View, shape: Shape, axis: int) -> View:
-    """The indices from 0 up. If one is out of range, the program stops before it is used."""
+    """The indices, with negative ones made positive. One that is out of range stops the program."""
     if indices.dtype.kind not in "iu":
         raise Unsupported("a mask as an index")
 
@@ -127,7 +127,10 @@ def _cover_once(shape: Shape, keys: Sequence[Key]) -> bool:
 
 
 def _one_in_each_row(builder: Builder, shape: Shape, key: Key) -> View | None:
-    """For the key [arange(rows), ids] of a loss, a one-hot mask. Masks fuse, and offsets do not."""
+    """A one-hot mask if the key is [arange(rows), ids], as in cross-entropy, and otherwise None.
+
+    A mask can be fused with the ops around it, but a read or a write at offsets cannot.
+    """
     items = key[:-1] if key and key[-1] is ... else key
     if not len(shape) == len(items) == 2:
         return None

@@ -1,12 +1,13 @@
 """The two kernels that are written by hand: matrix products, and the check of indices."""
 
 from .graph import Node, View
-from .loops import Address, Argument, Kernel, Launch, shares
+from .loops import Address, Argument, Kernel, Launch, split_range
 
-SHARED_PRODUCT = 1 << 19  # the multiplications from which threads share a product
+SHARED_PRODUCT = 1 << 19  # threads share a product that has at least this many multiplications
 
 # BLAS first copies its operands into a layout of its own. For a thin product, that takes as long as
 # the arithmetic. Some BLAS kernels skip the copy for small matrices, so we cut it into such tiles.
+# A product is (m, k) @ (k, n), and a tile is given as its (m, n, k).
 THIN, TILE = 144, (48, 64, 256)
 VERY_THIN, TILE_IF_TRANSPOSED = 32, (32, 32, 512)  # as for the gradient of a convolution's weight
 
@@ -39,30 +40,32 @@ def _integers(*names: str) -> list[tuple[str, str]]:
 
 
 def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
-    """The threads share the batch. If there is none, they share the rows or the columns."""
+    """The threads share the batch. If it is too small, they share the rows or the columns."""
     assert node.target is not None
     a, b, c = *node.args, View(node, node.target.shape, node.target.strides)
     if c.strides[-1] != 1:  # BLAS writes rows, so we compute cᵀ = bᵀ aᵀ
         a, b, c = (x.permute((0, 1, 3, 2)) for x in (b, a, c))
     (outer, inner, m, n), k = c.shape, a.shape[-1]
-    count = outer * inner
+    count = outer * inner  # the batch has two axes
     if c.size * k < SHARED_PRODUCT:
         threads = 1
 
     tile = m, n, k
     if in_tiles and b.strides[-1] == 1 and min(m, n, k) <= THIN:
         tile = TILE
-    elif in_tiles and a.strides[-1] == 1 and min(m, n) <= VERY_THIN <= k:
+    elif in_tiles and a.strides[-1] == 1 and min(m, n) <= VERY_THIN and k >= VERY_THIN:
         tile = TILE_IF_TRANSPOSED
 
-    pieces = [(0, count, a, b, c)]
+    # Split the longer side of c. But prefer the rows whenever each thread gets 16 or more of them,
+    # unless the tiles are those for a transposed b.
+    prefers_rows = m >= 16 * threads and tile is not TILE_IF_TRANSPOSED
     if count >= threads:
-        pieces = [(start, stop, a, b, c) for start, stop in shares(count, threads)]
-    elif m >= min(n, 16 * threads) and tile is not TILE_IF_TRANSPOSED or m >= n:
-        parts = [slice(*ends) for ends in shares(m, threads)]
+        pieces = [(start, stop, a, b, c) for start, stop in split_range(count, threads)]
+    elif m >= n or prefers_rows:
+        parts = [slice(*ends) for ends in split_range(m, threads)]
         pieces = [(0, count, a.slice(2, rows), b, c.slice(2, rows)) for rows in parts]
     else:
-        parts = [slice(*ends) for ends in shares(n, threads, step=16)]
+        parts = [slice(*ends) for ends in split_range(n, threads, step=16)]
         pieces = [(0, count, a, b.slice(3, columns), c.slice(3, columns)) for columns in parts]
 
     parameters = _integers(
@@ -82,7 +85,7 @@ def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
 
 
 def write_check(node: Node) -> Launch:
-    """A kernel that returns 1 stops the program."""
+    """The kernel of a CHECK. It returns 1 for a bad index, and that stops the program."""
     parameters = *_integers("count", "low", "high"), ("ids", "int64[]"), ("out", "int64[]")
     ids = Address(node.args[0].node, node.args[0].offset)
     return Launch(

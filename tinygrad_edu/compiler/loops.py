@@ -4,6 +4,7 @@ Arrays reach a kernel flat, so element (i, j) is written a[i * width + j]. Sizes
 are arguments. Equal layers, time steps and batches of any size then give the same text.
 """
 
+import math
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field, replace
 
@@ -13,15 +14,15 @@ from ..engine.dtypes import DType, bool_, uint8
 from .fuse import Group
 from .graph import Kind, Node, View
 
-SHARED_LOOP = 1 << 16  # the work from which threads share a kernel, in elements times nodes
-_LITERALS = {0, 1, -1, 2, 0.5, np.inf, -np.inf}
+SHARED_LOOP = 1 << 16  # threads share a kernel that has at least this much work: elements × nodes
+_LITERALS = {0, 1, -1, 2, 0.5, np.inf, -np.inf}  # the constants that are not arguments
 
 
 @dataclass(frozen=True)
 class Kernel:
     parameters: tuple[tuple[str, str], ...]  # names and types. "float32[]" is a flat array.
     body: str
-    has_short_rows: bool = False  # then most elements are in a vector that is only partly full
+    has_short_rows: bool = False  # whether some row is too short to fill a vector instruction
 
     def source(self, name: str) -> str:
         return f"def {name}({', '.join(name for name, _ in self.parameters)}):\n{self.body}\n"
@@ -53,9 +54,9 @@ def stored_as(dtype: DType) -> DType:
     return uint8 if dtype == bool_ else dtype
 
 
-def shares(count: int, threads: int, step: int = 1) -> list[tuple[int, int]]:
+def split_range(count: int, threads: int, step: int = 1) -> list[tuple[int, int]]:
     """Cut range(count) into at most `threads` ranges, at multiples of `step`."""
-    size = -(-count // (threads * step)) * step
+    size = math.ceil(count / (threads * step)) * step
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -67,12 +68,12 @@ def write_loops(group: Group, needed_later: Set[Node], threads: int) -> Launch:
         node.rows * node.width * (8 if "exp" in node.formula or "tanh" in node.formula else 1)
         for node in group
     )
-    if work < SHARED_LOOP or (first.kind is Kind.STORE and len(first.args) > 1):
+    if work < SHARED_LOOP or first.stores_at_offsets:
         threads = 1
     if writer.is_flat:
-        ranges = shares(first.rows * first.width, threads, step=16)
+        ranges = split_range(first.rows * first.width, threads, step=16)
     else:
-        ranges = shares(first.rows, threads, step=max(node.span for node in group) or 1)
+        ranges = split_range(first.rows, threads, step=max(node.span for node in group) or 1)
     launch = Launch(kernel, [], group, work)
     for start, stop in ranges:  # each part gets rows of its own for its temporary values
         own = {x: Node(Kind.EMPTY, x.shape[-1:], x.dtype) for x in writer.temporary}
@@ -92,13 +93,15 @@ def _is_same_element(x: View) -> bool:
 
 @dataclass
 class _Stage:
-    """Some numbers for the whole row, and then one loop along the row."""
+    """A part of a kernel: values that are computed once per row, then one loop along the row."""
 
     scalars: list[Node] = field(default_factory=list)
     loop: list[Node] = field(default_factory=list)
 
 
 class _Writer:
+    """Writes the text of one kernel. Its `i` counts the rows, and `j` the elements of a row."""
+
     def __init__(self, group: Group, needed_later: Set[Node]) -> None:
         self.group, self.needed_later = group, needed_later
         self.names = {node: f"v{i}" for i, node in enumerate(group)}
@@ -116,7 +119,8 @@ class _Writer:
     def _is_flat(self, node: Node) -> bool:
         views = [*node.args, *([node.target] if node.target else [])]
         return (
-            (node.kind is Kind.MAP or (node.kind is Kind.STORE and len(node.args) == 1))
+            node.kind in (Kind.MAP, Kind.STORE)
+            and not node.stores_at_offsets
             and node.width == self.group[0].width
             and all(x.is_contiguous or not any(x.strides) for x in views)
             and all(x.is_whole for x in node.args if x.node in self.names)
@@ -134,10 +138,11 @@ class _Writer:
                 if x.node in self.names:
                     must_wait = x.node.kind is Kind.REDUCE_ROW or not _is_same_element(x)
                     number = max(number, self.stage_of[x.node] + must_wait)
-            while not self._is_scalar(node) and any(
-                other.width != node.width for stage in stages[number:][:1] for other in stage.loop
-            ):
-                number += 1
+            if not self._is_scalar(node):
+                while number < len(stages) and any(
+                    x.width != node.width for x in stages[number].loop
+                ):
+                    number += 1
             stages += [_Stage() for _ in range(len(stages), number + 1)]
             (stages[number].scalars if self._is_scalar(node) else stages[number].loop).append(node)
             self.stage_of[node] = number
@@ -183,6 +188,7 @@ class _Writer:
             element = self._element(target, node, *values[1:])
             updated = node.formula.format(_loaded(element, node.dtype), values[0])
             return [_stored(element, updated, node.dtype)]
+        # What is left is REDUCE_COLUMN, which combines row i into row i // span of the result.
         span = self._size("span", "span", node.span)
         start = self._once_per_row("at", f"i // {span} * {self._width(node)}")
         element = f"{self._array(node)}[{start} + j]"
@@ -239,13 +245,13 @@ class _Writer:
         return terms
 
     def _once_per_row(self, prefix: str, formula: str) -> str:
-        """A division is too slow for the inner loop."""
+        """Name an index formula, to compute it once per row. It is too slow for the inner loop."""
         return self.per_row.setdefault(formula, f"{prefix}{len(self.per_row)}")
 
     def _column(self, x: View) -> list[str]:
         stride = x.strides[-1]
         if stride in (0, 1):
-            return ["j"] * stride
+            return ["j"] if stride else []
         return [f"j * {self._size('stride', (x, -1), stride)}"]
 
     # Each of these returns the name of a parameter, and adds the parameter if it is new.
@@ -280,14 +286,13 @@ def _literal(value: float, dtype: DType) -> str:
 
 
 def _start_value(node: Node) -> str:
-    """The number that does not change a reduction's result."""
+    """The identity element of a reduction: the number that does not change its result."""
     if "maximum" in node.formula or "minimum" in node.formula:
-        is_float = node.dtype.kind == "f"
-        ends = (
-            (-np.inf, np.inf) if is_float else (np.iinfo(node.dtype).min, np.iinfo(node.dtype).max)
-        )
-        return _literal(ends["minimum" in node.formula], node.dtype)
-    return _literal(int("&" in node.formula), node.dtype)
+        low, high = -np.inf, np.inf
+        if node.dtype.kind != "f":
+            low, high = np.iinfo(node.dtype).min, np.iinfo(node.dtype).max
+        return _literal(high if "minimum" in node.formula else low, node.dtype)
+    return _literal(1 if "&" in node.formula else 0, node.dtype)  # `all` starts from True
 
 
 def _loaded(element: str, dtype: DType) -> str:

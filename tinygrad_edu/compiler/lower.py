@@ -76,7 +76,8 @@ def _lower_call(builder: Builder, call: Call, inputs: Sequence[View | None]) -> 
         raise Unsupported("an array without elements")
     is_small = all(math.prod(y.shape) <= SMALL_CONSTANT for y in call.outputs)
     if is_small and call.op._is_pure and all(x.node.kind is Kind.CONSTANT for x in inputs if x):
-        with np.errstate(all="ignore"):  # constant folding
+        # Constant folding: all the inputs are known, so we run the op now and keep its result.
+        with np.errstate(all="ignore"):
             return [
                 builder.constant(y) for y in call.run(*(x.constant if x else None for x in inputs))
             ]
@@ -94,6 +95,7 @@ def _lower_call(builder: Builder, call: Call, inputs: Sequence[View | None]) -> 
 
 
 def _keep_call(builder: Builder, call: Call, inputs: Sequence[View | None]) -> list[View]:
+    """Leave the op uncompiled: a CALL node, and a RESULT node for each output."""
     node = builder.add(Kind.CALL, (), float32, [x for x in inputs if x])
     node.call = call
     results = [builder.add(Kind.RESULT, y.shape, y.dtype) for y in call.outputs]
@@ -103,7 +105,10 @@ def _keep_call(builder: Builder, call: Call, inputs: Sequence[View | None]) -> l
 
 
 def _wanted_layouts(trace: Trace) -> dict[Variable, Sequence[int]]:
-    """The values that are only read transposed. A matrix product can write them that way."""
+    """For each value, the order of axes that its only reader wants.
+
+    If a matrix product is transposed next, it can write its result in that order at once.
+    """
     uses = Counter([*(x for call in trace.calls for x in call.inputs), *trace.outputs])
     layouts: dict[Variable, Sequence[int]] = {}
     for call in reversed(trace.calls):
@@ -141,7 +146,7 @@ def _keep(op: Keep, x: Symbolic, mask: Symbolic) -> object:
 
 @rule.register
 def _norm(op: Norm, x: Symbolic) -> object:
-    """Its `forward` checks for overflow afterwards. A kernel has to avoid it from the start."""
+    """`Norm.forward` computes again after an overflow. A kernel must avoid it from the start."""
     if x.dtype == float32:
         wide = x.astype(float64)
         return np.sqrt((wide * wide).sum(op.dims, keepdims=op.keepdim) / op.n + op.eps)
@@ -153,7 +158,7 @@ def _norm(op: Norm, x: Symbolic) -> object:
 
 @rule.register
 def _require(op: Require, holds: Symbolic) -> object:
-    holds.builder.check(holds.astype(bool).view, 1, 2, op.forward)
+    holds.builder.check(holds.astype(bool).view, 1, 2, op.forward)  # True is 1, and 1 <= 1 < 2
     return holds
 
 

@@ -4,6 +4,7 @@ All temporary arrays lie in one block, the workspace. When an array has been rea
 time, its place is free for the next one. So a call allocates nothing but its results.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,7 +66,7 @@ class Memory:
         return self.places[self.owner(node)]
 
     def _allocate(self, size: int) -> int:
-        """Take the smallest gap that fits. Of equal ones, the newest is still in the cache."""
+        """Take the smallest gap that fits. Prefer a new gap: it is in the processor's cache."""
         fitting = [start for start in reversed(self.gaps) if self.gaps[start] >= size]
         if not fitting:
             at_end = [start for start, gap in self.gaps.items() if start + gap == self.size]
@@ -88,4 +89,4 @@ class Memory:
 
 
 def _padded_size(node: Node) -> int:
-    return -(-node.size * node.dtype.itemsize // ALIGNMENT) * ALIGNMENT
+    return math.ceil(node.size * node.dtype.itemsize / ALIGNMENT) * ALIGNMENT

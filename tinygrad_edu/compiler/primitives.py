@@ -14,7 +14,7 @@ from .graph import Kind, Node, Unsupported, View
 
 DTYPES = {float32, float64, int8, uint8, int16, int32, int64, bool_}
 COPY, ADD = "{0}", "{0} + {1}"
-FEW_ROWS = 64
+FEW_ROWS = 64  # a product with at most this many rows may be one step of a loop over time
 MANY_ELEMENTS = 1 << 14  # from this size on, the threads share a reduction over all the rows
 
 
@@ -25,7 +25,7 @@ class Builder:
         self.transposed_uses: Counter[View] = Counter()
         self.transposed_copies: dict[View, View] = {}
         self.origin = ""  # the name of the op that is being lowered
-        self.layout: Sequence[int] | None = None  # the order in which its readers want its axes
+        self.layout: Sequence[int] | None = None  # the order of axes that the op's reader wants
 
     def add(
         self, kind: Kind, shape: Shape, dtype: DType, args: Sequence[View] = (), formula: str = ""
@@ -59,8 +59,10 @@ class Builder:
         views = [self._with_dense_rows(x.permute(order)) for x in views]
         own_shape = views[0].shape
 
-        # One number for each row of an earlier node stays a column, so that the two can be fused.
-        if not shape or any(x.node.shape[-1:] == (1,) and x.size > 1 and x.is_whole for x in views):
+        # If an argument is a column, such as the sums of rows, the result is a column too. Both
+        # then have the same number of rows, so they can be fused.
+        reads_column = any(x.node.shape[-1:] == (1,) and x.size > 1 and x.is_whole for x in views)
+        if not shape or reads_column:
             views = [self.reshape(x, (*own_shape, 1)) for x in views]
         node = self.add(Kind.MAP, views[0].shape, dtype, views, formula)
         return self.reshape(node.view, own_shape).unpermute(order).broadcast_to(shape)
@@ -68,7 +70,8 @@ class Builder:
     def _with_dense_rows(self, x: View) -> View:
         """A row with gaps is slow to read. If it is broadcast to many rows, copy it first."""
         small = replace(x, shape=tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides)))
-        if x.strides[-1:] in ((), (0,), (1,)) or x.size < 4 * small.size:
+        has_gaps = bool(x.shape) and x.strides[-1] not in (0, 1)
+        if not has_gaps or x.size < 4 * small.size:
             return x
         return self.copy(small).broadcast_to(x.shape)
 
@@ -97,37 +100,45 @@ class Builder:
         return x.reshape(shape) or self.reshape(self.copy(x), shape)
 
     def reduce(self, formula: str, x: View, axes: Sequence[int]) -> View:
-        """Combine the elements along the axes by a formula of two operands. The axes stay."""
+        """Combine the elements along the axes by a formula of two operands, such as a sum.
+
+        The axes stay, with size 1. A kernel can only reduce along rows or down columns. So we
+        permute x until its rows lie along memory, reduce it, and permute the result back.
+        """
         axes = [axis for axis in axes if x.shape[axis] > 1]
         if not axes:
             return x
         for axis, size in enumerate(x.shape):
-            if size > 1 and not x.strides[axis] and axis not in axes:  # compute equal values once
+            is_broadcast = size > 1 and not x.strides[axis]
+            if is_broadcast and axis not in axes:  # all its slices are equal, so reduce only one
                 once = self.reduce(formula, x.slice(axis, slice(1)), axes)
                 return once.broadcast_to((*once.shape[:axis], size, *once.shape[axis + 1 :]))
         is_long_sum = formula == ADD and math.prod(x.shape[axis] for axis in axes) > LONG_SUM
         if is_long_sum and x.dtype == float32:  # as in `accurate_sum`
             return self.cast(self.reduce(ADD, self.cast(x, float64), axes), float32)
-        *outer, last = [axis for axis in x.memory_order if x.shape[axis] > 1]
-        kept = [axis for axis, size in enumerate(x.shape) if size == 1]
-        kept += [axis for axis in outer if axis not in axes]
-        reduced = [axis for axis in outer if axis in axes]
-        order = [*(axis for axis in kept if axis not in outer), *outer, last]
-        if last in axes:  # reduce each row first, and then the other axes of the result
-            x = x.permute(order)
-            return self.reduce(formula, self._reduce_rows(formula, x).unpermute(order), reduced)
 
-        if x.shape[last] < 16 and outer[-1] not in axes:  # join two short axes into one row
+        single = [axis for axis, size in enumerate(x.shape) if size == 1]
+        *outer, last = [axis for axis in x.memory_order if x.shape[axis] > 1]
+        kept = [axis for axis in outer if axis not in axes]
+        reduced = [axis for axis in outer if axis in axes]
+        order = [*single, *outer, last]
+        if last in axes:  # reduce each row first, and then the other axes of the result
+            row_totals = self._reduce_rows(formula, x.permute(order)).unpermute(order)
+            return self.reduce(formula, row_totals, reduced)
+
+        if x.shape[last] < 16 and outer[-1] in kept:  # short rows are slow, so join two axes
             *rows, a, b = x.permute(order).shape
             if joined := x.permute(order).reshape((*rows, a * b)):
                 total = self.reduce(formula, joined, [order.index(axis) for axis in axes])
                 return self.reshape(total, (*total.shape[:-1], a, b)).unpermute(order)
 
-        order, span = [*kept, *reduced, last], math.prod(x.shape[axis] for axis in reduced)
+        order = [*single, *kept, *reduced, last]  # the rows to combine are then neighbours
+        shape = tuple(1 if axis in reduced else x.shape[axis] for axis in order)
+        span = math.prod(x.shape[axis] for axis in reduced)  # how many rows give one result row
         x = x.permute(order)
-        shape = (*x.shape[: len(kept)], *[1] * len(reduced), x.shape[-1])
-        if span * x.shape[-1] == x.size >= MANY_ELEMENTS and span > self.threads > 1:
-            # Each thread reduces its own rows, and a second node combines their results.
+        if not kept and x.size >= MANY_ELEMENTS and 1 < self.threads < span:
+            # All rows give one result row. So that the threads can share the work, each reduces
+            # its own rows, and a second node combines their results.
             x = self._reduce_columns(formula, x, math.ceil(span / self.threads))
             span = x.shape[0]
         return self.reshape(self._reduce_columns(formula, x, span), shape).unpermute(order)
@@ -170,8 +181,10 @@ class Builder:
         if m <= FEW_ROWS and b.strides[-1] != 1:
             b = self._transposed_once(b)
         a, b = (self._for_blas(x, batch) for x in (a, b))
+        # BLAS can write the order that the reader wants if there are at most two batch axes, and
+        # the last axis of that order is not one of them.
         order = list(self.layout or ())
-        if not len(order) == len(shape) <= 4 or order[-1] < len(batch):
+        if len(order) != len(shape) or len(batch) > 2 or order[-1] < len(batch):
             order = list(range(len(shape)))
         node = self.add(Kind.MATMUL, tuple(shape[axis] for axis in order), a.dtype, [a, b])
         result = node.view.unpermute(order)
@@ -219,8 +232,8 @@ class Builder:
 
     def check(self, x: View, low: int, high: int, raise_error: Callable[[Array], object]) -> View:
         """x as int64, once low <= x < high is checked. A negative x counts back from `high`."""
-        if x.node.kind is Kind.CHECK and x.node.bounds[0] >= 0 >= low and x.node.bounds[1] <= high:
-            return x
+        if x.node.kind is Kind.CHECK and low <= 0 <= x.node.bounds[0] and x.node.bounds[1] <= high:
+            return x  # it has already passed a check that is at least as strict
         node = self.add(Kind.CHECK, x.shape, int64, [self.contiguous(self.cast(x, int64))])
         node.bounds, node.raise_error = (low, high), raise_error
         return node.view
@@ -229,12 +242,13 @@ class Builder:
 def _loop_order(views: Sequence[View]) -> Sequence[int]:
     """The order in which a MAP node loops over its axes, and lays them out in memory."""
     shape, in_order = views[0].shape, list(range(len(views[0].shape)))
-    moving = [len(shape) - x.strides.count(0) for x in views]  # axes that are not broadcast
-    is_all_pairs = len(shape) - shape.count(1) > max(moving) >= 2
+    moving = [len(shape) - x.strides.count(0) for x in views]  # how many are not broadcast
+    # In x[:, None] - x for points in space, the result has more axes than either argument.
+    is_all_pairs = 2 <= max(moving) < len(shape) - shape.count(1)
     if is_all_pairs and 1 < shape[-1] < 8 and max(shape) >= 16:
-        # As in x[:, None] - x for points in space. Rows of three would leave the vectors empty.
+        # A row of three numbers cannot fill a vector instruction, so the longest axis goes last.
         longest = max(reversed(in_order), key=shape.__getitem__)
         return sorted(in_order, key=lambda axis: axis == longest)
-    # If the large arguments are all transposed in one way, the result is transposed so too.
+    # If the large arguments are all transposed in one way, the result has their order too.
     orders = [x.memory_order for x, count in zip(views, moving) if count == max(moving)]
     return orders[0] if orders.count(orders[0]) == len(orders) else in_order

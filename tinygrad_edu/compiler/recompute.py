@@ -17,13 +17,15 @@ _CHEAP_FUNCTIONS = {"where", "maximum", "minimum", "absolute", "float32", "float
 
 
 def recompute(nodes: list[Node]) -> list[Node]:
-    # Only arithmetic counts as distance, so a longer `stack` leaves the kernels as they are.
+    # A position counts only the MAP nodes. If the STOREs of a `stack` counted too, a longer
+    # sequence would change the distances, and so need new kernels.
     position = dict(zip(nodes, accumulate(int(node.kind is Kind.MAP) for node in nodes)))
     cheap = _cheap_nodes(nodes, position)
     copies: dict[Node, Node] = {}  # the latest copy of each cheap node
     result: list[Node] = []
 
     def nearby(x: View, now: int) -> View:
+        """x itself, or a recent copy of its node if that is cheap and far behind `now`."""
         if x.node not in cheap or now - position[x.node] < FAR:
             return x
         if x.node not in copies or now - position[copies[x.node]] >= FAR:
@@ -45,15 +47,18 @@ def recompute(nodes: list[Node]) -> list[Node]:
 
 
 def _is_much_larger_copy(node: Node) -> bool:
-    """Such as the windows of a convolution. To keep those would multiply the memory."""
+    """Whether it copies an array to twice its size or more, as a convolution's windows do."""
     return node.formula == COPY and 1 < node.args[0].node.size <= node.size // 2
 
 
 def _cheap_nodes(nodes: list[Node], position: dict[Node, int]) -> dict[Node, list[View]]:
-    """The nodes that a few cheap steps make from at most one array of their size."""
+    """The nodes that are worth computing again, each with its arguments.
+
+    Such a node comes from at most one stored array of its size, in a few cheap steps.
+    """
     readers = readers_of(nodes)
-    sources: dict[Node, set[Node]] = {}
-    steps: dict[Node, int] = {}
+    sources: dict[Node, set[Node]] = {}  # the stored arrays that each cheap node comes from
+    steps: dict[Node, int] = {}  # and in how many steps
     for node in nodes:
         is_cheap = _CHEAP_FUNCTIONS.issuperset(re.findall(r"(\w+)\(", node.formula))
         is_stored_anyway = not _is_much_larger_copy(node) and any(

@@ -17,7 +17,7 @@ NO_ARRAY = np.empty(0)  # holds the slot of a result that is not there yet, or i
 
 
 class Program:
-    """A plan as a function. A segment is a run of kernels with no Python call among them."""
+    """A plan as a function. A segment is one Python call, or all the kernels between two calls."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -25,11 +25,14 @@ class Program:
         self.output_slots = [plan.memory.place(y.node).slot for y in plan.outputs]
         self.segments: list[range | PythonCall] = []
         self.finished: list[list[int]] = []  # the slots that are not needed after each segment
-        kinds = groupby(enumerate(plan.steps), lambda pair: isinstance(pair[1], Launch) or pair)
-        for _, run in kinds:
-            numbers, steps = zip(*run)
-            is_call = isinstance(steps[0], PythonCall)
-            self.segments.append(steps[0] if is_call else range(numbers[0], numbers[-1] + 1))
+
+        def segment_key(number: int) -> int | None:  # neighbours with equal keys form a segment
+            return number if isinstance(plan.steps[number], PythonCall) else None
+
+        for _, run in groupby(range(len(plan.steps)), segment_key):
+            numbers = list(run)
+            first, kernels = plan.steps[numbers[0]], range(numbers[0], numbers[-1] + 1)
+            self.segments.append(first if isinstance(first, PythonCall) else kernels)
             nodes = [node for number in numbers for node in plan.memory.last_used_in[number]]
             self.finished.append(
                 [plan.memory.place(x).slot for x in nodes if x.kind is Kind.RESULT]

@@ -150,7 +150,9 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
         left = a if len(a.shape) > 1 else self.builder.reshape(a, (1, *a.shape))
         right = b if len(b.shape) > 1 else self.builder.reshape(b, (*b.shape, 1))
         product = self.builder.matmul(left, right)
-        shape = product.shape[:-2] + a.shape[-2:-1] + b.shape[1:][-1:]
+        rows = a.shape[-2:-1] if len(a.shape) > 1 else ()
+        columns = b.shape[-1:] if len(b.shape) > 1 else ()
+        shape = product.shape[:-2] + rows + columns
         return self._new(self.builder.reshape(product, shape))
 
     def _small_power(self, base: View, exponent: View) -> Symbolic | None:
@@ -226,11 +228,10 @@ class Symbolic(np.lib.mixins.NDArrayOperatorsMixin):
         return found if keepdims else found.squeeze(axis)
 
     def first_position(self, wanted: Symbolic, axis: int) -> Symbolic:
-        """Where along the axis the first element is that equals `wanted`, or is NaN."""
-        is_found = (self == wanted) | (self != self)
-        return self._where(is_found, self.positions(axis), len(self.positions(axis))).min(
-            axis, keepdims=True
-        )
+        """The index along the axis of the first element that equals `wanted`, or is NaN."""
+        is_found = (self == wanted) | (self != self)  # only NaN differs from itself
+        positions = self.positions(axis)
+        return self._where(is_found, positions, len(positions)).min(axis, keepdims=True)
 
     def positions(self, axis: int) -> Array:
         """0, 1, 2 and so on along the axis."""
