@@ -62,6 +62,7 @@ class ModelPredictor:
                 f"the cache holds {self.cache.length} positions after {self.window.shape[1]} "
                 "tokens: each attention layer must call cache.append(self, k, v) once a step"
             )
+        # The model may return logits for the last token, the new tokens or the whole window.
         valid_shapes = [(len(tokens), time) for time in (1, tokens.shape[1], self.window.shape[1])]
         if not isinstance(logits, Tensor) or tuple(logits.shape)[:-1] not in valid_shapes:
             found = logits.shape if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
@@ -130,7 +131,7 @@ def _decode(
             if not finished:
                 rows.append(row)
                 survivors.append(child)
-        if rows and rows != list(range(len(active))):
+        if rows and rows != list(range(len(active))):  # some row was dropped, repeated or moved
             predictor.select(np.array(rows))
         active, tokens = survivors, tg.tensor([[child.token] for child in survivors])
 
@@ -227,15 +228,17 @@ def beam_search(
         chosen = []
         for prompt, group in groupby(range(len(active)), lambda row: active[row].prompt):
             rows = list(group)
-            candidates = totals[rows].ravel()
+            candidates = totals[rows].ravel()  # one for each pair of a beam and a token
             beam_width = min(width - len(finished[prompt]), candidates.size)
-            for winner in np.argpartition(candidates, -beam_width)[-beam_width:].tolist():
+            largest = np.argpartition(candidates, -beam_width)[-beam_width:]  # without a full sort
+            for winner in largest.tolist():
                 if candidates[winner] > -math.inf:
                     beam, token = divmod(winner, totals.shape[1])
                     chosen.append((rows[beam], token))
         return chosen
 
-    if min(limits := np.broadcast_to(limit, len(prompts)).tolist(), default=1) < 1:
+    limits = np.broadcast_to(limit, len(prompts)).tolist()
+    if min(limits, default=1) < 1:
         raise ValueError(f"the limit must be 1 token or more, but got {limit}")
     for hypothesis in _decode(predictor, prompts, choose_best, limits, end):
         if hypothesis.finished:

@@ -49,8 +49,8 @@ def gru_cell(from_x: Tensor, from_h: Tensor, state: State) -> State:
 def unroll(
     cell: Cell, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Bias, b_hh: Bias, state: State
 ) -> State:
-    """The loop over time. Return every step's state: h, and any c, as (time, batch, width)."""
-    from_x = F.linear(x, w_ih, b_ih)  # x is (time, batch, features), and all steps go at once
+    """The loop over time. Return every step's h, and an LSTM's c, as (time, batch, width)."""
+    from_x = F.linear(x, w_ih, b_ih)  # for all steps at once: x is (time, batch, features)
     states = []
     for from_x_now in from_x.unbind():  # from_x[0], from_x[1], and so on
         h = state[0]

@@ -127,7 +127,7 @@ class AddAndNorm(nn.Module):
 
 
 class EncoderLayer(nn.Module):
-    """The left half of Figure 1."""
+    """The left half of Figure 1. `extended_transformer.py` passes a faster `attention_class`."""
 
     def __init__(self, config: PaperConfig, attention_class: type = MultiHeadAttention) -> None:
         super().__init__()

@@ -56,8 +56,8 @@ class Measurement(NamedTuple):
 class Trainer:
     """Trains a model on `loss_at(step)`, the loss of that step's batch.
 
-    With `batch_at`, the loss is `loss_at(*batch_at(step))`. `compile` needs that form, because a
-    compiled function must get all that changes between steps as tensors, of only a few shapes.
+    With `batch_at`, the loss is `loss_at(*batch_at(step))`. `compile=True` needs that form. A
+    compiled function must get each batch as tensors, and it is traced again for each new shape.
 
     With several workers, each computes the loss of its own shard of the batch. The mean of their
     losses is minimized.
@@ -86,20 +86,22 @@ class Trainer:
         warmup = min(recipe.warmup, recipe.steps // 4)
         factor = optim.lr_scheduler.warmup_cosine(warmup, recipe.steps)
         self.schedules = [optim.lr_scheduler.LambdaLR(each, factor) for each in self.optimizers]
-        # The two halves of a step are compiled apart. So a new shape of batch traces only the first
-        # again, and between them the workers can exchange gradients, and a NaN can be caught.
-        self._backward: Callable[..., Tensor] = functools.partial(_backward, model)
+        self._backpropagate: Callable[..., Tensor] = functools.partial(_backpropagate, model)
         self._update: Callable[[], None] = functools.partial(_update, self.optimizers)
         if compile:
-            self._backward, self._update = tg.compile(self._backward), tg.compile(self._update)
+            # The two halves of a step are compiled separately. The workers' exchange and the check
+            # for NaN run between them, and a new batch shape traces only the first half again.
+            self._backpropagate = tg.compile(self._backpropagate)
+            self._update = tg.compile(self._update)
 
     def take_step(self) -> Measurement:
         """Run the forward pass and the backward pass, and update the weights once."""
         self.model.train()
+        # Each pair of a step and a worker gets a different seed.
         random_stream = self.step * workers.count() + workers.rank() + 1
         with tg.seeded((self.recipe.seed << 32) + random_stream):
             batch = self.batch_at(self.step) if self.batch_at else [self.step]
-            loss = self._backward(self.loss_at, *batch)
+            loss = self._backpropagate(self.loss_at, *batch)  # the forward and backward passes
         if workers.count() > 1:
             distributed.average_gradients(self.parameters)
         mean_loss = workers.combined(loss.item(), distributed.ReduceOp.AVG)
@@ -115,7 +117,8 @@ class Trainer:
 
     def steps(self, label: str | None = None) -> Generator[Measurement, None, None]:
         """Take the remaining steps. With a label, a terminal shows a progress bar."""
-        total, disable = self.recipe.steps, None if label else True
+        total = self.recipe.steps
+        disable = None if label else True  # with None, tqdm shows the bar only on a terminal
         with tqdm(desc=label, total=total, initial=self.step, leave=False, disable=disable) as bar:
             while self.step < total:
                 measurement = self.take_step()
@@ -160,7 +163,9 @@ class Trainer:
         return {"model": self.model, **optimizers, **schedules}
 
 
-def _backward(model: nn.Module, loss_of: Callable[..., Tensor], *batch: Tensor | int) -> Tensor:
+def _backpropagate(
+    model: nn.Module, loss_of: Callable[..., Tensor], *batch: Tensor | int
+) -> Tensor:
     """Set each parameter's `.grad` to the gradient of the batch's loss, and return that loss."""
     model.zero_grad()
     loss = loss_of(*batch)

@@ -2,6 +2,7 @@
 
 Each class holds the parameters, and the function above it is its formula. `@fused(FastX)` says
 that the op `FastX` computes the same values faster. You can ignore that line when you read.
+`blank` makes a `Parameter` of zeros, and the functions in `checks` raise an error for a bad input.
 """
 
 import math
