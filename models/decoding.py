@@ -223,7 +223,7 @@ def beam_search(
         active: list[Hypothesis], log_probabilities: NDArray[np.floating]
     ) -> list[tuple[int, int]]:
         totals = log_probabilities + np.array(
-            [[beam.log_probability] for beam in active], np.float32
+            [[beam.log_probability] for beam in active], log_probabilities.dtype
         )
         chosen = []
         for prompt, group in groupby(range(len(active)), lambda row: active[row].prompt):

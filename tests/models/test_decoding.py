@@ -46,6 +46,14 @@ def test_a_finished_beam_is_not_extended():
     assert [beam.log_probability for beam in found] == pytest.approx([-0.6931, -1.4271], abs=1e-4)
 
 
+def test_float64_beams_are_ranked_in_float64():
+    """In float32 tokens 1 and 2 are equally likely at the start, so [2, 0] would beat [1, 0]."""
+    start = [0, 0.5 + 1e-9, 0.5 - 1e-9]
+    table = np.array([TABLE[0], [0.3 - 1e-10, 0.5, 0.2 + 1e-10], [0.3, 0.5, 0.2], start])
+    (found,) = beam_search(Bigrams(table), START, 2, end=0, width=3, length_penalty=0)
+    assert [1, 0] in [beam.tokens for beam in found]
+
+
 def test_a_length_penalty_favours_the_longer_one():
     (found,) = beam_search(Bigrams(), START, 10, end=0, width=2, length_penalty=2)
     assert [beam.tokens for beam in found] == [[1, 0], [0]]

@@ -24,7 +24,7 @@ _BODY = object.__basicsize__ // 8
 _TYPE, _ITEMS = _BODY - 1, _BODY + 1
 _DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = _BODY, _BODY + 1, _BODY + 2, _BODY + 5, _BODY + 6
 _CONTIGUOUS_AND_ALIGNED = 0x101
-_PATIENCE = 2000  # how often a thread looks for news before it lets other threads run
+_MOST_SPINS = 2000  # how often a waiting thread checks again before it lets other threads run
 
 
 def dispatch(table_at, first, last, list_at, scratch_at, shared_at, thread, array_type):
@@ -44,7 +44,7 @@ def dispatch(table_at, first, last, list_at, scratch_at, shared_at, thread, arra
                 _claim_and_run(table, step, thread, scratch_at, shared)
                 first, waited = step, 0
             waited += 1
-            if waited > _PATIENCE:
+            if waited > _MOST_SPINS:
                 yield_core()
 
     arrays, addresses = words_at(words_at(list_at)[_ITEMS]), words_at(scratch_at + 8)
@@ -71,7 +71,7 @@ def dispatch(table_at, first, last, list_at, scratch_at, shared_at, thread, arra
             expected, waited = expected + parts, 0
             while atomic_read(shared, PARTS_DONE) < expected:
                 waited += 1
-                if waited > _PATIENCE:
+                if waited > _MOST_SPINS:
                     yield_core()
         else:
             for part in range(parts):
