@@ -4,6 +4,8 @@ BIN := .venv/bin
 PORT ?= 8000
 NEWEST_PYTHON ?= 3.15
 NEWEST := build/python-$(NEWEST_PYTHON)
+# ONLY="engine test_core.py" limits test-newest or test-pretrained to those parts of tests/.
+PARTS = $(addprefix tests/,$(ONLY))
 # A process for each core, so each keeps to one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
@@ -30,7 +32,7 @@ test-lowest:
 # NEWEST_PYTHON=3.14 picks another version. Delete build/ to get newer libraries.
 test-newest: BIN := $(NEWEST)/bin
 test-newest: install-newest
-	$(PYTEST) -q $(addprefix --ignore tests/,$(WITHOUT))
+	$(PYTEST) -q $(PARTS)
 
 # The slow comparisons with PyTorch: its own sample inputs, edge values and random programs.
 oracle: .venv/has-dev .venv/has-oracles
@@ -42,9 +44,9 @@ faults: .venv/has-dev
 
 # The models with their published weights, beside transformers. The first run downloads them.
 test-pretrained: .venv/has-dev .venv/has-oracles
-	$(PYTEST) -q -m pretrained
+	$(PYTEST) -q -m pretrained $(PARTS)
 
-# Further cases that "make test" has no time for, most of them with MPI workers.
+# Further cases that "make test" has no time for, such as more MPI workers and more lab mistakes.
 test-slow: .venv/has-dev .venv/has-oracles
 	$(BIN)/pytest -q -m slow
 

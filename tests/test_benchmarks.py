@@ -13,12 +13,9 @@ from benchmarks.primitives import ROWS
 from benchmarks.workloads import PYTORCH, US, Workload
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "row",
-    [
-        Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4}),
-        pytest.param(ROWS["physics"], marks=pytest.mark.slow),
-    ],
+    "row", [Workload("tiny", "GPT", {"layers": 1, "width": 8, "length": 4}), ROWS["physics"]]
 )
 def test_a_row_is_measured_in_both_libraries(torch, row):
     found = compare.measure(row, [US, PYTORCH], rounds=2, seconds=0)

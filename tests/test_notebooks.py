@@ -81,6 +81,7 @@ def test_a_chapter_carries_its_diagram(name):
     assert base64.b64decode(attachment["image/png"]).startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_each_lab_is_marked_in_its_notebook_and_builds_on_those_before(run):
     """In one kernel, and without "Try it", which trains: the browser's tests run that."""
     solved = [["%reset -f", *code(notebooks.lab(number, finished))[:-3]] for number in LABS]

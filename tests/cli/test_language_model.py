@@ -19,7 +19,10 @@ def run(text_file, tmp_path_factory):
     return out
 
 
-@pytest.mark.parametrize("model", ["rnn", "lstm", "gru", "transformer"])
+@pytest.mark.parametrize(
+    "model",
+    ["lstm", "transformer", *(pytest.param(x, marks=pytest.mark.slow) for x in ("rnn", "gru"))],
+)
 def test_a_model_learns_a_text_and_recites_it(command, text_file, tmp_path, model):
     flags = ["--model", model, "--steps", 120, "--rate", 0.02, *SMALL]
     status, out, err = command("train-lm", text_file, "--out", tmp_path, *flags)

@@ -448,7 +448,13 @@ OTHER_WAYS = [
 ]
 
 
-@pytest.mark.parametrize("step, old, new, hint", MISTAKES, ids=[mistake[0] for mistake in MISTAKES])
+@pytest.mark.parametrize(
+    "step, old, new, hint",
+    [  # "make test" has time for every third one
+        pytest.param(*mistake, id=mistake[0], marks=[pytest.mark.slow] * (index % 3 > 0))
+        for index, mistake in enumerate(MISTAKES)
+    ],
+)
 def test_a_mistake_is_caught_at_its_step_with_its_hint(solved, step, old, new, hint):
     report = grade(solved(step, old, new), [step])
     assert hint in " ".join(report.failure.partition("Hint: ")[2].split()), report
@@ -459,6 +465,7 @@ def test_a_report_shows_instructions_as_the_lab_writes_them(solved):
     assert "got       Program([], [Instruction('v1', 'multiply', ('x', 2))], 'v1')" in report
 
 
+@pytest.mark.slow
 def test_no_step_is_blamed_for_a_later_one(tmp_path):
     """Each step passes while all the later ones are still gaps."""
     for number, step in STEPS.items():

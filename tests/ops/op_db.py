@@ -44,6 +44,15 @@ ON_PURPOSE = [
         "at a probability of 0, the target's gradient is finite, as the logarithm stops at -100",
     ),
     (
+        "nn.functional.binary_cross_entropy", "gradient [01]",
+        lambda s: s.name in ("zeros", "ties"),
+        "at a probability of 0, the gradient divides by 1e-12, which PyTorch rounds to float32",
+    ),
+    (
+        "linalg.det", "gradient", lambda s: s.name == "ties",
+        "a singular matrix gets its true gradient, the cofactors, where PyTorch gives 0",
+    ),
+    (
         "nn.functional.rms_norm", "gradient 0", lambda s: s.kwargs.get("eps", 0) < 0,
         "where a negative eps makes the root 0, the gradient is infinite, and in PyTorch NaN",
     ),
@@ -231,7 +240,9 @@ def samples(torch, info, dtype):
         return []
     for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
         seed(0)  # op_db draws from all three
-    return list(info.sample_inputs("cpu", dtype, dtype in info.supported_backward_dtypes("cpu")))
+    # `sample_inputs` inspects the call stack for each sample, which takes minutes under pytest.
+    has_gradient = dtype in info.supported_backward_dtypes("cpu")
+    return list(info.sample_inputs_func(info, "cpu", dtype, has_gradient))
 
 
 def spread(found, most):

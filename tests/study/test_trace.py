@@ -116,6 +116,7 @@ def test_one_module_that_holds_nearly_everything_is_cut_and_not_folded():
     assert "Cut:" in text and "Folded" not in text and "sigmoid" in text
 
 
+@pytest.mark.slow
 def test_a_graph_of_100_000_nodes_is_cut_and_its_total_is_whole():
     x = total = tg.tensor(1.0, dtype=tg.float64, requires_grad=True)
     for _ in range(100_000):
