@@ -61,7 +61,7 @@ class Run:
             if version == 1:
                 _upgrade_version_1(stored)
             if version < 3:
-                _upgrade_version_2(stored, run.folder)
+                stored["checkpoint"] = next(iter(folders.checkpoints(run.folder)), None)
             if (name := stored["checkpoint"]) and not folders.step_of(name):
                 raise ValueError(f"{name!r} is not the name of a checkpoint")
         if task not in (None, found := stored.get("task")):
@@ -180,10 +180,3 @@ def _upgrade_version_1(description: dict[str, Any]) -> None:
     if settings.get("from_"):
         settings["from_"] = without_folders(settings["from_"])
     description |= {"format_version": 2, "input": own}
-
-
-def _upgrade_version_2(description: dict[str, Any], folder: Path) -> None:
-    """Version 2 did not name its checkpoint, and its translators trained without R-Drop."""
-    description["checkpoint"] = next(iter(folders.checkpoints(folder)), None)
-    if description.get("task") == "translator":
-        description["settings"]["r_drop"] = 0.0

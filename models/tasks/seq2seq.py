@@ -57,28 +57,12 @@ def teacher_forced_loss(
     return padded_loss(model, *as_tensors(batch), smoothing)
 
 
-def padded_loss(
-    model: EncoderDecoder, source: Tensor, target: Tensor, smoothing: float, r_drop: float = 0.0
-) -> Tensor:
-    """`teacher_forced_loss` for the results of `as_tensors`.
-
-    With `r_drop`, the model reads each pair twice, with different dropout masks. The loss then also
-    grows with the difference between its two predictions. This is R-Drop (Liang et al., 2021).
-    """
-    if r_drop:
-        source, target = tg.cat([source, source]), tg.cat([target, target])
-    logits, labels = model(source, target[:, :-1]).flatten(0, 1), target[:, 1:].flatten()
-    loss = F.cross_entropy(logits, labels, ignore_index=PAD, label_smoothing=smoothing)
-    if not r_drop:
-        return loss
-    is_token = labels.chunk(2)[0] != PAD
-    return loss + r_drop * (_symmetric_kl(*logits.chunk(2)) * is_token).sum() / is_token.sum()
-
-
-def _symmetric_kl(first_logits: Tensor, second_logits: Tensor) -> Tensor:
-    """Return (KL(p‖q) + KL(q‖p)) / 2 for each row, where p and q are the two softmaxes."""
-    log_p, log_q = first_logits.log_softmax(-1), second_logits.log_softmax(-1)
-    return ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(-1) / 2
+def padded_loss(model: EncoderDecoder, source: Tensor, target: Tensor, smoothing: float) -> Tensor:
+    """`teacher_forced_loss` for the results of `as_tensors`."""
+    logits = model(source, target[:, :-1])
+    return F.cross_entropy(
+        logits.flatten(0, 1), target[:, 1:].flatten(), ignore_index=PAD, label_smoothing=smoothing
+    )
 
 
 @tg.no_grad()

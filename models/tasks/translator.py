@@ -35,7 +35,7 @@ class TranslatorSettings(Settings):
     """The flags of `train-translator`."""
 
     model: str = choice(("transformer", "lstm"), "the architecture")
-    epochs: int = setting({"transformer": 17, "lstm": 13}, "how many times to go through the pairs")
+    epochs: int = setting(13, "how many times to go through the pairs")
     vocabulary: int = setting(2000, "subwords in each language; more if it has more characters")
     batch_tokens: int = setting(3000, "the tokens in a step, source and target together")
     layers: int = setting(
@@ -54,11 +54,6 @@ class TranslatorSettings(Settings):
     word_dropout: float = setting(0.12, "the probability of dropping a whole token", 0, below=1)
     label_smoothing: float = setting(
         0.1, "the fraction of a target spread over all tokens", 0, below=1
-    )
-    r_drop: float = setting(
-        {"transformer": 1.0, "lstm": 0.0},
-        "the weight of R-Drop, which reads each pair twice so that dropout changes less; 0 is off",
-        0,
     )
     rate: float = setting(4e-3, "the peak learning rate", 0)
     warmup: int = setting(100, "the steps over which the learning rate rises", 0)
@@ -284,8 +279,7 @@ def _train(
         return *seq2seq.as_tensors(shard, lengths), tg.tensor(weight)
 
     def loss(source: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-        smoothing, r_drop = settings.label_smoothing, settings.r_drop
-        return seq2seq.padded_loss(model, source, target, smoothing, r_drop) * weight
+        return seq2seq.padded_loss(model, source, target, settings.label_smoothing) * weight
 
     trainer = Trainer(
         model,

@@ -19,7 +19,7 @@ TINY = ["--width", 8, "--layers", 1, "--epochs", 1]
 def run(request, pairs_file, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     sizes = {"width": 48, "layers": 1, "batch_tokens": 300, "epochs": 12, "dropout": 0}
-    train_translator(pairs_file, out, model=request.param, rate=1e-2, r_drop=0, **sizes)
+    train_translator(pairs_file, out, model=request.param, rate=1e-2, **sizes)
     return out
 
 
