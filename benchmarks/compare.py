@@ -103,7 +103,7 @@ def print_header(title: str, columns: list[str]) -> None:
 def _libraries_for(workload: Workload, peers: list[str]) -> list[str]:
     if workload.model in PUBLISHED:
         return [US, PYTORCH]
-    has_autograd = workload.in_mean and workload.model in ("MLP", "Recurrent", "GPT")
+    has_autograd = workload.model in ("MLP", "Recurrent", "GPT")
     return [COMPILED, US, PYTORCH, *(x for x in peers if x != AUTOGRAD or has_autograd)]
 
 
@@ -113,7 +113,7 @@ def main() -> None:
     columns = [COMPILED, US, PYTORCH, *options.peers]
     figures = ["compiled / PyTorch", "compiled / best peer", "eager / PyTorch"]
     print_header("ms for a step", [*columns, *figures, "peak MB: compiled, eager, PyTorch"])
-    in_mean = []
+    training = []
     for name in options.names or WORKLOADS:
         workload = WORKLOADS[name]
         if workload.model == "Whisper" and not SPEECH.is_dir():
@@ -127,8 +127,8 @@ def main() -> None:
         cells = [""] * (3 - len(ratios)) + [f"{ratio:.2f}" for ratio in ratios]
         memory = ", ".join(f"{found.megabytes[x]:.0f}" for x in columns[:3] if x in libraries)
         print_row(workload.title, [*map(found.milliseconds, columns), *cells, memory])
-        in_mean += [ratios] if workload.in_mean else []
+        training += [ratios] if workload.trains else []
     print()
-    for figure, values in zip(figures, zip(*in_mean)):
+    for figure, values in zip(figures, zip(*training)):
         mean = statistics.geometric_mean(values)
-        print(f"- Geometric mean of {len(values)} rows, {figure}: {mean:.2f}")
+        print(f"- Geometric mean of {len(values)} training rows, {figure}: {mean:.2f}")

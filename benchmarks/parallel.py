@@ -150,12 +150,12 @@ def _report(found: dict[str, tuple[Times, int]]) -> None:
     header = ["step", "our ms, 2 workers", "PyTorch eager ms", "PyTorch DDP ms"]
     header += ["ours / eager (range)", "DDP / eager (range)"]
     _table(header, ([WORKLOADS[row].title, *_speed_row(found[row][0])] for row in found))
-    if in_mean := [found[row][0] for row in found if WORKLOADS[row].in_mean]:
+    if training := [found[row][0] for row in found if WORKLOADS[row].trains]:
         ours, ddp = (
-            statistics.geometric_mean(statistics.median(_ratios(times, name)) for times in in_mean)
+            statistics.geometric_mean(statistics.median(_ratios(times, name)) for times in training)
             for name in ("ours", "ddp")
         )
-        print(f"Geometric mean of {len(in_mean)} rows: {ours:.2f}; DDP {ddp:.2f}\n")
+        print(f"Geometric mean of {len(training)} rows: {ours:.2f}; DDP {ddp:.2f}\n")
     print("Measured costs, and estimates of where more workers stop paying:\n")
     header = ["step", "C ms", "U ms", "X ms", "G MB", "workers, one machine", "at 10 Gbit/s"]
     header += ["at 1 Gbit/s", "least Gbit/s for two machines"]

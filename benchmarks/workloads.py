@@ -21,14 +21,17 @@ class Workload:
     title: str
     model: str  # a class in models.py, or one of PUBLISHED
     sizes: dict[str, Any] = field(default_factory=dict)
-    in_mean: bool = True
 
-
-def _other(title: str, model: str, **sizes: Any) -> Workload:
-    return Workload(title, model, sizes, in_mean=False)
+    @property
+    def trains(self) -> bool:
+        """Whether a step trains a model. Only these rows count towards a mean."""
+        return self.model not in ("Generation", "Chain", *PUBLISHED)
 
 
 _LARGE = {"layers": 6, "heads": 6, "width": 384, "length": 256, "batch": 8}
+_TINY = {"inputs": 4, "width": 16, "batch": 32}
+_WIDE = {"inputs": 300, "width": 1000, "batch": 500}
+_DEEP = {"cell": "GRU", "layers": 2, "width": 100, "batch": 50, "length": 35}
 WORKLOADS = {
     "mlp": Workload("MLP 784-512-512-10, batch 128", "MLP"),
     "rnn": Workload("RNN language model", "Recurrent", {"cell": "RNN"}),
@@ -40,21 +43,17 @@ WORKLOADS = {
     "translator": Workload("encoder-decoder, 3+3 layers, width 256", "EncoderDecoder"),
     "generate": Workload("generating 63 tokens with a cache", "Generation"),
     "chain": Workload("a chain of 1,000 tiny ops", "Chain"),
-    "mlp-tiny": _other("MLP 4-16-16-10, batch 32", "MLP", inputs=4, width=16, batch=32),
-    "cnn": _other("CNN, 16 and 32 channels on 28×28, batch 64", "CNN"),
+    "mlp-tiny": Workload("MLP 4-16-16-10, batch 32", "MLP", _TINY),
+    "cnn": Workload("CNN, 16 and 32 channels on 28×28, batch 64", "CNN"),
     # Other shapes, to see that nothing is tuned to the rows above alone.
-    "mlp-wide": _other("MLP 300-1000-1000-10, batch 500", "MLP", inputs=300, width=1000, batch=500),
-    "gru-deep": _other(
-        "GRU, 2 layers of 100, batch 50, length 35",
-        "Recurrent",
-        **{"cell": "GRU", "layers": 2, "width": 100, "batch": 50, "length": 35},
-    ),
-    "cnn-deep": _other("CNN, 5 layers with batch norm on 32×32, batch 32", "NormedCNN"),
-    "encoder": _other("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
+    "mlp-wide": Workload("MLP 300-1000-1000-10, batch 500", "MLP", _WIDE),
+    "gru-deep": Workload("GRU, 2 layers of 100, batch 50, length 35", "Recurrent", _DEEP),
+    "cnn-deep": Workload("CNN, 5 layers with batch norm on 32×32, batch 32", "NormedCNN"),
+    "encoder": Workload("nn.TransformerEncoder, width 192, length 100", "StockEncoder"),
     # Published weights, for which PyTorch's column is transformers.
-    "whisper": _other("whisper-tiny, 8 clips from file to text", "Whisper"),
-    "gpt2": _other("distilgpt2, generating 50 tokens", "GPT-2", tokens=50),
-    "llama": _other("SmolLM2-135M, generating 50 tokens", "Llama", tokens=50),
+    "whisper": Workload("whisper-tiny, 8 clips from file to text", "Whisper"),
+    "gpt2": Workload("distilgpt2, generating 50 tokens", "GPT-2", {"tokens": 50}),
+    "llama": Workload("SmolLM2-135M, generating 50 tokens", "Llama", {"tokens": 50}),
 }
 
 
