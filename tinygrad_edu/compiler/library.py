@@ -56,9 +56,9 @@ def write_matmul(node: Node, threads: int, in_tiles: bool) -> Launch:
     elif in_tiles and a.strides[-1] == 1 and min(m, n) <= VERY_THIN and k >= VERY_THIN:
         tile = TILE_IF_TRANSPOSED
 
-    # Split the longer side of c. But prefer the rows whenever each thread gets 16 or more of them,
-    # unless the tiles are those for a transposed b.
-    prefers_rows = m >= 16 * threads and tile is not TILE_IF_TRANSPOSED
+    # Split the longer side of c, because each thread's BLAS copies the whole of the other operand.
+    # Tiles are not copied. There the rows are better, if each thread gets 16 or more of them.
+    prefers_rows = in_tiles and m >= 16 * threads and tile is not TILE_IF_TRANSPOSED
     if count >= threads:
         pieces = [(start, stop, a, b, c) for start, stop in split_range(count, threads)]
     elif m >= n or prefers_rows:
