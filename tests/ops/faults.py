@@ -90,7 +90,7 @@ def planted(cls, fault, position):
         gradients = rule(grad, out, inputs)
         if position < len(inputs) and is_float(inputs[position]):
             gradients[position] = fault(rule, grad, out, inputs, position)
-        return gradients
+        return gradients[0] if len(inputs) == 1 else gradients  # a `tangent` may call this too
 
     with mock.patch.object(cls, "backward", wrong):
         yield

@@ -73,6 +73,10 @@ ON_PURPOSE = [
         lambda s: s.name in ("zeros", "ties") and not s.kwargs.get("include_self", True),
         "an old value that is left out takes no part in a tie, where PyTorch loses its part",
     ),
+    (
+        "histogram", "output 0", lambda s: s.input.numel() == 1,
+        "a single value lies on the middle edge, which PyTorch may round to just above it",
+    ),
     *(
         (name, "output|gradient", lambda s: s.input.itemsize == 4, "we compute in float64")
         for name in ("logcumsumexp", "matrix_exp")
