@@ -85,6 +85,8 @@ def eigenproblem(cls, d):
 
 def affine(cls, d):
     x, width = d.floats(d.shape(1)), d.size()
+    if d.flag():  # only inputs of one shape can be swapped without an error
+        x = d.floats((width, d.size(1)))
     return cls(), [x, d.floats((width, x.shape[-1])), d.pick(d.floats((width,)), None)]
 
 
@@ -109,7 +111,7 @@ def attending(cls, d):
     batch, queries, keys, width = d.shape(0, 1), d.size(), d.size(), d.size(1)
     q, k, v = (
         d.floats((*d.narrowed(batch), *last))
-        for last in [(queries, width), (keys, width), (keys, d.size(1))]
+        for last in [(queries, width), (keys, width), (keys, d.pick(width, d.size(1)))]
     )
     scores = (q @ k.swapaxes(-1, -2)).shape
     bias = d.floats(d.narrowed(scores)) + d.pick(0, 0, 100, -800)  # exp's limits
@@ -134,6 +136,8 @@ def attending_in_tiles(d):
 
 def sequence(op, d, gates, states=1):
     time, batch, features, hidden = d.size(1), d.size(), d.size(1), d.size(1)
+    if d.pick(False, False, False, True):  # the state gets a weight's shape, to show a swap
+        batch, hidden = gates, 1
     # Large weights would make a long sequence chaotic.
     weights = [d.floats((gates * hidden, width)) / width for width in (features, hidden)]
     x = d.floats((time, batch, features))
