@@ -13,6 +13,7 @@ CORRECT = """
 from typing import assert_type
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
@@ -20,7 +21,7 @@ from tinygrad_edu.nn import functional as F
 
 
 class Softsign(tg.Op):
-    def forward(self, x: np.ndarray) -> np.ndarray:
+    def forward(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
         return np.asarray(x / (1 + np.abs(x)))
 
 

@@ -137,7 +137,10 @@ def test_special_values_are_scipys(f):
     x = np.array(
         [-np.inf if f is special.log_expit else -3, -800, -30, 0, 200, 1e308, np.inf, np.nan]
     )
-    assert_allclose(f(T(x)).numpy(), f(x), 1e-12)
+    expected = f(x)
+    if f is special.gamma:
+        expected[x < 0] = np.nan  # at these poles, SciPy before 1.15 gives ∞
+    assert_allclose(f(T(x)).numpy(), expected, 1e-12)
 
 
 def test_sinc_is_smooth_at_0():
