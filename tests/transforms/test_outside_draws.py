@@ -82,3 +82,5 @@ def test_the_search_ends_in_a_long_or_circular_structure():
     assert tg.vmap(lambda v: v + len(circle))(tg.zeros(2)).tolist() == [3, 3]
     with pytest.raises(RuntimeError, match="same draw"):
         tg.vmap(lambda v: v + circle["rng"].random())(tg.zeros(2))
+    while chain:  # Pyodide's stack would overflow if it freed all the lists at once
+        chain = chain.pop()

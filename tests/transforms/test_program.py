@@ -158,7 +158,11 @@ def test_what_a_replay_would_get_wrong_raises(f, message):
 )
 def test_a_function_whose_constants_change_is_never_replayed(read, size):
     p = tg.program(lambda x: x * read(size))
-    assert len({p(np.ones(size))[0] for _ in range(4)}) == 4
+    results = set()
+    for _ in range(4):
+        results.add(p(np.ones(size))[0])
+        time.sleep(0.02)  # some clocks tick only every few milliseconds
+    assert len(results) == 4
 
 
 def test_side_effects_happen_at_every_call():
